@@ -1,0 +1,1 @@
+"""The order of the steps, the runners, and the Prefect flows."""

@@ -1,0 +1,1 @@
+"""Digests, the store, Merkle trees, manifests, refs and shard files."""

@@ -1,0 +1,47 @@
+"""Every failure that veritok reports on purpose.
+
+The classes tell "the data is bad" from "the request is bad" from "the network failed", and each carries the exit
+code that the command line gives it. A message says what was wrong, where, and what to do next.
+"""
+
+
+class VeritokError(Exception):
+    """The base of all errors below."""
+
+    exit_code = 1
+
+
+class IntegrityError(VeritokError):
+    """A check failed: bytes, a root, a proof or a signature is not what it is claimed to be."""
+
+    exit_code = 1
+
+
+class MissingObjectError(IntegrityError):
+    """The store answered, and does not hold an object that a manifest names."""
+
+
+class InputError(VeritokError):
+    """A recipe, an argument or a source file can't be used as it is."""
+
+    exit_code = 2
+
+
+class NotFoundError(InputError):
+    """The store answered, and holds nothing under the name, digest or prefix that was asked for."""
+
+
+class UnreachableError(VeritokError):
+    """A store or server could not be reached, read or written. It says nothing about the data."""
+
+    exit_code = 3
+
+
+class ForbiddenError(UnreachableError):
+    """A store or server refused access."""
+
+
+class UnsupportedError(VeritokError):
+    """This installation can't make the check: a newer format, or another step or library version."""
+
+    exit_code = 4
