@@ -1,0 +1,26 @@
+"""veritok: a verifiable data pipeline for language models.
+
+The public names load on first use, so that `import veritok` is quick and the layers below may import `veritok.errors`.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from veritok.errors import VeritokError as VeritokError
+
+_HOMES = {
+    "VeritokError": "veritok.errors",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'veritok' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

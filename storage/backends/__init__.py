@@ -1,0 +1,28 @@
+"""The places that can hold a store: a folder, an S3 bucket, or (to read) any static web server."""
+
+from pathlib import Path
+from urllib.parse import unquote
+
+from veritok.errors import InputError
+from veritok.storage.backends.base import AbsentError, Backend, Listed
+from veritok.storage.urls import redact, scheme_of
+
+__all__ = ["AbsentError", "Backend", "Listed", "open_backend"]
+
+
+def open_backend(url: str) -> Backend:
+    # Each import is paid for only by those who use that kind of store.
+    match scheme_of(url):
+        case "" | "file" as scheme:
+            from veritok.storage.backends.folder import FolderBackend
+
+            return FolderBackend(Path(unquote(url.partition("://")[2]) if scheme else url))
+        case "s3":
+            from veritok.storage.backends.s3 import S3Backend
+
+            return S3Backend(url)
+        case "http" | "https":
+            from veritok.storage.backends.web import WebBackend
+
+            return WebBackend(url)
+    raise InputError(f"a store is a folder, or an s3://, http:// or https:// URL, not {redact(url)}")

@@ -1,0 +1,50 @@
+"""What a store needs from the place that holds it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+BLOCK_BYTES = 2**20
+
+
+class AbsentError(Exception):
+    """The back end answered, and has nothing under this key. Any other failure is an `UnreachableError`."""
+
+
+@dataclass(frozen=True)
+class Listed:
+    key: str
+    size: int
+    modified: float
+
+
+class Backend(ABC):
+    """Bytes under slash-separated keys. A write is atomic: a reader sees all of it or none."""
+
+    url: str
+
+    @abstractmethod
+    def stream(self, key: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
+        """Yield a range of a key's bytes in blocks. A range past the end is cut short."""
+
+    def read(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
+        return b"".join(self.stream(key, start, stop))
+
+    @abstractmethod
+    def exists(self, key: str) -> bool: ...
+
+    @abstractmethod
+    def write(self, key: str, blocks: Iterable[bytes]) -> None:
+        """Set a key. If `blocks` raises, the key is left as it was."""
+
+    @abstractmethod
+    def create(self, key: str, data: bytes) -> bool:
+        """Set a key unless it exists. Of several racing callers, exactly one gets True."""
+
+    @abstractmethod
+    def delete(self, key: str) -> None:
+        """Remove a key, if it exists."""
+
+    @abstractmethod
+    def list(self, folder: str) -> Iterator[Listed]:
+        """Every key below a folder, in no particular order."""

@@ -1,0 +1,92 @@
+"""A store in a local or mounted folder."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from veritok.errors import ForbiddenError, InputError, UnreachableError
+from veritok.storage.backends.base import BLOCK_BYTES, AbsentError, Backend, Listed
+
+STAGING = "tmp"
+"""Files are written here first: it is on the store's own file system, so the rename into place is atomic."""
+
+
+class FolderBackend(Backend):
+    def __init__(self, root: Path) -> None:
+        self.root = root.expanduser().absolute()
+        self.url = str(self.root)
+        if self.root.is_file():
+            raise InputError(f"the store {self.root} is a file, not a folder")
+
+    def stream(self, key: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
+        with self._errors("read", key):
+            try:
+                file = (self.root / key).open("rb")
+            except FileNotFoundError:
+                raise AbsentError(key) from None
+            with file:
+                file.seek(start)
+                while block := file.read(BLOCK_BYTES if stop is None else min(BLOCK_BYTES, stop - file.tell())):
+                    yield block
+
+    def exists(self, key: str) -> bool:
+        with self._errors("read", key):
+            try:
+                (self.root / key).stat()
+            except FileNotFoundError:
+                return False
+        return True
+
+    def write(self, key: str, blocks: Iterable[bytes]) -> None:
+        with self._staged(key, blocks) as staged:
+            staged.replace(self.root / key)
+
+    def create(self, key: str, data: bytes) -> bool:
+        with self._staged(key, [data]) as staged:
+            try:
+                os.link(staged, self.root / key)  # unlike a rename, a link never replaces
+            except FileExistsError:
+                return False
+        return True
+
+    def delete(self, key: str) -> None:
+        with self._errors("delete", key):
+            (self.root / key).unlink(missing_ok=True)
+
+    def list(self, folder: str) -> Iterator[Listed]:
+        with self._errors("list", folder):
+            for parent, _, names in os.walk(self.root / folder, onerror=_raise_unless_absent):
+                for path in (Path(parent, name) for name in names):
+                    with suppress(FileNotFoundError):  # deleted since it was listed
+                        status = path.stat()
+                        yield Listed(path.relative_to(self.root).as_posix(), status.st_size, status.st_mtime)
+
+    @contextmanager
+    def _staged(self, key: str, blocks: Iterable[bytes]) -> Iterator[Path]:
+        staged = self.root / STAGING / secrets.token_hex(16)
+        with self._errors("write", key):
+            staged.parent.mkdir(parents=True, exist_ok=True)
+            (self.root / key).parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with staged.open("xb") as file:
+                    file.writelines(blocks)
+                    file.flush()
+                    os.fsync(file.fileno())
+                yield staged
+            finally:
+                staged.unlink(missing_ok=True)
+
+    @contextmanager
+    def _errors(self, action: str, key: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            kind = ForbiddenError if isinstance(error, PermissionError) else UnreachableError
+            raise kind(f"can't {action} {self.root / key}: {error.strerror or error}") from error
+
+
+def _raise_unless_absent(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError):
+        raise error

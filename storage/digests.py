@@ -1,0 +1,36 @@
+"""The two spellings of a SHA-256: a digest (`sha256:<hex>`) names an object; a hash (bare hex) names nothing stored."""
+
+import hashlib
+import re
+from typing import Annotated
+
+from pydantic import StringConstraints
+
+PREFIX = "sha256:"
+
+Digest = Annotated[str, StringConstraints(pattern=r"^sha256:[0-9a-f]{64}$")]
+Hash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
+
+_FULL = re.compile(r"(?:sha256:)?([0-9a-f]{64})", re.ASCII | re.IGNORECASE)
+
+
+def digest_of(data: bytes) -> str:
+    return PREFIX + hashlib.sha256(data).hexdigest()
+
+
+def parse_digest(text: str) -> str | None:
+    """The digest that `text` spells out in full, with or without its prefix; otherwise None."""
+    match = _FULL.fullmatch(text)
+    return PREFIX + match[1].lower() if match else None
+
+
+def hex_of(digest: str) -> str:
+    """The digest without its prefix. It becomes part of paths, so anything else is refused."""
+    if parse_digest(digest) != digest:
+        raise ValueError(f"not a digest: {digest!r}")
+    return digest.removeprefix(PREFIX)
+
+
+def short(digest: str) -> str:
+    """The first twelve hex digits, which are enough to name an artifact in one store."""
+    return digest.removeprefix(PREFIX)[:12]

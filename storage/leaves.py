@@ -1,0 +1,41 @@
+"""The leaves of the four trees. They cover values, never Parquet bytes, and each kind starts with a tag of its own."""
+
+import hashlib
+from collections.abc import Iterable
+
+from veritok.storage import merkle
+
+TEXT_COLUMNS = ("id", "source", "title", "url", "revision", "timestamp", "text")
+LEDGER_COLUMNS = ("id", "source", "title", "reason", "detail")
+
+_NULL = b"\xff" * 8
+
+
+def frame(values: Iterable[bytes | None]) -> bytes:
+    """Each value after its length as a little-endian uint64, so that no two lists of values give the same bytes."""
+    return b"".join([_NULL if value is None else len(value).to_bytes(8, "little") + value for value in values])
+
+
+def raw_leaf(file: int, chunk: int, chunk_hash: bytes) -> bytes:
+    return merkle.hash_leaf(frame([b"veritok.raw.v1", b"%d" % file, b"%d" % chunk, chunk_hash]))
+
+
+def text_leaf(split: str, values: Iterable[bytes | None]) -> bytes:
+    """`values` are the `TEXT_COLUMNS` as UTF-8, with the revision in decimal."""
+    return merkle.hash_leaf(frame([b"veritok.text.v1", split.encode(), *values]))
+
+
+def ledger_leaf(values: Iterable[bytes | None]) -> bytes:
+    """`values` are the `LEDGER_COLUMNS` as UTF-8."""
+    return merkle.hash_leaf(frame([b"veritok.ledger.v1", *values]))
+
+
+def token_leaf(text_leaf_hash: bytes, ids: bytes) -> bytes:
+    """`ids` are little-endian uint32, whichever type the shard stores."""
+    return merkle.hash_leaf(frame([b"veritok.tokens.v1", text_leaf_hash, ids]))
+
+
+def split_hashes(data: bytes) -> list[bytes]:
+    """The hashes in an object that is nothing but hashes."""
+    size = hashlib.sha256().digest_size
+    return [data[start : start + size] for start in range(0, len(data), size)]

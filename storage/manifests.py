@@ -1,0 +1,251 @@
+"""The manifests of the three kinds of artifact (tokenizer, corpus, dataset), and the lists that they name."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Generic, Literal, TypeVar
+
+from pydantic import JsonValue, StringConstraints
+
+from veritok.errors import InputError, IntegrityError
+from veritok.storage import merkle
+from veritok.storage.digests import Digest, Hash, hex_of
+from veritok.storage.records import MAX_RECORD_BYTES, Count, Record, check_format, parse_json
+from veritok.storage.store import Store
+
+Split = Literal["train", "validation"]
+SPLITS: tuple[Split, ...] = ("train", "validation")
+
+SourceName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
+
+
+class Tree(Record):
+    root: Hash
+    size: Count
+
+
+class RawFile(Record):
+    digest: Digest
+    size: Count
+    chunks: Digest
+    """An object that holds the SHA-256 of each 1 MiB of the file, 32 bytes each."""
+
+
+class SourceFile(RawFile):
+    limit: Count | None = None
+    """In a trial, how many records are read from this file, which may then be only a prefix of the original."""
+
+
+class Counts(Record):
+    train: Count
+    validation: Count
+    text_bytes: Count
+    dropped: dict[str, Count]
+
+    @property
+    def documents(self) -> int:
+        return self.train + self.validation
+
+    @property
+    def records(self) -> int:
+        return self.documents + sum(self.dropped.values())
+
+
+class Source(Record):
+    name: SourceName
+    files: tuple[SourceFile, ...]
+    counts: Counts
+
+
+class Unit(Record):
+    """A range of one source file. A record (a page, line or row) belongs to the unit in which it starts."""
+
+    start: Count
+    stop: Count
+    lines_before: Count = 0
+    """Lines of this file that earlier units hold; counted for the formats that are made of lines."""
+    records_before: Count = 0
+    """Records of this source that earlier units hold; counted for the formats whose ids may be positions."""
+
+
+class UnitEntry(Record):
+    """A unit, and how many consecutive rows of each split and of the ledger came from it."""
+
+    source: Count
+    file: Count
+    unit: Unit
+    train: Count
+    validation: Count
+    dropped: Count
+
+
+class UnitList(Record):
+    kind: Literal["units"] = "units"
+    format: Literal[1] = 1
+    units: tuple[UnitEntry, ...]
+
+
+class Shard(Record):
+    """A Parquet file whose rows are consecutive leaves of a tree."""
+
+    data: Digest
+    rows: Count
+    subtrees: tuple[Hash, ...]
+
+
+class CorpusShard(Shard):
+    split: Split
+    text_bytes: Count
+    index: Digest
+    """A Parquet file with each row's id, title and size, so that finding a document doesn't read the text."""
+    leaves: Digest
+    """Each row's leaf hash, 32 bytes each, so that the tokens can be checked without the text."""
+
+
+class TokenShard(Shard):
+    split: Split
+    tokens: Count
+
+
+S = TypeVar("S", bound=Shard)
+
+
+class ShardList(Record, Generic[S]):
+    kind: Literal["shards"] = "shards"
+    format: Literal[1] = 1
+    shards: tuple[S, ...]
+
+
+class TemplateCounts(Record):
+    """The templates most often dropped for want of a rule, by source and name."""
+
+    kind: Literal["templates"] = "templates"
+    format: Literal[1] = 1
+    sources: dict[str, dict[str, Count]]
+
+
+class TokenizerManifest(Record):
+    kind: Literal["tokenizer"] = "tokenizer"
+    format: Literal[1] = 1
+    engine: str
+    model: Digest
+    roles: dict[str, str]
+
+
+class CorpusManifest(Record):
+    kind: Literal["corpus"] = "corpus"
+    format: Literal[1] = 1
+    recipe: dict[str, JsonValue]
+    """The resolved `source` and `corpus` sections, and `shards.size`."""
+    steps: dict[str, Count]
+    rules: dict[str, Hash]
+    """The hash of each shipped rule table that shaped the text."""
+    partial: bool
+    sources: tuple[Source, ...]
+    evaluation: tuple[RawFile, ...]
+    counts: Counts
+    raw: Tree
+    text: Tree
+    ledger: Tree
+    units: Digest
+    shards: Digest
+    ledger_shards: Digest
+    templates: Digest
+
+
+class DatasetManifest(Record):
+    """Every proof carries this manifest, so nothing in it grows with the data."""
+
+    kind: Literal["dataset"] = "dataset"
+    format: Literal[1] = 1
+    recipe: dict[str, JsonValue]
+    """The resolved `tokenizer` and `shards` sections; the corpus manifest holds the others."""
+    steps: dict[str, Count]
+    libraries: dict[str, str]
+    partial: bool
+    corpus: Digest
+    tokenizer: Digest
+    shards: Digest
+    id_type: Literal["uint16", "uint32"]
+    bos_id: Count | None
+    eos_id: Count | None
+    vocab_size: Count
+    counts: Counts
+    token_count: Count
+    unknown_count: Count
+    raw: Tree
+    text: Tree
+    tokens: Tree
+    ledger: Tree
+    chain: Hash
+
+
+Manifest = TokenizerManifest | CorpusManifest | DatasetManifest
+_KINDS: dict[str, type[Manifest]] = {
+    "tokenizer": TokenizerManifest,
+    "corpus": CorpusManifest,
+    "dataset": DatasetManifest,
+}
+
+
+def parse_manifest(data: bytes, digest: str) -> Manifest:
+    """The manifest in `data`, whichever its kind."""
+    what = f"object {digest}"
+    if not data.startswith(b"{"):
+        raise InputError(f"{what} is not a dataset, corpus or tokenizer")
+    document = parse_json(data, what)
+    check_format(document, what)
+    kind = _KINDS.get(str(document.get("kind")))
+    if kind is None:
+        raise InputError(f"{what} is not a dataset, corpus or tokenizer")
+    return kind.parse(data, what)
+
+
+def read_manifest(store: Store, digest: str) -> Manifest:
+    return parse_manifest(store.get(digest, MAX_RECORD_BYTES), digest)
+
+
+def corpus_shards(store: Store, corpus: CorpusManifest) -> tuple[CorpusShard, ...]:
+    return store.get_record(corpus.shards, ShardList[CorpusShard]).shards
+
+
+def ledger_shards(store: Store, corpus: CorpusManifest) -> tuple[Shard, ...]:
+    return store.get_record(corpus.ledger_shards, ShardList[Shard]).shards
+
+
+def token_shards(store: Store, dataset: DatasetManifest) -> tuple[TokenShard, ...]:
+    return store.get_record(dataset.shards, ShardList[TokenShard]).shards
+
+
+def with_starts(shards: Iterable[S]) -> Iterator[tuple[int, S]]:
+    """Each shard with the index that its first row has in the tree."""
+    start = 0
+    for shard in shards:
+        yield start, shard
+        start += shard.rows
+
+
+def subtree_hashes(leaves: list[bytes], start: int) -> tuple[str, ...]:
+    """A shard's `subtrees`, from the leaf hashes of its rows."""
+    return tuple(node.hex() for node in merkle.subtrees(leaves, start).values())
+
+
+def shard_nodes(shards: Iterable[Shard]) -> dict[merkle.Span, bytes]:
+    """The nodes that a list of shards claims, which together cover their tree."""
+    nodes: dict[merkle.Span, bytes] = {}
+    for start, shard in with_starts(shards):
+        spans = list(merkle.subtree_spans(start, start + shard.rows))
+        if len(spans) != len(shard.subtrees):
+            raise IntegrityError(f"shard {shard.data} is listed with the wrong number of subtrees")
+        nodes.update(zip(spans, map(bytes.fromhex, shard.subtrees), strict=True))
+    return nodes
+
+
+def tree_of(shards: tuple[Shard, ...]) -> Tree:
+    size = sum(shard.rows for shard in shards)
+    return Tree(root=merkle.root(shard_nodes(shards), size).hex(), size=size)
+
+
+def chain_root(raw: Tree, text: Tree, tokenizer: str, tokens: Tree, ledger: Tree) -> str:
+    """One hash over all that a dataset's content is, and nothing of how it is laid out in files."""
+    trees = (bytes.fromhex(tree.root) + tree.size.to_bytes(8, "little") for tree in (raw, text, tokens, ledger))
+    return hashlib.sha256(b"veritok.chain.v1" + b"".join(trees) + bytes.fromhex(hex_of(tokenizer))).hexdigest()

@@ -1,0 +1,116 @@
+"""Source files in the store. Each has a list of chunk hashes, so that a range can be checked without the rest."""
+
+import hashlib
+import io
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from veritok.errors import IntegrityError
+from veritok.storage import merkle
+from veritok.storage.digests import PREFIX
+from veritok.storage.leaves import raw_leaf, split_hashes
+from veritok.storage.manifests import RawFile, Tree
+from veritok.storage.store import Store
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+CHUNK_BYTES = 2**20
+
+
+def rechunk(blocks: Iterable[bytes], size: int) -> Iterator[bytes]:
+    """The same bytes in blocks of exactly `size`, the last one aside."""
+    held = bytearray()
+    for block in blocks:
+        if not held and len(block) == size:
+            yield block
+            continue
+        held += block
+        while len(held) >= size:
+            yield bytes(held[:size])
+            del held[:size]
+    if held:
+        yield bytes(held)
+
+
+def hash_raw(blocks: Iterable[bytes]) -> tuple[str, int, bytes]:
+    """A file's digest, size and chunk hashes, in one pass."""
+    whole, size, hashes = hashlib.sha256(), 0, []
+    for chunk in rechunk(blocks, CHUNK_BYTES):
+        whole.update(chunk)
+        size += len(chunk)
+        hashes.append(hashlib.sha256(chunk).digest())
+    return PREFIX + whole.hexdigest(), size, b"".join(hashes)
+
+
+def put_raw(store: Store, read: Callable[[], Iterable[bytes]]) -> tuple[RawFile, bool]:
+    """Store a file, and say whether it was new. It is read once to learn its name, and again if the store lacks it."""
+    digest, size, hashes = hash_raw(read())
+    new = not store.has(digest)
+    if new:
+        store.put_stream(digest, read())
+    return RawFile(digest=digest, size=size, chunks=store.put(hashes)), new
+
+
+def chunk_hashes(store: Store, file: RawFile) -> list[bytes]:
+    data = store.get(file.chunks)
+    if len(data) != 32 * -(-file.size // CHUNK_BYTES):
+        raise IntegrityError(f"the chunk list {file.chunks} doesn't fit a file of {file.size} bytes")
+    return split_hashes(data)
+
+
+def raw_tree(store: Store, files: Iterable[RawFile]) -> Tree:
+    leaves = [
+        raw_leaf(file_number, chunk_number, chunk_hash)
+        for file_number, file in enumerate(files)
+        for chunk_number, chunk_hash in enumerate(chunk_hashes(store, file))
+    ]
+    return Tree(root=merkle.root_of(leaves).hex(), size=len(leaves))
+
+
+class RawReader(io.RawIOBase):
+    """A stored source file, opened for reading. It fetches only the chunks that are asked for, and checks each."""
+
+    def __init__(self, store: Store, file: RawFile) -> None:
+        self._store = store
+        self._file = file
+        self._hashes = chunk_hashes(store, file)
+        self._position = 0
+        self._last = (-1, b"")
+
+    def blocks(self, start: int = 0) -> Iterator[bytes]:
+        """The bytes from `start` to the end, fetched as they are consumed."""
+        while start < self._file.size:
+            block = self._rest_of_chunk(start)
+            yield block
+            start += len(block)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._file.size)[whence]
+        return self._position
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        view, filled = memoryview(buffer).cast("B"), 0
+        while filled < len(view) and self._position < self._file.size:
+            block = self._rest_of_chunk(self._position)[: len(view) - filled]
+            view[filled : filled + len(block)] = block
+            filled += len(block)
+            self._position += len(block)
+        return filled
+
+    def _rest_of_chunk(self, position: int) -> bytes:
+        number, offset = divmod(position, CHUNK_BYTES)
+        if self._last[0] != number:
+            start = number * CHUNK_BYTES
+            stop = min(start + CHUNK_BYTES, self._file.size)
+            chunk = self._store.read_unchecked(self._file.digest, start, stop)
+            if len(chunk) != stop - start or hashlib.sha256(chunk).digest() != self._hashes[number]:
+                raise IntegrityError(f"object {self._file.digest} is damaged between bytes {start} and {stop}")
+            self._last = number, chunk
+        return self._last[1][offset:]

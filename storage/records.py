@@ -1,0 +1,84 @@
+"""Typed records, written as RFC 8785 canonical JSON and read back with suspicion."""
+
+import json
+from typing import Annotated, Any, Self
+
+import rfc8785
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from veritok.errors import IntegrityError, UnsupportedError
+from veritok.storage.digests import digest_of
+
+FORMAT = 1
+"""The version of the store's layout, manifests, leaves and proofs."""
+
+MAX_RECORD_BYTES = 64 * 2**20
+MAX_DEPTH = 32
+
+Count = Annotated[int, Field(ge=0, lt=2**53)]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    def canonical(self) -> bytes:
+        return rfc8785.dumps(self.model_dump(mode="json"))
+
+    def digest(self) -> str:
+        return digest_of(self.canonical())
+
+    @classmethod
+    def parse(cls, data: bytes, what: str) -> Self:
+        """Read a record that anyone may have written. `what` names it in errors."""
+        check_format(parse_json(data, what), what)
+        try:
+            return cls.model_validate_json(data, strict=True)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(str(part) for part in first["loc"])[:200] or "top level"
+            raise IntegrityError(f"{what} is malformed at {place}: {first['msg']}") from None
+
+
+def check_format(document: dict[str, Any], what: str) -> None:
+    version = document.get("format")
+    if isinstance(version, int) and version > FORMAT:
+        raise UnsupportedError(f"{what} has format {version}, and this release reads up to {FORMAT}: upgrade veritok")
+
+
+def parse_json(data: bytes, what: str) -> dict[str, Any]:
+    """Parse a JSON object, refusing what two parsers could read differently and what would exhaust one."""
+    if len(data) > MAX_RECORD_BYTES:
+        raise IntegrityError(f"{what} is larger than the limit of {MAX_RECORD_BYTES >> 20} MiB")
+    too_deep = IntegrityError(f"{what} is nested deeper than the limit of {MAX_DEPTH} levels")
+    try:
+        document = json.loads(data.decode(), object_pairs_hook=_unique_keys, parse_constant=_no_constant)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        raise IntegrityError(f"{what} is not valid JSON: {error}") from None
+    if not isinstance(document, dict):
+        raise IntegrityError(f"{what} is not a JSON object")
+    if _is_deeper(document, MAX_DEPTH):
+        raise too_deep
+    return document
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    document: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in document:
+            raise ValueError(f"duplicate key {key[:80]!r}")
+        document[key] = value
+    return document
+
+
+def _no_constant(name: str) -> None:
+    raise ValueError(f"{name} is not a number")
+
+
+def _is_deeper(document: dict[str, Any], limit: int) -> bool:
+    level: list[Any] = [document]
+    for _ in range(limit):
+        children = (child for node in level for child in (node.values() if isinstance(node, dict) else node))
+        level = [child for child in children if isinstance(child, dict | list)]
+    return bool(level)

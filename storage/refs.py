@@ -1,0 +1,145 @@
+"""Names for artifacts. A ref is an append-only history in which each entry holds the hash of the one before."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from typing import Literal
+
+from veritok.errors import InputError, IntegrityError, NotFoundError
+from veritok.storage.digests import PREFIX, Digest, Hash, parse_digest
+from veritok.storage.journal import Journal, now
+from veritok.storage.records import Count, Record
+from veritok.storage.store import OBJECTS, Store
+
+REFS = "refs"
+
+# Twelve hex digits or more always mean a digest, so that a store can't shadow one with a name.
+_NAME = re.compile(r"(?![0-9a-fA-F]{12,}$)[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
+_ENTRY = re.compile(r"(.+)@([0-9]{1,8})")
+_DIGEST_PREFIX = re.compile(r"(?:sha256:)?([0-9a-f]{4,63})")
+
+
+class RefEntry(Record):
+    kind: Literal["ref"] = "ref"
+    format: Literal[1] = 1
+    name: str
+    number: Count
+    previous: Hash | None
+    target: Digest | None
+    """None says that the name was removed."""
+    time: str
+
+
+def is_name(text: str) -> bool:
+    return _NAME.fullmatch(text) is not None
+
+
+def check_name(name: str) -> str:
+    if not is_name(name):
+        raise InputError(
+            f"{name!r} can't name a ref: use up to 128 ASCII letters, digits, dots, dashes and underscores, "
+            "starting with a letter or digit, and not like a digest"
+        )
+    return name
+
+
+def slug(text: str) -> str:
+    """The nearest valid name to a file's stem or the like."""
+    name = re.sub(r"[^A-Za-z0-9._-]+", "-", text).strip("._-")[:100]
+    return name if is_name(name) else f"data-{name}".rstrip("-")
+
+
+def head(store: Store, name: str) -> RefEntry | None:
+    journal = _journal(store, name)
+    length = journal.length()
+    return _read_entry(journal, name, length) if length else None
+
+
+def history(store: Store, name: str) -> list[RefEntry]:
+    """A name's entries, oldest first, after checking that none before the last was edited or removed."""
+    journal = _journal(store, name)
+    entries: list[RefEntry] = []
+    for number in range(1, journal.length() + 1):
+        entry = _read_entry(journal, name, number)
+        if entry.previous != _link(entries[-1] if entries else None):
+            raise IntegrityError(f"the history of {name} was edited: entry {number} doesn't follow entry {number - 1}")
+        entries.append(entry)
+    return entries
+
+
+def set_ref(
+    store: Store, name: str, target: str | None, guard: Callable[[RefEntry | None], None] | None = None
+) -> bool:
+    """Point a name at `target`, or remove it with None. Returns False if it already was so.
+
+    `guard` sees the entry that is about to be succeeded, again after every lost race, and may raise to stop the move.
+    """
+    while True:
+        last = head(store, name)
+        if (last.target if last else None) == target:
+            return False
+        if guard:
+            guard(last)
+        number = last.number + 1 if last else 1
+        entry = RefEntry(name=name, number=number, previous=_link(last), target=target, time=now())
+        if _journal(store, name).create(number, entry.canonical()):
+            return True
+
+
+def names(store: Store) -> list[str]:
+    """Every name that has a history, removed ones included."""
+    return sorted(filter(is_name, {listed.key.split("/")[1] for listed in store.backend.list(REFS)}))
+
+
+def name_in(ref: str) -> str | None:
+    """The name that a REF asks by, if it may be one."""
+    name = match[1] if (match := _ENTRY.fullmatch(ref)) else ref
+    return name if is_name(name) else None
+
+
+def resolve(store: Store, ref: str) -> str:
+    """The digest for a REF: a digest, a name, `name@N` for entry N of its history, or a unique digest prefix."""
+    if digest := parse_digest(ref):
+        return digest
+    name = name_in(ref)
+    if name and (entry := head(store, name)):
+        if name != ref:
+            entry = _numbered(store, entry, int(ref.rpartition("@")[2]))
+        if entry.target is None:
+            raise NotFoundError(f"{ref} was removed from {store}; `veritok log {name}` shows what it named")
+        return entry.target
+    if match := _DIGEST_PREFIX.fullmatch(ref):
+        return _expand(store, match[1])
+    raise NotFoundError(f"{store} has no ref named {ref!r}; `veritok ls` shows what a store holds")
+
+
+def _numbered(store: Store, last: RefEntry, number: int) -> RefEntry:
+    if not 1 <= number <= last.number:
+        raise NotFoundError(f"{last.name} has entries 1 to {last.number}, and no entry {number}")
+    return history(store, last.name)[number - 1]
+
+
+def _expand(store: Store, prefix: str) -> str:
+    found = (listed.key.rpartition("/")[2] for listed in store.backend.list(f"{OBJECTS}/{prefix[:2]}"))
+    matches = [name for name in found if name.startswith(prefix) and parse_digest(name)]
+    if not matches:
+        raise NotFoundError(f"{store} has no ref named {prefix!r} and no digest that starts with it")
+    if len(matches) > 1:
+        raise InputError(f"{len(matches)} digests start with {prefix}: give more digits")
+    return PREFIX + matches[0]
+
+
+def _journal(store: Store, name: str) -> Journal:
+    return Journal(store.backend, f"{REFS}/{check_name(name)}")
+
+
+def _read_entry(journal: Journal, name: str, number: int) -> RefEntry:
+    data = journal.read(number)
+    entry = RefEntry.parse(data, f"entry {journal.key(number)}")
+    if (entry.name, entry.number) != (name, number) or entry.canonical() != data:
+        raise IntegrityError(f"the history of {name} was edited: {journal.key(number)} is not as it was written")
+    return entry
+
+
+def _link(entry: RefEntry | None) -> str | None:
+    return hashlib.sha256(entry.canonical()).hexdigest() if entry else None

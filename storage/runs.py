@@ -1,0 +1,51 @@
+"""Run records: when, where and with what an artifact was made. None of it is part of the artifact's digest."""
+
+from collections.abc import Iterable
+from importlib.metadata import version
+from platform import machine, node, python_version, system
+from typing import Literal
+
+from pydantic import Field
+
+from veritok.storage.digests import Digest, hex_of
+from veritok.storage.journal import Journal, now
+from veritok.storage.records import Count, Record
+from veritok.storage.store import Store
+
+RUNS = "runs"
+
+
+def library_versions(names: Iterable[str]) -> dict[str, str]:
+    return {name: version(name) for name in sorted(names)}
+
+
+class RunRecord(Record):
+    kind: Literal["run"] = "run"
+    format: Literal[1] = 1
+    time: str = Field(default_factory=now)
+    release: str = Field(default_factory=lambda: version("veritok"))
+    python: str = Field(default_factory=python_version)
+    platform: str = Field(default_factory=lambda: f"{system()} {machine()}")
+    host: str = Field(default_factory=node)
+    libraries: dict[str, str] = Field(
+        default_factory=lambda: library_versions(["fastokens", "pyarrow", "sentencepiece", "tokenizers"])
+    )
+    runner: str | None = None
+    workers: Count | None = None
+    seconds: float | None = None
+    origins: dict[str, str] = {}
+    """Where each input came from: its digest, and its path or URL without credentials."""
+    files: dict[str, Digest] = {}
+    """The files that a tokenizer was imported from, by name. They stay in the store as long as the tokenizer does."""
+
+
+def add_run(store: Store, digest: str, record: RunRecord) -> None:
+    run_journal(store, digest).append(record.canonical())
+
+
+def read_runs(store: Store, digest: str) -> list[RunRecord]:
+    return [RunRecord.parse(data, f"a run record of {digest}") for data in run_journal(store, digest).read_all()]
+
+
+def run_journal(store: Store, digest: str) -> Journal:
+    return Journal(store.backend, f"{RUNS}/{hex_of(digest)}")

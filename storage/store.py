@@ -1,0 +1,105 @@
+"""Immutable objects, addressed by their SHA-256 and checked whenever they are read."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from veritok.errors import IntegrityError, MissingObjectError
+from veritok.storage.backends import AbsentError, Backend, open_backend
+from veritok.storage.digests import PREFIX, digest_of, hex_of
+from veritok.storage.records import MAX_RECORD_BYTES, Record
+from veritok.storage.urls import redact
+
+DEFAULT_STORE = "veritok-store"
+OBJECTS = "objects/sha256"
+MAX_OBJECT_BYTES = 4 * 2**30
+"""The most that is read into memory at once. Only raw files are larger, and they are streamed."""
+
+R = TypeVar("R", bound=Record)
+
+
+def object_key(digest: str) -> str:
+    name = hex_of(digest)
+    return f"{OBJECTS}/{name[:2]}/{name}"
+
+
+class Store:
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+
+    @staticmethod
+    def open(url: "StoreLike" = None) -> "Store":
+        """Open the store at `url`; by default the one in `VERITOK_STORE`, or else `./veritok-store`."""
+        if isinstance(url, Store):
+            return url
+        return Store(open_backend(os.fspath(url or os.environ.get("VERITOK_STORE") or DEFAULT_STORE)))
+
+    def __str__(self) -> str:
+        return redact(self.backend.url)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A store travels to a worker as its URL: connections don't survive the trip.
+        return _reopen, (self.backend.url,)
+
+    def has(self, digest: str) -> bool:
+        return self.backend.exists(object_key(digest))
+
+    def put(self, data: bytes) -> str:
+        digest = digest_of(data)
+        if not self.has(digest):
+            self.backend.write(object_key(digest), [data])
+        return digest
+
+    def put_stream(self, digest: str, blocks: Iterable[bytes]) -> None:
+        """Store an object of any size. Unless the blocks hash to `digest`, nothing is stored."""
+        self.backend.write(object_key(digest), _checked(blocks, digest, "changed while it was being stored"))
+
+    def put_record(self, record: Record) -> str:
+        return self.put(record.canonical())
+
+    def get(self, digest: str, limit: int = MAX_OBJECT_BYTES) -> bytes:
+        data = self.read_unchecked(digest, 0, limit + 1)
+        if len(data) > limit:
+            raise IntegrityError(f"object {digest} is larger than the limit of {limit >> 20} MiB for its kind")
+        if digest_of(data) != digest:
+            raise IntegrityError(f"object {digest} is damaged: its bytes hash to {digest_of(data)}")
+        return data
+
+    def get_record(self, digest: str, kind: type[R]) -> R:
+        return kind.parse(self.get(digest, MAX_RECORD_BYTES), f"object {digest}")
+
+    def stream(self, digest: str) -> Iterator[bytes]:
+        """Yield an object of any size. The check comes after the last block: use none of them before that."""
+        try:
+            yield from _checked(self.backend.stream(object_key(digest)), digest, "is damaged")
+        except AbsentError:
+            raise self._missing(digest) from None
+
+    def read_unchecked(self, digest: str, start: int, stop: int) -> bytes:
+        """A range of an object, which the caller must check in some other way."""
+        try:
+            return self.backend.read(object_key(digest), start, stop)
+        except AbsentError:
+            raise self._missing(digest) from None
+
+    def _missing(self, digest: str) -> MissingObjectError:
+        return MissingObjectError(f"object {digest} is missing from {self}")
+
+
+StoreLike = Store | str | os.PathLike[str] | None
+
+
+@lru_cache(maxsize=8)
+def _reopen(url: str) -> Store:
+    return Store.open(url)
+
+
+def _checked(blocks: Iterable[bytes], digest: str, complaint: str) -> Iterator[bytes]:
+    hasher = hashlib.sha256()
+    for block in blocks:
+        hasher.update(block)
+        yield block
+    if (actual := PREFIX + hasher.hexdigest()) != digest:
+        raise IntegrityError(f"object {digest} {complaint}: its bytes hash to {actual}")

@@ -1,0 +1,110 @@
+"""The Parquet files of a store: their columns, how they are written, and the leaves of their rows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from veritok.errors import IntegrityError
+from veritok.storage.leaves import LEDGER_COLUMNS, TEXT_COLUMNS, ledger_leaf, text_leaf, token_leaf
+from veritok.storage.store import Store
+
+CORPUS = pa.schema(
+    [
+        ("id", pa.string()),
+        ("source", pa.string()),
+        ("title", pa.string()),
+        ("url", pa.string()),
+        ("text", pa.string()),
+        ("revision", pa.int64()),
+        ("timestamp", pa.string()),
+    ]
+)
+INDEX = pa.schema([("id", pa.string()), ("title", pa.string()), ("text_bytes", pa.int64())])
+LEDGER = pa.schema([(name, pa.string()) for name in LEDGER_COLUMNS])
+
+
+def token_schema(id_type: str) -> pa.Schema:
+    ids = pa.list_(pa.field("element", pa.type_for_alias(id_type)))
+    return pa.schema([("id", pa.string()), ("input_ids", ids), ("n_tokens", pa.int32())])
+
+
+def put_table(store: Store, schema: pa.Schema, groups: Iterable[pa.Table]) -> str:
+    """Store tables as the row groups of one Parquet file."""
+    sink = pa.BufferOutputStream()
+    options = {"use_dictionary": False, "write_statistics": False, "compression": "zstd", "compression_level": 1}
+    with pq.ParquetWriter(sink, schema, **options) as writer:
+        for group in groups:
+            # The way that a column is chunked in memory would otherwise show in the file's bytes.
+            writer.write_table(group.combine_chunks())
+    return store.put(sink.getvalue().to_pybytes())
+
+
+class TableFile:
+    """A Parquet object that has passed its digest check and has the expected columns."""
+
+    def __init__(self, store: Store, digest: str, schema: pa.Schema) -> None:
+        self._digest = digest
+        self._data = store.get(digest)
+        with self._errors():
+            file = self._open()
+            if not file.schema_arrow.equals(schema):
+                raise IntegrityError(f"object {digest} doesn't have the columns {', '.join(schema.names)}")
+            self.group_rows: list[int] = [file.metadata.row_group(n).num_rows for n in range(file.num_row_groups)]
+
+    def group(self, number: int, columns: Sequence[str] | None = None) -> pa.Table:
+        """One row group. Threads may call this at the same time."""
+        with self._errors():
+            return self._open().read_row_group(number, columns, use_threads=False)
+
+    def groups(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        return (self.group(number, columns) for number in range(len(self.group_rows)))
+
+    def read(self, columns: Sequence[str] | None = None) -> pa.Table:
+        with self._errors():
+            return self._open().read(columns, use_threads=False)
+
+    def _open(self) -> pq.ParquetFile:
+        return pq.ParquetFile(pa.BufferReader(self._data))
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (pa.ArrowException, OSError) as error:
+            raise IntegrityError(f"object {self._digest} is not a readable Parquet file: {error}") from None
+
+
+def as_bytes(column: pa.ChunkedArray) -> list[bytes | None]:
+    """A column's values as UTF-8, numbers in decimal."""
+    values: list[bytes | None] = column.cast(pa.string()).cast(pa.binary()).to_pylist()
+    return values
+
+
+def flat_ids(table: pa.Table) -> tuple[npt.NDArray[np.unsignedinteger], npt.NDArray[np.int32]]:
+    """The ids of all rows as one array, and the offsets at which rows start and end in it."""
+    column = table["input_ids"].combine_chunks()
+    ids = column.flatten()
+    if column.null_count or ids.null_count:
+        raise IntegrityError("a token shard holds nulls")
+    offsets = column.offsets.to_numpy()
+    return ids.to_numpy(), offsets - offsets[0]
+
+
+def text_leaves(table: pa.Table, split: str) -> list[bytes]:
+    return [text_leaf(split, row) for row in zip(*(as_bytes(table[name]) for name in TEXT_COLUMNS), strict=True)]
+
+
+def ledger_leaves(table: pa.Table) -> list[bytes]:
+    return [ledger_leaf(row) for row in zip(*(as_bytes(table[name]) for name in LEDGER_COLUMNS), strict=True)]
+
+
+def token_leaves(table: pa.Table, text_leaf_hashes: Sequence[bytes]) -> list[bytes]:
+    ids, offsets = flat_ids(table)
+    data = ids.astype("<u4").tobytes()
+    spans = pairwise((offsets.astype(np.int64) * 4).tolist())
+    return [token_leaf(leaf, data[start:stop]) for leaf, (start, stop) in zip(text_leaf_hashes, spans, strict=True)]
