@@ -1,0 +1,82 @@
+"""The `[tokenizer]` section of a recipe: how to train a tokenizer, or where to import one from."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from pydantic import Discriminator, Field, StrictBool, StrictInt, Tag, model_validator
+
+from veritok.configs.schema import ByteSize, Settings
+
+Token = Annotated[str, Field(min_length=1, max_length=1024)]
+
+PreTokenizer = str | tuple[str, ...]
+"""The name of a preset, or regular expressions that split text one after another."""
+
+# People bring these from the libraries' own trainers. "Unknown key" would send them looking for another spelling.
+_UNREPEATABLE = {
+    "dropout": "it makes encoding random",
+    "limit_alphabet": "characters that are equally frequent are cut in hash order",
+    "end_of_word_suffix": "the suffixed characters get their ids in hash order, and ids break ties between merges",
+    "continuing_subword_prefix": "the prefixed characters get their ids in hash order, and ids break ties",
+    "input_sentence_size": "SentencePiece's sampling ignores its seed; use sample_bytes",
+    "shuffle_input_sentence": "SentencePiece's shuffling ignores its seed",
+    "num_threads": "the number of threads changes SentencePiece's result",
+}
+
+
+class RoleSettings(Settings):
+    """Which token plays which role. Unset, a role is worked out from the tokenizer; "" leaves it empty."""
+
+    bos_token: str | None = None
+    eos_token: str | None = None
+    unk_token: str | None = None
+    pad_token: str | None = None
+
+    def chosen_roles(self) -> dict[str, str]:
+        """The roles that were set here."""
+        roles = {"bos": self.bos_token, "eos": self.eos_token, "unk": self.unk_token, "pad": self.pad_token}
+        return {role: token for role, token in roles.items() if token is not None}
+
+
+class TrainSettings(RoleSettings):
+    """A tokenizer to be trained on the corpus."""
+
+    type: str = "bpe"
+    vocab_size: Annotated[StrictInt, Field(ge=1, le=2**24)] = 32000
+    min_frequency: Annotated[StrictInt, Field(ge=1, lt=2**31)] = 2
+    special_tokens: tuple[Token, ...] = ("<s>", "</s>", "<unk>", "<pad>", "<mask>")
+    sample_bytes: ByteSize = 512 * 2**20
+    pre_tokenizer: PreTokenizer = "gpt2"
+    added_tokens: tuple[Token, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unrepeatable_options(cls, data: object) -> object:
+        if isinstance(data, Mapping):
+            for key, reason in _UNREPEATABLE.items():
+                if key in data:
+                    raise ValueError(f"{key} is refused, because training with it can't be repeated: {reason}")
+        return data
+
+
+class ImportSettings(RoleSettings):
+    """A tokenizer that exists already: a path, `hf:org/name[/subfolder][@revision]`, or a ref in the store."""
+
+    source: str = Field(alias="from", min_length=1)
+
+    # What a bare vocab.json and merges.txt leave unsaid.
+    pre_tokenizer: PreTokenizer | None = None
+    byte_level: StrictBool | None = None
+    fuse_unk: StrictBool | None = None
+    continuing_subword_prefix: str | None = None
+    end_of_word_suffix: str | None = None
+
+
+def _kind(value: object) -> Literal["import", "train"]:
+    imported = "from" in value if isinstance(value, Mapping) else isinstance(value, ImportSettings)
+    return "import" if imported else "train"
+
+
+TokenizerSettings = Annotated[
+    Annotated[TrainSettings, Tag("train")] | Annotated[ImportSettings, Tag("import")], Discriminator(_kind)
+]

@@ -1,0 +1,23 @@
+"""Tokenizers: training them repeatably, importing them exactly, and turning documents into ids.
+
+Importing this package is cheap: each library is loaded by the function that needs it.
+"""
+
+from veritok.tasks.tokenizer.bundle import TokenizerBundle, vocabulary
+from veritok.tasks.tokenizer.documents import DocumentEncoder
+from veritok.tasks.tokenizer.engines.base import Vocabulary
+from veritok.tasks.tokenizer.importing import import_tokenizer, read_folder
+from veritok.tasks.tokenizer.trainers import TRAIN_VERSION, check_settings, train, training_libraries
+
+__all__ = [
+    "TRAIN_VERSION",
+    "DocumentEncoder",
+    "TokenizerBundle",
+    "Vocabulary",
+    "check_settings",
+    "import_tokenizer",
+    "read_folder",
+    "train",
+    "training_libraries",
+    "vocabulary",
+]

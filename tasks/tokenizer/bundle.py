@@ -1,0 +1,74 @@
+"""A tokenizer's whole identity: its manifest, and the model that the manifest names."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from veritok.errors import InputError
+from veritok.storage.digests import digest_of
+from veritok.storage.manifests import TokenizerManifest
+from veritok.tasks.tokenizer.engines import open_engine
+from veritok.tasks.tokenizer.engines.base import ROLES, Engine, Vocabulary
+
+if TYPE_CHECKING:
+    from veritok.storage.store import Store
+
+
+@dataclass(frozen=True)
+class TokenizerBundle:
+    manifest: TokenizerManifest
+    model: bytes = field(repr=False)
+
+    @classmethod
+    def create(cls, engine: Engine, roles: Mapping[str, str]) -> Self:
+        """Name a model, once it has been seen to load. `roles` overrides the model's own; "" empties a role."""
+        engine.load()
+        assigned = {role: token for role, token in {**engine.own_roles(), **roles}.items() if token}
+        bundle = cls(TokenizerManifest(engine=engine.name, model=digest_of(engine.model), roles=assigned), engine.model)
+        # Loading a large model takes seconds, so the engine that has just done it is kept.
+        vars(bundle)["engine"] = engine
+        for role, token in assigned.items():
+            if bundle.vocabulary.id_of(token) is None:
+                raise InputError(
+                    f"the {role} token {token!r} is not in the vocabulary; "
+                    f'set {role}_token to a token that is, or to "" for none'
+                )
+        return bundle
+
+    @classmethod
+    def load(cls, store: "Store", digest: str) -> Self:
+        manifest = store.get_record(digest, TokenizerManifest)
+        return cls(manifest, store.get(manifest.model))
+
+    def save(self, store: "Store") -> str:
+        store.put(self.model)
+        return store.put_record(self.manifest)
+
+    @property
+    def digest(self) -> str:
+        return self.manifest.digest()
+
+    @cached_property
+    def engine(self) -> Engine:
+        return open_engine(self.manifest.engine, self.model)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.engine.tokens(), self.engine.special_ids(), self.manifest.roles, (self.engine.name,))
+
+    def files(self) -> dict[str, bytes]:
+        """The tokenizer as ordinary files. A folder of them hashes to `digest` again."""
+        # Empty roles are written too, so that a model's config.json in the same folder can't fill them.
+        roles = {f"{role}_token": self.manifest.roles.get(role) for role in ROLES}
+        config = json.dumps(self.engine.transformers_config() | roles, indent=2, sort_keys=True, ensure_ascii=False)
+        files = {self.engine.file_name: self.model, "tokenizer_config.json": f"{config}\n".encode()}
+        return files | self.engine.extra_files()
+
+    def __reduce__(self) -> tuple[type[Self], tuple[TokenizerManifest, bytes]]:
+        return type(self), (self.manifest, self.model)
+
+
+def vocabulary(bundle: TokenizerBundle) -> Vocabulary:
+    return bundle.vocabulary

@@ -1,0 +1,128 @@
+"""The import step: a tokenizer that exists already becomes a bundle in the store."""
+
+import logging
+from pathlib import Path
+
+from veritok.configs.tokenizer import ImportSettings
+from veritok.errors import InputError, NotFoundError
+from veritok.storage import refs
+from veritok.storage.digests import parse_digest
+from veritok.storage.manifests import CorpusManifest, DatasetManifest, read_manifest
+from veritok.storage.store import Store
+from veritok.tasks.tokenizer import bare, sidefiles
+from veritok.tasks.tokenizer.bundle import TokenizerBundle
+from veritok.tasks.tokenizer.canonical import Json, added_token, canonical_form
+from veritok.tasks.tokenizer.engines.base import Engine
+from veritok.tasks.tokenizer.engines.sentencepiece_model import SentencePieceEngine
+from veritok.tasks.tokenizer.engines.tokenizer_json import TokenizersEngine
+from veritok.tasks.tokenizer.sources import HUB_PREFIX, TokenizerFiles, read_hub, read_path
+
+logger = logging.getLogger(__name__)
+
+
+def import_tokenizer(store: Store, settings: ImportSettings, base: Path) -> TokenizerBundle:
+    """Save the tokenizer at a path (relative to `base`), on the hub, or under a REF in the store."""
+    found = find_files(settings.source, base)
+    return import_files(store, found, settings) if found else import_ref(store, settings, base)
+
+
+def read_folder(path: Path) -> TokenizerBundle:
+    """The tokenizer that importing `path` would give, without a store."""
+    return bundle_of(read_path(path), ImportSettings(source=str(path)))
+
+
+def find_files(source: str, base: Path) -> TokenizerFiles | None:
+    """The files that `source` names, or None if it can only be a REF."""
+    if source.startswith(HUB_PREFIX):
+        return read_hub(source)
+    if parse_digest(source) or source.startswith("sha256:"):
+        return None
+    path = base / Path(source).expanduser()
+    return None if refs.name_in(source) and not path.exists() else read_path(path)
+
+
+def import_files(store: Store, found: TokenizerFiles, settings: ImportSettings) -> TokenizerBundle:
+    """Save a tokenizer together with the files that it came from, and where they were."""
+    from veritok.storage.runs import RunRecord, add_run, read_runs
+
+    bundle = bundle_of(found, settings)
+    files = {name: store.put(data) for name, data in found.files.items()}
+    origins = {files[found.form]: found.origin}
+    digest = bundle.save(store)
+    if not any((run.files, run.origins) == (files, origins) for run in read_runs(store, digest)):
+        add_run(store, digest, RunRecord(files=files, origins=origins))
+    return bundle
+
+
+def import_ref(store: Store, settings: ImportSettings, base: Path) -> TokenizerBundle:
+    """The tokenizer under a REF, with the roles that the settings change."""
+    _refuse_bare_options(settings, "a stored tokenizer")
+    try:
+        bundle = TokenizerBundle.load(store, tokenizer_digest(store, settings.source))
+    except NotFoundError as error:
+        raise NotFoundError(f"there is no file or folder {base / settings.source}, and {error}") from error
+    if chosen := settings.chosen_roles():
+        emptied = dict.fromkeys(bundle.engine.own_roles(), "")
+        bundle = TokenizerBundle.create(bundle.engine, emptied | bundle.manifest.roles | chosen)
+        bundle.save(store)
+    return bundle
+
+
+def tokenizer_digest(store: Store, ref: str) -> str:
+    """The tokenizer that a REF names: itself, or the one that made a dataset."""
+    digest = refs.resolve(store, ref)
+    manifest = read_manifest(store, digest)
+    if isinstance(manifest, CorpusManifest):
+        raise InputError(f"{ref} is a corpus, which has no tokenizer")
+    return manifest.tokenizer if isinstance(manifest, DatasetManifest) else digest
+
+
+def bundle_of(found: TokenizerFiles, settings: ImportSettings) -> TokenizerBundle:
+    """The tokenizer that some files hold."""
+    try:
+        roles = sidefiles.declared_roles(found) | settings.chosen_roles()
+        engine = _engine(found, settings, roles)
+        engine.load()
+        roles |= sidefiles.model_config_roles(found, engine, engine.own_roles() | roles)
+        bundle = TokenizerBundle.create(engine, roles)
+        _check_declared_tokens(found, bundle)
+    except InputError as error:
+        raise InputError(f"{found.origin}: {error}") from error
+    for role, token in bundle.manifest.roles.items():
+        if role != "unk" and bundle.vocabulary.role_id(role) not in bundle.vocabulary.special_ids:
+            logger.warning("The %s token %r is not a special token, so ordinary text can yield its id.", role, token)
+    return bundle
+
+
+def _engine(found: TokenizerFiles, settings: ImportSettings, roles: dict[str, str]) -> Engine:
+    if found.form == "vocab.json":
+        document = bare.assemble(found, settings, roles.get("unk") or None)
+        document["added_tokens"] = _with_roles(sidefiles.declared_tokens(found), roles, document["model"]["vocab"])
+        return TokenizersEngine(canonical_form(document))
+    _refuse_bare_options(settings, found.form)
+    if found.form == "tokenizer.model":
+        return SentencePieceEngine(found.files[found.form])
+    return TokenizersEngine(canonical_form(found.json(found.form)))
+
+
+def _with_roles(added: list[Json], roles: dict[str, str], vocab: Json) -> list[Json]:
+    """The added tokens, with every token that has a role among them as a special one."""
+    by_content = {entry["content"]: entry for entry in added}
+    for token in roles.values():
+        if token in by_content or token in vocab:
+            by_content[token] = by_content.get(token, added_token(token, special=True)) | {"special": True}
+    return list(by_content.values())
+
+
+def _check_declared_tokens(found: TokenizerFiles, bundle: TokenizerBundle) -> None:
+    """Warn of added tokens that `transformers` would take from the side files, and the model doesn't have."""
+    declared = sidefiles.declared_tokens(found)
+    if strays := [entry["content"] for entry in declared if bundle.vocabulary.id_of(entry["content"]) != entry["id"]]:
+        message = "The files beside %s list %d added tokens that it lacks, such as %r; they are left out."
+        logger.warning(message, found.form, len(strays), strays[0])
+
+
+def _refuse_bare_options(settings: ImportSettings, what: str) -> None:
+    for option in bare.OPTIONS:
+        if getattr(settings, option) is not None:
+            raise InputError(f"{option} applies only to a bare vocab.json and merges.txt; {what} settles that itself")

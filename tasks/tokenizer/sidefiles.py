@@ -1,0 +1,56 @@
+"""What the files beside a model say about it: which token plays which role, and which tokens were added later."""
+
+import logging
+from collections.abc import Mapping
+
+from veritok.errors import InputError
+from veritok.tasks.tokenizer.canonical import Json, added_token
+from veritok.tasks.tokenizer.engines.base import ROLES, Engine
+from veritok.tasks.tokenizer.sources import TokenizerFiles
+
+logger = logging.getLogger(__name__)
+
+
+def declared_roles(found: TokenizerFiles) -> dict[str, str]:
+    """The roles that `tokenizer_config.json` gives, or else `special_tokens_map.json`. "" is a role left empty."""
+    roles: dict[str, str] = {}
+    for name in ("tokenizer_config.json", "special_tokens_map.json"):
+        config = found.json(name)
+        for role in ROLES:
+            if (key := f"{role}_token") in config and not roles.get(role):
+                roles[role] = _content(config[key], f"{key} in {name}")
+    return roles
+
+
+def model_config_roles(found: TokenizerFiles, engine: Engine, settled: Mapping[str, str]) -> dict[str, str]:
+    """BOS and EOS from a model's `config.json`, the only place where GPT-2 and others of its age name them."""
+    config = found.json("config.json")
+    roles = {}
+    for role in ("bos", "eos"):
+        id_ = config.get(f"{role}_token_id")
+        # These ids are often a library's defaults that nobody looked at, so only a special token is believed.
+        if role not in settled and type(id_) is int and id_ in engine.special_ids():
+            roles[role] = engine.tokens()[id_]
+            logger.info("The %s token is %r, as config.json has it.", role, roles[role])
+    return roles
+
+
+def declared_tokens(found: TokenizerFiles) -> list[Json]:
+    """The added tokens that the side files list, as entries of a tokenizer.json, by id."""
+    try:
+        listed = {content: {"id": id_} for content, id_ in found.json("added_tokens.json").items()}
+        for id_, entry in (found.json("tokenizer_config.json").get("added_tokens_decoder") or {}).items():
+            listed[entry["content"]] = entry | {"id": int(id_)}
+        entries = (added_token(content, special=False) | entry for content, entry in listed.items())
+        return sorted(entries, key=lambda entry: entry["id"])
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"the added tokens in tokenizer_config.json or added_tokens.json are malformed: {error}"
+        ) from error
+
+
+def _content(value: object, where: str) -> str:
+    token = value.get("content") if isinstance(value, dict) else "" if value is None else value
+    if not isinstance(token, str):
+        raise InputError(f"{where} is not a token")
+    return token

@@ -1,0 +1,29 @@
+"""Running one of `tokenizers`' trainers."""
+
+import json
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from veritok.tasks.tokenizer.canonical import Json, added_token, canonical_form, serialize
+from veritok.tasks.tokenizer.engines.tokenizer_json import TokenizersEngine, load_library
+from veritok.tasks.tokenizer.libraries import environment
+from veritok.tasks.tokenizer.trainers.base import Job
+
+if TYPE_CHECKING:
+    from tokenizers.trainers import Trainer
+
+
+def learn(document: Json, trainer: "Trainer", lines: Iterable[str], threads: int) -> Json:
+    """The model that `trainer` learns for an untrained tokenizer.json."""
+    tokenizer = load_library(serialize(document))
+    with environment(TOKENIZERS_PARALLELISM=str(threads > 1).lower(), RAYON_NUM_THREADS=str(threads)):
+        tokenizer.train_from_iterator(lines, trainer)
+    model: Json = json.loads(tokenizer.to_str())["model"]
+    return model
+
+
+def finish(document: Json, model: Json, job: Job) -> TokenizersEngine:
+    """The trained tokenizer. Of the tokens that the trainer was told to reserve, only the user's are added tokens."""
+    added = [added_token(token, special=True) for token in job.settings.special_tokens]
+    added += [added_token(token, special=False) for token in job.settings.added_tokens]
+    return TokenizersEngine(canonical_form(document | {"model": model, "added_tokens": added}))
