@@ -1,0 +1,62 @@
+"""One use of a template: its arguments, and what a rule may know about the page."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from veritok.tasks.wikitext.language import Language
+from veritok.tasks.wikitext.markers import BLANK
+
+
+class Call:
+    """The arguments of a template, with the templates inside them already expanded."""
+
+    __slots__ = ("arguments", "language", "parts", "title", "wildcard")
+
+    def __init__(self, parts: list[bytes], wildcard: bytes, title: bytes, language: Language) -> None:
+        self.parts = parts
+        """The texts between the pipes, as written."""
+        self.wildcard = wildcard
+        """The part of the template's name that the rule's `*` or `#` stands for."""
+        self.title = title
+        self.language = language
+        self.arguments: dict[bytes, bytes] = {}
+        """Values by name or number. As in MediaWiki, only named ones lose the spaces around them."""
+        number = 0
+        for part in parts:
+            name, equals, value = part.partition(b"=")
+            if equals and b"[[" not in name:
+                self.arguments[name.strip(BLANK)] = value.strip()
+            else:
+                number += 1
+                self.arguments[b"%d" % number] = part
+
+    def get(self, name: bytes) -> bytes:
+        """An argument without the spaces around it; empty if it is absent or shows nothing."""
+        value = self.arguments.get(name)
+        return value.strip() if value and value.strip(BLANK) else b""
+
+    def numbered(self) -> list[bytes]:
+        """Arguments 1, 2, 3… up to the last one given. Empty ones keep their place."""
+        values = [self.get(b"%d" % number) for number in range(1, len(self.arguments) + 1)]
+        while values and not values[-1]:
+            values.pop()
+        return values
+
+
+Rule: TypeAlias = Callable[[Call], bytes]
+"""Gives the wikitext that a template shows; nothing if it has nothing to show."""
+
+
+def split_arguments(body: bytes) -> list[bytes]:
+    """Split at each pipe that is not inside a link."""
+    pieces = body.split(b"|")
+    if b"[[" not in body:
+        return pieces
+    parts = []
+    start = depth = 0
+    for end, piece in enumerate(pieces, 1):
+        depth = max(depth + piece.count(b"[[") - piece.count(b"]]"), 0)
+        if not depth:
+            parts.append(b"|".join(pieces[start:end]))
+            start = end
+    return parts + pieces[start:]

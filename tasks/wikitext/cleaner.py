@@ -1,0 +1,59 @@
+"""The order of the passes, which follows MediaWiki's own wherever the order changes the result."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from veritok.tasks.wikitext.emphasis import remove_emphasis
+from veritok.tasks.wikitext.entities import decode_entities
+from veritok.tasks.wikitext.expansion import Expander
+from veritok.tasks.wikitext.extensions import resolve_extensions
+from veritok.tasks.wikitext.layout import lay_out, mark_items, remove_switches
+from veritok.tasks.wikitext.links import Links, unwrap_external_links
+from veritok.tasks.wikitext.markers import Literals
+from veritok.tasks.wikitext.rulebook import Rulebook
+from veritok.tasks.wikitext.tables import remove_stray_rows, remove_tables
+from veritok.tasks.wikitext.tags import resolve_tags
+from veritok.tasks.wikitext.variants import choose_variants
+
+
+class Cleaner:
+    """Turns the pages of one wiki into plain text, in time linear in a page's size.
+
+    Args:
+        language: The wiki's language code. One without a table of its own gets the common rules.
+        namespaces: The local name of each namespace by its key, from the dump's `siteinfo`.
+        templates: Rules by template name, which win over the shipped ones.
+
+    Raises:
+        InputError: One of `templates` is not a valid rule.
+    """
+
+    def __init__(self, language: str, namespaces: Mapping[int, str], templates: Mapping[str, str]) -> None:
+        self._rulebook = Rulebook(language, namespaces, templates)
+        self._links = Links(self._rulebook.language, namespaces)
+        self.unknown_templates: Counter[str] = Counter()
+        """How often each template was dropped for want of a rule, by its name in lower case."""
+
+    def clean(self, wikitext: str, title: str) -> str:
+        """The page's paragraphs, headings and lists, with a blank line between them."""
+        language = self._rulebook.language
+        literals = Literals()
+        # With a newline before every line, a pattern for the start of a line has a literal to search for.
+        text = b"\n" + wikitext.encode(errors="ignore")
+        if b"\r" in text:
+            text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        text = resolve_extensions(text, literals)
+        text = Expander(text, title.encode(errors="ignore"), self._rulebook, self.unknown_templates).expand()
+        text = choose_variants(text, language.variants)
+        text = remove_tables(text)
+        text = remove_switches(text)
+        text = mark_items(text)
+        text = remove_emphasis(text)
+        text = self._links.unwrap(text)
+        text = unwrap_external_links(text)
+        text = remove_stray_rows(text)
+        text = resolve_tags(text, language.ordinal_suffixes)
+        text = decode_entities(text)
+        text = lay_out(text)
+        # Markers that are still in the text are not UTF-8, so decoding drops them.
+        return literals.restore(text).decode(errors="ignore")

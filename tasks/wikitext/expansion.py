@@ -1,0 +1,80 @@
+"""Replacing each template by what its rule shows."""
+
+from collections import Counter
+
+from veritok.tasks.wikitext.braces import Span, find_spans
+from veritok.tasks.wikitext.calls import Call, split_arguments
+from veritok.tasks.wikitext.markers import EQUALS, GAP, PIPE, SEAM
+from veritok.tasks.wikitext.rulebook import Rulebook, Verdict
+
+# Each level copies the text inside it, so this bounds the time as well as the stack.
+_MAX_DEPTH = 40
+# A rule may repeat an argument, and nesting it would then double the text at each level.
+_MAX_GROWTH = 8
+_GROWTH_ALLOWANCE = 1024
+
+_PROTECT = bytes.maketrans(b"|=", PIPE + EQUALS)
+_RELEASE = bytes.maketrans(PIPE + EQUALS, b"|=")
+
+
+class Expander:
+    """Expands the templates of one page. It never looks inside a template that is dropped."""
+
+    def __init__(self, text: bytes, title: bytes, rulebook: Rulebook, unknown: Counter[str]) -> None:
+        self._text = text
+        self._title = title
+        self._rulebook = rulebook
+        self._unknown = unknown
+
+    def expand(self) -> bytes:
+        if b"{" not in self._text:
+            return self._text
+        return self._expand_range(0, len(self._text), find_spans(self._text), depth=0)
+
+    def _expand_range(self, start: int, end: int, spans: list[Span], depth: int) -> bytes:
+        pieces = []
+        for span in spans:
+            shown = self._expand_span(span, depth) if depth < _MAX_DEPTH else GAP
+            if shown is not GAP:
+                shown = shown.translate(_PROTECT if depth else _RELEASE)
+            pieces += self._text[start : span[0]], shown
+            start = span[1]
+        pieces.append(self._text[start:end])
+        return b"".join(pieces)
+
+    def _expand_span(self, span: Span, depth: int) -> bytes:
+        start, end, width, inner = span
+        start, end = start + width, end - width
+        if width == 3:
+            # A page has no arguments, so a parameter shows its default.
+            parts = split_arguments(self._expand_range(start, end, inner, depth + 1))
+            return parts[1] if len(parts) > 1 else GAP
+
+        body = None
+        pipe = self._text.find(b"|", start, inner[0][0] if inner else end)
+        if pipe < 0 and inner:
+            body = self._expand_range(start, end, inner, depth + 1)
+            head = body.partition(b"|")[0]
+        else:
+            head = self._text[start : end if pipe < 0 else pipe]
+        entry = self._rulebook.find(head)
+        if entry.rule is Verdict.SILENT:
+            return GAP
+        if entry.rule is Verdict.UNKNOWN:
+            self._unknown[entry.name] += 1
+            return GAP
+        if body is None:
+            body = self._expand_range(start, end, inner, depth + 1)
+        if entry.rule is Verdict.NOT_A_NAME:
+            return b"{{%b}}" % body
+
+        parts = split_arguments(body.partition(b":")[2]) if entry.is_function else split_arguments(body)[1:]
+        shown = entry.rule(Call(parts, entry.wildcard, self._title, self._rulebook.language))
+        return _seal(shown) if 0 < len(shown) <= _MAX_GROWTH * (end - start) + _GROWTH_ALLOWANCE else GAP
+
+
+def _seal(shown: bytes) -> bytes:
+    """Keep the ends of a template's text from joining the markup around it, as its HTML wrapper would."""
+    if shown[0] in b"'*#:;=":
+        shown = SEAM + shown
+    return shown + SEAM if shown.endswith(b"'") else shown

@@ -1,0 +1,97 @@
+"""Comments, and the tags whose content is not ordinary wikitext. They bind tighter than any other markup."""
+
+import re
+from functools import cache
+
+from veritok.tasks.wikitext.entities import decode_entities
+from veritok.tasks.wikitext.markers import BREAK, GAP, SEAM, Literals
+
+_HIDDEN = frozenset(
+    b"ref references gallery imagemap timeline graph score hiero mapframe maplink templatestyles templatedata "
+    b"includeonly indicator inputbox categorytree charinsert dynamicpagelist quiz rss youtube style script".split()
+)
+_SHOWN = frozenset(b"nowiki pre syntaxhighlight source math chem ce".split())
+_OPENING = re.compile(rb"<(?:!--|(?i:(%b))(?=[\s/>])([^<>]*+)>)" % b"|".join(sorted(_HIDDEN | _SHOWN)))
+_REST_OF_LINE = re.compile(rb"[ \t]*+\n")
+_NOWIKI_TAG = re.compile(rb"</?nowiki>")
+_TEX_COMMENT = re.compile(rb"%(?<!\\%)(?<![0-9]%)(?<![0-9] %)[^\n]*+")
+
+
+def resolve_extensions(text: bytes, literals: Literals) -> bytes:
+    """Drop comments, references and media, and move code and formulas into `literals`."""
+    pieces = []
+    position = 0
+    # Remembering what never closes spares a search to the end of the page for each later opening.
+    unclosed: set[bytes] = set()
+    while opening := _OPENING.search(text, position):
+        before = text[position : opening.start()]
+        if opening[1] is None:
+            before, position = _skip_comment(text, before, opening.end(), unclosed)
+            pieces.append(before)
+            continue
+        name, attributes, position = opening[1].lower(), opening[2], opening.end()
+        content = b""
+        if not attributes.endswith(b"/") and name not in unclosed:
+            if closing := _closing_tag(name).search(text, position):
+                content, position = text[position : closing.start()], closing.end()
+            else:
+                unclosed.add(name)
+        pieces += before, GAP if name in _HIDDEN else _render(name, attributes, content, literals)
+    pieces.append(text[position:])
+    return b"".join(pieces)
+
+
+@cache
+def _closing_tag(name: bytes) -> re.Pattern[bytes]:
+    return re.compile(rb"</(?i:%b)\s*+>" % name)
+
+
+def _skip_comment(text: bytes, before: bytes, start: int, unclosed: set[bytes]) -> tuple[bytes, int]:
+    """What to keep of the text `before` a comment whose content begins at `start`, and where to go on."""
+    end = -1 if b"--" in unclosed else text.find(b"-->", start)
+    if end < 0:
+        # MediaWiki hides the rest of the page; here the slip costs the rest of its paragraph.
+        unclosed.add(b"--")
+        end = text.find(b"\n\n", start)
+        return before, end if end >= 0 else len(text)
+    end += len(b"-->")
+    # A comment on a line of its own takes the line with it, and so does not split a paragraph.
+    unindented = before.rstrip(b" \t")
+    if unindented.endswith(b"\n") and (rest := _REST_OF_LINE.match(text, end)):
+        return unindented[:-1], rest.end() - 1
+    return before, end
+
+
+def _render(name: bytes, attributes: bytes, content: bytes, literals: Literals) -> bytes:
+    if name == b"nowiki":
+        return _render_nowiki(content, literals)
+    if name in (b"math", b"chem", b"ce"):
+        return _render_formula(content, name != b"math", literals)
+    if name == b"pre":
+        content = decode_entities(_NOWIKI_TAG.sub(b"", content))
+    code = content.rstrip().lstrip(b"\n")
+    if not code:
+        return GAP
+    if b"inline" in attributes or b"none" in attributes.partition(b"enclose")[2]:
+        return literals.hide(code.strip())
+    return BREAK + literals.hide(code) + BREAK
+
+
+def _render_nowiki(content: bytes, literals: Literals) -> bytes:
+    # The spaces at the ends stay outside, where they fold with their neighbours.
+    before = SEAM + b" " if content[:1].isspace() else b""
+    after = b" " if content[-1:].isspace() else b""
+    return before + literals.hide(b" ".join(decode_entities(content).split())) + after
+
+
+def _render_formula(tex: bytes, is_chemistry: bool, literals: Literals) -> bytes:
+    if b"\n" in tex:
+        # On one line, a comment would hide the rest of the formula.
+        tex = _TEX_COMMENT.sub(b"", tex)
+    tex = b" ".join(tex.split())
+    if (len(tex) - len(tex.rstrip(b"\\"))) % 2:
+        # This was a control space. Without its space it would escape the closing dollar sign.
+        tex = tex[:-1].rstrip()
+    if not tex:
+        return GAP
+    return literals.hide(rb"$\ce{%b}$" % tex if is_chemistry else b"$%b$" % tex)

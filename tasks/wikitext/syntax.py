@@ -1,0 +1,149 @@
+"""The small language that rules are written in. `docs/text.md` is its manual.
+
+rule        = "@" built-in | choice
+choice      = sequence { "|" sequence }         the first whose placeholders all have a value
+sequence    = { text | placeholder | "[" choice "]" }
+placeholder = "{" key { "|" key } [ ":" filter ] [ "/" separator ] "}" | "{" key "=" value "}" | "{" key "?}"
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TypeAlias
+
+from veritok.tasks.wikitext.calls import Call, Rule
+from veritok.tasks.wikitext.markers import BLANK, MISSING
+from veritok.tasks.wikitext.renderers import BUILT_INS, FILTERS
+
+_MAX_NESTING = 10
+_TOKEN = re.compile(rb"\\.|\{[^{}]*\}|[^\\{}\[\]|]+|.", re.DOTALL)
+_PLACEHOLDER = re.compile(
+    rb"\{(?P<keys>[^:/=?]+)(?:(?::(?P<filter>\w+))?(?:/(?P<separator>.*))?|(?P<test>\?|=.*))\}", re.S
+)
+_RANGE = re.compile(rb"([1-9][0-9]?)\+")
+
+_Part: TypeAlias = bytes | Callable[[Call], bytes | None]
+"""Fixed text, or a function that gives text; None makes the sequence around it fail."""
+
+
+@lru_cache(maxsize=4096)
+def compile_rule(rule: str, known_tables: frozenset[str] | None = None) -> Rule:
+    """Raises ValueError, saying what is wrong. Filters are checked only if `known_tables` is given."""
+    if rule.startswith("@"):
+        if rule[1:] not in BUILT_INS:
+            raise ValueError(f"there is no such built-in; there are @{', @'.join(sorted(BUILT_INS))}")
+        return BUILT_INS[rule[1:]]
+    choice = _parse_choice(iter(_TOKEN.findall(rule.encode())), 0, known_tables)
+    if len(choice.sequences) == 1 and len(choice.sequences[0]) == 1:
+        (only,) = choice.sequences[0]
+        if isinstance(only, _Value) and only.is_plain():
+            return only.as_written
+    return choice
+
+
+@dataclass(frozen=True)
+class _Choice:
+    sequences: list[list[_Part]]
+
+    def __call__(self, call: Call) -> bytes:
+        for sequence in self.sequences:
+            texts = []
+            for part in sequence:
+                text = part if isinstance(part, bytes) else part(call)
+                if text is None:
+                    break
+                texts.append(text)
+            else:
+                return b"".join(texts)
+        return b""
+
+
+@dataclass(frozen=True)
+class _Value:
+    keys: list[bytes]
+    filter: str
+    separator: bytes
+
+    def __call__(self, call: Call) -> bytes | None:
+        for key in self.keys:
+            values = [self._filtered(call, value) for value in _values(call, key) if value]
+            if text := self.separator.join(filter(None, values)):
+                return text
+        return None
+
+    def _filtered(self, call: Call, value: bytes) -> bytes:
+        if not self.filter or MISSING in value:
+            return value
+        if self.filter in FILTERS:
+            return FILTERS[self.filter](value, call.language)
+        return call.language.look_up(self.filter, value)
+
+    def is_plain(self) -> bool:
+        return not self.filter and not any(key in (b"*", b"-1") or key.endswith(b"+") for key in self.keys)
+
+    def as_written(self, call: Call) -> bytes:
+        """A mere wrapper keeps the spaces around its text: they may be all that parts two words."""
+        for key in self.keys:
+            value = call.arguments.get(key, b"")
+            if value.strip(BLANK):
+                return value
+        return b""
+
+
+@dataclass(frozen=True)
+class _Test:
+    keys: list[bytes]
+    accepted: list[bytes] | None
+
+    def __call__(self, call: Call) -> bytes | None:
+        for key in self.keys:
+            for value in _values(call, key):
+                if value and (self.accepted is None or value.lower() in self.accepted):
+                    return b""
+        return None
+
+
+def _values(call: Call, key: bytes) -> list[bytes]:
+    if key == b"*":
+        return [call.wildcard]
+    if key == b"-1":
+        return call.numbered()[-1:]
+    if key.endswith(b"+") and (first := _RANGE.fullmatch(key)):
+        return call.numbered()[int(first[1]) - 1 :]
+    return [call.get(key)]
+
+
+def _parse_choice(tokens: Iterator[bytes], depth: int, known_tables: frozenset[str] | None) -> _Choice:
+    if depth > _MAX_NESTING:
+        raise ValueError(f"brackets are nested more than {_MAX_NESTING} deep")
+    sequences: list[list[_Part]] = [[]]
+    for token in tokens:
+        if token == b"]" and depth:
+            return _Choice(sequences)
+        if token in (b"]", b"{", b"}", b"\\"):
+            raise ValueError(f"a {token.decode()} has no partner; put a backslash before it to show it")
+        if token == b"|":
+            sequences.append([])
+        elif token == b"[":
+            sequences[-1].append(_parse_choice(tokens, depth + 1, known_tables))
+        elif token.startswith(b"{"):
+            sequences[-1].append(_parse_placeholder(token, known_tables))
+        else:
+            sequences[-1].append(token.removeprefix(b"\\"))
+    if depth:
+        raise ValueError("a [ has no partner; put a backslash before it to show it")
+    return _Choice(sequences)
+
+
+def _parse_placeholder(token: bytes, known_tables: frozenset[str] | None) -> _Part:
+    match = _PLACEHOLDER.fullmatch(token)
+    if not match:
+        raise ValueError(f"{token.decode()} is not a placeholder")
+    keys = [key.strip() for key in match["keys"].split(b"|")]
+    if test := match["test"]:
+        return _Test(keys, None if test == b"?" else test[1:].lower().split(b"|"))
+    name = (match["filter"] or b"").decode()
+    if name and known_tables is not None and name not in (known := known_tables | FILTERS.keys()):
+        raise ValueError(f"there is no filter {name!r}; there are {', '.join(sorted(known))}")
+    return _Value(keys, name, b" " if match["separator"] is None else match["separator"])
