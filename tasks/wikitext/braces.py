@@ -6,7 +6,7 @@ from typing import TypeAlias
 Span: TypeAlias = tuple[int, int, int, list["Span"]]
 """Start, end, the number of braces on each side (2 for a template, 3 for a parameter), and the spans inside."""
 
-_OPENING = re.compile(rb"\{\{+")
+_OPENING = re.compile(rb"\{\{\{*")  # Spelled so, the search is for two braces.
 
 
 def find_spans(text: bytes) -> list[Span]:

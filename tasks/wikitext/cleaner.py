@@ -10,7 +10,7 @@ from veritok.tasks.wikitext.extensions import resolve_extensions
 from veritok.tasks.wikitext.layout import lay_out, mark_items, remove_switches
 from veritok.tasks.wikitext.links import Links, unwrap_external_links
 from veritok.tasks.wikitext.markers import Literals
-from veritok.tasks.wikitext.rulebook import Rulebook
+from veritok.tasks.wikitext.rulebook import load_rulebook
 from veritok.tasks.wikitext.tables import remove_stray_rows, remove_tables
 from veritok.tasks.wikitext.tags import resolve_tags
 from veritok.tasks.wikitext.variants import choose_variants
@@ -29,7 +29,7 @@ class Cleaner:
     """
 
     def __init__(self, language: str, namespaces: Mapping[int, str], templates: Mapping[str, str]) -> None:
-        self._rulebook = Rulebook(language, namespaces, templates)
+        self._rulebook = load_rulebook(language, namespaces, templates)
         self._links = Links(self._rulebook.language, namespaces)
         self.unknown_templates: Counter[str] = Counter()
         """How often each template was dropped for want of a rule, by its name in lower case."""

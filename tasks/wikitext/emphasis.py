@@ -5,11 +5,12 @@ import re
 from veritok.tasks.wikitext.markers import SEAM
 
 _RUN = re.compile(rb"(''+)")
+_ITALICS = re.compile(rb"''")
 _BOLD = re.compile(rb"'''")
 
 
 def remove_emphasis(text: bytes) -> bytes:
-    pieces = []
+    pieces: list[bytes] = []
     position = 0
     # Two apostrophes are always italics; only a line with a longer run needs thought.
     while bold := _BOLD.search(text, position):
@@ -20,7 +21,7 @@ def remove_emphasis(text: bytes) -> bytes:
         pieces += text[position:start], _resolve_line(text[start:end])
         position = end
     pieces.append(text[position:])
-    return b"".join(_RUN.split(b"".join(pieces))[::2])
+    return b"".join(_ITALICS.split(b"".join(pieces)))
 
 
 def _resolve_line(line: bytes) -> bytes:

@@ -8,15 +8,15 @@ from veritok.tasks.wikitext.markers import SEAM
 
 _REFERENCE = re.compile(rb"&(#[0-9]{1,8}|#[xX][0-9a-fA-F]{1,8}|[a-zA-Z][a-zA-Z0-9]{1,31});")
 
-_SPACES = "\t\n\u00a0\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f"
-# Soft hyphen, zero-width space, direction marks, word joiner and byte-order mark. Joiners spell words, so they stay.
-_INVISIBLE = "\u00ad\u200b\u200e\u200f\u2060\ufeff"
-_PLAIN = {character.encode(): b" " for character in _SPACES} | {character.encode(): b"" for character in _INVISIBLE}
-# One pattern for each first byte: a pattern that starts with a literal is searched for many times faster.
-_TYPOGRAPHY = [
-    (first, re.compile(b"|".join(sequence for sequence in _PLAIN if sequence[0] == first)))
-    for first in sorted({sequence[0] for sequence in _PLAIN})
-]
+# The seam keeps a space at the start of a line from indenting it.
+_SPACE = SEAM + b" "
+# Typographic spaces become plain ones. Joiners spell words, and stay.
+_PLAIN = {
+    **dict.fromkeys("\t\n\u00a0\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f", _SPACE),
+    **dict.fromkeys("\u00ad\u200b\u200e\u200f\u2060\ufeff", SEAM),
+    "=": SEAM + b"=",
+}
+_NO_BREAK_SPACE = re.compile("\u00a0".encode())
 
 
 def decode_entities(text: bytes) -> bytes:
@@ -28,12 +28,10 @@ def decode_entities(text: bytes) -> bytes:
     return b"".join(pieces)
 
 
-def fold_typography(text: bytes) -> bytes:
-    """Make every kind of Western space a plain one, and drop invisible hints for the typesetter."""
-    for first, pattern in _TYPOGRAPHY:
-        if first != ord("\n") and first in text:
-            text = pattern.sub(lambda match: _PLAIN[match[0]], text)
-    return text
+def fold_spaces(text: bytes) -> bytes:
+    """Make tabs and no-break spaces plain ones."""
+    text = text.replace(b"\t", b" ")
+    return _NO_BREAK_SPACE.sub(_SPACE, text) if b"\xc2" in text else text
 
 
 @lru_cache(maxsize=4096)
@@ -41,9 +39,7 @@ def _character(name: bytes) -> bytes:
     character = _numbered(name[1:]) if name.startswith(b"#") else html5.get(name.decode() + ";")
     if character is None:
         return b"&%b;" % name
-    if character in ("\n", "\t"):
-        return b"\xc2\xa0"  # A space that does not end or indent the line.
-    return SEAM + b"=" if character == "=" else character.encode()
+    return _PLAIN.get(character) or character.encode()
 
 
 def _numbered(number: bytes) -> str | None:

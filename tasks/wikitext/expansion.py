@@ -32,7 +32,7 @@ class Expander:
         return self._expand_range(0, len(self._text), find_spans(self._text), depth=0)
 
     def _expand_range(self, start: int, end: int, spans: list[Span], depth: int) -> bytes:
-        pieces = []
+        pieces: list[bytes] = []
         for span in spans:
             shown = self._expand_span(span, depth) if depth < _MAX_DEPTH else GAP
             if shown is not GAP:

@@ -81,7 +81,7 @@ def _render_nowiki(content: bytes, literals: Literals) -> bytes:
     # The spaces at the ends stay outside, where they fold with their neighbours.
     before = SEAM + b" " if content[:1].isspace() else b""
     after = b" " if content[-1:].isspace() else b""
-    return before + literals.hide(b" ".join(decode_entities(content).split())) + after
+    return before + literals.hide(b" ".join(decode_entities(content).replace(SEAM, b"").split())) + after
 
 
 def _render_formula(tex: bytes, is_chemistry: bool, literals: Literals) -> bytes:

@@ -16,7 +16,7 @@ _COMMON = "common"
 _WRITTEN_IN = {"simple": "en"}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Language:
     """Everything that differs from one wiki to another. `rules/common.toml` describes each field."""
 

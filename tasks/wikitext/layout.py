@@ -1,8 +1,9 @@
 """From lines of wikitext to blocks: paragraphs, headings and lists, with a blank line between them."""
 
 import re
+from collections.abc import Iterator
 
-from veritok.tasks.wikitext.entities import fold_typography
+from veritok.tasks.wikitext.entities import fold_spaces
 from veritok.tasks.wikitext.markers import BLANK, BREAK, GAP, ITEM, MISSING, SEAM
 from veritok.tasks.wikitext.mending import close_harmless_gaps, mend
 
@@ -13,12 +14,19 @@ _SWITCH = re.compile(
     % "БЕЗ_ОГЛАВЛЕНИЯ|ОГЛАВЛЕНИЕ|目次(?:非表示|強制)?|[无無]?目[录錄]|(?:ΧΩΡΙΣ)?ΠΠ".encode()
 )
 _ITEM_PREFIX = re.compile(rb"\n(?:[*#:;]++|----++|%b++[*#:;]++)" % GAP)
-_SPACES = re.compile(rb"  +")
+_SPACES = re.compile(rb"   *")  # Spelled so, the search is for two spaces and does not stop at every one.
+_HEADING = re.compile(rb"(={1,6})(.+)\1")
 _BREAKS = re.compile(rb"%b[ %b]*+" % (BREAK, BREAK))
 
 _EDGE = BLANK + BREAK + ITEM
-_ITEM, _GAP, _MISSING, _EQUALS, _SPACE = ITEM + GAP + MISSING + b"= "
-_MAX_LEVEL = 6
+_AROUND_A_HEADING = b" " + GAP
+# An indented line is preformatted text, which keeps its line as an item does.
+_LINES_OF_THEIR_OWN = frozenset(ITEM + b" ")
+_SPECIAL_STARTS = _LINES_OF_THEIR_OWN | frozenset(b"=" + GAP)
+# As numbers, bytes are searched for several times faster.
+_GAP, _MISSING = GAP + MISSING
+# The kinds of block. A heading's kind is its level, from 1 to 6.
+_PARAGRAPH, _LIST_ITEM = 0, -1
 
 
 def remove_switches(text: bytes) -> bytes:
@@ -32,62 +40,60 @@ def mark_items(text: bytes) -> bytes:
 
 
 def lay_out(text: bytes) -> bytes:
-    text = b"".join(_blocks(close_harmless_gaps(text).split(b"\n")))
-    text = _SPACES.sub(b" ", fold_typography(text.replace(SEAM, b"")))
+    lines = close_harmless_gaps(fold_spaces(text) + b"\n").split(b"\n")
+    text = _SPACES.sub(b" ", b"".join(_blocks(lines)).replace(SEAM, b""))
     if BREAK in text:
         text = _BREAKS.sub(BREAK, text).replace(b" " + BREAK, BREAK).replace(BREAK, b"\n")
     return text.lstrip(b"\n")
 
 
 def _blocks(lines: list[bytes]) -> list[bytes]:
-    """The page's blocks, each after the newlines that part it from the one before."""
+    """The page's blocks, each after the newlines that part it from the one before.
+
+    This loop sees every line of a dump, so the common cases make no calls of their own.
+    """
     shown: list[bytes] = []
-    paragraph: list[bytes] = []
     # A heading waits here until its section, or one inside it, proves to have text.
     headings: list[tuple[int, bytes]] = []
-    in_list = False
-
-    def add(block: bytes, is_item: bool) -> None:
-        nonlocal in_list
-        block = _finish(block)
-        if block:
-            if headings:
-                shown.extend(b"\n\n" + heading for _, heading in headings if heading)
-                headings.clear()
-                in_list = False
-            shown.append(b"\n" if is_item and in_list else b"\n\n")
-            shown.append(block)
-            in_list = is_item
-
-    for line in [*lines, b""]:
-        first = line[0] if line else _ITEM
-        heading = _heading(line) if first in (_EQUALS, _GAP) else None
-        is_prose = first not in (_ITEM, _SPACE) and not heading and (first != _GAP or line.strip(BLANK))
-        if is_prose:
-            paragraph.append(line)
-            continue
-        if paragraph:
-            add(b" ".join(paragraph), False)
-            paragraph.clear()
-        if heading:
-            while headings and headings[-1][0] >= heading[0]:
+    before_item = b"\n\n"
+    for kind, block in _join_paragraphs(lines):
+        if _GAP in block or _MISSING in block:
+            block = mend(block.lstrip(ITEM))
+        block = block.strip(_EDGE)
+        if kind > 0:
+            while headings and headings[-1][0] >= kind:
                 headings.pop()
-            headings.append(heading)
-        elif line and first != _GAP:
-            add(line.removeprefix(ITEM), True)
+            headings.append((kind, block))
+            before_item = b"\n\n"
+        elif block:
+            if headings:
+                shown += [b"\n\n" + heading for _, heading in headings if heading]
+                headings.clear()
+            shown += before_item if kind == _LIST_ITEM else b"\n\n", block
+            before_item = b"\n" if kind == _LIST_ITEM else b"\n\n"
     return shown
 
 
-def _heading(line: bytes) -> tuple[int, bytes] | None:
-    """The level and the text, if the line is a heading."""
-    line = line.strip(b" \t" + GAP)
-    title = line.strip(b"=")
-    opening = len(line) - len(line.lstrip(b"="))
-    level = min(opening, len(line) - opening - len(title), _MAX_LEVEL)
-    return (level, _finish(line[level:-level])) if level else None
-
-
-def _finish(block: bytes) -> bytes:
-    if _GAP in block or _MISSING in block:
-        block = mend(block)
-    return block.strip(_EDGE)
+def _join_paragraphs(lines: list[bytes]) -> Iterator[tuple[int, bytes]]:
+    """The kind and the text of each block. The last of the `lines` must be empty."""
+    paragraph: list[bytes] = []
+    for line in lines:
+        if not line:
+            block = None
+        elif line[0] not in _SPECIAL_STARTS:
+            paragraph.append(line)
+            continue
+        elif line[0] in _LINES_OF_THEIR_OWN:
+            block = _LIST_ITEM, line
+        elif heading := _HEADING.fullmatch(line.strip(_AROUND_A_HEADING)):
+            block = len(heading[1]), heading[2]
+        elif line.strip(BLANK):
+            paragraph.append(line)
+            continue
+        else:
+            block = None
+        if paragraph:
+            yield _PARAGRAPH, b" ".join(paragraph)
+            paragraph = []
+        if block:
+            yield block

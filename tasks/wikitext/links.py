@@ -12,8 +12,10 @@ _CATEGORY_NAMESPACE = 14
 # Captions nest links two or three deep. Each level costs a pass over the page, so the depth is bounded.
 _MAX_NESTING = 4
 
+# Any byte but a bracket, pipe, colon or control character. Listing what is allowed matches faster than excluding.
+_ORDINARY = rb"[ -9;-Z^-{}-\xff]"
 # Nearly every link has no colon and nothing nested in it, and is unwrapped without leaving the regex engine.
-_PLAIN = re.compile(rb"\[\[(?:[^\[\]|:\n]*+\|)?+([^\[\]|:\n]++)\]\]")
+_PLAIN = re.compile(rb"\[\[(?:%b*+\||)(%b++)\]\]" % (_ORDINARY, _ORDINARY))
 _INNERMOST = re.compile(rb"\[\[((?:[^\[\]]++|\[[^\[\]]*+\]|\](?!\]))*+)\]\]")
 _PREFIX = re.compile(rb"([^:|\[\]\n]{1,64}+):")
 _MEDIA_FILE = re.compile(rb"[^|\n]{1,255}?\.(?i:jpe?g|png|svg|gif|tiff?|webp|og[gva]|webm) *\|")
@@ -35,7 +37,7 @@ class Links:
         """Brackets without a partner stay, as they do in MediaWiki."""
         text = b"".join(_PLAIN.split(text))
         for _ in range(_MAX_NESTING):
-            pieces = _INNERMOST.split(text)
+            pieces = _INNERMOST.split(text) if b"[" in text else [text]
             if len(pieces) == 1:
                 break
             pieces[1::2] = map(self._shown, pieces[1::2])
@@ -58,7 +60,14 @@ class Links:
             return b"&#91;[%b]&#93;" % link
         if _NOT_IN_A_TARGET.search(target) or not target.strip():
             return b"&#91;&#91;%b&#93;&#93;" % link
-        return label or target.strip().removeprefix(b":")
+        return label or self._page_name(target.strip())
+
+    def _page_name(self, target: bytes) -> bytes:
+        """A leading colon makes an ordinary link of one to a file or category, whose name is all that is prose."""
+        if not target.startswith(b":"):
+            return target
+        namespace, _, name = target[1:].partition(b":")
+        return name if lower(namespace) in self._hidden else target[1:]
 
 
 def unwrap_external_links(text: bytes) -> bytes:

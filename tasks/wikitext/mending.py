@@ -27,8 +27,10 @@ _LEADING_MARK = re.compile(rb"%b|[,;.](?![0-9A-Za-z.])" % _any_of(_encoded("ï¼Œï
 _ONLY_PUNCTUATION = re.compile(rb"(?:[ /-]|%b|%b)*+" % (BREAK, _any_of(_LINKING + _STOPS)))
 _LABEL_REACH = 60
 _LABEL = re.compile(rb"(%b|; )[^(),;:]*?%b\Z" % (_any_of(_ROUND_OPENERS), _any_of(_COLONS)))
-# A gap straight after a word or a sentence, as most references leave, orphans nothing unless punctuation follows.
-_HARMLESS = re.compile(rb"%b(?<=[A-Za-z0-9.,)]%b)%b*+(?= [A-Za-z0-9]|\n)" % (GAP, GAP, GAP))
+# Most gaps orphan nothing: they lie between words in Latin, Greek or Cyrillic letters, or end a line.
+_HARMLESS = re.compile(
+    rb"%b(?:(?<=[A-Za-z0-9.,)]%b)%b*+(?= [A-Za-z0-9\xce-\xd1])|(?<=[\n.]%b)%b*+(?=\n))" % ((GAP,) * 5)
+)
 _ASIDES = [
     re.compile(rb"(%b)((?:(?!%b|%b).)*+)(%b)" % tuple(map(re.escape, (opener, opener, closer, closer))))
     for opener, closer in zip(_ROUND_OPENERS, _ROUND_CLOSERS, strict=True)

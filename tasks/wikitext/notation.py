@@ -45,7 +45,8 @@ def _formula_part(match: re.Match[bytes]) -> bytes:
 
 def phonemes(call: Call) -> bytes:
     """A pronunciation given a sound an argument, after any labels: `US|ˈ|æ|l`."""
-    labels, sounds = [], []
+    labels = []
+    sounds: list[bytes] = []
     for part in call.numbered():
         if not sounds and part in call.language.tables.get("accent", {}):
             labels.append(call.language.tables["accent"][part])

@@ -1,9 +1,9 @@
 """From a template's name to its rule."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import Enum, auto
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from veritok.errors import InputError
@@ -16,6 +16,7 @@ from veritok.tasks.wikitext.syntax import compile_rule
 
 _TEMPLATE_NAMESPACE = 10
 _MAX_TITLE_BYTES = 255
+_COLON = ord(":")
 _NOT_IN_A_TITLE = re.compile(rb"[\[\]{}<>\n]")
 _MARKERS = bytes(range(0xF5, 0x100))
 _NUMERAL = re.compile(rb"[0-9]+|[IVXLC]+")
@@ -37,21 +38,25 @@ class Entry(NamedTuple):
     """Its first argument follows a colon, not a pipe."""
 
 
+def load_rulebook(code: str, namespaces: Mapping[int, str], own_rules: Mapping[str, str]) -> "Rulebook":
+    """The same rulebook for the same settings, so that a process looks each name up once, not once a unit."""
+    return _cached_rulebook(code, namespaces.get(_TEMPLATE_NAMESPACE, ""), tuple(own_rules.items()))
+
+
 class Rulebook:
     """A recipe's rules over its language's, and those over the common ones."""
 
-    def __init__(self, code: str, namespaces: Mapping[int, str], own_rules: Mapping[str, str]) -> None:
+    def __init__(self, code: str, template_namespace: str, own_rules: Sequence[tuple[str, str]]) -> None:
         self.language = load_language(code)
-        for name, rule in own_rules.items():
+        for name, rule in own_rules:
             _check(name, rule, self.language)
-        local_prefix = lower(namespaces.get(_TEMPLATE_NAMESPACE, "template").encode(errors="ignore"))
-        self._prefixes = {b"template", b"subst", b"safesubst", b"msg", local_prefix}
-        self._indexes = [_Index(own_rules), *_shipped_indexes(self.language)]
-        self._find_name = lru_cache(maxsize=1 << 14)(self._search)
+        self._prefixes = {b"template", b"subst", b"safesubst", b"msg", lower(template_namespace.encode())} - {b""}
+        self._indexes = [_Index(dict(own_rules)), *map(_Index, self.language.templates)]
+        self._find_name = lru_cache(maxsize=1 << 16)(self._search)
 
     def find(self, head: bytes) -> Entry:
         """The entry for a call that starts with `head`, the text up to its first pipe."""
-        while b":" in head[:_MAX_TITLE_BYTES]:
+        while _COLON in head:
             prefix, _, rest = head.partition(b":")
             prefix = lower(prefix.strip(BLANK))
             if function := find_function(self.language.function_aliases.get(prefix, prefix)):
@@ -81,6 +86,9 @@ class Rulebook:
                 rule, wildcard = found
                 return Entry(compile_rule(rule) if rule else Verdict.SILENT, wildcard=wildcard)
         return None
+
+
+_cached_rulebook = lru_cache(maxsize=16)(Rulebook)
 
 
 class _Index:
@@ -120,11 +128,6 @@ class _Index:
                 if not is_numeral or _NUMERAL.fullmatch(middle):
                     return rule, middle
         return None
-
-
-@cache
-def _shipped_indexes(language: Language) -> list[_Index]:
-    return [_Index(rules) for rules in language.templates]
 
 
 def _tidy(name: bytes) -> bytes:
