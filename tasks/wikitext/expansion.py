@@ -1,10 +1,11 @@
 """Replacing each template by what its rule shows."""
 
+import re
 from collections import Counter
 
 from veritok.tasks.wikitext.braces import Span, find_spans
 from veritok.tasks.wikitext.calls import Call, split_arguments
-from veritok.tasks.wikitext.markers import EQUALS, GAP, PIPE, SEAM
+from veritok.tasks.wikitext.markers import EQUALS, GAP, MISSING, PIPE, SEAM
 from veritok.tasks.wikitext.rulebook import Rulebook, Verdict
 
 # Each level copies the text inside it, so this bounds the time as well as the stack.
@@ -13,6 +14,7 @@ _MAX_DEPTH = 40
 _MAX_GROWTH = 8
 _GROWTH_ALLOWANCE = 1024
 
+_FRACTION = re.compile(rb"[0-9]++/")
 _PROTECT = bytes.maketrans(b"|=", PIPE + EQUALS)
 _RELEASE = bytes.maketrans(PIPE + EQUALS, b"|=")
 
@@ -37,6 +39,9 @@ class Expander:
             shown = self._expand_span(span, depth) if depth < _MAX_DEPTH else GAP
             if shown is not GAP:
                 shown = shown.translate(_PROTECT if depth else _RELEASE)
+                if _FRACTION.match(shown) and self._text[span[0] - 1 : span[0]].isdigit():
+                    # Two and a half must not become 21/2.
+                    shown = b" " + shown
             pieces += self._text[start : span[0]], shown
             start = span[1]
         pieces.append(self._text[start:end])
@@ -69,6 +74,8 @@ class Expander:
             return b"{{%b}}" % body
 
         parts = split_arguments(body.partition(b":")[2]) if entry.is_function else split_arguments(body)[1:]
+        if parts and parts[0] == MISSING and not entry.is_function:
+            return MISSING
         shown = entry.rule(Call(parts, entry.wildcard, self._title, self._rulebook.language))
         return _seal(shown) if 0 < len(shown) <= _MAX_GROWTH * (end - start) + _GROWTH_ALLOWANCE else GAP
 

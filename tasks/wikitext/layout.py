@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from veritok.tasks.wikitext.entities import fold_spaces
-from veritok.tasks.wikitext.markers import BLANK, BREAK, GAP, ITEM, MISSING, SEAM
+from veritok.tasks.wikitext.markers import BLANK, BREAK, GAP, INDENT, ITEM, MISSING, SEAM
 from veritok.tasks.wikitext.mending import close_harmless_gaps, mend
 
 _SWITCH = re.compile(
@@ -20,11 +20,9 @@ _BREAKS = re.compile(rb"%b[ %b]*+" % (BREAK, BREAK))
 
 _EDGE = BLANK + BREAK + ITEM
 _AROUND_A_HEADING = b" " + GAP
-# An indented line is preformatted text, which keeps its line as an item does.
-_LINES_OF_THEIR_OWN = frozenset(ITEM + b" ")
-_SPECIAL_STARTS = _LINES_OF_THEIR_OWN | frozenset(b"=" + GAP)
-# As numbers, bytes are searched for several times faster.
-_GAP, _MISSING = GAP + MISSING
+_SPECIAL_STARTS = frozenset(ITEM + GAP + b"= ")
+# As numbers, bytes are compared and searched for several times faster.
+_GAP, _ITEM, _MISSING = GAP + ITEM + MISSING
 # The kinds of block. A heading's kind is its level, from 1 to 6.
 _PARAGRAPH, _LIST_ITEM = 0, -1
 
@@ -44,7 +42,7 @@ def lay_out(text: bytes) -> bytes:
     text = _SPACES.sub(b" ", b"".join(_blocks(lines)).replace(SEAM, b""))
     if BREAK in text:
         text = _BREAKS.sub(BREAK, text).replace(b" " + BREAK, BREAK).replace(BREAK, b"\n")
-    return text.lstrip(b"\n")
+    return text.lstrip(b"\n" + INDENT).replace(INDENT, b" ")
 
 
 def _blocks(lines: list[bytes]) -> list[bytes]:
@@ -83,8 +81,11 @@ def _join_paragraphs(lines: list[bytes]) -> Iterator[tuple[int, bytes]]:
         elif line[0] not in _SPECIAL_STARTS:
             paragraph.append(line)
             continue
-        elif line[0] in _LINES_OF_THEIR_OWN:
+        elif line[0] == _ITEM:
             block = _LIST_ITEM, line
+        elif line.startswith(b" "):
+            # Preformatted text keeps its lines, as a list does.
+            block = _LIST_ITEM, _keep_indent(line)
         elif heading := _HEADING.fullmatch(line.strip(_AROUND_A_HEADING)):
             block = len(heading[1]), heading[2]
         elif line.strip(BLANK):
@@ -97,3 +98,9 @@ def _join_paragraphs(lines: list[bytes]) -> Iterator[tuple[int, bytes]]:
             paragraph = []
         if block:
             yield block
+
+
+def _keep_indent(line: bytes) -> bytes:
+    text = line.lstrip(b" ")
+    is_plain = text and text[0] not in _EDGE and _GAP not in text and _MISSING not in text
+    return INDENT * (len(line) - len(text) - 1) + text if is_plain else text

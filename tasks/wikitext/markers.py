@@ -17,14 +17,23 @@ BREAK = b"\xf8"
 ITEM = b"\xf9"
 """Starts a list item."""
 
+INDENT = b"\xfe"
+"""A space at the start of a preformatted line, which must not fold."""
+
 PIPE = b"\xfa"
 EQUALS = b"\xfb"
 """A `|` and a `=` from an inner template, which must not split the arguments of the outer one."""
 
+LITERAL = b"\xfc"
+_LITERAL_END = b"\xfd"
+"""Enclose the number of a text that `Literals` holds."""
+
+ALL_MARKERS = bytes(range(0xF5, 0x100))
+
 BLANK = b" \t\n" + GAP + SEAM
 """The bytes of a text that shows nothing."""
 
-_LITERAL = re.compile(rb"\xfc(\d+)\xfd")
+_NUMBERED = re.compile(rb"%b([0-9]+)%b" % (LITERAL, _LITERAL_END))
 
 
 class Literals:
@@ -37,9 +46,9 @@ class Literals:
         if not text:
             return SEAM
         self._texts.append(text)
-        return b"\xfc%d\xfd" % (len(self._texts) - 1)
+        return b"%b%d%b" % (LITERAL, len(self._texts) - 1, _LITERAL_END)
 
     def restore(self, text: bytes) -> bytes:
         if not self._texts:
             return text
-        return _LITERAL.sub(lambda marker: self._texts[int(marker[1])], text)
+        return _NUMBERED.sub(lambda marker: self._texts[int(marker[1])], text)

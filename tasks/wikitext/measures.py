@@ -7,6 +7,7 @@ from veritok.tasks.wikitext.language import Language
 from veritok.tasks.wikitext.markers import BLANK, MISSING
 from veritok.tasks.wikitext.numbers import MINUS, format_number
 
+_MAX_ARGUMENTS = 24
 _STARTS_A_NUMBER = re.compile(rb"(?:[-+.]|%b|&minus;)*+[0-9]" % MINUS)
 _MIXED_FRACTION = re.compile(rb"(-?[0-9]+)[-+]([0-9]+)//?([0-9]+)")
 _RANGE = re.compile(rb"([0-9.,]++)(?:-|\xe2\x80\x93)([0-9.,]++)")
@@ -21,8 +22,8 @@ _TIMES_TEN = "×10<sup>%b</sup>".encode()
 
 def convert(call: Call, abbreviate: bool) -> bytes:
     """`12|km|mi`, `3|to|5|m|ft` and `6|ft|2|in|m`, without the converted half."""
-    values = [value.strip(BLANK) for value in call.numbered()]
-    if not values or MISSING in values[0] or call.get(b"disp") in _ONLY_THE_RESULT:
+    values = [value.strip(BLANK) for value in call.numbered()[:_MAX_ARGUMENTS]]
+    if not values or not values[0] or MISSING in values[0] or call.get(b"disp") in _ONLY_THE_RESULT:
         return MISSING
     language = call.language
     amount, position = _amount(values[0], language), 1

@@ -28,9 +28,11 @@ _ONLY_PUNCTUATION = re.compile(rb"(?:[ /-]|%b|%b)*+" % (BREAK, _any_of(_LINKING 
 _LABEL_REACH = 60
 _LABEL = re.compile(rb"(%b|; )[^(),;:]*?%b\Z" % (_any_of(_ROUND_OPENERS), _any_of(_COLONS)))
 # Most gaps orphan nothing: they lie between words in Latin, Greek or Cyrillic letters, or end a line.
+# A comma that only parted two references goes with them.
 _HARMLESS = re.compile(
-    rb"%b(?:(?<=[A-Za-z0-9.,)]%b)%b*+(?= [A-Za-z0-9\xce-\xd1])|(?<=[\n.]%b)%b*+(?=\n))" % ((GAP,) * 5)
+    rb"@(?:(?<=[A-Za-z0-9.,)]@)@*+(?= [A-Za-z0-9\xce-\xd1])|(?<=[\n.]@)@*+(?=\n)|(?<=[.@]@),(?=@))".replace(b"@", GAP)
 )
+_MAX_NESTING = 3
 _ASIDES = [
     re.compile(rb"(%b)((?:(?!%b|%b).)*+)(%b)" % tuple(map(re.escape, (opener, opener, closer, closer))))
     for opener, closer in zip(_ROUND_OPENERS, _ROUND_CLOSERS, strict=True)
@@ -66,21 +68,22 @@ def _without_missing_values(aside: re.Match[bytes]) -> bytes:
 
 def _join(left: bytearray, right: bytes) -> None:
     """Add to `left` the text that followed a gap. Only the end of `left` is touched, which keeps the time linear."""
-    space_before = _trim(left)
-    space_after = right.startswith(b" ")
-    right = right.lstrip(b" ")
-    if right.startswith(_ROUND_CLOSERS + _COMMAS):
-        _drop_label(left)
-    if not left or left.endswith((BREAK, *_ROUND_OPENERS)):
-        right = _without_leading_links(right, and_stop=not left)
-        space_before = space_after = False
-    if right.startswith(_ROUND_CLOSERS):
-        _drop_last(left, _LINKING)
-        space_before = space_after = False
-    if (rest := _close_empty_pair(left, right)) is not None:
-        # The pair leaves a gap of its own. Only one more is closed, so that brackets can't drive a deep recursion.
-        space_before, space_after, right = _trim(left), rest.startswith(b" "), rest.lstrip(b" ")
-        right = right if left else _without_leading_links(right, and_stop=True)
+    for _ in range(_MAX_NESTING):
+        space_before, space_after = _trim(left), right.startswith(b" ")
+        right = right.lstrip(b" ")
+        if right.startswith(_ROUND_CLOSERS + _COMMAS):
+            _drop_label(left)
+        if not left or left.endswith((BREAK, *_ROUND_OPENERS)):
+            right = _without_leading_links(right, and_stop=not left)
+            space_before = space_after = False
+        if right.startswith(_ROUND_CLOSERS):
+            _drop_last(left, _LINKING)
+            space_before = space_after = False
+        rest = _close_empty_pair(left, right)
+        if rest is None:
+            break
+        # The emptied pair leaves a gap of its own.
+        right = rest
     if mark := _LEADING_MARK.match(right):
         right = _merge_marks(left, right, mark[0], space_before)
         # A space before a semicolon is French spelling, and the author's own.

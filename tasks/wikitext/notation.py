@@ -12,6 +12,8 @@ _FORMULA_PART = re.compile(
     rb"|\((?P<charge>[0-9]*+[-+])\)|\^\{(?P<above>[^{}]*+)\}|_\{(?P<below>[^{}]*+)\}"
     rb"|\^?(?P<sign>(?<=\^)[0-9]*+[-+]|(?<=[\w)\]])[-+][0-9]?(?![^ ]))"
 )
+_OPERATOR = re.compile(rb"[+/]| - |\xe2\x88\x92|&minus;")
+_BRACKETED = re.compile(rb"\([^()]*+\)")
 _QUALIFIER = re.compile(rb" \([^()]*+\)\Z")
 _MARKUP = re.compile(rb"[\[\]'<>|=_%b%b]" % (PIPE, EQUALS))
 _PIPES_AND_EQUALS = {PIPE: b"|", EQUALS: b"="}
@@ -72,6 +74,11 @@ def authors(call: Call) -> bytes:
     ]
     named = b" & ".join(filter(None, (b", ".join(names[:-1]), names[-1])))
     return b"%b (%b)" % (named, b", ".join([year, *places]))
+
+
+def operand(text: bytes) -> bytes:
+    """One side of a fraction, in brackets if the slash would otherwise bind only part of it."""
+    return b"(%b)" % text if _OPERATOR.search(text, 1) and not _BRACKETED.fullmatch(text) else text
 
 
 def page_name(title: bytes) -> bytes:

@@ -31,5 +31,6 @@ FILTERS: Mapping[str, Callable[[bytes, Language], bytes]] = {
     "lower": lambda text, _: letters.lower(text),
     "page": lambda text, _: notation.page_name(text),
     "formula": lambda text, _: notation.formula(text),
+    "operand": lambda text, _: notation.operand(text),
     "code": lambda text, _: notation.as_code(text),
 }

@@ -10,15 +10,14 @@ from veritok.errors import InputError
 from veritok.tasks.wikitext.calls import Rule
 from veritok.tasks.wikitext.language import Language, load_language
 from veritok.tasks.wikitext.letters import lower, lower_first
-from veritok.tasks.wikitext.markers import BLANK
+from veritok.tasks.wikitext.markers import ALL_MARKERS, BLANK, LITERAL
 from veritok.tasks.wikitext.parser_functions import find_function
 from veritok.tasks.wikitext.syntax import compile_rule
 
 _TEMPLATE_NAMESPACE = 10
 _MAX_TITLE_BYTES = 255
 _COLON = ord(":")
-_NOT_IN_A_TITLE = re.compile(rb"[\[\]{}<>\n]")
-_MARKERS = bytes(range(0xF5, 0x100))
+_NOT_IN_A_TITLE = re.compile(rb"[\[\]{}<>\n%b]" % LITERAL)
 _NUMERAL = re.compile(rb"[0-9]+|[IVXLC]+")
 
 
@@ -62,7 +61,7 @@ class Rulebook:
             if function := find_function(self.language.function_aliases.get(prefix, prefix)):
                 return Entry(function, is_function=True)
             if prefix.startswith(b"#"):
-                return self._find_name(prefix)
+                return self._find_name(prefix[:_MAX_TITLE_BYTES])
             if prefix not in self._prefixes or len(head) > _MAX_TITLE_BYTES:
                 break
             head = rest
@@ -131,7 +130,7 @@ class _Index:
 
 
 def _tidy(name: bytes) -> bytes:
-    return b" ".join(name.translate(None, _MARKERS).replace(b"_", b" ").replace(b"\xe2\x80\x8e", b"").split())
+    return b" ".join(name.translate(None, ALL_MARKERS).replace(b"_", b" ").replace(b"\xe2\x80\x8e", b"").split())
 
 
 def _check(name: str, rule: str, language: Language) -> None:

@@ -1,0 +1,105 @@
+"""What the shipped rules show."""
+
+import pytest
+
+from veritok.tasks.wikitext import Cleaner
+
+ENGLISH = {
+    "{{convert|12|km|mi}}": "12 kilometres",
+    "{{Convert|1|ft|m|1}}": "1 foot",
+    "{{convert|2400|m|ft|adj=on|sp=us}}": "2,400-meter",
+    "{{convert|-3|to|5.5|C|F}}": "−3 to 5.5 °C",
+    "{{convert|6|ft|2|in|m}}": "6 feet 2 inches",
+    "{{convert|9|ft|0|abbr=on}}": "9 ft",
+    "{{convert|1+1/2|in|mm}}": "1 1/2 inches",
+    "{{convert|4|e6acre}}": "4 million acres",
+    "{{convert|8|m|ft|adj=mid|-tall}}": "8-metre-tall",
+    "{{cvt|5|-|7|km2}}": "5–7 km²",
+    "5 km ({{convert|5|km|mi|disp=out}})": "5 km",
+    "{{val|1.23|0.04|e=5|u=m|up=s2}}": "(1.23±0.04)×10⁵ m/s²",
+    "{{val|1.6|(2)|u=C}}": "1.6(2) C",
+    "{{val|7|+2|-1}}": "7⁺²₋₁",
+    "{{frac|3|1|2}}, 2{{frac|1|2}}, {{frac|4}}, {{sfrac|a+b|2}}": "3 1/2, 2 1/2, 1/4, (a+b)/2",
+    "{{coord|10|36|N|172|24|E}}; {{coord|-3.5|20|type:city}}{{coord|1|2|display=title}}": "10°36′N 172°24′E; 3.5°S 20°E",
+    "{{US$|1200}} {{currency|5|GBP}} {{currency|5|XYZ}}": "US$1,200 £5 XYZ 5",
+    "{{birth date and age|1950|05|03}}; {{death date|1999|1|2|df=y}}": "May 3, 1950; 2 January 1999",
+    "{{as of|2010|6}}, {{as of|2011|lc=y}}": "As of June 2010, as of 2011",
+    "{{circa|1900}} {{ordinal|112}} {{ordinal|23}} {{roman|1994}}": "c. 1900 112th 23rd MCMXCIV",
+    "{{langx|ru|цапля|tsaplya}}": "Russian: цапля, romanized: tsaplya",
+    "{{lang-fr|héron}} {{lang-zzz|a}} {{transl|ar|ALA|b}}": "French: héron a b",
+    "{{nihongo|Heron|鷺|sagi}} {{nihongo||鷺|sagi}}": "Heron (鷺, sagi) sagi (鷺)",
+    "{{zh|s=鹭|t=鷺|p=lù}}": "simplified Chinese: 鹭; traditional Chinese: 鷺; pinyin: lù",
+    "{{IPAc-en|UK|'|h|E|r|ən}} {{respell|HERR|ən}}": "UK: /ˈhɛrən/ HERR-ən",
+    "{{IPA|/a/}} {{IPA|fr|eʁɔ̃}} {{IPA-de|a|lang}}": "/a/ French pronunciation: [eʁɔ̃] German: [a]",
+    "{{ill|Reiher|de}} {{ill|A|de|lt=B}}": "Reiher B",
+    "He said:{{blockquote|Go [[a|home]].|Ada}}Then": "He said:\n\nGo home.\n— Ada\n\nThen",
+    "{{chem|SO|4|2-}} {{chem2|CuSO4*5H2O}} {{chem2|NH4+}} {{nuclide|carbon|14}}": "SO₄²⁻ CuSO₄·5H₂O NH₄⁺ ¹⁴C",
+    "a{{nbsp}}b{{snd}}c{{mdash}}d{{shy}}e{{nowrap| f}}": "a b – c—de f",
+    "{{ubl|a|b}}{{hlist|c|d}}": "a\nb\n\nc, d",
+    "{{HMS|Heron|1897}}, {{USS|Heron|AM-10|6}}": "HMS Heron (1897), USS Heron",
+    "{{harvtxt|Ash|Elm|1997|p=18}}": "Ash & Elm (1997, p. 18)",
+    "{{FRA}} {{flag|Peru}} {{flagicon|Chile}}": "France Peru",
+    "{{PAGENAME}} {{{1|a}}}{{{2}}}": "Grey heron a",
+    "{{nowrap|a{{=}}b{{!}}c}} {{small|[[d=e|f]]}} {{math|1=g=h}}": "a=b|c f g=h",
+    "{{formatnum:1234567.5}} {{formatnum:1,234|R}} {{uc:éa}} {{ucfirst:ωx}} {{lc:ЖA}}": "1,234,567.5 1234 ÉA Ωx жa",
+    "{{#if:a|b|c}}{{#if: |d|e}}{{#ifeq:01|1|f|g}}{{#switch:b|a=h|b|c=i|j}}{{#switch:z|a=k|l}}": "befil",
+    "{{#expr:(1+2)*3^2}} {{#expr:2.345 round 2}} {{#expr:-7 mod 3}} {{#ifexpr:2>1|a|b}}": "27 2.35 -1 a",
+    "a{{#tag:ref|b}} {{#tag:math|c}}": "a $c$",
+}
+
+OTHERS = [
+    ("simple", "{{convert|2|km}}", "2 kilometres"),
+    ("pt-BR", "{{convert|2500|km}} {{lang|en|a}} {{formatnum:1234.5}}", "2500 km a 1234.5"),
+    ("", "{{nowrap|a}}", "a"),
+    ("fr", "{{unité|1234.5|km|2}} {{1er}} {{XIXe siècle}} {{-s|V}}", "1 234,5 km² 1er XIXe siècle Ve siècle av. J.-C."),
+    ("fr", "{{citation|oui}}<ref>a</ref>{{,}}<ref>b</ref> ; le XX<sup>e</sup>", "« oui » ; le XXe"),
+    ("de", "{{enS|heron}}, {{Höhe|1200|DE-NHN}}", "englisch heron, 1.200 m"),
+    ("es", "{{siglo|XIX||s}}, {{lang-en|heron}}", "siglo XIX, en inglés: heron"),
+    (
+        "it",
+        "{{Bio|Nome=Ada|Cognome=Neri|Sesso=F|LuogoNascita=Pisa|AnnoNascita=1950|Attività=attrice|Nazionalità=italiana}}",
+        "Ada Neri (Pisa, 1950) è un'attrice italiana.",
+    ),
+    ("ru", "{{lang-en|heron}}{{-}}{{Нп5|Цапля|цапля|en|Heron}}", "англ. heron — цапля"),
+    ("el", "{{Lang-en|heron}} {{formatnum:1234.5}} 5<sup>ος</sup>", "αγγλικά: heron 1.234,5 5ος"),
+    ("ja", "{{仮リンク|鷺|en|Heron}}（{{lang-en-short|heron}}）{{読み仮名|鷺|さぎ}}", "鷺（英: heron）鷺（さぎ）"),
+    ("zh", "{{link-en|鹭|Heron}}（{{lang-en|heron}}）{{convert|3|km}}", "鹭（英语：heron）3 公里"),
+]
+
+
+@pytest.mark.parametrize("wikitext", ENGLISH)
+def test_english(clean, wikitext):
+    assert clean(wikitext) == ENGLISH[wikitext]
+
+
+@pytest.mark.parametrize(("language", "wikitext", "text"), OTHERS)
+def test_other_languages(clean, language, wikitext, text):
+    assert clean(wikitext, language) == text
+
+
+@pytest.mark.parametrize(
+    "wikitext",
+    [
+        "{{CURRENTYEAR}}",
+        "{{age|1950|1|1}}",
+        "{{#time:Y}}",
+        "{{#expr:{{CURRENTYEAR}}-1950}}",
+        "{{#expr:{{population}}+5}}",
+        "{{#expr:1/0}}",
+        "{{#ifeq:{{population}}|5|a|b}}",
+        "{{#if:{{population}}|a|b}}",
+        "{{#switch:{{population}}|a=b|c}}",
+        "{{convert|{{population}}|km}}",
+        "{{US$|{{inflation|US|1|1900}}}}",
+    ],
+)
+def test_a_value_that_the_page_does_not_hold_is_not_invented(clean, wikitext):
+    assert clean(wikitext) == ""
+
+
+def test_unknown_templates_are_counted_by_name_over_pages():
+    cleaner = Cleaner("en", {}, {})
+    cleaner.clean("{{Wing_span|1}} {{Infobox bird|a={{inside}}}} {{cite book}} {{DEFAULTSORT:A}}", "")
+    cleaner.clean("{{ template:wing span }} {{nowrap|{{Ωμέγα}}}}<ref>{{in a note}}</ref>", "")
+    assert cleaner.unknown_templates == {"wing span": 2, "ωμέγα": 1}
+    assert Cleaner("en", {}, {}).unknown_templates == {}
