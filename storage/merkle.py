@@ -52,7 +52,7 @@ def root_of(leaves: Sequence[bytes]) -> bytes:
 
 
 def inclusion_path(nodes: Nodes, index: int, size: int) -> list[bytes]:
-    """The siblings from a leaf up to the root. `nodes` must cover all leaves, those of the leaf's own run one by one."""
+    """The siblings from a leaf up to the root. `nodes` must cover all leaves, those of its own run one by one."""
     return [_node(nodes, *sibling) for sibling in reversed(list(_siblings(index, size)))]
 
 

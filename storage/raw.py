@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 CHUNK_BYTES = 2**20
 
+_RECENT_CHUNKS = 4  # a reader of bz2 or Parquet looks ahead and comes back
+
 
 def rechunk(blocks: Iterable[bytes], size: int) -> Iterator[bytes]:
     """The same bytes in blocks of exactly `size`, the last one aside."""
@@ -76,14 +78,18 @@ class RawReader(io.RawIOBase):
         self._file = file
         self._hashes = chunk_hashes(store, file)
         self._position = 0
-        self._last = (-1, b"")
+        self._recent: dict[int, bytes] = {}
 
     def blocks(self, start: int = 0) -> Iterator[bytes]:
         """The bytes from `start` to the end, fetched as they are consumed."""
         while start < self._file.size:
-            block = self._rest_of_chunk(start)
+            block = bytes(self._rest_of_chunk(start))
             yield block
             start += len(block)
+
+    def read_at(self, start: int, size: int) -> bytes:
+        self.seek(start)
+        return self.read(size) or b""
 
     def readable(self) -> bool:
         return True
@@ -104,13 +110,18 @@ class RawReader(io.RawIOBase):
             self._position += len(block)
         return filled
 
-    def _rest_of_chunk(self, position: int) -> bytes:
+    def _rest_of_chunk(self, position: int) -> memoryview:
         number, offset = divmod(position, CHUNK_BYTES)
-        if self._last[0] != number:
-            start = number * CHUNK_BYTES
-            stop = min(start + CHUNK_BYTES, self._file.size)
-            chunk = self._store.read_unchecked(self._file.digest, start, stop)
-            if len(chunk) != stop - start or hashlib.sha256(chunk).digest() != self._hashes[number]:
-                raise IntegrityError(f"object {self._file.digest} is damaged between bytes {start} and {stop}")
-            self._last = number, chunk
-        return self._last[1][offset:]
+        if number not in self._recent:
+            self._recent[number] = self._fetch(number)
+            if len(self._recent) > _RECENT_CHUNKS:
+                del self._recent[next(iter(self._recent))]
+        return memoryview(self._recent[number])[offset:]
+
+    def _fetch(self, number: int) -> bytes:
+        start = number * CHUNK_BYTES
+        stop = min(start + CHUNK_BYTES, self._file.size)
+        chunk = self._store.read_unchecked(self._file.digest, start, stop)
+        if len(chunk) != stop - start or hashlib.sha256(chunk).digest() != self._hashes[number]:
+            raise IntegrityError(f"object {self._file.digest} is damaged between bytes {start} and {stop}")
+        return chunk

@@ -58,7 +58,7 @@ def parse_json(data: bytes, what: str) -> dict[str, Any]:
         raise IntegrityError(f"{what} is not valid JSON: {error}") from None
     if not isinstance(document, dict):
         raise IntegrityError(f"{what} is not a JSON object")
-    if _is_deeper(document, MAX_DEPTH):
+    if is_deeper(document, MAX_DEPTH):
         raise too_deep
     return document
 
@@ -76,9 +76,11 @@ def _no_constant(name: str) -> None:
     raise ValueError(f"{name} is not a number")
 
 
-def _is_deeper(document: dict[str, Any], limit: int) -> bool:
+def is_deeper(document: dict[str, Any], limit: int) -> bool:
     level: list[Any] = [document]
     for _ in range(limit):
         children = (child for node in level for child in (node.values() if isinstance(node, dict) else node))
         level = [child for child in children if isinstance(child, dict | list)]
-    return bool(level)
+        if not level:
+            return False
+    return True

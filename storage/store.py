@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -16,6 +17,8 @@ DEFAULT_STORE = "veritok-store"
 OBJECTS = "objects/sha256"
 MAX_OBJECT_BYTES = 4 * 2**30
 """The most that is read into memory at once. Only raw files are larger, and they are streamed."""
+
+_FEW = 16
 
 R = TypeVar("R", bound=Record)
 
@@ -45,6 +48,13 @@ class Store:
 
     def has(self, digest: str) -> bool:
         return self.backend.exists(object_key(digest))
+
+    def has_all(self, digests: Iterable[str]) -> bool:
+        wanted = set(digests)
+        if len(wanted) <= _FEW:
+            return all(map(self.has, wanted))
+        with ThreadPoolExecutor(_FEW) as pool:  # on S3, each is a round trip
+            return all(pool.map(self.has, wanted))
 
     def put(self, data: bytes) -> str:
         digest = digest_of(data)

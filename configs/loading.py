@@ -1,0 +1,175 @@
+"""Reading a recipe from what a user typed, and saying exactly what is wrong with it."""
+
+import codecs
+import copy
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from veritok.configs.recipe import Recipe
+from veritok.errors import InputError
+
+SHIPPED = Path(__file__).parent
+MAX_RECIPE_BYTES = 16 * 2**20
+
+RecipeLike = Recipe | Mapping[str, Any] | str | os.PathLike[str]
+
+
+def shipped_names() -> list[str]:
+    return sorted(path.stem for path in SHIPPED.glob("*.toml"))
+
+
+def load_recipe(recipe: RecipeLike, overrides: Mapping[str, Any] | None = None) -> Recipe:
+    """Load a TOML file, a shipped recipe's name, a data file (built with defaults) or a recipe's tables.
+
+    `overrides` maps dotted keys to values: `source.limit` sets the key in every source, `source.0.limit` in the first.
+    """
+    if isinstance(recipe, Recipe):
+        tables, where = recipe.model_dump(mode="json", exclude_unset=True), "the recipe"
+    elif isinstance(recipe, Mapping):
+        tables, where = copy.deepcopy(dict(recipe)), "the recipe"
+    else:
+        tables, where = _find(os.fspath(recipe)), os.fspath(recipe)
+    for key, value in (overrides or {}).items():
+        _override(tables, key.split("."), value, key)
+    try:
+        loaded = Recipe.model_validate(tables)
+    except ValidationError as error:
+        raise InputError(f"{where}: {_explain(error.errors(), tables)}") from None
+    return loaded.model_copy(update={"folder": str(Path(loaded.folder).absolute())})
+
+
+def parse_override(text: str) -> tuple[str, Any]:
+    """Read `key.path=value`. The value is TOML if it parses as such, and otherwise a string."""
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"--set takes key.path=value, such as tokenizer.vocab_size=8000, not {text!r}")
+    try:
+        return key.strip(), tomllib.loads(f"value = {value}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return key.strip(), value
+
+
+def parse_toml(text: str, where: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise InputError(f"{where} is nested too deeply to be a recipe") from None
+    except tomllib.TOMLDecodeError as error:
+        hint = ""
+        if re.search("[“”‘’\u00a0]", text):
+            hint = "; it holds curly quotes or no-break spaces, which TOML doesn't take in place of plain ones"
+        elif "\\" in str(error) or "hex value" in str(error):
+            hint = "; write a Windows path in 'single quotes' or with forward slashes"
+        raise InputError(f"{where} is not valid TOML: {error}{hint}") from None
+
+
+def _find(text: str) -> dict[str, Any]:
+    path = Path(text)
+    is_toml = path.suffix.lower() == ".toml"
+    if text in shipped_names() and not os.path.isfile(text):
+        return {"name": text, **_read(SHIPPED / f"{text}.toml")}
+    if os.path.isdir(text):
+        raise InputError(f"{text} is a folder: give a recipe, a data file, or a glob in quotes such as '{path}/*'")
+    if is_toml and os.path.exists(text):
+        tables = _read(path)
+        return {"name": _name_for(path.stem), **tables, "folder": str(path.parent / str(tables.get("folder", ".")))}
+    if not is_toml and (os.path.exists(text) or re.search(r"://|[*?\[]", text)):
+        stem = re.split(r"\?[a-zA-Z_-]+=", text)[0].rpartition("/")[2].lstrip(".").partition(".")[0]
+        return {"name": _name_for(stem), "source": {"files": [text]}}
+    raise InputError(f"{text}: no such file, and no shipped recipe by that name ({', '.join(shipped_names())})")
+
+
+def _name_for(stem: str) -> str:
+    name = re.sub(r"[^A-Za-z0-9._-]+", "-", stem).strip("._-")[:100] or "dataset"
+    return f"dataset-{name}" if re.fullmatch(r"[0-9a-fA-F]{12,}", name) else name
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_RECIPE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"can't read {path}: {error.strerror}") from None
+    if len(data) > MAX_RECIPE_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_RECIPE_BYTES >> 20} MiB for a recipe")
+    try:
+        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: not valid UTF-8; save the recipe as UTF-8") from None
+    return parse_toml(text.replace("\r\n", "\n").replace("\r", "\n"), str(path))
+
+
+def _override(node: Any, path: list[str], value: Any, key: str) -> None:
+    step, *rest = path
+    if isinstance(node, list) and not step.isdecimal():
+        for item in node:
+            _override(item, path, value, key)
+    elif step == "0" and rest and isinstance(node, dict):  # a lone [source] is also source 0
+        _override(node, rest, value, key)
+    elif isinstance(node, list) and int(step) < len(node) and rest:
+        _override(node[int(step)], rest, value, key)
+    elif not isinstance(node, dict):
+        raise InputError(f"can't set {key}: the recipe has no table there")
+    elif rest:
+        _override(node.setdefault(step, {}), rest, value, key)
+    else:
+        if key == "tokenizer.from" and "from" not in node:
+            node.clear()  # the settings for training give way to the import
+        node[step] = value
+
+
+def _explain(errors: list[ErrorDetails], tables: dict[str, Any]) -> str:
+    # A misspelt key often causes the other errors, so it is the one to report.
+    error = next((error for error in errors if error["type"] == "extra_forbidden"), errors[0])
+    key = _key_path(error["loc"], tables)
+    if error["type"] == "extra_forbidden":
+        return f"unknown key {key}{_suggest(key)}"
+    if error["type"] == "missing":
+        return f"{'.'.join(filter(None, [key, str(error['loc'][-1])]))} is missing"
+    message = error["msg"].removeprefix("Value error, ")
+    given = "" if isinstance(error["input"], dict | list) else f", not {str(error['input'])[:80]!r}"
+    return f"{key}: {message[0].lower()}{message[1:]}{given}"
+
+
+def _key_path(location: tuple[int | str, ...], node: Any) -> str:
+    """The part of pydantic's location that the user wrote, without the labels of unions."""
+    parts = []
+    for part in location:
+        in_list = isinstance(node, list) and isinstance(part, int) and part < len(node)
+        if in_list or (isinstance(node, dict) and part in node):
+            parts.append(str(part))
+            node = node[part]
+    return ".".join(parts)
+
+
+def _suggest(key: str) -> str:
+    section, _, name = re.sub(r"\.[0-9]+\.", ".", key).rpartition(".")
+    known = [path.rpartition(".") for path in _known_keys(Recipe)]
+    nearby = {leaf for parent, _, leaf in known if parent == section}
+    if name in nearby:
+        return ": that key belongs to the other way of getting a tokenizer (training, or importing with `from`)"
+    if elsewhere := [parent for parent, _, leaf in known if leaf == name]:
+        return f"; it belongs in [{elsewhere[0]}]" if elsewhere[0] else "; it belongs above the first [section]"
+    if nearest := difflib.get_close_matches(name.lower(), nearby, n=1, cutoff=0.5):
+        return f"; did you mean {nearest[0]}?"
+    return f"; the keys here are {', '.join(sorted(nearby))}"
+
+
+def _known_keys(annotation: Any, prefix: str = "") -> Iterator[str]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        for name, field in annotation.model_fields.items():
+            key = prefix + (field.alias or name)
+            yield key
+            yield from _known_keys(field.annotation, key + ".")
+    else:
+        for argument in get_args(annotation):
+            yield from _known_keys(argument, prefix)

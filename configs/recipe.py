@@ -1,0 +1,111 @@
+"""The recipe: everything that decides what a build makes."""
+
+import datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import AliasChoices, BeforeValidator, Field, StrictBool, field_validator, model_validator
+
+from veritok.configs.schema import ByteSize, Settings
+from veritok.configs.tokenizer import TokenizerSettings, TrainSettings
+
+Format = Literal["mediawiki", "jsonl", "parquet", "text", "lines"]
+Positive = Annotated[int, Field(ge=1, lt=2**53, strict=True)]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
+
+
+def _one_or_many(value: object) -> object:
+    return [value] if isinstance(value, str | dict) else value
+
+
+_LISTED = BeforeValidator(_one_or_many)
+
+
+class FileSettings(Settings):
+    """A path, glob or URL, or the digest of a file that the store already holds."""
+
+    path: str = Field(min_length=1, validation_alias=AliasChoices("path", "url"))
+    sha256: str | None = Field(None, pattern=r"^(sha256:)?[0-9a-fA-F]{64}$")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: object) -> object:
+        return {"path": value} if isinstance(value, str) else value
+
+
+class SourceSettings(Settings):
+    wiki: str | None = Field(None, pattern=r"^[a-z][a-z0-9_]{0,63}$")
+    date: str = "latest"
+    mirror: str = "https://dumps.wikimedia.org"
+    layout: Literal["auto", "classic", "content"] = "auto"
+    files: Annotated[tuple[FileSettings, ...], _LISTED] = ()
+
+    name: Name | None = None
+    license: str | None = Field(None, max_length=200)
+    limit: Positive | None = None
+    share: float = Field(1.0, gt=0, le=1, strict=True)
+
+    format: Format | None = None
+    encoding: str | None = None
+    on_error: Literal["stop", "drop"] = "stop"
+    unit_size: ByteSize = Field(8 * 2**20, ge=2**10, le=2**26)
+
+    language: str | None = Field(None, pattern=r"^[A-Za-z0-9-]{0,32}$")
+    templates: dict[str, str] = {}
+
+    text_field: str = "text"
+    id_field: str = "id"
+    title_field: str = "title"
+    url_field: str = "url"
+
+    @field_validator("date", mode="before")
+    @classmethod
+    def _spell_date(cls, value: object) -> str:
+        text = str(value)  # TOML reads an unquoted 20240801 as a number, and 2024-08-01 as a date
+        if text != "latest":
+            try:
+                day = datetime.date.fromisoformat(text)
+            except ValueError:
+                day = None
+            if day is None or text not in (f"{day:%Y%m%d}", f"{day:%Y-%m-%d}"):
+                raise ValueError('expected "latest", or a date such as "20240801" or "2024-08-01"')
+        return text
+
+    @model_validator(mode="after")
+    def _has_input(self) -> Self:
+        if not self.wiki and not self.files:
+            raise ValueError('give wiki = "simplewiki", or files = ["a/path", "or://a/url"]')
+        return self
+
+
+class CorpusSettings(Settings):
+    min_chars: int = Field(1, ge=0, lt=2**53, strict=True)
+    max_chars: Positive | None = None
+    include_titles: Annotated[tuple[str, ...], _LISTED] = ()
+    exclude_titles: Annotated[tuple[str, ...], _LISTED] = ()
+    dedup: Literal["none", "exact", "near"] = "exact"
+    validation: float = Field(0.0, ge=0, lt=1, strict=True)
+    decontaminate: Annotated[tuple[FileSettings, ...], _LISTED] = ()
+
+    @model_validator(mode="after")
+    def _lengths_agree(self) -> Self:
+        if self.max_chars is not None and self.max_chars < self.min_chars:
+            raise ValueError("max_chars is below min_chars, so no document could be kept")
+        return self
+
+
+class ShardSettings(Settings):
+    size: ByteSize = Field(64 * 2**20, le=2**30)
+    eos: StrictBool | str = True
+    bos: StrictBool | str = False
+    max_unknown: float = Field(0.5, ge=0, le=1, strict=True)
+    """The largest share of tokens that may be the unknown token."""
+
+
+class Recipe(Settings):
+    name: str = "dataset"
+    folder: str = "."
+    """Where relative paths start. For a recipe file, this is itself relative to the file."""
+    source: Annotated[tuple[SourceSettings, ...], _LISTED] = Field(min_length=1)
+    corpus: CorpusSettings = Field(default_factory=CorpusSettings)
+    tokenizer: TokenizerSettings = Field(default_factory=TrainSettings)
+    shards: ShardSettings = Field(default_factory=ShardSettings)

@@ -1,0 +1,66 @@
+"""Which objects an artifact is made of. Verifying, copying, pruning and the cache all go by this one walk."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from veritok.storage.manifests import (
+    CorpusManifest,
+    DatasetManifest,
+    Manifest,
+    TokenizerManifest,
+    corpus_shards,
+    ledger_shards,
+    read_manifest,
+    token_shards,
+)
+from veritok.storage.store import Store
+
+Part = Literal["manifest", "raw", "text", "index", "ledger", "tokenizer", "tokens"]
+
+
+@dataclass(frozen=True)
+class Link:
+    digest: str
+    part: Part
+    """`raw` and `text` are the bulky parts that a copy may leave out; `manifest` objects name further objects."""
+    label: str
+
+
+def reachable(store: Store, digest: str) -> Iterator[Link]:
+    """Every object of an artifact, each before any that it names. An object can appear twice."""
+    manifest = read_manifest(store, digest)
+    yield Link(digest, "manifest", f"{manifest.kind} manifest")
+    yield from _links(store, manifest)
+
+
+def _links(store: Store, manifest: Manifest) -> Iterator[Link]:
+    match manifest:
+        case TokenizerManifest():
+            yield Link(manifest.model, "tokenizer", "tokenizer model")
+        case CorpusManifest():
+            yield from _corpus_links(store, manifest)
+        case DatasetManifest():
+            yield from reachable(store, manifest.tokenizer)
+            yield from reachable(store, manifest.corpus)
+            yield Link(manifest.shards, "manifest", "list of token shards")
+            for number, shard in enumerate(token_shards(store, manifest)):
+                yield Link(shard.data, "tokens", f"token shard {number}")
+
+
+def _corpus_links(store: Store, corpus: CorpusManifest) -> Iterator[Link]:
+    inputs = [(source.name, source.files) for source in corpus.sources]
+    for name, files in [*inputs, ("the evaluation text", corpus.evaluation)]:
+        for number, file in enumerate(files):
+            yield Link(file.digest, "raw", f"file {number} of {name}")
+            yield Link(file.chunks, "index", f"chunk list of file {number} of {name}")
+    yield Link(corpus.units, "index", "list of units")
+    yield Link(corpus.templates, "index", "counts of dropped templates")
+    yield Link(corpus.shards, "manifest", "list of corpus shards")
+    for number, shard in enumerate(corpus_shards(store, corpus)):
+        yield Link(shard.data, "text", f"corpus shard {number}")
+        yield Link(shard.index, "index", f"index of corpus shard {number}")
+        yield Link(shard.leaves, "index", f"leaves of corpus shard {number}")
+    yield Link(corpus.ledger_shards, "manifest", "list of ledger shards")
+    for number, ledger in enumerate(ledger_shards(store, corpus)):
+        yield Link(ledger.data, "ledger", f"ledger shard {number}")

@@ -1,0 +1,208 @@
+"""A user's own corpora: JSON Lines, Parquet, and text with a document a file or a line."""
+
+import codecs
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from io import RawIOBase
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from veritok.storage.manifests import Unit
+from veritok.storage.records import is_deeper
+from veritok.tasks.extract.faults import MAX_RECORD_BYTES, FileFault, RecordFault
+from veritok.tasks.extract.rows import Reading, Row
+from veritok.tasks.extract.segments import Piece, segments
+
+File = IO[bytes] | RawIOBase
+
+MAX_ID_CHARS = 2048
+MAX_JSON_DEPTH = 200
+
+_NOT_UTF8 = "not valid UTF-8"
+
+
+def lines(pieces: Iterable[Piece], *, at_start: bool) -> Iterator[bytes]:
+    """A unit's lines, with every blank one made empty. A line belongs to the unit that has the newline before it."""
+    for segment in segments(pieces, b"\n", with_head=at_start):
+        line = segment.data.removeprefix(codecs.BOM_UTF8).rstrip(b"\r")
+        yield b"" if line.isspace() else line
+
+
+def first_lines(pieces: Iterable[Piece], limit: int) -> Iterator[tuple[bytes, bool]]:
+    """A file that ends after `limit` records, in lines, each with whether it is a record."""
+    for line in lines(pieces, at_start=True):
+        yield line + b"\n", bool(line)
+        limit -= bool(line)
+        if not limit:
+            return
+
+
+class OwnReader:
+    """Reads the records of one unit. `fields` gathers the settings whose field some record had."""
+
+    def __init__(self, reading: Reading, unit: Unit) -> None:
+        self._reading = reading
+        self._unit = unit
+        self._position = unit.records_before
+        self.fields: set[str] = set()
+
+    def read_lines(self, pieces: Iterable[Piece], *, as_json: bool) -> Iterator[Row]:
+        for number, line in enumerate(lines(pieces, at_start=self._unit.start == 0), self._unit.lines_before + 1):
+            if line:
+                self._position += 1
+                try:
+                    text = _decode(line)
+                    yield self._from_fields(_parse_json(text)) if as_json else Row(self._position_id(), text=text)
+                except RecordFault as fault:
+                    yield self._broken(fault, f"line {number}")
+
+    def read_text(self, pieces: Iterable[Piece]) -> Iterator[Row]:
+        data = bytearray()
+        for piece in pieces:
+            data += piece.data
+            if len(data) > MAX_RECORD_BYTES:
+                raise FileFault(
+                    f"is over the limit of {MAX_RECORD_BYTES >> 20} MiB for one document; "
+                    'if it has a document a line, set format = "lines"'
+                )
+        self._position += 1
+        try:
+            text = data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+            yield Row(self._position_id(), text=text.strip("\n"))
+        except UnicodeDecodeError as error:
+            line = data.count(b"\n", 0, error.start) + 1
+            yield self._broken(RecordFault(_NOT_UTF8), f"line {line}")
+
+    def read_parquet(self, file: File, limit: int | None) -> Iterator[Row]:
+        reading = self._reading
+        table = _open_parquet(file)
+        wanted = (reading.text_field, reading.id_field, reading.title_field, reading.url_field)
+        names = table.schema_arrow.names
+        columns = [name for name in names if any(name in (field, field.partition(".")[0]) for field in wanted)]
+        if not {reading.text_field, reading.text_field.partition(".")[0]} & set(columns):
+            raise FileFault(f"has no column {reading.text_field!r}: set text_field to one of {', '.join(names)}")
+        for group, rows in row_groups(table, self._unit, limit):
+            for number, fields in zip(rows, _parquet_rows(table, group, columns), strict=False):
+                self._position += 1
+                try:
+                    yield self._from_fields(fields)
+                except RecordFault as fault:
+                    yield self._broken(fault, f"row {number + 1}")
+
+    def _from_fields(self, fields: Mapping[str, Any]) -> Row:
+        text = self._field(fields, "text_field")
+        if text is None:
+            raise RecordFault(f"no {json.dumps(self._reading.text_field)} field")
+        own_id = _as_label(self._field(fields, "id_field"), "the id")
+        if len(own_id) > MAX_ID_CHARS:
+            raise RecordFault(f"the id is over the limit of {MAX_ID_CHARS} characters")
+        return Row(
+            f"{self._reading.source}:{own_id}" if own_id else self._position_id(),
+            title=_as_label(self._field(fields, "title_field"), "the title"),
+            url=_as_label(self._field(fields, "url_field"), "the URL"),
+            text=_as_text(text, "the text"),
+        )
+
+    def _field(self, fields: Mapping[str, Any], setting: str) -> Any:
+        name: str = getattr(self._reading, setting)
+        value: Any = fields
+        for key in [name] if name in fields else name.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        if value is not None:
+            self.fields.add(setting)
+        return value
+
+    def _position_id(self) -> str:
+        # The mark keeps record 3 apart from a record whose own id is 3.
+        return f"{self._reading.source}:#{self._position}"
+
+    def _broken(self, fault: RecordFault, place: str) -> Row:
+        if self._reading.on_error == "stop":
+            remedy = "set text_field" if str(fault).startswith("no ") else "mend it"
+            raise FileFault(f', {place}: {fault}; {remedy}, or set on_error = "drop" to put such records in the ledger')
+        return Row(self._position_id(), reason="malformed", detail=str(fault))
+
+
+def count_parquet_rows(file: File, unit: Unit, limit: int | None) -> int:
+    return sum(len(rows) for _, rows in row_groups(_open_parquet(file), unit, limit))
+
+
+def row_groups(table: pq.ParquetFile, unit: Unit, limit: int | None) -> Iterator[tuple[int, range]]:
+    """The row groups that start in a unit, each with the numbers that its rows have in the file."""
+    first = 0
+    for number in range(table.num_row_groups):
+        group = table.metadata.row_group(number)
+        rows = range(first, first + group.num_rows if limit is None else min(first + group.num_rows, limit))
+        if rows and unit.start <= group.column(0).data_page_offset < unit.stop:
+            yield number, rows
+        first += group.num_rows
+
+
+def _open_parquet(file: File) -> pq.ParquetFile:
+    try:
+        return pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+    except (pa.ArrowException, OSError) as error:
+        raise FileFault(f"is a cut or corrupt Parquet file: {error}") from None
+
+
+def _parquet_rows(table: pq.ParquetFile, group: int, columns: list[str]) -> Iterator[dict[str, Any]]:
+    try:
+        for batch in table.iter_batches(256, [group], columns, use_threads=False):
+            # Parquet doesn't check its strings, so they are taken as bytes and decoded like any other input.
+            values = [_uncheck(column).to_pylist() for column in batch.columns]
+            yield from (dict(zip(batch.schema.names, row, strict=True)) for row in zip(*values, strict=True))
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        raise FileFault(f"is corrupt in row group {group}: {error}") from None
+
+
+def _uncheck(column: pa.Array) -> pa.Array:
+    return column.cast(pa.large_binary()) if column.type in (pa.string(), pa.large_string()) else column
+
+
+def _decode(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        raise RecordFault(_NOT_UTF8) from None
+
+
+def _parse_json(line: str) -> dict[str, Any]:
+    # How deep Python can parse depends on its version, so a lower limit of our own decides.
+    too_deep = RecordFault(f"nested deeper than the limit of {MAX_JSON_DEPTH} levels")
+    try:
+        fields = json.loads(line)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError:
+        raise RecordFault("not valid JSON (each line must be one whole object)") from None
+    if not isinstance(fields, dict):
+        raise RecordFault("not a JSON object")
+    if is_deeper(fields, MAX_JSON_DEPTH):
+        raise too_deep
+    return fields
+
+
+def _as_text(value: Any, what: str) -> str:
+    text = _decode(value) if isinstance(value, bytes) else value
+    if not isinstance(text, str):
+        raise RecordFault(f"{what} is not a string")
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError:
+        raise RecordFault(f"{what} holds a lone surrogate") from None
+    if size > MAX_RECORD_BYTES:
+        raise RecordFault(f"{what} is over the limit of {MAX_RECORD_BYTES >> 20} MiB")
+    return text
+
+
+def _as_label(value: Any, what: str) -> str:
+    """An id, title or URL, which may be missing or a number. Spreadsheets and pandas write 7 as 7.0."""
+    if value is None:
+        return ""
+    if type(value) is int:
+        return str(value)
+    if type(value) is float:
+        return str(int(value)) if value.is_integer() else "" if value != value else repr(value)
+    return _as_text(value, what)
