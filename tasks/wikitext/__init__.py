@@ -3,6 +3,8 @@
 `cleaner` gives the order of the passes, and `rules/` says what each template shows. Every pass works on UTF-8 bytes:
 bytes methods and patterns know only ASCII, so the output can't follow the interpreter's Unicode version, and the bytes
 that UTF-8 never uses make markers that no page can forge.
+
+Patterns repeat a group with `(?>(?:…)*)`, never possessively: Python 3.11.0 and its first updates match those wrongly.
 """
 
 from veritok.tasks.wikitext.cleaner import Cleaner

@@ -16,13 +16,13 @@ _MAX_NESTING = 4
 _ORDINARY = rb"[ -9;-Z^-{}-\xff]"
 # Nearly every link has no colon and nothing nested in it, and is unwrapped without leaving the regex engine.
 _PLAIN = re.compile(rb"\[\[(?:%b*+\||)(%b++)\]\]" % (_ORDINARY, _ORDINARY))
-_INNERMOST = re.compile(rb"\[\[((?:[^\[\]]++|\[[^\[\]]*+\]|\](?!\]))*+)\]\]")
+_INNERMOST = re.compile(rb"\[\[((?>(?:[^\[\]]++|\[[^\[\]]*+\]|\](?!\]))*))\]\]")
 _PREFIX = re.compile(rb"([^:|\[\]\n]{1,64}+):")
 _MEDIA_FILE = re.compile(rb"[^|\n]{1,255}?\.(?i:jpe?g|png|svg|gif|tiff?|webp|og[gva]|webm) *\|")
 _NOT_IN_A_TARGET = re.compile(rb"[\n\[\]{}]")
 
 _SCHEME = rb"(?i:https?://|ftps?://|//|mailto:|news:|ircs?://|gopher://|telnet://|git://|svn://|urn:)"
-_EXTERNAL = re.compile(rb'\[%b[^\s\[\]<>"]++[ \t]*+((?:[^\[\]\n]++|\[(?!%b))*+)\]' % (_SCHEME, _SCHEME))
+_EXTERNAL = re.compile(rb'\[%b[^\s\[\]<>"]++[ \t]*+((?>(?:[^\[\]\n]++|\[(?!%b))*))\]' % (_SCHEME, _SCHEME))
 
 
 class Links:

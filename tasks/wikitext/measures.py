@@ -8,13 +8,16 @@ from veritok.tasks.wikitext.markers import BLANK, MISSING
 from veritok.tasks.wikitext.numbers import MINUS, format_number
 
 _MAX_ARGUMENTS = 24
-_STARTS_A_NUMBER = re.compile(rb"(?:[-+.]|%b|&minus;)*+[0-9]" % MINUS)
+_STARTS_A_NUMBER = re.compile(rb"(?>(?:[-+.]|%b|&minus;)*)[0-9]" % MINUS)
 _MIXED_FRACTION = re.compile(rb"(-?[0-9]+)[-+]([0-9]+)//?([0-9]+)")
 _RANGE = re.compile(rb"([0-9.,]++)(?:-|\xe2\x80\x93)([0-9.,]++)")
 _SCALED_UNIT = re.compile(rb"(e(?:3|6|9|12))(.+)")
 _UNIT_POWER = re.compile(rb"(?<=[a-zA-Z])(-?[1-4])(?![0-9a-zA-Z<])")
 _EXPONENT = re.compile(rb"(?:-|%b)?[0-9]+" % MINUS)
 _ONLY_THE_RESULT = frozenset({b"out", b"output only", b"number", b"output number only", b"unit2"})
+_SUBDIVISIONS = frozenset(
+    tuple(pair.split()) for pair in (b"ft in", b"yd ft", b"mi yd", b"mi ft", b"mi ch", b"st lb", b"lb oz")
+)
 _TIGHT_UNITS = (b"%", "°".encode(), "′".encode(), "″".encode())
 _DEGREE_MARKS = tuple(mark.encode() for mark in "°′″")
 _TIMES_TEN = "×10<sup>%b</sup>".encode()
@@ -33,9 +36,8 @@ def convert(call: Call, abbreviate: bool) -> bytes:
     if position == len(values) or call.get(b"abbr") == b"values":
         return amount
     measures = [(amount, values[position])]
-    # A number is a further part, not a precision, if a unit follows it.
-    while position + 2 < len(values) and _STARTS_A_NUMBER.match(values[position + 1]):
-        if not values[position + 2][:1].isalpha():
+    while position + 2 < len(values) and (values[position], values[position + 2]) in _SUBDIVISIONS:
+        if not _STARTS_A_NUMBER.match(values[position + 1]):
             break
         measures.append((_amount(values[position + 1], language), values[position + 2]))
         position += 2

@@ -20,11 +20,12 @@ _ROUND_OPENERS, _ROUND_CLOSERS = _OPENERS[:2], _CLOSERS[:2]
 _COMMAS = _encoded(",;，；、")
 _COLONS = _encoded(":：")
 _STOPS = _encoded(".。")
-_LINKING = _COMMAS + _COLONS + _encoded("–—")
+_DASHES = _encoded("–—")
+_LINKING = _COMMAS + _COLONS + _DASHES
 
-_LEADING_LINKS = re.compile(rb"(?: |%b)*+" % _any_of(_LINKING))
+_LEADING_LINKS = re.compile(rb"(?>(?: ++|%b)*)" % _any_of(_LINKING))
 _LEADING_MARK = re.compile(rb"%b|[,;.](?![0-9A-Za-z.])" % _any_of(_encoded("，；、。")))
-_ONLY_PUNCTUATION = re.compile(rb"(?:[ /-]|%b|%b)*+" % (BREAK, _any_of(_LINKING + _STOPS)))
+_ONLY_PUNCTUATION = re.compile(rb"(?>(?:[ /-]++|%b|%b)*)" % (BREAK, _any_of(_LINKING + _STOPS)))
 _LABEL_REACH = 60
 _LABEL = re.compile(rb"(%b|; )[^(),;:]*?%b\Z" % (_any_of(_ROUND_OPENERS), _any_of(_COLONS)))
 # Most gaps orphan nothing: they lie between words in Latin, Greek or Cyrillic letters, or end a line.
@@ -34,7 +35,7 @@ _HARMLESS = re.compile(
 )
 _MAX_NESTING = 3
 _ASIDES = [
-    re.compile(rb"(%b)((?:(?!%b|%b).)*+)(%b)" % tuple(map(re.escape, (opener, opener, closer, closer))))
+    re.compile(rb"(%b)((?:(?!%b|%b).){0,500})(%b)" % tuple(map(re.escape, (opener, opener, closer, closer))))
     for opener, closer in zip(_ROUND_OPENERS, _ROUND_CLOSERS, strict=True)
 ]
 _CLAUSE_END = re.compile(rb"([,;] |%b)" % _any_of(_COMMAS[2:]))
@@ -55,6 +56,8 @@ def mend(block: bytes) -> bytes:
     mended = bytearray(first)
     for piece in rest:
         _join(mended, piece)
+    if rest and not rest[-1].strip() and _trim(mended):
+        _drop_last(mended, _COMMAS + _DASHES)
     return b"" if _ONLY_PUNCTUATION.fullmatch(mended) else bytes(mended)
 
 

@@ -7,7 +7,8 @@ from veritok.tasks.wikitext.markers import GAP
 
 _WIKI_EDGE = re.compile(rb"\n[ \t:%b]*+(?:<(?:center|div)\b[^<>\n]*+>[ \t]*+)?(?:(\{\|)|\|\})" % GAP)
 _HTML_EDGE = re.compile(rb"<(?:([tT](?i:able))\b[^<>]*+|/[tT](?i:able)\s*+)>")
-_ROWS = re.compile(rb"(?:\n[ \t:%b]*+(?:[|!]|\{\|)[^\n]*+)++" % GAP)
+_ROW = rb"\n[ \t:%b]*+(?:[|!]|\{\|)[^\n]*+" % GAP
+_ROWS = re.compile(rb"%b(?>(?:%b)*)" % (_ROW, _ROW))
 # What tells rows from prose that starts with a bar, such as "|x| is never negative".
 _ROW_SIGN = re.compile(rb"\n *+\|(?:[-+} ]|[^|\n]*+(?![^\n])|[^\n]*+\n)|\|\||!!|\{\||[a-z]{3} *+=")
 

@@ -9,21 +9,22 @@ from veritok.tasks.wikitext.markers import BLANK, BREAK, GAP, SEAM
 _MAX_NESTING = 3
 
 _INLINE = (
-    b"abbr b bdi bdo big cite code data del dfn em font i ins kbd mark q rb rp rt rtc ruby s samp small span strike "
+    b"abbr b bdi bdo big cite code data del dfn em font i ins kbd mark rb rp rtc ruby s samp small span strike "
     b"strong time tt u var wbr noinclude onlyinclude section translate tvar nowiki ref references math gallery pre "
     b"includeonly link meta img langconvert phonos"
 )
 _BLOCK = b"br hr p div center blockquote poem ul ol li dl dt dd h1 h2 h3 h4 h5 h6 table caption tbody thead tr"
 _REPLACEMENTS = {
-    **dict.fromkeys(_INLINE.split(), b""),
-    **dict.fromkeys(_BLOCK.split(), BREAK),
-    **dict.fromkeys((b"td", b"th"), b" "),
-}
-_TAG = re.compile(rb"</?([a-zA-Z][a-zA-Z0-9]*+)(?:[\s/\\][^<>]*+)?>")
-_POEM = re.compile(rb"<poem\b[^<>]*+>(?:[^<]++|<(?!/?poem))*+")
-_UNSEEN = re.compile(rb"<(span|div)\s(?=[^<>]{0,200}?display: ?none)[^<>]*+>[^<]*+</\1>")
+    slash + name: shown
+    for names, shown in ((_INLINE, b""), (_BLOCK, BREAK), (b"td th", b" "))
+    for name in names.split()
+    for slash in (b"", b"/")
+} | {b"rt": b"(", b"/rt": b")", b"q": b'"', b"/q": b'"'}
+_TAG = re.compile(rb"<(/?[a-zA-Z][a-zA-Z0-9]*+)(?:[\s/\\][^<>]*+)?>")
+_POEM = re.compile(rb"<poem\b[^<>]*+>(?>(?:[^<]++|<(?!/?poem))*)</poem>")
+_UNSEEN = re.compile(rb"<(rp|(?:span|div)(?=\s[^<>]{0,200}?display: ?none))[^<>]*+>[^<]*+</\1>")
 _SCRIPT = re.compile(
-    rb"<[sS][uU]([pPbB])(?:\s[^<>]*+)?>((?:[^<\n]++|<(?!/?[sS][uU][pPbB]))*+)(?:</[sS][uU][pPbB]\s*+>|(?![^\n]))"
+    rb"<[sS][uU]([pPbB])(?:\s[^<>]*+)?>((?>(?:[^<\n]++|<(?!/?[sS][uU][pPbB]))*))(?:</[sS][uU][pPbB]\s*+>|(?![^\n]))"
 )
 _STRAY_SCRIPT = re.compile(rb"<(/?)(?i:su[pb])\b[^<>]*+>")
 
@@ -36,7 +37,7 @@ def resolve_tags(text: bytes, ordinal_suffixes: Set[bytes]) -> bytes:
     """Drop the tags, break lines at blocks, and write raised and lowered text so that it can't be misread."""
     if b"<" not in text:
         return text
-    text = _UNSEEN.sub(GAP, text)
+    text = _UNSEEN.sub(SEAM, text)
     text = _POEM.sub(lambda poem: poem[0].replace(b"\n", BREAK), text)
     text = _TAG.sub(lambda tag: _REPLACEMENTS.get(tag[1].lower(), tag[0]), text)
     for _ in range(_MAX_NESTING):
@@ -50,7 +51,7 @@ def resolve_tags(text: bytes, ordinal_suffixes: Set[bytes]) -> bytes:
 
 def _render_script(script: re.Match[bytes], ordinal_suffixes: Set[bytes]) -> bytes:
     is_raised = script[1] in b"pP"
-    content = script[2].strip(BLANK)
+    content = script[2].strip(BLANK + BREAK)
     if not content:
         return GAP
     after = b" " if script[2].endswith(b" ") else b""

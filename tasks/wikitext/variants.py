@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 _MAX_NESTING = 3
-_INNERMOST = re.compile(rb"-\{((?:[^-}]++|-(?!\{)|\}(?!-))*+)\}-")
+_INNERMOST = re.compile(rb"-\{((?>(?:[^-}]++|-(?!\{)|\}(?!-))*))\}-")
 _FLAGS = re.compile(rb"([-A-Za-z; ]{0,40})\|")
 _LABEL = re.compile(rb"(?:\A|;)(?:[^;:=]*+=>)?\s*+((?:zh|sr|kk|ku|uz|gan|wuu|crh|tg|iu|shi)(?:-[A-Za-z]++)?)\s*+:")
 # These set a rule or a title for the page, and show nothing in place.

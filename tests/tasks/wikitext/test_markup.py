@@ -81,6 +81,7 @@ def test_emphasis(clean, wikitext, text):
     ("10<sup>6</sup> m<sup>&minus;2</sup> H<sub>2</sub>O", "10⁶ m⁻² H₂O"),
     ("e<sup>''x''+y</sup> K<sub>eq</sub> 2<sup>2<sup>3</sup></sup>", "e^{x+y} K_{eq} 2^{2³}"),
     ("10<sup>6", "10⁶"),
+    ("<ruby>鷺<rp>(</rp><rt>sagi</rt><rp>)</rp></ruby> <q>a</q>", '鷺(sagi) "a"'),
     ("10<SUP class=a>6.5</SUP>", "10^{6.5}"),
     ("the 4<sup>th</sup> fact<sup>[http://a.example]</sup>.", "the 4th fact."),
     ("<math>a_{{b}}\n + ''c'' % why\n</math>", "$a_{{b}} + ''c''$"),
@@ -113,6 +114,7 @@ def test_tables(clean, wikitext, text):
     ("a <ref>b\n\nc", "a b\n\nc"),
     ("a <!-- b\n\nc", "a\n\nc"),
     ("a <nowiki>[[b]]", "a b"),
+    ("a<sup><poem>\n\nb", "a\n\nb"),
     ("a\n{| class=x\n|-\n| b\n\nc\n{|\n|d\n|}\ne", "a\n\nc\n\ne"),
     ("the set {{1, 2}, {3}}", "the set {{1, 2}, {3}}"),
 )
@@ -129,6 +131,7 @@ def test_broken_markup_never_costs_the_rest(clean, wikitext, text):
     ("a (Greek: {{x}}; born 1900)", "a (born 1900)"),
     ('a "{{x}}" b', "a b"),
     ("{{x}}, a", "a"),
+    ("* a – {{x}}\n* b,<ref>c</ref>", "a\nb,"),
     ("a {{x}} .5 b", "a .5 b"),
     ("$8 (about ${{inflation|US|8|1861}} in {{inflation/year|US}}) a day", "$8 a day"),
     ("Ada (born 1950, aged {{age|1950|1|1}}) wrote", "Ada (born 1950) wrote"),

@@ -1,5 +1,9 @@
 """What holds for any input."""
 
+import inspect
+import re
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -74,3 +78,10 @@ def test_two_megabytes_of_hostile_markup_finish(clean, opener, closer):
 
 def test_a_deep_expression_cannot_overflow_the_stack(clean):
     assert clean("a{{#expr:" + "(" * 5000 + "1" + ")" * 5000 + "}}") == "a"
+
+
+def test_no_pattern_repeats_a_group_possessively():
+    """Early releases of Python 3.11 match such patterns wrongly, which would change the text and its digests."""
+    sources = list(Path(inspect.getfile(Cleaner)).parent.glob("*.py"))
+    assert sources
+    assert [path.name for path in sources if re.search(r"(?<!\\)\)[*+?]\+", path.read_text("utf-8"))] == []
