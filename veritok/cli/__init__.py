@@ -1,0 +1,92 @@
+"""The command line. Each command parses, calls the API and prints."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+from veritok.cli.common import printable
+from veritok.errors import VeritokError
+
+_HELP = """Turn Wikipedia dumps and your own text into a tokenizer and token shards that a stranger can check.
+
+Try: veritok build demo && veritok verify demo
+
+A REF is a name, a digest or a unique digest prefix. Add --debug to any command for tracebacks.
+
+Exit codes: 0 done, 1 a check failed, 2 bad usage or input, 3 unreachable, 4 not verified.
+"""
+
+# Each command is imported only when it is run: its name, where it lives, and its line in `veritok --help`.
+_COMMANDS = (
+    ("build", "build:build", "Build a recipe into a store."),
+    ("tokenizer", "tokenizer:app", "Import, train, hash, compare and run tokenizers."),
+)
+
+
+def make_app() -> App:
+    app = App(
+        name="veritok",
+        help=_HELP,
+        help_format="plaintext",
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+    for position, (name, place, summary) in enumerate(_COMMANDS):
+        app.command(f"veritok.cli.{place}", name=name, help=summary, sort_key=position)
+    return app
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command and return its exit code. A command returns its own code, or None for 0."""
+    debug = "--debug" in arguments
+    _log_to_stderr(debug)
+    try:
+        words = [word for word in arguments if word != "--debug"]
+        command, bound, _ = make_app().parse_args(words, exit_on_error=False, print_error=False)
+        code = command(*bound.args, **bound.kwargs)
+    except CycloptsError as error:
+        return _fail(f"{error} (see --help)", 2)
+    except KeyboardInterrupt:
+        return _fail("interrupted; run the command again to go on from here", 130)
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        if debug:
+            raise
+        if isinstance(error, VeritokError):
+            return _fail(str(error), error.exit_code)
+        if isinstance(error, OSError):
+            return _fail(str(error), 2 if error.filename else 3)
+        return _fail(f"unexpected {type(error).__name__}: {error} (--debug shows where)", 1)
+    return code if isinstance(code, int) else 0
+
+
+def main() -> NoReturn:
+    for stream in sys.stdout, sys.stderr:
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    sys.exit(run(sys.argv[1:]))
+
+
+def _fail(message: str, code: int) -> int:
+    print(f"{'NOT VERIFIED' if code == 4 else 'error'}: {printable(message)}", file=sys.stderr)
+    return code
+
+
+class _StderrHandler(logging.Handler):
+    """Looks `sys.stderr` up for each line, as progress bars replace it while they are shown."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + printable(record.getMessage()), file=sys.stderr)
+
+
+def _log_to_stderr(debug: bool) -> None:
+    logger = logging.getLogger("veritok")
+    logger.setLevel(logging.DEBUG if debug else logging.INFO)
+    if not any(isinstance(handler, _StderrHandler) for handler in logger.handlers):
+        logger.addHandler(_StderrHandler())

@@ -1,0 +1,3 @@
+from veritok.cli import main
+
+main()
