@@ -4,16 +4,26 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
-from veritok.errors import InputError
+from veritok.errors import InputError, IntegrityError
 from veritok.storage.digests import digest_of
-from veritok.storage.manifests import TokenizerManifest
+from veritok.storage.manifests import DatasetManifest, TokenizerManifest, parse_manifest
+from veritok.storage.records import MAX_RECORD_BYTES
 from veritok.tasks.tokenizer.engines import open_engine
 from veritok.tasks.tokenizer.engines.base import ROLES, Engine, Vocabulary
 
 if TYPE_CHECKING:
     from veritok.storage.store import Store
+
+
+MAX_MODEL_BYTES = 256 * 2**20
+
+
+class Objects(Protocol):
+    """A store, or a cache in front of one."""
+
+    def get(self, digest: str, limit: int) -> bytes: ...
 
 
 @dataclass(frozen=True)
@@ -24,6 +34,8 @@ class TokenizerBundle:
     @classmethod
     def create(cls, engine: Engine, roles: Mapping[str, str]) -> Self:
         """Name a model, once it has been seen to load. `roles` overrides the model's own; "" empties a role."""
+        if len(engine.model) > MAX_MODEL_BYTES:
+            raise InputError(f"the tokenizer is larger than the limit of {MAX_MODEL_BYTES >> 20} MiB")
         engine.load()
         assigned = {role: token for role, token in {**engine.own_roles(), **roles}.items() if token}
         bundle = cls(TokenizerManifest(engine=engine.name, model=digest_of(engine.model), roles=assigned), engine.model)
@@ -38,9 +50,17 @@ class TokenizerBundle:
         return bundle
 
     @classmethod
-    def load(cls, store: "Store", digest: str) -> Self:
-        manifest = store.get_record(digest, TokenizerManifest)
-        return cls(manifest, store.get(manifest.model))
+    def load(cls, store: Objects, digest: str) -> Self:
+        """The tokenizer with this digest, or the one that made the dataset with this digest."""
+        manifest = parse_manifest(store.get(digest, MAX_RECORD_BYTES), digest)
+        if isinstance(manifest, DatasetManifest):
+            digest = manifest.tokenizer
+            manifest = parse_manifest(store.get(digest, MAX_RECORD_BYTES), digest)
+        if not isinstance(manifest, TokenizerManifest):
+            raise InputError(f"{digest} is a {manifest.kind}, which has no tokenizer")
+        if manifest.digest() != digest:
+            raise IntegrityError(f"the manifest {digest} is not in canonical form")
+        return cls(manifest, store.get(manifest.model, MAX_MODEL_BYTES))
 
     def save(self, store: "Store") -> str:
         store.put(self.model)
@@ -62,7 +82,8 @@ class TokenizerBundle:
         """The tokenizer as ordinary files. A folder of them hashes to `digest` again."""
         # Empty roles are written too, so that a model's config.json in the same folder can't fill them.
         roles = {f"{role}_token": self.manifest.roles.get(role) for role in ROLES}
-        config = json.dumps(self.engine.transformers_config() | roles, indent=2, sort_keys=True, ensure_ascii=False)
+        settings = self.engine.transformers_config(self.vocabulary) | roles
+        config = json.dumps(settings, indent=2, sort_keys=True, ensure_ascii=False)
         files = {self.engine.file_name: self.model, "tokenizer_config.json": f"{config}\n".encode()}
         return files | self.engine.extra_files()
 

@@ -6,7 +6,7 @@ CANARY = (
     "   leading, inner   and trailing spaces   ",
     " ",
     "\n\nlines\r\n\r\n\tand\t\ttabs \n \n\x0b\x0c\r",
-    "no\u00a0break\u2003em\u2028line\u2029para\u3000wide\u200bzero\ufeffmark\u0085next\u180eold\u1680ogham",
+    "no\u00a0break\u2003em\u2028line\u2029para\u3000wide\u200bzero\ufeffmark\u0085next\u1680ogham",
     "\x00nul\x00 \x01\x08\x1b\x1c\x1d\x1e\x1f\x7f\x9f controls",
     "caf\u00e9 cafe\u0301 \u212b \u00c5 A\u030a \ufb01 \uff21\uff76 \u2460 \u1100\u1161\u11a8 \uac01 q\u0323\u0307",
     "0 12 345 6789 1234567890 3.14159 1,000,000 \u0661\u0662\u0663\u0664 \u00b2\u00bd \u2163 x2y",

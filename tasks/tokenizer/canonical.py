@@ -26,6 +26,13 @@ _DEFAULTS: dict[str, Json] = {
     "Metaspace": {"prepend_scheme": "always", "split": True},
     "Punctuation": {"behavior": "Isolated"},
 }
+# `transformers` saves this in place of no post-processor, and it adds nothing.
+_EMPTY_TEMPLATE: Json = {
+    "type": "TemplateProcessing",
+    "single": [{"Sequence": {"id": "A", "type_id": 0}}],
+    "pair": [{"Sequence": {"id": "A", "type_id": 0}}, {"Sequence": {"id": "B", "type_id": 1}}],
+    "special_tokens": {},
+}
 
 
 def parse_object(data: bytes, name: str) -> Json:
@@ -85,7 +92,7 @@ def split_merge(merge: str | list[str]) -> list[str]:
 
 
 def _stage(stage: Json | None) -> Json | None:
-    if stage is None:
+    if stage is None or stage == _EMPTY_TEMPLATE:
         return None
     stage = _DEFAULTS.get(stage.get("type", ""), {}) | stage
     if stage.get("type") == "Metaspace":

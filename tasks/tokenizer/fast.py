@@ -2,9 +2,11 @@
 
 Its ids are used only while nothing suggests that they differ from the reference's:
 
-1. it must number every added token as the reference does, and agree on a set of hard texts;
-2. every batch carries a small sample of its own text, which the reference encodes too;
-3. a batch that raises goes to the reference, and after one difference so does everything else.
+1. the tokenizer may split and normalize text only in ways that have been compared on every character, because the
+   two libraries have different regex engines: `\\w` alone differs on over a thousand characters;
+2. it must number every added token as the reference does, and agree on a set of hard texts;
+3. every batch carries a small sample of its own text, which the reference encodes too;
+4. a batch that raises goes to the reference, and after one difference so does everything else.
 """
 
 import logging
@@ -18,6 +20,7 @@ from veritok.tasks.tokenizer.canonical import Json, serialize
 from veritok.tasks.tokenizer.engines.base import Engine
 from veritok.tasks.tokenizer.engines.tokenizer_json import TokenizersEngine
 from veritok.tasks.tokenizer.libraries import input_errors
+from veritok.tasks.tokenizer.pretokenizers import PATTERNS
 
 if TYPE_CHECKING:
     import numpy as np
@@ -26,6 +29,11 @@ if TYPE_CHECKING:
     FlatIds = tuple[NDArray[np.uint32], NDArray[np.int64]]
 
 logger = logging.getLogger(__name__)
+
+_COMPARED_PATTERNS = [{"Regex": pattern} for patterns in PATTERNS.values() for pattern in patterns]
+_COMPARED_NORMALIZERS = (None, {"type": "NFC"}, {"type": "Sequence", "normalizers": []})
+# The Mongolian vowel separator is whitespace to PCRE2 and not to Oniguruma.
+_DISPUTED_CHARACTER = "\u180e"
 
 _SAMPLE_TEXTS = 4
 _SAMPLE_CHARS = 768
@@ -48,6 +56,7 @@ class FastEncoder:
         # The library reads this when it first needs its pool, which may be long after this call.
         os.environ["FASTOKENS_BPE_THREADS"] = str(threads)
         try:
+            _require_compared_stages(engine.document)
             encoder = cls(engine)
             encoder._check_against_reference()
         except InputError as error:
@@ -57,7 +66,7 @@ class FastEncoder:
 
     def encode(self, texts: Sequence[str]) -> "FlatIds | None":
         """The ids and offsets of a batch, or None if the reference has to encode it."""
-        if not self._trusted:
+        if not self._trusted or any(_DISPUTED_CHARACTER in text for text in texts):
             return None
         sample = _sample(texts)
         try:
@@ -95,9 +104,23 @@ class FastEncoder:
 
 
 def _is_byte_level_bpe(document: Json) -> bool:
+    return document["model"]["type"] == "BPE" and any(step.get("type") == "ByteLevel" for step in _steps(document))
+
+
+def _require_compared_stages(document: Json) -> None:
+    if document["normalizer"] not in _COMPARED_NORMALIZERS:
+        raise InputError("the two have not been compared on this normalizer")
+    for step in _steps(document):
+        split = (step.get("type"), step.get("behavior"), step.get("invert")) == ("Split", "Isolated", False)
+        if step.get("type") not in ("ByteLevel", "Digits") and not (split and step["pattern"] in _COMPARED_PATTERNS):
+            raise InputError("the two have not been compared on this pre-tokenizer")
+    if any(token["single_word"] and not token["special"] for token in document["added_tokens"]):
+        raise InputError("the two have not been compared on added tokens that match only whole words")
+
+
+def _steps(document: Json) -> list[Json]:
     stage = document["pre_tokenizer"] or {}
-    steps = stage.get("pretokenizers", [stage])
-    return document["model"]["type"] == "BPE" and any(step.get("type") == "ByteLevel" for step in steps)
+    return list(stage.get("pretokenizers", [stage]))
 
 
 def _sample(texts: Sequence[str]) -> list[str]:

@@ -7,7 +7,6 @@ from veritok.configs.tokenizer import ImportSettings
 from veritok.errors import InputError, NotFoundError
 from veritok.storage import refs
 from veritok.storage.digests import parse_digest
-from veritok.storage.manifests import CorpusManifest, DatasetManifest, read_manifest
 from veritok.storage.store import Store
 from veritok.tasks.tokenizer import bare, sidefiles
 from veritok.tasks.tokenizer.bundle import TokenizerBundle
@@ -58,7 +57,7 @@ def import_ref(store: Store, settings: ImportSettings, base: Path) -> TokenizerB
     """The tokenizer under a REF, with the roles that the settings change."""
     _refuse_bare_options(settings, "a stored tokenizer")
     try:
-        bundle = TokenizerBundle.load(store, tokenizer_digest(store, settings.source))
+        bundle = TokenizerBundle.load(store, refs.resolve(store, settings.source))
     except NotFoundError as error:
         raise NotFoundError(f"there is no file or folder {base / settings.source}, and {error}") from error
     if chosen := settings.chosen_roles():
@@ -66,15 +65,6 @@ def import_ref(store: Store, settings: ImportSettings, base: Path) -> TokenizerB
         bundle = TokenizerBundle.create(bundle.engine, emptied | bundle.manifest.roles | chosen)
         bundle.save(store)
     return bundle
-
-
-def tokenizer_digest(store: Store, ref: str) -> str:
-    """The tokenizer that a REF names: itself, or the one that made a dataset."""
-    digest = refs.resolve(store, ref)
-    manifest = read_manifest(store, digest)
-    if isinstance(manifest, CorpusManifest):
-        raise InputError(f"{ref} is a corpus, which has no tokenizer")
-    return manifest.tokenizer if isinstance(manifest, DatasetManifest) else digest
 
 
 def bundle_of(found: TokenizerFiles, settings: ImportSettings) -> TokenizerBundle:
@@ -85,9 +75,11 @@ def bundle_of(found: TokenizerFiles, settings: ImportSettings) -> TokenizerBundl
         engine.load()
         roles |= sidefiles.model_config_roles(found, engine, engine.own_roles() | roles)
         bundle = TokenizerBundle.create(engine, roles)
-        _check_declared_tokens(found, bundle)
+        conflicts = sidefiles.conflicts(found, bundle)
     except InputError as error:
         raise InputError(f"{found.origin}: {error}") from error
+    for conflict in conflicts:
+        logger.warning("In %s, %s. veritok goes by %s.", found.origin, conflict, found.form)
     for role, token in bundle.manifest.roles.items():
         if role != "unk" and bundle.vocabulary.role_id(role) not in bundle.vocabulary.special_ids:
             logger.warning("The %s token %r is not a special token, so ordinary text can yield its id.", role, token)
@@ -112,14 +104,6 @@ def _with_roles(added: list[Json], roles: dict[str, str], vocab: Json) -> list[J
         if token in by_content or token in vocab:
             by_content[token] = by_content.get(token, added_token(token, special=True)) | {"special": True}
     return list(by_content.values())
-
-
-def _check_declared_tokens(found: TokenizerFiles, bundle: TokenizerBundle) -> None:
-    """Warn of added tokens that `transformers` would take from the side files, and the model doesn't have."""
-    declared = sidefiles.declared_tokens(found)
-    if strays := [entry["content"] for entry in declared if bundle.vocabulary.id_of(entry["content"]) != entry["id"]]:
-        message = "The files beside %s list %d added tokens that it lacks, such as %r; they are left out."
-        logger.warning(message, found.form, len(strays), strays[0])
 
 
 def _refuse_bare_options(settings: ImportSettings, what: str) -> None:

@@ -3,14 +3,23 @@
 from veritok.configs.tokenizer import PreTokenizer
 from veritok.errors import InputError
 from veritok.tasks.tokenizer.canonical import Json
+from veritok.tasks.tokenizer.libraries import input_errors
 
-# Patterns are written for Oniguruma, whose Unicode tables are part of the pinned `tokenizers`.
-_PRESETS: dict[str, tuple[str, ...]] = {
+_CL100K = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*"
+    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+
+# Patterns are written for Oniguruma, whose Unicode tables are part of the pinned `tokenizers`. The fast encoder
+# trusts these and no others, so a test compares the two libraries on each of them, character by character.
+PATTERNS: dict[str, tuple[str, ...]] = {
     "gpt2": (r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",),
     # GPT-2's pattern ends a word at every vowel sign. Here marks and the two joiners count as letters.
     "marks": (
         "'s|'t|'re|'ve|'m|'ll|'d| ?[\\p{L}\\p{M}\u200c\u200d]+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+",
     ),
+    "qwen2": (_CL100K.format(digits=r"\p{N}"),),
+    "llama3": (_CL100K.format(digits=r"\p{N}{1,3}"),),
     "deepseek": (
         r"\p{N}{1,3}",
         "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+",
@@ -21,8 +30,8 @@ _PRESETS: dict[str, tuple[str, ...]] = {
 # These throw the spaces away, which suits only a vocabulary that was made that way.
 _LOSSY: dict[str, Json] = {"whitespace": {"type": "Whitespace"}, "whitespace-split": {"type": "WhitespaceSplit"}}
 
-LOSSLESS_PRESETS = tuple(_PRESETS)
-PRESETS = (*_PRESETS, *_LOSSY)
+LOSSLESS_PRESETS = tuple(PATTERNS)
+PRESETS = (*PATTERNS, *_LOSSY)
 
 
 def byte_level(*, use_regex: bool = True) -> Json:
@@ -41,7 +50,12 @@ def pre_tokenizer(choice: PreTokenizer, *, as_bytes: bool = True) -> Json:
 def _splits(choice: PreTokenizer) -> list[Json]:
     if isinstance(choice, str) and choice in _LOSSY:
         return [_LOSSY[choice]]
-    patterns = _PRESETS.get(choice) if isinstance(choice, str) else choice
+    patterns = PATTERNS.get(choice) if isinstance(choice, str) else choice
     if not patterns or not all(patterns):
         raise InputError(f"pre_tokenizer is {choice!r}; it must be one of {', '.join(PRESETS)}, or a list of patterns")
+    from tokenizers import Regex
+
+    for pattern in patterns:
+        with input_errors(f"the pre_tokenizer pattern {pattern!r} is not valid"):
+            Regex(pattern)
     return [{"type": "Split", "pattern": {"Regex": p}, "behavior": "Isolated", "invert": False} for p in patterns]

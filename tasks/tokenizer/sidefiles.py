@@ -4,8 +4,11 @@ import logging
 from collections.abc import Mapping
 
 from veritok.errors import InputError
-from veritok.tasks.tokenizer.canonical import Json, added_token
+from veritok.tasks.tokenizer.bare import read_merges
+from veritok.tasks.tokenizer.bundle import TokenizerBundle
+from veritok.tasks.tokenizer.canonical import Json, added_token, model_tokens
 from veritok.tasks.tokenizer.engines.base import ROLES, Engine
+from veritok.tasks.tokenizer.engines.tokenizer_json import TokenizersEngine
 from veritok.tasks.tokenizer.sources import TokenizerFiles
 
 logger = logging.getLogger(__name__)
@@ -47,6 +50,26 @@ def declared_tokens(found: TokenizerFiles) -> list[Json]:
         raise InputError(
             f"the added tokens in tokenizer_config.json or added_tokens.json are malformed: {error}"
         ) from error
+
+
+def conflicts(found: TokenizerFiles, bundle: TokenizerBundle) -> list[str]:
+    """Where the files beside the model contradict it. Other programs read them, and would get other ids."""
+    vocabulary = bundle.vocabulary
+    strays = [token["content"] for token in declared_tokens(found) if vocabulary.id_of(token["content"]) != token["id"]]
+    complaints = [f"the added token {strays[0]!r} is declared beside {found.form} but not in it"] if strays else []
+    if found.form == "tokenizer.json" and isinstance(bundle.engine, TokenizersEngine):
+        model = bundle.engine.document["model"]
+        if "vocab.json" in found.files and not _same_vocab(found.json("vocab.json"), bundle.engine.document):
+            complaints.append("vocab.json differs from tokenizer.json")
+        if "merges.txt" in found.files and read_merges(found.files["merges.txt"]) != model.get("merges"):
+            complaints.append("merges.txt differs from tokenizer.json")
+    return complaints
+
+
+def _same_vocab(vocab: Json, document: Json) -> bool:
+    """Whether a vocab.json is the document's vocabulary; some have the added tokens in it, and some don't."""
+    added = {token["content"]: token["id"] for token in document["added_tokens"]}
+    return added | vocab == added | dict(model_tokens(document["model"]))
 
 
 def _content(value: object, where: str) -> str:

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Literal
 
 from veritok.errors import ForbiddenError, InputError, UnreachableError
+from veritok.tasks.tokenizer.bundle import MAX_MODEL_BYTES
 from veritok.tasks.tokenizer.canonical import Json, parse_object
 
 HUB_PREFIX = "hf:"
-MAX_FILE_BYTES = 256 * 2**20
 
 PAIR = ("vocab.json", "merges.txt")
 _SIDE_FILES = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "config.json")
@@ -108,8 +108,8 @@ def _gather(form: Form, paths: dict[str, Path], origin: Path) -> TokenizerFiles:
 
 def _read(path: Path) -> bytes:
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB for a tokenizer's file")
+        if path.stat().st_size > MAX_MODEL_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_MODEL_BYTES >> 20} MiB for a tokenizer's file")
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"can't read {path}: {error.strerror}") from error

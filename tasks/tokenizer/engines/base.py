@@ -79,7 +79,7 @@ class Engine(ABC):
         """The ids of a text in which the spelling of a special token is ordinary text."""
 
     @abstractmethod
-    def frame(self) -> tuple[list[int], list[int]]:
+    def frame(self, vocabulary: Vocabulary) -> tuple[list[int], list[int]]:
         """The ids that `add_special_tokens` puts before and after a text."""
 
     @abstractmethod
@@ -91,7 +91,7 @@ class Engine(ABC):
         """What decides the ids apart from the tokens, by name, for telling two models apart."""
 
     @abstractmethod
-    def transformers_config(self) -> dict[str, object]:
+    def transformers_config(self, vocabulary: Vocabulary) -> dict[str, object]:
         """What `tokenizer_config.json` must say, roles aside, for `transformers` to give the same ids."""
 
     def extra_files(self) -> dict[str, bytes]:

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from veritok.errors import InputError
-from veritok.tasks.tokenizer.engines.base import Engine
+from veritok.tasks.tokenizer.engines.base import Engine, Vocabulary
 from veritok.tasks.tokenizer.libraries import input_errors
 
 _OWN_ROLES = ("bos", "eos", "unk", "pad")
@@ -50,9 +50,9 @@ class SentencePieceEngine(Engine):
         with input_errors("`sentencepiece` can't encode the text"):
             return list(self._processor.encode(text))
 
-    def frame(self) -> tuple[list[int], list[int]]:
-        bos, eos = self._processor.bos_id(), self._processor.eos_id()
-        return [bos] if bos >= 0 else [], [eos] if eos >= 0 else []
+    def frame(self, vocabulary: Vocabulary) -> tuple[list[int], list[int]]:
+        bos, eos = vocabulary.role_id("bos"), vocabulary.role_id("eos")
+        return [] if bos is None else [bos], [] if eos is None else [eos]
 
     def decode(self, ids: list[int], *, skip_special_tokens: bool) -> str:
         if skip_special_tokens:
@@ -74,8 +74,15 @@ class SentencePieceEngine(Engine):
             "decoder": _describe(proto.denormalizer_spec),
         }
 
-    def transformers_config(self) -> dict[str, object]:
-        return {"tokenizer_class": "SentencePieceBackend", "clean_up_tokenization_spaces": False}
+    def transformers_config(self, vocabulary: Vocabulary) -> dict[str, object]:
+        before, after = self.frame(vocabulary)
+        return {
+            # Unlike a model's own class, this one runs `sentencepiece` and doesn't convert the model.
+            "tokenizer_class": "SentencePieceBackend",
+            "clean_up_tokenization_spaces": False,
+            "split_special_tokens": True,
+            "special_tokens_pattern": "_".join(["bos"] * len(before) + ["eos"] * len(after)) or "none",
+        }
 
     def _decode(self, ids: list[int]) -> str:
         with input_errors("`sentencepiece` can't decode the ids"):
@@ -94,7 +101,7 @@ class SentencePieceEngine(Engine):
     def _proto(self) -> Any:
         from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
-        with input_errors("the file is not a SentencePiece model"):
+        with input_errors("`sentencepiece` can't read the model"):
             return ModelProto.FromString(self.model)
 
     @cached_property

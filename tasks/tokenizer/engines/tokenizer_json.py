@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from veritok.errors import InputError
 from veritok.tasks.tokenizer.canonical import STAGES, Json, model_tokens, parse_object, serialize
-from veritok.tasks.tokenizer.engines.base import Engine
+from veritok.tasks.tokenizer.engines.base import Engine, Vocabulary
 from veritok.tasks.tokenizer.libraries import input_errors
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class TokenizersEngine(Engine):
             [ids] = _encode(self._struck, [text])
         return ids
 
-    def frame(self) -> tuple[list[int], list[int]]:
+    def frame(self, vocabulary: Vocabulary) -> tuple[list[int], list[int]]:
         # The post-processor is run on a stand-in for the text, so that every kind of it works alike.
         stand_in = self._matching.encode("", add_special_tokens=False)
         stand_in.pad(1, pad_id=_NO_SUCH_ID)
@@ -73,7 +73,7 @@ class TokenizersEngine(Engine):
             "added_tokens": {token["content"]: token for token in self.document["added_tokens"]},
         } | {stage: self.document[stage] for stage in STAGES}
 
-    def transformers_config(self) -> dict[str, object]:
+    def transformers_config(self, vocabulary: Vocabulary) -> dict[str, object]:
         # The generic class runs tokenizer.json as it is. A model's own class would rebuild parts of it.
         return {"tokenizer_class": "PreTrainedTokenizerFast", "clean_up_tokenization_spaces": False}
 

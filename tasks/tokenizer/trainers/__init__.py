@@ -59,7 +59,7 @@ def train(
     if _is_unused("min_frequency", settings):
         logger.warning("min_frequency has no effect on the type %s.", settings.type)
     engine = _trainer(settings).train(Job(texts, settings, threads, reference))
-    bundle = TokenizerBundle.create(engine, roles_of(settings))
+    bundle = TokenizerBundle.create(engine, dict.fromkeys(engine.own_roles(), "") | roles_of(settings))
     if (size := bundle.vocabulary.size) < settings.vocab_size:
         message = "The text yields only %d tokens, fewer than vocab_size %d, so the tokenizer has %d."
         logger.warning(message, size, settings.vocab_size, size)

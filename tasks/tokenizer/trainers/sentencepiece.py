@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -75,6 +76,17 @@ def _special_pieces(settings: TrainSettings) -> dict[str, Any]:
     return options | {"control_symbols": [token for token in settings.special_tokens if token not in placed]}
 
 
+@contextmanager
+def _alphabet_errors(settings: TrainSettings) -> Iterator[None]:
+    """The size of the alphabet is known only to the library, which gives it in an error message."""
+    try:
+        yield
+    except RuntimeError as error:
+        if needed := re.search(r"smaller than required_chars\. [0-9]+ vs ([0-9]+)", str(error)):
+            require_room(settings, int(needed[1]) - len(settings.special_tokens), "bytes and common characters")
+        raise
+
+
 def _train(model_type: str, job: Job) -> Engine:
     from sentencepiece import SentencePieceNormalizer, SentencePieceTrainer, set_min_log_level
     from sentencepiece.sentencepiece_model_pb2 import ModelProto
@@ -82,10 +94,12 @@ def _train(model_type: str, job: Job) -> Engine:
     set_min_log_level(_ERRORS_ONLY)
     escape = SentencePieceNormalizer(norm_map=_ESCAPES, escape_whitespaces=True, **_KEEP_SPACES)
     unescape = SentencePieceNormalizer(norm_map=[(b, a) for a, b in _ESCAPES], escape_whitespaces=False, **_KEEP_SPACES)
+    # Read first: the library would turn an error of the store's into one of its own.
+    sentences = list(_sentences(job))
     written = io.BytesIO()
-    with input_errors("SentencePiece can't train on this text"):
+    with input_errors("SentencePiece can't train on this text"), _alphabet_errors(job.settings):
         SentencePieceTrainer.train(
-            sentence_iterator=_sentences(job),
+            sentence_iterator=iter(sentences),
             model_writer=written,
             model_type=model_type,
             vocab_size=job.settings.vocab_size,

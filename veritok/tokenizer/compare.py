@@ -1,0 +1,114 @@
+"""Tokenizers side by side on held-out text."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from veritok.errors import InputError
+from veritok.storage.manifests import CorpusManifest, corpus_shards
+from veritok.storage.store import Store, StoreLike
+from veritok.storage.tables import CORPUS, TableFile
+from veritok.tasks.tokenizer import DocumentEncoder, TokenizerBundle
+from veritok.tokenizer.inputs import TextSource, find_text, open_tokenizer, read_lines
+
+logger = logging.getLogger(__name__)
+
+_DOCUMENT_CHARS = 2**16
+
+Batch = tuple[str, list[str]]
+"""Documents, with the name of the source that they are from."""
+
+
+@dataclass(frozen=True)
+class Score:
+    """How one tokenizer does on the text."""
+
+    name: str
+    tokenizer: str
+    vocab_size: int
+    tokens: int
+    bytes_per_token: float
+    bytes_per_token_by_source: dict[str, float]
+    unknown_rate: float
+    unused_ids: int
+    """How many tokens, special ones aside, the text never needed."""
+
+
+def compare_tokenizers(tokenizers: Sequence[str], text: TextSource, store: StoreLike = None) -> list[Score]:
+    """Score tokenizers (paths, models on the hub or REFs) on text files, or on a corpus's validation split."""
+    opened = Store.open(store)
+    source = find_text(text, opened)
+    tallies = [_Tally(name, open_tokenizer(name, opened)) for name in tokenizers]
+    sizes: Counter[str] = Counter()
+    for name, texts in _corpus_batches(opened, source) if isinstance(source, CorpusManifest) else _file_batches(source):
+        sizes[name] += sum(len(text.encode()) for text in texts)
+        for tally in tallies:
+            tally.add(name, texts)
+    if not sizes.total():
+        raise InputError("there is no text to compare the tokenizers on")
+    return [tally.score(sizes) for tally in tallies]
+
+
+class _Tally:
+    def __init__(self, name: str, bundle: TokenizerBundle) -> None:
+        self._name = name
+        self._bundle = bundle
+        self._encoder = DocumentEncoder(bundle)
+        self._by_source: Counter[str] = Counter()
+        self._by_id: Counter[int | None] = Counter()
+
+    def add(self, source: str, texts: list[str]) -> None:
+        ids, _ = self._encoder.encode(texts)
+        self._by_source[source] += len(ids)
+        values, counts = np.unique(ids, return_counts=True)
+        self._by_id.update(dict(zip(values.tolist(), counts.tolist(), strict=True)))
+
+    def score(self, sizes: Counter[str]) -> Score:
+        vocabulary, tokens = self._bundle.vocabulary, self._by_source.total()
+        return Score(
+            name=self._name,
+            tokenizer=self._bundle.digest,
+            vocab_size=vocabulary.size,
+            tokens=tokens,
+            bytes_per_token=sizes.total() / max(1, tokens),
+            bytes_per_token_by_source={name: size / max(1, self._by_source[name]) for name, size in sizes.items()},
+            unknown_rate=self._by_id[vocabulary.role_id("unk")] / max(1, tokens),
+            unused_ids=len(vocabulary.tokens.keys() - vocabulary.special_ids - self._by_id.keys()),
+        )
+
+
+def _corpus_batches(store: Store, corpus: CorpusManifest) -> Iterator[Batch]:
+    split = "validation" if corpus.counts.validation else "train"
+    if split == "train":
+        logger.warning("The corpus has no validation split, so this flatters any tokenizer that was trained on it.")
+    for shard in corpus_shards(store, corpus):
+        if shard.split == split:
+            for table in TableFile(store, shard.data, CORPUS).groups(["source", "text"]):
+                by_source: dict[str, list[str]] = {}
+                for row in table.to_pylist():
+                    by_source.setdefault(row["source"], []).append(row["text"])
+                yield from by_source.items()
+
+
+def _file_batches(paths: list[Path]) -> Iterator[Batch]:
+    for path in paths:
+        for document in _join(read_lines(path)):
+            yield str(path), [document]
+
+
+def _join(lines: Iterable[str]) -> Iterator[str]:
+    """Whole lines, as documents of a bounded size."""
+    held: list[str] = []
+    size = 0
+    for line in lines:
+        held.append(line)
+        size += len(line)
+        if size >= _DOCUMENT_CHARS:
+            yield "".join(held)
+            held, size = [], 0
+    if held:
+        yield "".join(held)
