@@ -5,7 +5,7 @@ import io
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from veritok.errors import IntegrityError
+from veritok.errors import DamagedObjectError, IntegrityError
 from veritok.storage import merkle
 from veritok.storage.digests import PREFIX
 from veritok.storage.leaves import raw_leaf, split_hashes
@@ -123,5 +123,5 @@ class RawReader(io.RawIOBase):
         stop = min(start + CHUNK_BYTES, self._file.size)
         chunk = self._store.read_unchecked(self._file.digest, start, stop)
         if len(chunk) != stop - start or hashlib.sha256(chunk).digest() != self._hashes[number]:
-            raise IntegrityError(f"object {self._file.digest} is damaged between bytes {start} and {stop}")
+            raise DamagedObjectError(f"object {self._file.digest} is damaged between bytes {start} and {stop}")
         return chunk

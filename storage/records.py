@@ -22,7 +22,10 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     def canonical(self) -> bytes:
-        return rfc8785.dumps(self.model_dump(mode="json"))
+        try:
+            return rfc8785.dumps(self.model_dump(mode="json"))
+        except rfc8785.CanonicalizationError as error:
+            raise IntegrityError(f"a record holds a value that canonical JSON can't: {str(error)[:200]}") from None
 
     def digest(self) -> str:
         return digest_of(self.canonical())

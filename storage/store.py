@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from veritok.errors import IntegrityError, MissingObjectError
+from veritok.errors import DamagedObjectError, IntegrityError, MissingObjectError
 from veritok.storage.backends import AbsentError, Backend, open_backend
 from veritok.storage.digests import PREFIX, digest_of, hex_of
 from veritok.storage.records import MAX_RECORD_BYTES, Record
@@ -74,7 +74,7 @@ class Store:
         if len(data) > limit:
             raise IntegrityError(f"object {digest} is larger than the limit of {limit >> 20} MiB for its kind")
         if digest_of(data) != digest:
-            raise IntegrityError(f"object {digest} is damaged: its bytes hash to {digest_of(data)}")
+            raise DamagedObjectError(f"object {digest} is damaged: its bytes hash to {digest_of(data)}")
         return data
 
     def get_record(self, digest: str, kind: type[R]) -> R:
@@ -112,4 +112,4 @@ def _checked(blocks: Iterable[bytes], digest: str, complaint: str) -> Iterator[b
         hasher.update(block)
         yield block
     if (actual := PREFIX + hasher.hexdigest()) != digest:
-        raise IntegrityError(f"object {digest} {complaint}: its bytes hash to {actual}")
+        raise DamagedObjectError(f"object {digest} {complaint}: its bytes hash to {actual}")

@@ -59,14 +59,14 @@ class TableFile:
     def group(self, number: int, columns: Sequence[str] | None = None) -> pa.Table:
         """One row group. Threads may call this at the same time."""
         with self._errors():
-            return self._open().read_row_group(number, columns, use_threads=False)
+            return _validated(self._open().read_row_group(number, columns, use_threads=False))
 
     def groups(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         return (self.group(number, columns) for number in range(len(self.group_rows)))
 
     def read(self, columns: Sequence[str] | None = None) -> pa.Table:
         with self._errors():
-            return self._open().read(columns, use_threads=False)
+            return _validated(self._open().read(columns, use_threads=False))
 
     def _open(self) -> pq.ParquetFile:
         return pq.ParquetFile(pa.BufferReader(self._data))
@@ -77,6 +77,11 @@ class TableFile:
             yield
         except (pa.ArrowException, OSError) as error:
             raise IntegrityError(f"object {self._digest} is not a readable Parquet file: {error}") from None
+
+
+def _validated(table: pa.Table) -> pa.Table:
+    table.validate(full=True)  # reading Parquet doesn't check that strings are UTF-8
+    return table
 
 
 def as_bytes(column: pa.ChunkedArray) -> list[bytes | None]:

@@ -21,6 +21,10 @@ class MissingObjectError(IntegrityError):
     """The store answered, and does not hold an object that a manifest names."""
 
 
+class DamagedObjectError(IntegrityError):
+    """The store holds bytes under a digest that they don't hash to."""
+
+
 class InputError(VeritokError):
     """A recipe, an argument or a source file can't be used as it is."""
 

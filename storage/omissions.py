@@ -1,0 +1,45 @@
+"""How a copy says that it left out a corpus's bulky parts on purpose.
+
+The note is the store's own word. It turns "missing" into "not checked" for those parts, and never into "checked".
+"""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from veritok.storage.backends import AbsentError
+from veritok.storage.digests import hex_of
+from veritok.storage.records import Record
+from veritok.storage.store import Store
+
+OMISSIONS = "omissions"
+
+Bulk = Literal["raw", "text"]
+
+_MAX_BYTES = 1024
+
+
+class Omission(Record):
+    kind: Literal["omission"] = "omission"
+    format: Literal[1] = 1
+    parts: tuple[Bulk, ...]
+
+
+def omitted_parts(store: Store, corpus: str) -> frozenset[Bulk]:
+    """The parts of the corpus with this digest that the store says it doesn't hold."""
+    try:
+        data = store.backend.read(omission_key(corpus), 0, _MAX_BYTES)
+    except AbsentError:
+        return frozenset()
+    return frozenset(Omission.parse(data, omission_key(corpus)).parts)
+
+
+def set_omitted_parts(store: Store, corpus: str, parts: Iterable[Bulk]) -> None:
+    """Write the note, or with no parts, withdraw it."""
+    if listed := tuple(sorted(set(parts))):
+        store.backend.write(omission_key(corpus), [Omission(parts=listed).canonical()])
+    else:
+        store.backend.delete(omission_key(corpus))
+
+
+def omission_key(corpus: str) -> str:
+    return f"{OMISSIONS}/{hex_of(corpus)}.json"
