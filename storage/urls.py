@@ -9,7 +9,9 @@ from urllib.parse import parse_qsl
 from veritok.errors import InputError
 
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]+)(?:://|::)", re.ASCII | re.IGNORECASE)
-_S3_QUERY = re.compile(r"\?(?=[a-z_]+=)", re.ASCII | re.IGNORECASE)  # any other question mark is a glob's
+_QUERY = re.compile(r"\?(?=[^/?=]+=)")  # outside the web, any other question mark is a glob's
+_URL_IN_TEXT = re.compile(r"[a-z][a-z0-9+.-]+://\S+", re.ASCII | re.IGNORECASE)
+_USER = re.compile(r"://(?:[^/]*|[^/:@]+:(?![0-9]+/)[^@]*)@")  # an AWS secret can hold a slash
 
 
 def scheme_of(url: str) -> str:
@@ -18,11 +20,29 @@ def scheme_of(url: str) -> str:
     return match[1].lower() if match else ""
 
 
-def redact(url: str) -> str:
-    """The URL without the parts that can hold a secret, for messages and run records."""
-    if not scheme_of(url):
-        return url
-    return re.sub(r"://[^/]*@", "://", re.split(r"\?(?=[^/]*=)", url)[0])
+def split_query(url: str) -> tuple[str, str]:
+    """A URL without its options, and those options with their question mark. A path has none."""
+    match scheme_of(url):
+        case "":
+            return url, ""
+        case "http" | "https":
+            found = re.search(r"[?#]", url)
+        case _:
+            found = _QUERY.search(url)
+    return (url[: found.start()], url[found.start() :]) if found else (url, "")
+
+
+def join(url: str, name: str) -> str:
+    """The URL of something in a folder, with the folder's options."""
+    place, query = split_query(url)
+    return f"{place.rstrip('/')}/{name}{query}"
+
+
+def redact(text: str) -> str:
+    """A URL, or a message that quotes URLs, without the parts that can hold a secret."""
+    if scheme_of(text):
+        return _USER.sub("://", split_query(text)[0])
+    return _URL_IN_TEXT.sub(lambda match: redact(match[0]), text)
 
 
 def user_agent() -> str:
@@ -33,12 +53,13 @@ def user_agent() -> str:
 
 def split_s3_url(url: str) -> tuple[str, dict[str, Any]]:
     """Split `s3://bucket/path?endpoint=URL&profile=NAME&region=NAME&anonymous=true` into a path and s3fs options."""
-    path, *query = _S3_QUERY.split(url.partition("://")[2], maxsplit=1)
-    if "@" in path.partition("/")[0]:
+    place, query = split_query(url)
+    path = place.partition("://")[2]
+    if _USER.search(place):
         raise InputError(f"{redact(url)} holds credentials: put them in the AWS environment or a profile instead")
     # The listing cache would hide what other writers add.
     options: dict[str, Any] = {"use_listings_cache": False}
-    for key, value in parse_qsl("".join(query)):
+    for key, value in parse_qsl(query[1:]):
         match key:
             case "endpoint":
                 options["endpoint_url"] = value

@@ -13,11 +13,15 @@ from veritok.storage.urls import redact, split_s3_url
 _REQUEST_BYTES = 32 * 2**20
 
 
+def connect(url: str) -> tuple[s3fs.S3FileSystem, str]:
+    path, options = split_s3_url(url)
+    return s3fs.S3FileSystem(**options), path
+
+
 class S3Backend(Backend):
     def __init__(self, url: str) -> None:
         self.url = url
-        self._root, options = split_s3_url(url)
-        self._fs = s3fs.S3FileSystem(**options)
+        self._fs, self._root = connect(url)
 
     def stream(self, key: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         while stop is None or start < stop:

@@ -1,0 +1,139 @@
+"""Reading one file from a web server that may be busy, stall, hang up, or ignore `Range`."""
+
+import re
+import time
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from email.utils import parsedate_to_datetime
+from functools import cache
+
+import httpx
+
+from veritok.errors import ForbiddenError, InputError, UnreachableError
+from veritok.storage import patience
+from veritok.storage.backends.base import AbsentError
+from veritok.storage.patience import TransientError
+from veritok.storage.urls import redact, user_agent
+
+_BUSY = (408, 425, 429, 500, 502, 503, 504)
+_CONTENT_RANGE = re.compile(r"bytes ([0-9]{1,18})-[0-9]+/([0-9]{1,18}|\*)")
+
+_quiet_until: dict[str, float] = {}
+"""By host: `Retry-After` speaks to the client, so it also holds back the requests for other files."""
+
+
+class ChangedError(UnreachableError):
+    """The file is no longer the one whose first bytes were read."""
+
+
+class WebFile:
+    def __init__(self, url: str, size: int | None = None, *, steady: bool = False) -> None:
+        """With `steady`, every answer must be about the same version of the file. Use it where no checksum follows."""
+        self.url = url
+        self.size = size
+        self.version: str | None = None
+        """What the server says identifies the content, if it says anything."""
+        self._steady = steady
+
+    def blocks(self, start: int = 0, stop: int | None = None) -> Generator[bytes, None, None]:
+        """A range of the file, cut short at its end. Raises `AbsentError` if the server has no such file."""
+        return patience.resuming(lambda position: self._attempt(position, stop), start)
+
+    def exists(self) -> bool:
+        def ask(_: int) -> list[bytes]:
+            with self._request("HEAD", {}):
+                return []
+
+        try:
+            list(patience.resuming(ask))
+        except AbsentError:
+            return False
+        return True
+
+    def _attempt(self, start: int, stop: int | None) -> Iterator[bytes]:
+        if stop is not None and stop <= start:
+            return
+        wanted = {"Range": f"bytes={start}-{'' if stop is None else stop - 1}"} if start or stop else {}
+        with self._request("GET", wanted) as response:
+            self._check_version(response)
+            if response.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE:
+                return
+            position, size = self._extent(response, start)
+            # Some servers label a .gz file as an encoding of its content. Its checksum is that of the file.
+            for block in response.iter_raw() if response.url.path.endswith(".gz") else response.iter_bytes():
+                if stop is not None and position >= stop:
+                    return
+                if part := block[max(start - position, 0) : None if stop is None else stop - position]:
+                    yield part
+                position += len(block)
+        if size is not None and position < (size if stop is None else min(size, stop)):
+            raise TransientError(self._failure(f"the answer ended at byte {position} of {size}"))
+
+    def _extent(self, response: httpx.Response, start: int) -> tuple[int, int | None]:
+        """Where in the file the body starts, and the size of the whole file if the body alone doesn't show it."""
+        if response.status_code != httpx.codes.PARTIAL_CONTENT:  # Range was ignored, or not sent
+            return 0, None if "Content-Length" in response.headers else self.size
+        match = _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", ""))
+        if not match or int(match[1]) > start:
+            raise UnreachableError(self._failure("the server sent another range than was asked for"))
+        return int(match[1]), self.size if match[2] == "*" else int(match[2])
+
+    def _check_version(self, response: httpx.Response) -> None:
+        version = response.headers.get("ETag") or response.headers.get("Last-Modified")
+        if self._steady and self.version not in (None, version):
+            raise ChangedError(self._failure("it changed while it was being read; run the command again"))
+        self.version = version
+
+    @contextmanager
+    def _request(self, method: str, headers: dict[str, str]) -> Iterator[httpx.Response]:
+        try:
+            host = httpx.URL(self.url).netloc.decode()
+            time.sleep(max(_quiet_until.get(host, 0) - time.monotonic(), 0))
+            headers = {"User-Agent": user_agent(), "Accept-Encoding": "identity", **headers}
+            with _client().stream(method, self.url, headers=headers, timeout=patience.timeout()) as response:
+                self._check_status(response, host)
+                yield response
+        except (httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError):
+            raise InputError(f"{redact(self.url)} is not a valid URL") from None
+        except httpx.TimeoutException as error:
+            silence = f"the server was silent for {patience.timeout():g} s"
+            raise TransientError(self._failure(silence), reached=not isinstance(error, httpx.ConnectTimeout)) from None
+        except httpx.TransportError as error:
+            reason = str(error) or "the connection broke"
+            raise TransientError(self._failure(reason), reached=not isinstance(error, httpx.ConnectError)) from None
+        except httpx.HTTPError as error:
+            raise UnreachableError(self._failure(str(error))) from None
+
+    def _check_status(self, response: httpx.Response, host: str) -> None:
+        status = response.status_code
+        if status in (200, 206, 416):
+            return
+        if status in (404, 410):
+            raise AbsentError(redact(self.url))
+        failure = self._failure(f"the server answered {status} {httpx.codes.get_reason_phrase(status)}".strip())
+        if status not in _BUSY:
+            raise (ForbiddenError if status in (401, 403) else UnreachableError)(failure)
+        wait = _retry_after(response.headers.get("Retry-After", ""))
+        if wait > patience.MAX_WAIT_SECONDS:
+            failure += f" and asked for a pause of {wait:.0f} s"
+        elif wait:
+            _quiet_until[host] = time.monotonic() + wait
+        raise TransientError(failure, retry_after=wait)
+
+    def _failure(self, reason: str) -> str:
+        return f"can't read {redact(self.url)}: {reason}"
+
+
+@cache
+def _client() -> httpx.Client:
+    return httpx.Client(follow_redirects=True)
+
+
+def _retry_after(header: str) -> float:
+    """The header holds either seconds or a date."""
+    if header.isascii() and header.isdigit():
+        return float(header)
+    try:
+        return max(parsedate_to_datetime(header).timestamp() - time.time(), 0)
+    except (ValueError, OverflowError):
+        return 0

@@ -1,0 +1,181 @@
+"""Finding a wiki's dump on a server that is laid out like Wikimedia's."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from veritok.configs.recipe import SourceSettings
+from veritok.errors import InputError, UnreachableError
+from veritok.storage.backends import AbsentError
+from veritok.storage.urls import join, redact
+from veritok.tasks.download.origins import Located, Origin
+from veritok.tasks.download.places import as_path, file_system, is_web, read_blocks
+
+MAX_LISTING_BYTES = 32 * 2**20
+
+_JOB = "articlesmultistreamdump"  # its `…recombine` twin repeats the same pages in one file
+_PART = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]*")
+_CHECKSUM_LINE = re.compile(r"([0-9a-fA-F]{64}) [ *](?:\./)?(.+)")
+
+
+class _ListedFile(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+    size: int | None = Field(None, ge=0)
+    sha1: str | None = Field(None, pattern=r"^[0-9a-f]{40}$")
+
+
+class _DumpJob(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+    status: str
+    files: dict[str, _ListedFile] = {}
+
+
+class _DumpStatus(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+    jobs: dict[str, object]
+
+
+def _classic_parts(folder: str) -> list[Origin] | None:
+    url = join(folder, "dumpstatus.json")
+    try:
+        jobs = _DumpStatus.model_validate_json(_read_listing(url)).jobs
+        job = _DumpJob.model_validate(jobs.get(_JOB, {"status": "waiting"}))
+    except ValidationError as error:
+        raise _malformed(url, error.errors()[0]["msg"]) from None
+    if job.status != "done":
+        return None
+    files = {name: file for name, file in job.files.items() if "-index" not in name}
+    if unchecked := [name for name, file in files.items() if file.sha1 is None]:
+        raise _malformed(url, f"it gives no SHA-1 for {unchecked[0][:200]}")
+    return [Origin(join(folder, name), name, file.size, sha1=file.sha1) for name, file in files.items()]
+
+
+def _content_parts(folder: str) -> list[Origin] | None:
+    folder = join(folder, "xml/bzip2")
+    url = join(folder, "SHA256SUMS")
+    parts = []
+    for number, line in enumerate(_read_listing(url).splitlines(), 1):
+        if match := _CHECKSUM_LINE.fullmatch(line.strip()):
+            parts.append(Origin(join(folder, match[2]), match[2], sha256=match[1].lower()))
+        elif line.strip():
+            raise _malformed(url, f"line {number} is not a checksum and a name")
+    if cut := [part.name for part in parts if ".xml" in part.name and not part.name.endswith(".bz2")]:
+        raise _malformed(url, f"{cut[0][:200]} is not the name of a part")
+    return [part for part in parts if part.name.endswith(".bz2")]
+
+
+@dataclass(frozen=True)
+class _Layout:
+    name: str
+    prefix: str
+    separator: str
+    parts: Callable[[str], list[Origin] | None]
+    """The files in a dump's folder. While the dump is being made, this gives None or finds no listing."""
+
+    def spell(self, day: str) -> str:
+        return self.separator.join((day[:4], day[4:6], day[6:]))
+
+
+_LAYOUTS = (
+    _Layout("classic", "", "", _classic_parts),
+    _Layout("content", "other/mediawiki_content_current/", "-", _content_parts),
+)
+
+
+def day_of(date: str) -> str:
+    """A date in the one spelling that compares across layouts: 20240801."""
+    return date.replace("-", "")
+
+
+class Mirror:
+    """One wiki's dumps on one mirror."""
+
+    def __init__(self, source: SourceSettings, folder: Path) -> None:
+        path = as_path(source.mirror)
+        self._url = str(folder / path) if path else source.mirror
+        self._source = source
+        self._layouts = [layout for layout in _LAYOUTS if source.layout in ("auto", layout.name)]
+
+    def locate(self) -> Located:
+        """The dump of the source's date, with its parts in page order."""
+        date = self._source.date
+        if date == "latest":
+            for dump in self.finished():
+                return dump
+            raise InputError(
+                f"{redact(self._url)} has no finished dump of {self._source.wiki}; check the mirror, and that "
+                "the wiki is given by its database name, such as simplewiki or dewiki"
+            )
+        # Where both layouts have the day, its spelling says which is meant.
+        for layout in sorted(self._layouts, key=lambda layout: layout.spell(day_of(date)) != date):
+            if found := self._dump(layout, day_of(date)):
+                return found
+        offered = ", ".join(str(dump.date) for dump in self.finished()) or "none"
+        raise InputError(
+            f"{redact(self._url)} has no finished dump of {self._source.wiki} for {date}: it has expired, is still "
+            f"being made, or never existed. Dates on offer: {offered}"
+        )
+
+    def finished(self) -> Iterator[Located]:
+        """The finished dumps, newest first. Of two on one day the classic comes first, as it is the smaller."""
+        listed = [(day, layout) for layout in self._layouts for day in self._days(layout)]
+        for day, layout in sorted(listed, key=lambda pair: pair[0], reverse=True):
+            if dump := self._dump(layout, day):
+                yield dump
+
+    def _days(self, layout: _Layout) -> set[str]:
+        try:
+            names = _list_folder(self._folder(layout))
+        except AbsentError:
+            return set()
+        return {day_of(name) for name in names if re.fullmatch(layout.separator.join(_DATE_PARTS), name)}
+
+    def _dump(self, layout: _Layout, day: str) -> Located | None:
+        folder = join(self._folder(layout), layout.spell(day))
+        try:
+            parts = layout.parts(folder)
+        except AbsentError:
+            return None
+        if parts is None:
+            return None
+        if not parts or not all(_PART.fullmatch(part.name) for part in parts):
+            raise _malformed(folder, "it lists no parts, or one whose name isn't a plain file name")
+        return Located(layout.spell(day), tuple(sorted(parts, key=_page_order)))
+
+    def _folder(self, layout: _Layout) -> str:
+        return join(self._url, f"{layout.prefix}{self._source.wiki}")
+
+
+_DATE_PARTS = ("[0-9]{4}", "[0-9]{2}", "[0-9]{2}")
+
+
+def _page_order(part: Origin) -> tuple[list[int], str]:
+    """As strings, part 10 would come before part 2."""
+    return [int(number) for number in re.findall(r"[0-9]{1,18}", part.name)], part.name
+
+
+def _list_folder(url: str) -> list[str]:
+    if is_web(url):
+        names = re.findall(r"""href\s*=\s*["']?([^"'\s>]+)""", _read_listing(join(url, "")), re.IGNORECASE)
+    else:
+        with file_system(url) as (system, path):
+            names = system.ls(path, detail=False)
+    return [name.rstrip("/").rpartition("/")[2] for name in names]
+
+
+def _read_listing(url: str) -> str:
+    data = bytearray()
+    with closing(read_blocks(url)) as blocks:
+        for block in blocks:
+            data += block
+            if len(data) > MAX_LISTING_BYTES:
+                raise _malformed(url, f"it is larger than the limit of {MAX_LISTING_BYTES >> 20} MiB")
+    return data.decode("utf-8-sig", errors="replace")
+
+
+def _malformed(url: str, reason: str) -> UnreachableError:
+    return UnreachableError(f"can't use the listing at {redact(url)} ({reason}); try later, or try another mirror")

@@ -1,0 +1,51 @@
+"""Where a source file comes from, and what is claimed about it."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from veritok.errors import IntegrityError
+from veritok.storage.urls import redact
+
+
+@dataclass(frozen=True)
+class Origin:
+    url: str = field(repr=False)
+    """An absolute path, a URL or a digest. It may hold a secret: show it only through `redact`."""
+    name: str
+    size: int | None = None
+    sha1: str | None = None
+    sha256: str | None = None
+    """Like `sha1`, bare lower-case hex, published by the mirror or pinned in the recipe."""
+
+    @property
+    def has_checksum(self) -> bool:
+        return bool(self.sha1 or self.sha256)
+
+
+@dataclass(frozen=True)
+class Located:
+    date: str | None
+    origins: tuple[Origin, ...]
+
+
+def checked(origin: Origin, blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Pass the blocks on, and raise after the last unless they are the file that `origin` describes."""
+    claims = {"sha1": origin.sha1, "sha256": origin.sha256}
+    hashers = {name: hashlib.new(name, usedforsecurity=False) for name, claim in claims.items() if claim}
+    size = 0
+    for block in blocks:
+        size += len(block)
+        if origin.size is not None and size > origin.size:
+            raise IntegrityError(f"{redact(origin.url)} is larger than its listed size of {origin.size} bytes")
+        for hasher in hashers.values():
+            hasher.update(block)
+        yield block
+    if origin.size is not None and size != origin.size:
+        raise IntegrityError(f"{redact(origin.url)} has {size} bytes, but its listed size is {origin.size}")
+    for name, hasher in hashers.items():
+        if hasher.hexdigest() != claims[name]:
+            raise IntegrityError(
+                f"{redact(origin.url)} has the wrong checksum: its SHA-{name[3:]} is {hasher.hexdigest()}, "
+                f"not {claims[name]}; the file is damaged, or isn't the one that was listed or pinned"
+            )

@@ -1,0 +1,159 @@
+"""Getting a source file into the store, without fetching what the store already holds."""
+
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
+
+from veritok.errors import InputError, IntegrityError, UnreachableError
+from veritok.storage.backends import AbsentError
+from veritok.storage.digests import PREFIX
+from veritok.storage.manifests import RawFile
+from veritok.storage.raw import RawReader, put_raw
+from veritok.storage.store import Store
+from veritok.storage.urls import redact
+from veritok.tasks.download.origins import Origin, checked
+from veritok.tasks.download.places import as_path, is_web, read_blocks
+from veritok.tasks.download.spool import Spool, spool_for
+from veritok.tasks.step import Job, Memo
+
+MAX_CONNECTIONS = 3
+"""Wikimedia's limit for one address."""
+
+_connections = threading.BoundedSemaphore(MAX_CONNECTIONS)
+
+OnBytes = Callable[[int], None]
+
+
+class Checksums(Job):
+    size: int | None
+    sha1: str | None
+    sha256: str | None
+
+
+DOWNLOADED: Memo[Checksums, RawFile] = Memo("download", "download", RawFile, ())
+"""The stored file that was found to have these checksums. Classic dumps publish no SHA-256 to look one up by."""
+
+
+def is_at_hand(store: Store, origin: Origin) -> bool:
+    """Whether `download` would need no transfer from the network."""
+    return _is_local(origin) or _remembered(store, origin) is not None or _is_stored(store, origin)
+
+
+def download(store: Store, origin: Origin, on_bytes: OnBytes) -> tuple[RawFile, bool]:
+    """Check and store a file, and say whether it was new to the store. Any number of threads may call this.
+
+    `on_bytes` hears of each further amount that is at hand, and may raise to stop the transfer.
+    """
+    with _reporting_absence(origin):
+        if _is_local(origin):
+            return _put(store, origin, lambda: read_blocks(origin.url), on_bytes)
+        if file := _held(store, origin):
+            on_bytes(file.size)
+            return file, False
+        with _connections, spool_for(store, origin) as spool:
+            if file := _held(store, origin):  # another build fetched it while this one waited
+                on_bytes(file.size)
+                return file, False
+            return _fetch(store, origin, spool, on_bytes)
+
+
+@contextmanager
+def open_stream(store: Store, origin: Origin) -> Iterator[Iterator[bytes]]:
+    """A file's bytes, fetched only as they are consumed. Its checksums are checked if it is read to the end."""
+    with closing(_stream(store, origin)) as blocks:
+        yield blocks
+
+
+def _stream(store: Store, origin: Origin) -> Generator[bytes, None, None]:
+    with _reporting_absence(origin):
+        if _is_local(origin):
+            yield from checked(origin, read_blocks(origin.url))
+        elif file := _held(store, origin):
+            yield from RawReader(store, file).blocks()
+        else:
+            with _connections, closing(read_blocks(origin.url)) as blocks:
+                yield from checked(origin, blocks)
+
+
+def _fetch(store: Store, origin: Origin, spool: Spool, on_bytes: OnBytes) -> tuple[RawFile, bool]:
+    from veritok.storage.web_file import ChangedError
+
+    # Bytes from an earlier run are used only if something will show whether they still belong to this file.
+    if not (origin.has_checksum or spool.version):
+        spool.clear()
+    resumed = spool.size
+    on_bytes(resumed)
+    try:
+        _fill(spool, origin, on_bytes)
+        file, new = _put(store, origin, spool.blocks, lambda _: None)
+    except (IntegrityError, ChangedError):
+        spool.clear()
+        if resumed:
+            return _fetch(store, origin, spool, on_bytes)
+        raise
+    if origin.has_checksum:
+        DOWNLOADED.remember(store, _checksums(origin), file)
+    spool.clear()
+    return file, new
+
+
+def _fill(spool: Spool, origin: Origin, on_bytes: OnBytes) -> None:
+    from veritok.storage.web_file import WebFile
+
+    if spool.size and spool.size == origin.size and origin.has_checksum:
+        return
+    web = WebFile(origin.url, origin.size, steady=not origin.has_checksum)
+    web.version = spool.version
+    with closing(web.blocks(spool.size) if is_web(origin.url) else read_blocks(origin.url, spool.size)) as blocks:
+        for block in blocks:
+            spool.append(block, web.version)
+            on_bytes(len(block))
+            if origin.size is not None and spool.size > origin.size:
+                return  # it will fail its check, so an endless answer needn't fill the disk first
+
+
+def _put(store: Store, origin: Origin, read: Callable[[], Iterable[bytes]], on_bytes: OnBytes) -> tuple[RawFile, bool]:
+    def first_pass() -> Iterator[bytes]:
+        for block in checked(origin, read()):
+            on_bytes(len(block))
+            yield block
+
+    # The first pass ends before anything is stored. The store holds the second to the digest that the first gave.
+    passes = iter((first_pass, read))
+    return put_raw(store, lambda: next(passes)())
+
+
+def _held(store: Store, origin: Origin) -> RawFile | None:
+    file = _remembered(store, origin)
+    if file is None and _is_stored(store, origin):
+        file, _ = put_raw(store, lambda: store.stream(f"{PREFIX}{origin.sha256}"))
+        DOWNLOADED.remember(store, _checksums(origin), file)
+    if file is None and origin.url.startswith(PREFIX):
+        raise InputError(f"{store} doesn't hold the file {origin.url}: give its path or URL in the recipe instead")
+    return file
+
+
+def _remembered(store: Store, origin: Origin) -> RawFile | None:
+    return DOWNLOADED.lookup(store, _checksums(origin)) if origin.has_checksum else None
+
+
+def _is_stored(store: Store, origin: Origin) -> bool:
+    return origin.sha256 is not None and store.has(PREFIX + origin.sha256)
+
+
+def _is_local(origin: Origin) -> bool:
+    return not origin.url.startswith(PREFIX) and as_path(origin.url) is not None
+
+
+def _checksums(origin: Origin) -> Checksums:
+    return Checksums(size=origin.size, sha1=origin.sha1, sha256=origin.sha256)
+
+
+@contextmanager
+def _reporting_absence(origin: Origin) -> Iterator[None]:
+    try:
+        yield
+    except AbsentError:
+        if origin.sha1:  # only a mirror's listing gives one
+            raise UnreachableError(f"the mirror lists {redact(origin.url)} but doesn't have it; try later") from None
+        raise InputError(f"{redact(origin.url)}: no such file") from None
