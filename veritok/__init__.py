@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from veritok.errors import VeritokError as VeritokError
+    from veritok.folders import fetch as fetch
     from veritok.tokenizer.identity import hash_tokenizer as hash_tokenizer
     from veritok.tokenizer.identity import import_tokenizer as import_tokenizer
     from veritok.tokenizer.loading import load_tokenizer as load_tokenizer
     from veritok.tokenizer.tokenizer import Tokenizer as Tokenizer
 
 _HOMES = {
+    "fetch": "veritok.folders",
     "Tokenizer": "veritok.tokenizer.tokenizer",
     "VeritokError": "veritok.errors",
     "hash_tokenizer": "veritok.tokenizer.identity",

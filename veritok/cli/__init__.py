@@ -24,6 +24,7 @@ Exit codes: 0 done, 1 a check failed, 2 bad usage or input, 3 unreachable, 4 not
 _COMMANDS = (
     ("build", "build:build", "Build a recipe into a store."),
     ("tokenizer", "tokenizer:app", "Import, train, hash, compare and run tokenizers."),
+    ("fetch", "fetch:fetch", "Check an artifact and write it as ordinary files."),
 )
 
 
