@@ -5,6 +5,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Generator, Iterable
+from typing import TypeVar
 
 from veritok.errors import InputError, UnreachableError
 
@@ -16,6 +17,8 @@ MAX_WAIT_SECONDS = 3600
 _FIRST_WAIT_SECONDS = 0.25
 _LONGEST_BACKOFF_SECONDS = 60
 _RETRIES_IF_NEVER_REACHED = 2
+
+T = TypeVar("T")
 
 
 class TransientError(UnreachableError):
@@ -37,26 +40,46 @@ def timeout() -> float:
     return max(_setting("VERITOK_TIMEOUT", 30), 0.01)
 
 
+def retrying(attempt: Callable[[], T]) -> T:
+    """Call `attempt`, and again after each transient failure."""
+    backoff = _Backoff()
+    while True:
+        try:
+            return attempt()
+        except TransientError as error:
+            backoff.wait(error)
+
+
 def resuming(read_from: Callable[[int], Iterable[bytes]], start: int = 0) -> Generator[bytes, None, None]:
     """Yield what `read_from(start)` does. After a transient failure, wait and go on from the next byte."""
-    failures, reached = 0, False
+    backoff = _Backoff()
     while True:
         try:
             for block in read_from(start):
                 start += len(block)
-                failures, reached = 0, True
+                backoff = _Backoff(reached=True)
                 yield block
             return
         except TransientError as error:
-            # An address that has never answered is more likely mistyped than busy.
-            reached = reached or error.reached
-            allowed = retries() if reached else min(retries(), _RETRIES_IF_NEVER_REACHED)
-            if failures >= allowed or error.retry_after > MAX_WAIT_SECONDS:
-                raise UnreachableError(f"{error} (attempts: {failures + 1})") from error
-            wait = max(error.retry_after, min(_FIRST_WAIT_SECONDS * 2**failures, _LONGEST_BACKOFF_SECONDS))
-            log.log(logging.INFO if wait >= 1 else logging.DEBUG, "%s; trying again in %.0f s", error, wait)
-            failures += 1
-            time.sleep(wait)
+            backoff.wait(error)
+
+
+class _Backoff:
+    def __init__(self, reached: bool = False) -> None:
+        self._failures = 0
+        self._reached = reached
+
+    def wait(self, error: TransientError) -> None:
+        """Sleep until the next attempt is due, or give up."""
+        # An address that doesn't even take the connection is more likely mistyped than busy.
+        self._reached |= error.reached
+        allowed = retries() if self._reached else min(retries(), _RETRIES_IF_NEVER_REACHED)
+        if self._failures >= allowed or error.retry_after > MAX_WAIT_SECONDS:
+            raise UnreachableError(f"{error} (attempts: {self._failures + 1})") from error
+        seconds = max(error.retry_after, min(_FIRST_WAIT_SECONDS * 2**self._failures, _LONGEST_BACKOFF_SECONDS))
+        log.log(logging.INFO if seconds >= 1 else logging.DEBUG, "%s; trying again in %.0f s", error, seconds)
+        self._failures += 1
+        time.sleep(seconds)
 
 
 def _setting(name: str, default: float) -> float:

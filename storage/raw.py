@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from veritok.errors import DamagedObjectError, IntegrityError
 from veritok.storage import merkle
+from veritok.storage.backends.base import rechunk as rechunk
 from veritok.storage.digests import PREFIX
 from veritok.storage.leaves import raw_leaf, split_hashes
 from veritok.storage.manifests import RawFile, Tree
@@ -18,21 +19,6 @@ if TYPE_CHECKING:
 CHUNK_BYTES = 2**20
 
 _RECENT_CHUNKS = 4  # a reader of bz2 or Parquet looks ahead and comes back
-
-
-def rechunk(blocks: Iterable[bytes], size: int) -> Iterator[bytes]:
-    """The same bytes in blocks of exactly `size`, the last one aside."""
-    held = bytearray()
-    for block in blocks:
-        if not held and len(block) == size:
-            yield block
-            continue
-        held += block
-        while len(held) >= size:
-            yield bytes(held[:size])
-            del held[:size]
-    if held:
-        yield bytes(held)
 
 
 def hash_raw(blocks: Iterable[bytes]) -> tuple[str, int, bytes]:

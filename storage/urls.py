@@ -11,7 +11,7 @@ from veritok.errors import InputError
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]+)(?:://|::)", re.ASCII | re.IGNORECASE)
 _QUERY = re.compile(r"\?(?=[^/?=]+=)")  # outside the web, any other question mark is a glob's
 _URL_IN_TEXT = re.compile(r"[a-z][a-z0-9+.-]+://\S+", re.ASCII | re.IGNORECASE)
-_USER = re.compile(r"://(?:[^/]*|[^/:@]+:(?![0-9]+/)[^@]*)@")  # an AWS secret can hold a slash
+_USER = re.compile(r"://(?:[^/?#]*|[^/:@\[]+:(?!:|[0-9]+[/?#])[^@]*)@")  # a secret can hold a slash
 
 
 def scheme_of(url: str) -> str:
@@ -41,7 +41,7 @@ def join(url: str, name: str) -> str:
 def redact(text: str) -> str:
     """A URL, or a message that quotes URLs, without the parts that can hold a secret."""
     if scheme_of(text):
-        return _USER.sub("://", split_query(text)[0])
+        return split_query(_USER.sub("://", text))[0]
     return _URL_IN_TEXT.sub(lambda match: redact(match[0]), text)
 
 
@@ -55,8 +55,10 @@ def split_s3_url(url: str) -> tuple[str, dict[str, Any]]:
     """Split `s3://bucket/path?endpoint=URL&profile=NAME&region=NAME&anonymous=true` into a path and s3fs options."""
     place, query = split_query(url)
     path = place.partition("://")[2]
-    if _USER.search(place):
+    if _USER.search(url):
         raise InputError(f"{redact(url)} holds credentials: put them in the AWS environment or a profile instead")
+    if not path.partition("/")[0]:
+        raise InputError(f"{redact(url)} names no bucket: write s3://bucket/path")
     # The listing cache would hide what other writers add.
     options: dict[str, Any] = {"use_listings_cache": False}
     for key, value in parse_qsl(query[1:]):
@@ -68,7 +70,7 @@ def split_s3_url(url: str) -> tuple[str, dict[str, Any]]:
             case "region":
                 options["client_kwargs"] = {"region_name": value}
             case "anonymous":
-                options["anon"] = value == "true"
+                options["anon"] = value.lower() in ("true", "yes", "1")
             case _:
                 raise InputError(
                     f"{redact(url)} has the option {key!r}; an S3 URL takes endpoint, profile, region and anonymous"

@@ -40,15 +40,14 @@ class WebFile:
         return patience.resuming(lambda position: self._attempt(position, stop), start)
 
     def exists(self) -> bool:
-        def ask(_: int) -> list[bytes]:
+        def ask() -> bool:
             with self._request("HEAD", {}):
-                return []
+                return True
 
         try:
-            list(patience.resuming(ask))
+            return patience.retrying(ask)
         except AbsentError:
             return False
-        return True
 
     def _attempt(self, start: int, stop: int | None) -> Iterator[bytes]:
         if stop is not None and stop <= start:

@@ -48,3 +48,21 @@ class Backend(ABC):
     @abstractmethod
     def list(self, folder: str) -> Iterator[Listed]:
         """Every key below a folder, in no particular order."""
+
+    def sweep(self, before: float) -> None:  # noqa: B027  (where nothing is staged, nothing is left)
+        """Remove half-written data that is older than a time, by the store's clock, when nobody was writing objects."""
+
+
+def rechunk(blocks: Iterable[bytes], size: int) -> Iterator[bytes]:
+    """The same bytes in blocks of exactly `size`, the last one aside."""
+    held = bytearray()
+    for block in blocks:
+        if not held and len(block) == size:
+            yield block
+            continue
+        held += block
+        while len(held) >= size:
+            yield bytes(held[:size])
+            del held[:size]
+    if held:
+        yield bytes(held)

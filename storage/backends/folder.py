@@ -12,6 +12,8 @@ from veritok.storage.backends.base import BLOCK_BYTES, AbsentError, Backend, Lis
 STAGING = "tmp"
 """Files are written here first: it is on the store's own file system, so the rename into place is atomic."""
 
+_STAGING_SECONDS = 60
+
 
 class FolderBackend(Backend):
     def __init__(self, root: Path) -> None:
@@ -57,15 +59,22 @@ class FolderBackend(Backend):
 
     def list(self, folder: str) -> Iterator[Listed]:
         with self._errors("list", folder):
-            for parent, _, names in os.walk(self.root / folder, onerror=_raise_unless_absent):
+            for parent, _, names in os.walk(self.root / folder, onerror=_raise_unless_absent, followlinks=True):
                 for path in (Path(parent, name) for name in names):
                     with suppress(FileNotFoundError):  # deleted since it was listed
                         status = path.stat()
                         yield Listed(path.relative_to(self.root).as_posix(), status.st_size, status.st_mtime)
 
+    def sweep(self, before: float) -> None:
+        for listed in self.list(STAGING):
+            # Leases and signatures are written by those who hold no lease, so they may be on their way right now.
+            grace = 0 if listed.key.startswith((f"{STAGING}/objects-", f"{STAGING}/cache-")) else _STAGING_SECONDS
+            if listed.key.endswith(".staged") and listed.modified < before - grace:
+                self.delete(listed.key)
+
     @contextmanager
     def _staged(self, key: str, blocks: Iterable[bytes]) -> Iterator[Path]:
-        staged = self.root / STAGING / secrets.token_hex(16)
+        staged = self.root / STAGING / f"{key.partition('/')[0]}-{secrets.token_hex(16)}.staged"
         with self._errors("write", key):
             staged.parent.mkdir(parents=True, exist_ok=True)
             (self.root / key).parent.mkdir(parents=True, exist_ok=True)

@@ -1,104 +1,182 @@
-"""A store in an S3 bucket, or in a service that speaks S3."""
+"""A store in an S3 bucket, or in a service that speaks S3.
 
+s3fs finds the credentials and holds the connections. The requests are made one by one here, because its file
+objects publish a partial upload when they are collected, and its `exists` takes "forbidden" for "missing".
+"""
+
+import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import chain
+from typing import Any
 
+import aiohttp
 import s3fs
-from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+from botocore import exceptions as boto
+from fsspec.asyn import sync
 
-from veritok.errors import ForbiddenError, UnreachableError
-from veritok.storage.backends.base import AbsentError, Backend, Listed
+from veritok.errors import ForbiddenError, InputError, UnreachableError
+from veritok.storage import patience
+from veritok.storage.backends.base import AbsentError, Backend, Listed, rechunk
+from veritok.storage.patience import TransientError
 from veritok.storage.urls import redact, split_s3_url
 
-_REQUEST_BYTES = 32 * 2**20
+PART_BYTES = 32 * 2**20
+"""S3 takes 10,000 parts, so the largest object is 312 GiB. R2 wants all parts but the last to be of one size."""
+
+_READ_BYTES = 8 * 2**20
+_BUSY_CODES = ("ConditionalRequestConflict", "IncompleteBody", "RequestTimeout", "SlowDown")
+
+
+class _RefusalError(UnreachableError):
+    """An answer that some requests expect, such as that there is no such key."""
+
+    def __init__(self, message: str, code: str) -> None:
+        super().__init__(message)
+        self.code = code
 
 
 def connect(url: str) -> tuple[s3fs.S3FileSystem, str]:
+    """The file system for an S3 URL, and the path within it."""
     path, options = split_s3_url(url)
-    return s3fs.S3FileSystem(**options), path
+    timeouts = {"connect_timeout": patience.timeout(), "read_timeout": patience.timeout()}
+    # Retries are left to `patience`, which treats every server alike.
+    config = {**timeouts, "retries": {"total_max_attempts": 1}, "max_pool_connections": 32}
+    return s3fs.S3FileSystem(**options, config_kwargs=config), path
 
 
 class S3Backend(Backend):
     def __init__(self, url: str) -> None:
         self.url = url
-        self._fs, self._root = connect(url)
+        self._system, path = connect(url)
+        self._bucket, _, folder = path.partition("/")
+        self._prefix = f"{folder}/" if folder else ""
 
     def stream(self, key: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
+        same_version: dict[str, str] = {}
         while stop is None or start < stop:
-            end = start + _REQUEST_BYTES if stop is None else min(stop, start + _REQUEST_BYTES)
-            block = self._read_range(key, start, end)
-            yield block
-            if len(block) < end - start:
-                return
-            start = end
-
-    def _read_range(self, key: str, start: int, end: int) -> bytes:
-        with self._errors("read", key):
+            end = start + _READ_BYTES if stop is None else min(stop, start + _READ_BYTES)
             try:
-                return bytes(self._fs.cat_file(self._path(key), start=start, end=end))
-            except OSError as error:
-                if _code(error) == "InvalidRange":
-                    return b""
-                if _code(error) == "NoSuchKey":
+                answer = self._call("get_object", key, Range=f"bytes={start}-{end - 1}", **same_version)
+            except _RefusalError as refusal:
+                if refusal.code == "InvalidRange":
+                    return
+                if refusal.code == "NoSuchKey":
                     raise AbsentError(key) from None
                 raise
+            yield answer["Body"]
+            if len(answer["Body"]) < end - start:
+                return
+            start, same_version = end, {"IfMatch": answer["ETag"]}
 
     def exists(self, key: str) -> bool:
-        bucket, path, _ = self._fs.split_path(self._path(key))
-        with self._errors("read", key):
-            try:
-                self._fs.call_s3("head_object", Bucket=bucket, Key=path)
-            except FileNotFoundError:
-                return False
+        try:
+            self._call("head_object", key)
+        except _RefusalError as refusal:
+            if refusal.code != "404":
+                raise
+            return False
         return True
 
     def write(self, key: str, blocks: Iterable[bytes]) -> None:
-        with self._errors("write", key):
-            # With autocommit, an exception from `blocks` would publish the part written so far.
-            file = self._fs.open(self._path(key), "wb", block_size=_REQUEST_BYTES, autocommit=False)
-            try:
-                with file:
-                    for block in blocks:
-                        file.write(block)
-                file.commit()
-            except BaseException:
-                with suppress(Exception):
-                    file.discard()
-                raise
+        parts = rechunk(blocks, PART_BYTES)
+        first, second = next(parts, b""), next(parts, None)
+        if second is None:
+            self._call("put_object", key, Body=first)
+        else:
+            self._write_in_parts(key, chain([first, second], parts))
+
+    def _write_in_parts(self, key: str, parts: Iterable[bytes]) -> None:
+        upload = self._call("create_multipart_upload", key)["UploadId"]
+        try:
+            written = []
+            for number, part in enumerate(parts, 1):
+                answer = self._call("upload_part", key, UploadId=upload, PartNumber=number, Body=part)
+                written.append({"PartNumber": number, "ETag": answer["ETag"]})
+            self._call("complete_multipart_upload", key, UploadId=upload, MultipartUpload={"Parts": written})
+        except BaseException as error:
+            # If the answer to the completion was lost, the repeat finds the upload gone and the object there.
+            if isinstance(error, _RefusalError) and error.code == "NoSuchUpload" and self.exists(key):
+                return
+            with suppress(UnreachableError):  # `sweep` gets what this leaves
+                self._call_once("abort_multipart_upload", key, UploadId=upload)
+            raise
 
     def create(self, key: str, data: bytes) -> bool:
-        with self._errors("write", key):
-            try:
-                self._fs.pipe_file(self._path(key), data, mode="create")
-            except OSError as error:
-                if isinstance(error, FileExistsError) or _code(error) == "PreconditionFailed":
-                    return False
+        # If an answer is lost, the repeated request loses to the first one. The mark tells that from a rival's win.
+        mark = secrets.token_hex(16)
+        try:
+            self._call("put_object", key, Body=data, IfNoneMatch="*", Metadata={"writer": mark})
+        except _RefusalError as refusal:
+            if refusal.code != "PreconditionFailed":
                 raise
+            return mark in self._call("head_object", key)["Metadata"].values()
         return True
 
     def delete(self, key: str) -> None:
-        with self._errors("delete", key):
-            self._fs.rm_file(self._path(key))
+        self._call("delete_object", key)
 
     def list(self, folder: str) -> Iterator[Listed]:
-        with self._errors("list", folder):
-            found = self._fs.find(self._path(folder), detail=True)
-        for path, entry in found.items():
-            yield Listed(path.removeprefix(self._root + "/"), entry["size"], entry["LastModified"].timestamp())
+        page: dict[str, str] = {}
+        while True:
+            answer = self._call("list_objects_v2", None, Prefix=f"{self._prefix}{folder}/", **page)
+            for entry in answer.get("Contents", []):
+                if not entry["Key"].endswith("/"):  # consoles make such keys to stand for folders
+                    yield Listed(entry["Key"][len(self._prefix) :], entry["Size"], entry["LastModified"].timestamp())
+            if not answer["IsTruncated"]:
+                return
+            page = {"ContinuationToken": answer["NextContinuationToken"]}
 
-    def _path(self, key: str) -> str:
-        return f"{self._root}/{key}"
+    def sweep(self, before: float) -> None:
+        # MinIO lists uploads only for a whole key or a whole bucket, so the prefix is applied here.
+        for upload in self._call("list_multipart_uploads", None).get("Uploads", []):
+            if upload["Key"].startswith(f"{self._prefix}objects/") and upload["Initiated"].timestamp() < before:
+                self._call("abort_multipart_upload", upload["Key"][len(self._prefix) :], UploadId=upload["UploadId"])
+
+    def _call(self, operation: str, key: str | None, **arguments: Any) -> Any:
+        return patience.retrying(partial(self._call_once, operation, key, **arguments))
+
+    def _call_once(self, operation: str, key: str | None, **arguments: Any) -> Any:
+        if key is not None:
+            arguments["Key"] = self._prefix + key
+        action = "read" if operation.startswith(("get", "head", "list")) else "write"
+        with self._errors(f"can't {action} {redact(self.url).rstrip('/')}/{key or ''}"):
+            return sync(self._system.loop, self._request, operation, arguments)
+
+    async def _request(self, operation: str, arguments: dict[str, Any]) -> Any:
+        await self._system.set_session()
+        client = await self._system.get_s3(self._bucket)
+        answer = await getattr(client, operation)(Bucket=self._bucket, **arguments)
+        if "Body" in answer:
+            async with answer["Body"]:
+                return {**answer, "Body": await answer["Body"].read()}
+        return answer
 
     @contextmanager
-    def _errors(self, action: str, key: str) -> Iterator[None]:
+    def _errors(self, failure: str) -> Iterator[None]:
         try:
             yield
-        except (OSError, BotoCoreError, ClientError) as error:
-            kind = ForbiddenError if isinstance(error, PermissionError | NoCredentialsError) else UnreachableError
-            raise kind(f"can't {action} {redact(self.url)}/{key}: {error}") from error
+        except boto.ClientError as error:
+            raise self._answered(failure, error) from None
+        except (boto.NoCredentialsError, boto.PartialCredentialsError):
+            hint = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or add ?profile=NAME or ?anonymous=true to the URL"
+            raise ForbiddenError(f"{failure}: no credentials were found; {hint}") from None
+        except (boto.ProfileNotFound, boto.ParamValidationError, ValueError) as error:
+            raise InputError(f"{failure}: {redact(' '.join(str(error).split()))}") from None
+        except (boto.BotoCoreError, aiohttp.ClientError, OSError) as error:
+            reason = redact(str(error)) or "the server was silent"
+            raise TransientError(f"{failure}: {reason}", reached=not isinstance(error, boto.ConnectionError)) from None
 
-
-def _code(error: OSError) -> str | None:
-    """The S3 error code, which s3fs keeps on the cause of the `OSError` that it raises."""
-    cause = error.__cause__
-    return cause.response.get("Error", {}).get("Code") if isinstance(cause, ClientError) else None
+    def _answered(self, failure: str, error: boto.ClientError) -> UnreachableError:
+        # Only the code is passed on: the text of a refusal can quote the access key.
+        code = str(error.response.get("Error", {}).get("Code"))
+        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+        message = f"{failure}: the server answered {status}" + ("" if code == str(status) else f" {code}")
+        if status in (401, 403):
+            return ForbiddenError(f"{message}; check the credentials, and their rights to this bucket")
+        if code == "NoSuchBucket":
+            return UnreachableError(f"{failure}: there is no bucket named {self._bucket}; create it first")
+        if status == 429 or (status >= 500 and status not in (501, 507)) or code in _BUSY_CODES:
+            return TransientError(message)
+        return _RefusalError(message, code)

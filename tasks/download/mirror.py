@@ -18,6 +18,7 @@ from veritok.tasks.download.places import as_path, file_system, is_web, read_blo
 MAX_LISTING_BYTES = 32 * 2**20
 
 _JOB = "articlesmultistreamdump"  # its `…recombine` twin repeats the same pages in one file
+_DATE_FIELDS = ("[0-9]{4}", "[0-9]{2}", "[0-9]{2}")
 _PART = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]*")
 _CHECKSUM_LINE = re.compile(r"([0-9a-fA-F]{64}) [ *](?:\./)?(.+)")
 
@@ -57,14 +58,14 @@ def _classic_parts(folder: str) -> list[Origin] | None:
 def _content_parts(folder: str) -> list[Origin] | None:
     folder = join(folder, "xml/bzip2")
     url = join(folder, "SHA256SUMS")
-    parts = []
-    for number, line in enumerate(_read_listing(url).splitlines(), 1):
+    listing, parts = _read_listing(url), []
+    if not listing.endswith(("\n", ".bz2")):
+        raise _malformed(url, "it stops in the middle of a line")
+    for number, line in enumerate(listing.splitlines(), 1):
         if match := _CHECKSUM_LINE.fullmatch(line.strip()):
             parts.append(Origin(join(folder, match[2]), match[2], sha256=match[1].lower()))
         elif line.strip():
             raise _malformed(url, f"line {number} is not a checksum and a name")
-    if cut := [part.name for part in parts if ".xml" in part.name and not part.name.endswith(".bz2")]:
-        raise _malformed(url, f"{cut[0][:200]} is not the name of a part")
     return [part for part in parts if part.name.endswith(".bz2")]
 
 
@@ -132,7 +133,7 @@ class Mirror:
             names = _list_folder(self._folder(layout))
         except AbsentError:
             return set()
-        return {day_of(name) for name in names if re.fullmatch(layout.separator.join(_DATE_PARTS), name)}
+        return {day_of(name) for name in names if re.fullmatch(layout.separator.join(_DATE_FIELDS), name)}
 
     def _dump(self, layout: _Layout, day: str) -> Located | None:
         folder = join(self._folder(layout), layout.spell(day))
@@ -148,9 +149,6 @@ class Mirror:
 
     def _folder(self, layout: _Layout) -> str:
         return join(self._url, f"{layout.prefix}{self._source.wiki}")
-
-
-_DATE_PARTS = ("[0-9]{4}", "[0-9]{2}", "[0-9]{2}")
 
 
 def _page_order(part: Origin) -> tuple[list[int], str]:

@@ -81,7 +81,8 @@ def spool_folder(store: Store) -> Path:
         return Path(scratch, "downloads")
     if isinstance(store.backend, FolderBackend):
         return store.backend.root / STAGING
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "veritok", "downloads")
+    cache = os.environ.get("VERITOK_CACHE") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "veritok")
+    return Path(cache, "downloads").expanduser()
 
 
 def _open_locked(path: Path) -> BinaryIO:

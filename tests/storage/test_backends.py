@@ -1,0 +1,245 @@
+"""The contract that every back end keeps, and how each one meets faults."""
+
+import errno
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import pytest
+
+from tests.servers import ACCESS_KEY, BUCKET, SECRET_KEY, free_port
+from veritok.errors import ForbiddenError, InputError, UnreachableError
+from veritok.storage.backends import AbsentError, Backend, open_backend, s3
+from veritok.storage.urls import redact
+
+DATA = bytes(range(256)) * 40
+MIB = 2**20
+
+pytestmark = pytest.mark.usefixtures("no_waiting")
+needs_minio = pytest.mark.skipif(not shutil.which("minio"), reason="moto doesn't enforce this")
+
+
+@dataclass
+class Place:
+    reader: Backend
+    writer: Backend
+
+
+@pytest.fixture(params=["folder", "s3", "web", "web without ranges"])
+def place(request, tmp_path):
+    if request.param == "s3":
+        backend = open_backend(request.getfixturevalue("s3_store"))
+        return Place(backend, backend)
+    writer = open_backend(str(tmp_path))
+    if request.param == "folder":
+        return Place(writer, writer)
+    server = request.getfixturevalue("static_server")(tmp_path)
+    server.ranges = request.param == "web"
+    return Place(open_backend(server.url), writer)
+
+
+@pytest.fixture(params=["folder", "s3"])
+def writable(request, tmp_path, monkeypatch):
+    monkeypatch.setattr(s3, "PART_BYTES", 5 * MIB)
+    return open_backend(str(tmp_path) if request.param == "folder" else request.getfixturevalue("s3_store"))
+
+
+@pytest.fixture(params=["s3", "web"])
+def remote(request, tmp_path):
+    """A back end that holds `a/key`, and the server that can be made to fail it."""
+    if request.param == "s3":
+        server = request.getfixturevalue("s3_proxy")
+        reader = writer = open_backend(server.store)
+    else:
+        server = request.getfixturevalue("static_server")(tmp_path)
+        reader, writer = open_backend(server.url), open_backend(str(tmp_path))
+    writer.write("a/key", [DATA])
+    return reader, server
+
+
+def failing_after(*blocks):
+    yield from blocks
+    raise RuntimeError("the source broke")
+
+
+def test_reads_any_range_and_cuts_it_at_the_end(place):
+    place.writer.write("a/key", [DATA[:7], DATA[7:]])
+    size = len(DATA)
+    for start, stop in (
+        (0, None),
+        (5, None),
+        (0, 1),
+        (3, 900),
+        (9, 9),
+        (size - 1, size + 9),
+        (size, None),
+        (size + 5, None),
+    ):
+        assert place.reader.read("a/key", start, stop) == DATA[start:stop]
+
+
+def test_an_empty_value_is_not_a_missing_one(place):
+    place.writer.write("a/empty", [])
+    assert place.reader.exists("a/empty")
+    assert place.reader.read("a/empty") == place.reader.read("a/empty", 0, 10) == b""
+
+
+def test_a_missing_key_is_absent_until_another_writer_adds_it(place):
+    assert not place.reader.exists("a/key")
+    with pytest.raises(AbsentError):
+        place.reader.read("a/key")
+    place.writer.write("a/key", [b"one"])
+    assert place.reader.read("a/key") == b"one"
+    place.writer.delete("a/key")
+    place.writer.delete("a/key")
+    assert not place.reader.exists("a/key")
+
+
+def test_a_large_value_survives_being_written_in_parts(writable):
+    data = os.urandom(MIB) * 11
+    writable.write("objects/large", [data[:100], data[100:]])
+    assert writable.read("objects/large") == data
+
+
+@pytest.mark.parametrize("size", [10, 11 * MIB])
+def test_a_write_that_fails_leaves_the_key_as_it_was(writable, size):
+    writable.write("objects/old", [b"old"])
+    for key in "objects/old", "objects/new":
+        with pytest.raises(RuntimeError):
+            writable.write(key, failing_after(bytes(size)))
+    assert writable.read("objects/old") == b"old"
+    assert [listed.key for listed in writable.list("objects")] == ["objects/old"]
+    assert not list(writable.list("tmp"))
+
+
+def test_exactly_one_racing_create_wins(writable):
+    with ThreadPoolExecutor(8) as pool:
+        won = list(pool.map(lambda number: writable.create("a/key", b"%d" % number), range(8)))
+    assert won.count(True) == 1
+    assert writable.read("a/key") == b"%d" % won.index(True)
+    assert not writable.create("a/key", b"")
+
+
+def test_lists_one_folder_with_sizes(writable):
+    for key in "a/one", "a/deep/two", "ab/other":
+        writable.write(key, [key.encode()])
+    assert {(listed.key, listed.size) for listed in writable.list("a")} == {("a/one", 5), ("a/deep/two", 10)}
+    assert not list(writable.list("nothing"))
+
+
+def test_a_web_store_says_that_it_cannot_write_or_list(serve_folder, tmp_path):
+    backend = open_backend(serve_folder(tmp_path))
+    for attempt in lambda: backend.write("a", []), lambda: backend.create("a", b""), lambda: backend.list("a"):
+        with pytest.raises(InputError, match="web server"):
+            attempt()
+
+
+@pytest.mark.parametrize("fault", [{"status": 503}, {"status": 429}, {"reset": True}, {"cut_after": 1000}])
+def test_a_passing_fault_is_outlasted(remote, fault):
+    backend, server = remote
+    server.fail("key", times=3, **fault)
+    assert backend.read("a/key") == DATA
+    assert server.faults[0].times == 0
+
+
+@pytest.mark.parametrize(("status", "error"), [(403, ForbiddenError), (503, UnreachableError), (400, UnreachableError)])
+def test_a_refusal_is_never_reported_as_missing(remote, status, error):
+    backend, server = remote
+    server.fail(status=status, times=float("inf"))
+    for attempt in backend.read, backend.exists:
+        with pytest.raises(error, match=str(status)):
+            attempt("a/key")
+
+
+@pytest.mark.parametrize("url", ["http://127.0.0.1:{}", "s3://bucket/path?endpoint=http://127.0.0.1:{}"])
+def test_a_dead_server_is_never_reported_as_missing(url):
+    backend = open_backend(url.format(free_port()))
+    for attempt in backend.read, backend.exists:
+        with pytest.raises(UnreachableError):
+            attempt("a/key")
+
+
+def test_an_unreadable_folder_is_never_reported_as_missing(tmp_path):
+    if os.geteuid() == 0:
+        pytest.skip("root can read anything")
+    backend = open_backend(str(tmp_path))
+    backend.write("a/key", [DATA])
+    (tmp_path / "a").chmod(0)
+    for attempt in backend.read, backend.exists, lambda _: list(backend.list("a")):
+        with pytest.raises(ForbiddenError):
+            attempt("a/key")
+    (tmp_path / "a").chmod(0o700)
+
+
+def test_a_full_disk_leaves_nothing_behind(tmp_path, monkeypatch):
+    def no_space(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", no_space)
+    with pytest.raises(UnreachableError, match="No space left"):
+        open_backend(str(tmp_path)).write("a/key", [DATA])
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+def test_a_missing_bucket_is_not_an_empty_store(s3_endpoint):
+    with pytest.raises(UnreachableError, match="no bucket named absent"):
+        open_backend(f"s3://absent/path?endpoint={s3_endpoint}").read("a/key")
+
+
+def test_a_create_whose_answer_was_lost_still_knows_that_it_won(s3_proxy):
+    s3_proxy.fail(method="PUT", reset=True)
+    assert open_backend(s3_proxy.store).create("a/key", b"mine")
+
+
+def test_sweeping_drops_the_uploads_of_killed_writers(s3_store):
+    backend, (system, path) = open_backend(s3_store), s3.connect(s3_store)
+    keys = [f"{path.partition('/')[2]}{other}/objects/cut" for other in ("", "-neighbour")]
+    for key in keys:
+        system.call_s3("create_multipart_upload", Bucket=BUCKET, Key=key)
+    backend.sweep(before=float("inf"))
+    left = {upload["Key"] for upload in system.call_s3("list_multipart_uploads", Bucket=BUCKET)["Uploads"]}
+    assert left & set(keys) == {keys[1]}
+
+
+@needs_minio
+def test_each_url_can_name_a_profile_of_its_own(s3_store, tmp_path, monkeypatch):
+    profile = "[{}]\naws_access_key_id = " + ACCESS_KEY + "\naws_secret_access_key = {}\n"
+    (tmp_path / "keys").write_text(profile.format("right", SECRET_KEY) + profile.format("wrong", "not-the-secret"))
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "keys"))
+    open_backend(f"{s3_store}&profile=right").write("a/key", [DATA])
+    with pytest.raises(ForbiddenError) as refusal:
+        open_backend(f"{s3_store}&profile=wrong").read("a/key")
+    assert ACCESS_KEY not in str(refusal.value)
+    with pytest.raises(InputError, match="nobody"):
+        open_backend(f"{s3_store}&profile=nobody").read("a/key")
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "s3://KEY:hunter2@bucket/path",
+        "s3://KEY:hun/hunter2@bucket/path",
+        "s3://bucket/path?secret=hunter2",
+        "s3://bucket/path?endpoint=http://KEY:hunter2@127.0.0.1:1",
+    ],
+)
+def test_credentials_in_an_s3_url_are_refused_without_being_repeated(url):
+    with pytest.raises(InputError) as refusal:
+        open_backend(url)
+    assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("https://user:hunter2@host.test/a.bz2?X-Amz-Signature=a/b", "https://host.test/a.bz2"),
+        ("https://host.test:8080/a@b?hunter2", "https://host.test:8080/a@b"),
+        ("zip://a.txt::https://user:hunter2@host.test/a.zip", "zip://a.txt::https://host.test/a.zip"),
+        ("s3://bucket/part-?.jsonl?profile=mine", "s3://bucket/part-?.jsonl"),
+        ("no answer from https://u:hunter2@host.test/a today", "no answer from https://host.test/a today"),
+        ("a/path?x=1", "a/path?x=1"),
+    ],
+)
+def test_urls_are_shown_without_secrets(text, shown):
+    assert redact(text) == shown
