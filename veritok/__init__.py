@@ -7,20 +7,38 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from veritok.checks.proofs import check_proof as check_proof
+    from veritok.checks.prove import prove as prove
+    from veritok.checks.signing import sign as sign
+    from veritok.checks.verify import verify as verify
     from veritok.errors import VeritokError as VeritokError
+    from veritok.export import export_dataset as export_dataset
+    from veritok.flows.build import build as build
+    from veritok.flows.result import BuildResult as BuildResult
     from veritok.folders import fetch as fetch
+    from veritok.reader import open_dataset as open_dataset
     from veritok.tokenizer.identity import hash_tokenizer as hash_tokenizer
     from veritok.tokenizer.identity import import_tokenizer as import_tokenizer
     from veritok.tokenizer.loading import load_tokenizer as load_tokenizer
     from veritok.tokenizer.tokenizer import Tokenizer as Tokenizer
+    from veritok.tokenizer.training import train_tokenizer as train_tokenizer
 
 _HOMES = {
+    "verify": "veritok.checks.verify",
+    "sign": "veritok.checks.signing",
+    "prove": "veritok.checks.prove",
+    "check_proof": "veritok.checks.proofs",
+    "export_dataset": "veritok.export",
+    "open_dataset": "veritok.reader",
     "fetch": "veritok.folders",
     "Tokenizer": "veritok.tokenizer.tokenizer",
+    "BuildResult": "veritok.flows.result",
     "VeritokError": "veritok.errors",
+    "build": "veritok.flows.build",
     "hash_tokenizer": "veritok.tokenizer.identity",
     "import_tokenizer": "veritok.tokenizer.identity",
     "load_tokenizer": "veritok.tokenizer.loading",
+    "train_tokenizer": "veritok.tokenizer.training",
 }
 
 __all__ = sorted(_HOMES)

@@ -23,8 +23,17 @@ Exit codes: 0 done, 1 a check failed, 2 bad usage or input, 3 unreachable, 4 not
 # Each command is imported only when it is run: its name, where it lives, and its line in `veritok --help`.
 _COMMANDS = (
     ("build", "build:build", "Build a recipe into a store."),
+    ("ls", "catalog:ls", "List the names in a store."),
+    ("show", "catalog:show", "Print an artifact's lineage, or a recipe that rebuilds it."),
+    ("log", "catalog:log", "Print a name's history."),
+    ("verify", "verify:verify", "Check that an artifact or a fetched folder is what its digest says."),
+    ("prove", "proofs:prove", "Print a proof that one document is in a dataset."),
+    ("check-proof", "proofs:check_proof", "Check a proof offline, against a digest."),
+    ("keygen", "sign:keygen", "Make a key for signing."),
+    ("sign", "sign:sign", "Attach signed provenance to an artifact."),
     ("tokenizer", "tokenizer:app", "Import, train, hash, compare and run tokenizers."),
     ("fetch", "fetch:fetch", "Check an artifact and write it as ordinary files."),
+    ("export", "export:export", "Write a dataset in the format of Megatron or nanoGPT."),
 )
 
 

@@ -1,0 +1,79 @@
+"""Token shards as arrays, checked against what their list claims, and fetched ahead of their use."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from veritok.errors import IntegrityError
+from veritok.storage.manifests import TokenShard
+from veritok.storage.store import Store
+from veritok.storage.tables import TableFile, flat_ids, token_schema
+
+Ids = npt.NDArray[np.unsignedinteger[Any]]
+
+_DOWNLOADS = 4
+
+
+class Run(NamedTuple):
+    """Consecutive documents: number n is `ids[offsets[n] : offsets[n + 1]]`."""
+
+    ids: Ids
+    offsets: npt.NDArray[np.signedinteger[Any]]
+
+
+class ShardFile:
+    """Holds the compressed bytes, and decodes a row group at a time."""
+
+    def __init__(self, store: Store, shard: TokenShard, id_type: str) -> None:
+        self._digest = shard.data
+        self._file = TableFile(store, shard.data, token_schema(id_type))
+        self.group_starts = np.cumsum([0, *self._file.group_rows])
+        """The first row of each group, and then the number of rows."""
+        self.lengths = self._file.read(["n_tokens"])["n_tokens"].fill_null(-1).to_numpy()
+        claimed = (shard.rows, shard.tokens)
+        if (len(self.lengths), self.lengths.sum(dtype=np.int64)) != claimed or (self.lengths < 0).any():
+            raise IntegrityError(f"shard {shard.data} doesn't hold the rows and tokens that its list claims")
+
+    def run(self, group: int) -> Run:
+        run = Run(*flat_ids(self._file.group(group, ["input_ids"])))
+        start, stop = self.group_starts[group : group + 2]
+        if not np.array_equal(np.diff(run.offsets), self.lengths[start:stop]):
+            raise IntegrityError(f"shard {self._digest} has a row whose n_tokens is not the length of its input_ids")
+        return run
+
+    def names(self, group: int) -> list[str]:
+        """The document ids of a row group."""
+        names: list[str] = self._file.group(group, ["id"])["id"].to_pylist()
+        return names
+
+    def groups(self) -> Iterator[int]:
+        return (group for group, rows in enumerate(self._file.group_rows) if rows)
+
+
+class Prefetcher:
+    """Opens shards on background threads. It belongs to the process that made it."""
+
+    def __init__(self, store: Store, id_type: str) -> None:
+        self._store, self._id_type = store, id_type
+        self._pool = ThreadPoolExecutor(_DOWNLOADS, thread_name_prefix="veritok-prefetch")
+        self._coming: dict[TokenShard, Future[ShardFile]] = {}
+
+    def expect(self, shards: Sequence[TokenShard]) -> None:
+        """Start on these shards, and forget any others."""
+        for shard in self._coming.keys() - set(shards):
+            self._coming.pop(shard).cancel()
+        for shard in shards:
+            if shard not in self._coming:
+                self._coming[shard] = self._pool.submit(ShardFile, self._store, shard, self._id_type)
+
+    def take(self, shards: Sequence[TokenShard]) -> list[ShardFile]:
+        self.expect(shards)
+        coming, self._coming = self._coming, {}
+        return [coming[shard].result() for shard in shards]
+
+    def close(self) -> None:
+        self._coming = {}
+        self._pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,129 @@
+"""A split as one long stream of tokens, of which one window is in memory at a time."""
+
+import logging
+import os
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from veritok.reader.order import Order
+from veritok.reader.shards import Prefetcher, Run, ShardFile
+from veritok.storage.manifests import TokenShard
+from veritok.storage.store import Store
+
+logger = logging.getLogger(__name__)
+
+_JUMPS_BEFORE_WARNING = 8
+
+
+@dataclass
+class _Held:
+    """What one process has loaded."""
+
+    prefetcher: Prefetcher
+    process: int = field(default_factory=os.getpid)
+    number: int | None = None
+    window: Run | None = None
+    jumps: int = 0
+
+
+class TokenStream:
+    """Any position can be found from the shard list alone, which is why a resumed run reads nothing before it."""
+
+    def __init__(self, store: Store, shards: tuple[TokenShard, ...], id_type: str, order: Order) -> None:
+        self._store, self._shards, self._id_type, self._order = store, shards, id_type, order
+        self._windows = order.windows(shards)
+        self._starts = [0, *accumulate(sum(shard.tokens for shard in window) for window in self._windows)]
+        self._held: _Held | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TokenStream, (self._store, self._shards, self._id_type, self._order)
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def windows(self) -> Iterator[Run]:
+        """All of the stream. Drop each window before asking for the next, or two are in memory."""
+        try:
+            for number in range(len(self._windows)):
+                yield self._window(number, len(self))
+        finally:
+            self.close()
+
+    def read(self, start: int, stop: int, horizon: int, *, offsets: bool) -> Run:
+        """A copy of a range, and if asked, the offsets in it where documents start.
+
+        Nothing at or past `horizon` is fetched ahead.
+        """
+        number = bisect_right(self._starts, start) - 1
+        base, end = self._starts[number : number + 2]
+        if stop <= end:
+            return _cut(self._window(number, horizon), start - base, stop - base, offsets)
+        parts, firsts = [], [start, *sorted({edge for edge in self._starts if start < edge < stop})]
+        for first, last in pairwise([*firsts, stop]):
+            part = self.read(first, last, horizon, offsets=offsets)
+            parts.append(Run(part.ids, part.offsets + (first - start)))
+        return Run(np.concatenate([part.ids for part in parts]), np.concatenate([part.offsets for part in parts]))
+
+    def close(self) -> None:
+        """Free the memory and the threads. Reading again starts them anew."""
+        held, self._held = self._held, None
+        if held and held.process == os.getpid():
+            held.prefetcher.close()
+
+    def _window(self, number: int, horizon: int) -> Run:
+        held = self._held
+        if held and held.number == number and held.window:
+            return held.window
+        if not held or held.process != os.getpid():  # threads don't survive a fork
+            held = self._held = _Held(Prefetcher(self._store, self._id_type))
+        _note_jump(held, number)
+        held.window = None
+        files = held.prefetcher.take(self._windows[number])
+        held.number, held.window = number, self._arrange(files, number)
+        if self._starts[number + 1] < horizon:
+            held.prefetcher.expect(self._windows[number + 1])
+        return held.window
+
+    def _arrange(self, files: list[ShardFile], number: int) -> Run:
+        """Decode each document straight to its place, so that a window is never in memory twice. Empties `files`."""
+        lengths = np.concatenate([file.lengths for file in files])
+        order = self._order.documents(number, len(lengths))
+        offsets = np.zeros(len(lengths) + 1, np.int64)
+        np.cumsum(lengths[order], dtype=np.int64, out=offsets[1:])
+        places = np.empty(len(lengths), np.int64)
+        places[order] = offsets[:-1]
+        del order, lengths
+        ids = np.empty(offsets[-1], self._id_type)
+        while files:
+            file = files.pop(0)
+            for run in map(file.run, file.groups()):
+                rows = len(run.offsets) - 1
+                _scatter(run, ids.data, places[:rows].tolist())
+                places = places[rows:]
+        return Run(ids, offsets)
+
+
+def _scatter(run: Run, target: memoryview, places: list[int]) -> None:
+    source = run.ids.data  # slicing a memoryview costs a third of what slicing an array does
+    for place, (start, stop) in zip(places, pairwise(run.offsets.tolist()), strict=True):
+        target[place : place + stop - start] = source[start:stop]
+
+
+def _cut(window: Run, start: int, stop: int, offsets: bool) -> Run:
+    first, last = window.offsets.searchsorted([start, stop]) if offsets else (0, 0)
+    return Run(window.ids[start:stop].copy(), window.offsets[first:last] - start)
+
+
+def _note_jump(held: _Held, number: int) -> None:
+    if held.number is not None and number < held.number:
+        held.jumps += 1
+        if held.jumps == _JUMPS_BEFORE_WARNING:
+            logger.warning(
+                "Sequences are being read out of order, which decodes the same shards again and again. "
+                "To shuffle, give `sequences` a seed, and give the DataLoader neither shuffle=True nor a sampler."
+            )
