@@ -17,11 +17,15 @@ if TYPE_CHECKING:
     from veritok.flows.result import BuildResult as BuildResult
     from veritok.folders import fetch as fetch
     from veritok.reader import open_dataset as open_dataset
+    from veritok.tasks.gc import gc as gc
     from veritok.tokenizer.identity import hash_tokenizer as hash_tokenizer
     from veritok.tokenizer.identity import import_tokenizer as import_tokenizer
     from veritok.tokenizer.loading import load_tokenizer as load_tokenizer
     from veritok.tokenizer.tokenizer import Tokenizer as Tokenizer
     from veritok.tokenizer.training import train_tokenizer as train_tokenizer
+    from veritok.upkeep.copying import copy as copy
+    from veritok.upkeep.naming import remove_ref as remove_ref
+    from veritok.upkeep.naming import set_ref as set_ref
 
 _HOMES = {
     "verify": "veritok.checks.verify",
@@ -39,6 +43,10 @@ _HOMES = {
     "import_tokenizer": "veritok.tokenizer.identity",
     "load_tokenizer": "veritok.tokenizer.loading",
     "train_tokenizer": "veritok.tokenizer.training",
+    "gc": "veritok.tasks.gc",
+    "copy": "veritok.upkeep.copying",
+    "set_ref": "veritok.upkeep.naming",
+    "remove_ref": "veritok.upkeep.naming",
 }
 
 __all__ = sorted(_HOMES)

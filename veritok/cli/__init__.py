@@ -34,6 +34,9 @@ _COMMANDS = (
     ("tokenizer", "tokenizer:app", "Import, train, hash, compare and run tokenizers."),
     ("fetch", "fetch:fetch", "Check an artifact and write it as ordinary files."),
     ("export", "export:export", "Write a dataset in the format of Megatron or nanoGPT."),
+    ("ref", "upkeep:ref", "Promote, roll back or drop a name."),
+    ("copy", "upkeep:copy", "Mirror an artifact into another store."),
+    ("gc", "upkeep:gc", "Free what no ref needs."),
 )
 
 

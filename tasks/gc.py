@@ -1,0 +1,153 @@
+"""Freeing the objects that no ref needs. History, run records and signatures are small, and are never deleted."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from veritok.errors import InputError, IntegrityError, NotFoundError, VeritokError
+from veritok.storage import refs
+from veritok.storage.backends import AbsentError, Listed
+from veritok.storage.backends.folder import STAGING, FolderBackend
+from veritok.storage.graph import reachable
+from veritok.storage.leases import Lease, exclusive_lease
+from veritok.storage.records import MAX_RECORD_BYTES
+from veritok.storage.runs import read_runs
+from veritok.storage.store import OBJECTS, Store, StoreLike, object_key
+from veritok.tasks.step import CACHE
+
+RELEASED = "released"
+"""For each name, how many of its first entries have given up their data. Their manifests may be missing."""
+
+_THREADS = 16
+_BATCH = 256
+_OBJECT_KEY = re.compile(rf"{OBJECTS}/[0-9a-f]{{2}}/[0-9a-f]{{64}}")
+_DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
+
+
+@dataclass(frozen=True)
+class Garbage:
+    """What `gc` deleted, or would delete. The fields are the keys of `veritok gc --json`."""
+
+    deleted: bool
+    released: tuple[str, ...]
+    """The entries, as `name@number`, that stop holding on to their data."""
+    objects: int
+    cache_entries: int
+    scratch_files: int
+    bytes: int
+    kept_objects: int
+    kept_bytes: int
+
+
+@dataclass(frozen=True)
+class _Retention:
+    name: str
+    kept: list[refs.RefEntry]
+    released: list[refs.RefEntry]
+
+
+def gc(store: StoreLike = None, *, keep: int | None = None, names: Sequence[str] = (), delete: bool = False) -> Garbage:
+    """Find what no ref needs: intermediate results, the work of failed builds, and the data of removed refs.
+
+    Args:
+        store: A folder or an s3:// URL.
+        keep: Also release all but the last `keep` entries of each ref. By default every entry keeps its data.
+        names: Apply `keep` to these refs only.
+        delete: Really delete. Nothing is deleted while a build is live, or if a needed manifest can't be read.
+    """
+    if keep is not None and keep < 1:
+        raise InputError(f"keep must be 1 or more, not {keep}; `veritok ref rm` drops a name with all its data")
+    opened = Store.open(store)
+    if isinstance(opened.backend, FolderBackend) and not opened.backend.root.is_dir():
+        raise NotFoundError(f"there is no store at {opened}")
+    with exclusive_lease(opened, "gc") as lease:
+        retentions = _retentions(opened, keep, names)
+        needed = {key for retention in retentions for entry in retention.kept for key in _needed_by(opened, entry)}
+        stored = [listed for listed in opened.backend.list(OBJECTS) if _OBJECT_KEY.fullmatch(listed.key)]
+        objects = [listed for listed in stored if listed.key not in needed]
+        entries = _stale_cache_entries(opened, needed)
+        scratch = [listed for listed in opened.backend.list(STAGING) if listed.key.endswith(".part")]
+        if delete:
+            _record_releases(opened, retentions)
+            _delete(opened, lease, [*entries, *objects, *scratch])
+    return Garbage(
+        deleted=delete,
+        released=tuple(f"{e.name}@{e.number}" for retention in retentions for e in retention.released),
+        objects=len(objects),
+        cache_entries=len(entries),
+        scratch_files=len(scratch),
+        bytes=_size([*entries, *objects, *scratch]),
+        kept_objects=len(stored) - len(objects),
+        kept_bytes=_size(stored) - _size(objects),
+    )
+
+
+def _retentions(store: Store, keep: int | None, chosen: Sequence[str]) -> list[_Retention]:
+    names = refs.names(store)
+    if unknown := sorted(set(chosen) - set(names)):
+        raise NotFoundError(f"{store} has no ref named {unknown[0]!r}; `veritok ls` shows what a store holds")
+    return [_retention(store, name, keep if name in (chosen or names) else None) for name in names]
+
+
+def _retention(store: Store, name: str, keep: int | None) -> _Retention:
+    history = refs.history(store, name)
+    if history and history[-1].target is None:
+        return _Retention(name, [], [entry for entry in history[_released_count(store, name) :] if entry.target])
+    # Whatever the note says, a name's current target is never let go.
+    holding = [entry for entry in history[:-1][_released_count(store, name) :] + history[-1:] if entry.target]
+    first_kept = max(len(holding) - keep, 0) if keep else 0
+    return _Retention(name, holding[first_kept:], holding[:first_kept])
+
+
+def _released_count(store: Store, name: str) -> int:
+    with suppress(AbsentError, ValueError):
+        return max(int(store.backend.read(f"{RELEASED}/{name}", 0, 16)), 0)
+    return 0
+
+
+def _needed_by(store: Store, entry: refs.RefEntry) -> Iterator[str]:
+    try:
+        for link in reachable(store, str(entry.target)):
+            yield object_key(link.digest)
+            if link.part == "manifest":
+                yield from (object_key(file) for run in read_runs(store, link.digest) for file in run.files.values())
+    except VeritokError as error:
+        kind = IntegrityError if isinstance(error, InputError) else type(error)
+        raise kind(
+            f"nothing was deleted, as what {entry.name}@{entry.number} needs can't be worked out: {error}. Rebuild it, "
+            "or let it go with `veritok ref rm` or --keep"
+        ) from error
+
+
+def _stale_cache_entries(store: Store, needed: set[str]) -> list[Listed]:
+    entries = list(store.backend.list(CACHE))
+    with ThreadPoolExecutor(_THREADS) as pool:
+        stale = list(pool.map(partial(_is_stale, store, needed), entries))
+    return [entry for entry, is_stale in zip(entries, stale, strict=True) if is_stale]
+
+
+def _is_stale(store: Store, needed: set[str], entry: Listed) -> bool:
+    """An entry that names no object, such as a count, can't be tied to anything that is kept."""
+    digests = _DIGEST.findall(store.backend.read(entry.key, 0, MAX_RECORD_BYTES).decode(errors="replace"))
+    return not digests or not needed.issuperset(map(object_key, digests))
+
+
+def _record_releases(store: Store, retentions: list[_Retention]) -> None:
+    """This comes before any deletion, so that the next `gc` after a killed one doesn't miss these manifests."""
+    for retention in retentions:
+        if retention.released:
+            store.backend.write(f"{RELEASED}/{retention.name}", [b"%d\n" % retention.released[-1].number])
+
+
+def _delete(store: Store, lease: Lease, garbage: list[Listed]) -> None:
+    with ThreadPoolExecutor(_THREADS) as pool:
+        for start in range(0, len(garbage), _BATCH):
+            lease.confirm()
+            list(pool.map(store.backend.delete, [listed.key for listed in garbage[start : start + _BATCH]]))
+
+
+def _size(files: Iterable[Listed]) -> int:
+    return sum(listed.size for listed in files)

@@ -1,0 +1,1 @@
+"""Looking after a store: moving refs by hand, and mirroring artifacts."""
