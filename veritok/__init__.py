@@ -11,12 +11,14 @@ if TYPE_CHECKING:
     from veritok.checks.prove import prove as prove
     from veritok.checks.signing import sign as sign
     from veritok.checks.verify import verify as verify
+    from veritok.diff import diff_builds as diff_builds
     from veritok.errors import VeritokError as VeritokError
     from veritok.export import export_dataset as export_dataset
     from veritok.flows.build import build as build
     from veritok.flows.result import BuildResult as BuildResult
     from veritok.folders import fetch as fetch
     from veritok.reader import open_dataset as open_dataset
+    from veritok.report import write_report as write_report
     from veritok.tasks.gc import gc as gc
     from veritok.tokenizer.identity import hash_tokenizer as hash_tokenizer
     from veritok.tokenizer.identity import import_tokenizer as import_tokenizer
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
     from veritok.upkeep.naming import set_ref as set_ref
 
 _HOMES = {
+    "write_report": "veritok.report",
+    "diff_builds": "veritok.diff",
     "verify": "veritok.checks.verify",
     "sign": "veritok.checks.signing",
     "prove": "veritok.checks.prove",

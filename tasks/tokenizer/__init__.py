@@ -7,10 +7,9 @@ from veritok.tasks.tokenizer.bundle import TokenizerBundle, vocabulary
 from veritok.tasks.tokenizer.documents import DocumentEncoder
 from veritok.tasks.tokenizer.engines.base import Vocabulary
 from veritok.tasks.tokenizer.importing import import_tokenizer, read_folder
-from veritok.tasks.tokenizer.trainers import TRAIN_VERSION, check_settings, train, training_libraries
+from veritok.tasks.tokenizer.trainers import check_settings, train, training_libraries
 
 __all__ = [
-    "TRAIN_VERSION",
     "DocumentEncoder",
     "TokenizerBundle",
     "Vocabulary",

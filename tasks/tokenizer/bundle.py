@@ -37,7 +37,11 @@ class TokenizerBundle:
         if len(engine.model) > MAX_MODEL_BYTES:
             raise InputError(f"the tokenizer is larger than the limit of {MAX_MODEL_BYTES >> 20} MiB")
         engine.load()
-        assigned = {role: token for role, token in {**engine.own_roles(), **roles}.items() if token}
+        own = engine.own_roles()
+        assigned = {role: token for role, token in {**own, **roles}.items() if token}
+        # A build counts unknowns by this role, so it must be the token that the model really gives.
+        if "unk" in own and assigned.setdefault("unk", own["unk"]) != own["unk"]:
+            raise InputError(f"the unk token is given as {assigned['unk']!r}, but the model's own is {own['unk']!r}")
         bundle = cls(TokenizerManifest(engine=engine.name, model=digest_of(engine.model), roles=assigned), engine.model)
         # Loading a large model takes seconds, so the engine that has just done it is kept.
         vars(bundle)["engine"] = engine

@@ -3,11 +3,15 @@
 import logging
 from pathlib import Path
 
+from pydantic import JsonValue
+
 from veritok.configs.tokenizer import ImportSettings
 from veritok.errors import InputError, NotFoundError
 from veritok.storage import refs
-from veritok.storage.digests import parse_digest
+from veritok.storage.digests import digest_of, parse_digest
+from veritok.storage.runs import RunRecord, add_run, read_runs
 from veritok.storage.store import Store
+from veritok.tasks.step import Artifact, Job, Memo
 from veritok.tasks.tokenizer import bare, sidefiles
 from veritok.tasks.tokenizer.bundle import TokenizerBundle
 from veritok.tasks.tokenizer.canonical import Json, added_token, canonical_form
@@ -17,6 +21,16 @@ from veritok.tasks.tokenizer.engines.tokenizer_json import TokenizersEngine
 from veritok.tasks.tokenizer.sources import HUB_PREFIX, TokenizerFiles, read_hub, read_path
 
 logger = logging.getLogger(__name__)
+
+
+class _ImportJob(Job):
+    form: str
+    files: dict[str, str]
+    options: dict[str, JsonValue]
+
+
+# It goes by training's version: both steps end in the canonical form, so a change to one is a change to the other.
+_IMPORT = Memo[_ImportJob, Artifact]("import", "train", Artifact, ("sentencepiece", "tokenizers"))
 
 
 def import_tokenizer(store: Store, settings: ImportSettings, base: Path) -> TokenizerBundle:
@@ -42,14 +56,18 @@ def find_files(source: str, base: Path) -> TokenizerFiles | None:
 
 def import_files(store: Store, found: TokenizerFiles, settings: ImportSettings) -> TokenizerBundle:
     """Save a tokenizer together with the files that it came from, and where they were."""
-    from veritok.storage.runs import RunRecord, add_run, read_runs
-
-    bundle = bundle_of(found, settings)
-    files = {name: store.put(data) for name, data in found.files.items()}
-    origins = {files[found.form]: found.origin}
-    digest = bundle.save(store)
-    if not any((run.files, run.origins) == (files, origins) for run in read_runs(store, digest)):
-        add_run(store, digest, RunRecord(files=files, origins=origins))
+    digests = {name: digest_of(data) for name, data in found.files.items()}
+    job = _ImportJob(form=found.form, files=digests, options=settings.model_dump(mode="json", exclude={"source"}))
+    if known := _IMPORT.lookup(store, job):
+        bundle = TokenizerBundle.load(store, known.manifest)
+    else:
+        bundle = bundle_of(found, settings)
+        _IMPORT.remember(store, job, Artifact(manifest=bundle.save(store)))
+    for data in found.files.values():
+        store.put(data)
+    origins = {digests[found.form]: found.origin}
+    if not any((run.files, run.origins) == (digests, origins) for run in read_runs(store, bundle.digest)):
+        add_run(store, bundle.digest, RunRecord(files=digests, origins=origins))
     return bundle
 
 
@@ -79,7 +97,7 @@ def bundle_of(found: TokenizerFiles, settings: ImportSettings) -> TokenizerBundl
     except InputError as error:
         raise InputError(f"{found.origin}: {error}") from error
     for conflict in conflicts:
-        logger.warning("In %s, %s. veritok goes by %s.", found.origin, conflict, found.form)
+        logger.warning("In %s, %s; veritok ignores the former.", found.origin, conflict)
     for role, token in bundle.manifest.roles.items():
         if role != "unk" and bundle.vocabulary.role_id(role) not in bundle.vocabulary.special_ids:
             logger.warning("The %s token %r is not a special token, so ordinary text can yield its id.", role, token)

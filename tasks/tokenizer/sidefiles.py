@@ -16,13 +16,8 @@ logger = logging.getLogger(__name__)
 
 def declared_roles(found: TokenizerFiles) -> dict[str, str]:
     """The roles that `tokenizer_config.json` gives, or else `special_tokens_map.json`. "" is a role left empty."""
-    roles: dict[str, str] = {}
-    for name in ("tokenizer_config.json", "special_tokens_map.json"):
-        config = found.json(name)
-        for role in ROLES:
-            if (key := f"{role}_token") in config and not roles.get(role):
-                roles[role] = _content(config[key], f"{key} in {name}")
-    return roles
+    config, token_map = _roles_in(found, "tokenizer_config.json"), _roles_in(found, "special_tokens_map.json")
+    return config | token_map | {role: token for role, token in config.items() if token}
 
 
 def model_config_roles(found: TokenizerFiles, engine: Engine, settled: Mapping[str, str]) -> dict[str, str]:
@@ -56,7 +51,10 @@ def conflicts(found: TokenizerFiles, bundle: TokenizerBundle) -> list[str]:
     """Where the files beside the model contradict it. Other programs read them, and would get other ids."""
     vocabulary = bundle.vocabulary
     strays = [token["content"] for token in declared_tokens(found) if vocabulary.id_of(token["content"]) != token["id"]]
-    complaints = [f"the added token {strays[0]!r} is declared beside {found.form} but not in it"] if strays else []
+    complaints = [f"the list of added tokens, with {strays[0]!r}, differs from {found.form}"] if strays else []
+    roles = declared_roles(found)
+    if any(token and token != roles[role] for role, token in _roles_in(found, "special_tokens_map.json").items()):
+        complaints.append("special_tokens_map.json differs from tokenizer_config.json")
     if found.form == "tokenizer.json" and isinstance(bundle.engine, TokenizersEngine):
         model = bundle.engine.document["model"]
         if "vocab.json" in found.files and not _same_vocab(found.json("vocab.json"), bundle.engine.document):
@@ -64,6 +62,11 @@ def conflicts(found: TokenizerFiles, bundle: TokenizerBundle) -> list[str]:
         if "merges.txt" in found.files and read_merges(found.files["merges.txt"]) != model.get("merges"):
             complaints.append("merges.txt differs from tokenizer.json")
     return complaints
+
+
+def _roles_in(found: TokenizerFiles, name: str) -> dict[str, str]:
+    file = found.json(name)
+    return {role: _content(file[key], f"{key} in {name}") for role in ROLES if (key := f"{role}_token") in file}
 
 
 def _same_vocab(vocab: Json, document: Json) -> bool:

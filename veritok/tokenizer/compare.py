@@ -40,6 +40,8 @@ class Score:
 
 def compare_tokenizers(tokenizers: Sequence[str], text: TextSource, store: StoreLike = None) -> list[Score]:
     """Score tokenizers (paths, models on the hub or REFs) on text files, or on a corpus's validation split."""
+    if not tokenizers:
+        raise InputError("name at least one tokenizer to compare")
     opened = Store.open(store)
     source = find_text(text, opened)
     tallies = [_Tally(name, open_tokenizer(name, opened)) for name in tokenizers]

@@ -1,7 +1,6 @@
 """Importing a tokenizer, and working out its digest without a store."""
 
 import hashlib
-import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +14,6 @@ from veritok.storage.store import Store, StoreLike
 from veritok.tasks.tokenizer import TokenizerBundle, importing, sidefiles
 from veritok.tasks.tokenizer.sources import HUB_PREFIX, PAIR, TokenizerFiles, read_hub, read_path
 from veritok.tokenizer.options import settings_from
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,6 @@ from veritok.tasks.tokenizer.trainers.wordpiece import WORDPIECE
 
 logger = logging.getLogger(__name__)
 
-TRAIN_VERSION = 1
-
 TRAINERS: dict[str, Trainer] = {
     "bpe": BPE,
     "wordpiece": WORDPIECE,

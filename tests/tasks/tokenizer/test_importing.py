@@ -29,7 +29,7 @@ from veritok.errors import InputError, NotFoundError, UnsupportedError
 from veritok.storage import refs
 from veritok.storage.runs import read_runs
 from veritok.storage.store import Store
-from veritok.tasks.tokenizer import TokenizerBundle, import_tokenizer, read_folder
+from veritok.tasks.tokenizer import TokenizerBundle, import_tokenizer, importing, read_folder
 
 TRUNCATION = {"direction": "Right", "max_length": 4, "strategy": "LongestFirst", "stride": 0}
 PADDING = {"strategy": {"Fixed": 999}, "direction": "Right", "pad_id": 0, "pad_type_id": 0, "pad_token": "<|end|>"}
@@ -195,6 +195,12 @@ def test_a_role_for_a_token_that_does_not_exist_is_an_error_until_it_is_overridd
     assert read(tmp_path, eos_token="").vocabulary.role_id("eos") is None
 
 
+def test_the_unknown_token_is_always_the_one_that_the_model_gives(tmp_path):
+    assert from_document(tmp_path, unigram_document(), unk_token="").manifest.roles == {"unk": "<unk>"}
+    with pytest.raises(InputError, match="the model's own is '<unk>'"):
+        from_document(tmp_path, unigram_document(), unk_token="<pad>")
+
+
 @pytest.mark.parametrize("kind", TYPES)
 def test_the_files_of_a_tokenizer_hash_to_its_digest_even_beside_a_model_config(tmp_path, kind):
     bundle = trained(kind, special_tokens=("<unk>", "</s>"))
@@ -292,6 +298,20 @@ def test_an_import_keeps_the_files_and_their_origin_out_of_the_digest(tmp_path, 
     assert [list(run.origins.values()) for run in runs] == [[str(tmp_path / "one")], [str(tmp_path / "two")]]
     assert store.get(runs[0].files["tokenizer.json"]) == (tmp_path / "one/tokenizer.json").read_bytes()
     assert TokenizerBundle.load(store, bundle.digest) == bundle
+
+
+def test_a_second_import_is_remembered_until_a_file_or_an_option_changes(tmp_path, store, monkeypatch):
+    def digest(**options):
+        return import_tokenizer(store, ImportSettings(source="mine", **options), tmp_path).digest
+
+    write(tmp_path / "mine", {"tokenizer.json": bpe_document()})
+    first = digest()
+    with monkeypatch.context() as patch:
+        patch.setattr(importing, "bundle_of", None)
+        assert digest() == first
+    with_option = digest(eos_token="<|end|>")
+    write(tmp_path / "mine", {"tokenizer_config.json": {"pad_token": "<|end|>"}})
+    assert len({first, with_option, digest()}) == 3
 
 
 def test_a_ref_is_imported_as_it_is_or_with_other_roles(tmp_path, store):

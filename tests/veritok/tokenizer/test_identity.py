@@ -25,7 +25,7 @@ def test_hash_gives_what_import_does(tmp_path, store, kind):
 
 def test_a_bare_pair_is_reported_by_the_hashes_of_the_users_own_files(tmp_path, store):
     vocab = json.dumps(bpe_document()["model"]["vocab"], indent=4).encode()
-    write(tmp_path, {"my-vocab.json": vocab, "my-merges.txt": b"t h\r\n"})
+    write(tmp_path, {"my-vocab.json": vocab, "my-merges.txt": "Ġ t\r\n".encode()})
     summary = veritok.import_tokenizer(tmp_path / "my-vocab.json", store, name="bare", pre_tokenizer="gpt2")
     assert (summary.vocab_hash, summary.merges_hash) == (
         sha256(tmp_path / "my-vocab.json"),
@@ -47,7 +47,8 @@ def test_expect_fails_on_another_tokenizer(tmp_path):
     [
         ({"merges.txt": b"t h\n"}, "merges.txt differs"),
         ({"vocab.json": {"a": 0}}, "vocab.json differs"),
-        ({"added_tokens.json": {"<new>": 500}}, "'<new>' is declared beside"),
+        ({"added_tokens.json": {"<new>": 500}}, "with '<new>', differs"),
+        ({"special_tokens_map.json": {"eos_token": "<s>"}}, "special_tokens_map.json differs"),
     ],
 )
 def test_expect_fails_where_other_files_contradict_tokenizer_json(tmp_path, files, message, caplog):

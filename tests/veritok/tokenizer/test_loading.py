@@ -92,6 +92,7 @@ def test_a_manifest_that_is_spelled_differently_cannot_pass_for_another_digest(s
 def test_a_cache_hit_opens_no_store_and_imports_nothing_heavy(store):
     digest = trained().save(store)
     veritok.load_tokenizer(digest, store)
-    code = f"import sys, veritok; veritok.load_tokenizer('{digest}', 'http://127.0.0.1:1').encode('a'); print(*sys.modules)"
+    load = f"veritok.load_tokenizer('{digest}', 'http://127.0.0.1:1')"
+    code = f"import sys, veritok; {load}.encode('a'); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"pyarrow", "fsspec", "httpx", "prefect", "numpy", "huggingface_hub", "fastokens"}
