@@ -37,6 +37,8 @@ _COMMANDS = (
     ("ref", "upkeep:ref", "Promote, roll back or drop a name."),
     ("copy", "upkeep:copy", "Mirror an artifact into another store."),
     ("gc", "upkeep:gc", "Free what no ref needs."),
+    ("diff", "diff:diff", "Say what differs between two builds."),
+    ("report", "report:report", "Describe a dataset in one HTML page."),
 )
 
 

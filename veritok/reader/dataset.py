@@ -19,7 +19,7 @@ from veritok.reader.cache import CachedStore
 from veritok.reader.lookup import IdTable
 from veritok.reader.order import ORDER, Order
 from veritok.reader.sequences import Array, Packed, Provenance, Sequences, whole_number
-from veritok.reader.shards import Prefetcher, Run, ShardFile
+from veritok.reader.shards import Prefetcher, ShardFile
 from veritok.reader.stream import TokenStream
 from veritok.storage.manifests import (
     SPLITS,
@@ -88,7 +88,6 @@ class Dataset:
         self._store, self._shards = store, token_shards(store, manifest)
         self._starts = [0, *accumulate(shard.rows for shard in self._shards)]
         self._file = lru_cache(_OPEN_SHARDS)(self._open_shard)
-        self._group = lru_cache(_OPEN_SHARDS)(self._decode_group)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Dataset, (self._store, self.digest)
@@ -114,13 +113,8 @@ class Dataset:
             raise IndexError(f"the dataset has {len(self):,} documents, and no number {row:,}")
         row %= len(self)
         shard = bisect_right(self._starts, row) - 1
-        row -= self._starts[shard]
-        starts = self._file(shard).group_starts
-        group = bisect_right(starts, row) - 1
-        names, run = self._group(shard, group)
-        row -= int(starts[group])
-        ids = run.ids[run.offsets[row] : run.offsets[row + 1]]
-        return Document(names[row], self._shards[shard].split, ids.astype(np.int64))
+        name, ids = self._file(shard).document(row - self._starts[shard])
+        return Document(name, self._shards[shard].split, ids.astype(np.int64))
 
     @property
     def splits(self) -> tuple[Split, ...]:
@@ -249,9 +243,6 @@ class Dataset:
 
     def _open_shard(self, shard: int) -> ShardFile:
         return ShardFile(self._store, self._shards[shard], self.manifest.id_type)
-
-    def _decode_group(self, shard: int, group: int) -> tuple[list[str], Run]:
-        return self._file(shard).names(group), self._file(shard).run(group)
 
     def _find(self, name: str) -> Document | None:
         return next((found for row in self._ids.candidates(name) if (found := self[row]).id == name), None)

@@ -30,8 +30,8 @@ class ShardFile:
     def __init__(self, store: Store, shard: TokenShard, id_type: str) -> None:
         self._digest = shard.data
         self._file = TableFile(store, shard.data, token_schema(id_type))
-        self.group_starts = np.cumsum([0, *self._file.group_rows])
-        """The first row of each group, and then the number of rows."""
+        self._starts = np.cumsum([0, *self._file.group_rows])
+        self._last: tuple[int, list[str], Run] | None = None
         self.lengths = self._file.read(["n_tokens"])["n_tokens"].fill_null(-1).to_numpy()
         claimed = (shard.rows, shard.tokens)
         if (len(self.lengths), self.lengths.sum(dtype=np.int64)) != claimed or (self.lengths < 0).any():
@@ -39,7 +39,7 @@ class ShardFile:
 
     def run(self, group: int) -> Run:
         run = Run(*flat_ids(self._file.group(group, ["input_ids"])))
-        start, stop = self.group_starts[group : group + 2]
+        start, stop = self._starts[group : group + 2]
         if not np.array_equal(np.diff(run.offsets), self.lengths[start:stop]):
             raise IntegrityError(f"shard {self._digest} has a row whose n_tokens is not the length of its input_ids")
         return run
@@ -48,6 +48,16 @@ class ShardFile:
         """The document ids of a row group."""
         names: list[str] = self._file.group(group, ["id"])["id"].to_pylist()
         return names
+
+    def document(self, row: int) -> tuple[str, Ids]:
+        """One row's id and token ids. Its row group stays decoded, as its neighbours tend to be asked for next."""
+        group = int(self._starts.searchsorted(row, side="right")) - 1
+        last = self._last
+        if last is None or last[0] != group:
+            last = self._last = group, self.names(group), self.run(group)
+        _, names, run = last
+        row -= int(self._starts[group])
+        return names[row], run.ids[run.offsets[row] : run.offsets[row + 1]]
 
     def groups(self) -> Iterator[int]:
         return (group for group, rows in enumerate(self._file.group_rows) if rows)

@@ -1,0 +1,158 @@
+"""Which documents two corpora differ in, from their indexes and leaves: no text is read.
+
+Shards with the same leaves in both are skipped. Of the others, memory holds 41 bytes for each of B's documents, and
+one shard's worth of A's at a time.
+"""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from veritok.errors import IntegrityError
+from veritok.storage.manifests import CorpusManifest, CorpusShard, Split, corpus_shards, ledger_shards, with_starts
+from veritok.storage.store import Store
+from veritok.storage.tables import INDEX, LEDGER, TableFile, as_bytes
+
+_KEY = np.dtype("S16")
+"""Ids and leaves are compared by 128 bits of their SHA-256."""
+
+Keys = npt.NDArray[np.bytes_]
+Rows = npt.NDArray[np.intp]
+
+
+class Corpus(NamedTuple):
+    store: Store
+    manifest: CorpusManifest
+
+
+@dataclass(frozen=True)
+class Version:
+    """A document as one corpus holds it."""
+
+    title: str
+    split: Split
+    text_bytes: int
+
+
+@dataclass(frozen=True)
+class Example:
+    id: str
+    a: Version | None
+    b: Version | None
+    reason: str | None = None
+    """Why the corpus that lacks the document dropped it, if its ledger is at hand and has a row for it."""
+
+
+@dataclass(frozen=True)
+class Examples:
+    added: tuple[Example, ...]
+    removed: tuple[Example, ...]
+    changed: tuple[Example, ...]
+
+
+@dataclass(frozen=True)
+class DocumentDiff:
+    added: int
+    removed: int
+    changed: int
+    """Documents whose id is in both, and whose text, title, URL, revision, timestamp or split differs."""
+    unchanged: int
+    examples: Examples
+
+
+class _Side:
+    """The shards of a corpus that the other corpus doesn't have. Rows are numbered through these alone."""
+
+    def __init__(self, store: Store, shards: Sequence[CorpusShard], other: Sequence[CorpusShard]) -> None:
+        shared = {shard.leaves for shard in other}
+        self._store, self._shards = store, [shard for shard in shards if shard.leaves not in shared]
+        self.size = sum(shard.rows for shard in self._shards)
+
+    def hashes(self) -> Iterator[tuple[int, Keys, Keys]]:
+        """For each shard: its first row, and the keys of its ids and of its leaves."""
+        for start, shard in with_starts(self._shards):
+            names, leaves = as_bytes(self._index(shard)["id"]), self._store.get(shard.leaves)
+            if len(leaves) != 32 * shard.rows:
+                raise IntegrityError(f"object {shard.leaves} doesn't hold a leaf for each row of its shard")
+            ids = b"".join([hashlib.sha256(name or b"").digest() for name in names])
+            yield start, np.frombuffer(ids, _KEY)[::2], np.frombuffer(leaves, _KEY)[::2]
+
+    def describe(self, rows: Sequence[int]) -> list[tuple[str, Version]]:
+        wanted, found = np.array(rows, np.intp), {}
+        for start, shard in with_starts(self._shards):
+            if len(here := wanted[(start <= wanted) & (wanted < start + shard.rows)]):
+                for row, entry in zip(here.tolist(), self._index(shard).take(here - start).to_pylist(), strict=True):
+                    found[row] = entry["id"], Version(entry["title"], shard.split, entry["text_bytes"])
+        return [found[row] for row in rows]
+
+    def _index(self, shard: CorpusShard) -> pa.Table:
+        index = TableFile(self._store, shard.index, INDEX).read()
+        if len(index) != shard.rows:
+            raise IntegrityError(f"object {shard.index} doesn't hold an entry for each row of its shard")
+        return index
+
+
+class _Table:
+    """A side's rows by id, and which of them have been asked for."""
+
+    def __init__(self, side: _Side) -> None:
+        self._ids, self.leaves = np.empty(side.size, _KEY), np.empty(side.size, _KEY)
+        for start, ids, leaves in side.hashes():
+            self._ids[start : start + len(ids)], self.leaves[start : start + len(ids)] = ids, leaves
+        self._order = np.argsort(self._ids)
+        self.seen = np.zeros(side.size, bool)
+
+    def match(self, ids: Keys) -> tuple[Rows, Rows]:
+        """The places in `ids` of those that are here, and their rows here."""
+        places = self._ids.searchsorted(ids, sorter=self._order)
+        inside = np.flatnonzero(places < len(self._ids))
+        rows = self._order[places[inside]]
+        equal = self._ids[rows] == ids[inside]
+        self.seen[rows[equal]] = True
+        return inside[equal], rows[equal]
+
+
+def diff_documents(a: Corpus, b: Corpus, examples: int) -> DocumentDiff:
+    """Counts are exact; of each kind, the first `examples` are named."""
+    shards_a, shards_b = corpus_shards(*a), corpus_shards(*b)
+    old, new = _Side(a.store, shards_a, shards_b), _Side(b.store, shards_b, shards_a)
+    table = _Table(new)
+    removed = changed = 0
+    gone: list[int] = []
+    before: list[int] = []
+    after: list[int] = []
+    for start, ids, leaves in old.hashes():
+        ours, theirs = table.match(ids)
+        differs = leaves[ours] != table.leaves[theirs]
+        removed += len(ids) - len(ours)
+        changed += int(differs.sum())
+        gone += (np.delete(np.arange(len(ids)), ours) + start)[: examples - len(gone)].tolist()
+        before += (ours[differs] + start)[: examples - len(before)].tolist()
+        after += theirs[differs][: examples - len(after)].tolist()
+    added = np.flatnonzero(~table.seen)
+    del table
+    pairs = zip(old.describe(before), new.describe(after), strict=True)
+    named = Examples(
+        added=_with_reasons(a, [Example(id_, None, now) for id_, now in new.describe(added[:examples].tolist())]),
+        removed=_with_reasons(b, [Example(id_, was, None) for id_, was in old.describe(gone)]),
+        changed=tuple(Example(id_, was, now) for (id_, was), (_, now) in pairs),
+    )
+    return DocumentDiff(len(added), removed, changed, a.manifest.counts.documents - removed - changed, named)
+
+
+def _with_reasons(corpus: Corpus, examples: list[Example]) -> tuple[Example, ...]:
+    reasons: dict[str, str] = {}
+    wanted = pa.array([example.id for example in examples], pa.string())
+    for shard in ledger_shards(*corpus):
+        if len(reasons) == len(wanted) or not corpus.store.has(shard.data):  # a fetched folder has no ledger
+            break
+        ledger = TableFile(corpus.store, shard.data, LEDGER).read(["id", "reason"])
+        rows = ledger.filter(pc.is_in(ledger["id"], wanted)).to_pylist()
+        reasons = {row["id"]: row["reason"] for row in reversed(rows)} | reasons
+    return tuple(replace(example, reason=reasons.get(example.id)) for example in examples)
