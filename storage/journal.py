@@ -1,5 +1,6 @@
 """An append-only list of small files, which a reader can follow without listing a folder."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from veritok.errors import ForbiddenError, IntegrityError
@@ -42,8 +43,11 @@ class Journal:
         except AbsentError:
             raise IntegrityError(f"entry {self.key(number)} is missing") from None
 
+    def __iter__(self) -> Iterator[bytes]:
+        return map(self.read, range(1, self.length() + 1))
+
     def read_all(self) -> list[bytes]:
-        return [self.read(number) for number in range(1, self.length() + 1)]
+        return list(self)
 
     def create(self, number: int, data: bytes) -> bool:
         """Write entry `number`, unless another writer was first."""

@@ -8,7 +8,7 @@ from pydantic import JsonValue, StringConstraints
 
 from veritok.errors import InputError, IntegrityError
 from veritok.storage import merkle
-from veritok.storage.digests import Digest, Hash, hex_of
+from veritok.storage.digests import Digest, Hash, digest_of, hex_of
 from veritok.storage.records import MAX_RECORD_BYTES, Count, Record, check_format, parse_json
 from veritok.storage.store import Store
 
@@ -123,7 +123,12 @@ class TemplateCounts(Record):
     sources: dict[str, dict[str, Count]]
 
 
-class TokenizerManifest(Record):
+class _Manifest(Record):
+    def digest(self) -> str:
+        return digest_of(self.canonical())
+
+
+class TokenizerManifest(_Manifest):
     kind: Literal["tokenizer"] = "tokenizer"
     format: Literal[1] = 1
     engine: str
@@ -131,14 +136,14 @@ class TokenizerManifest(Record):
     roles: dict[str, str]
 
 
-class CorpusManifest(Record):
+class CorpusManifest(_Manifest):
     kind: Literal["corpus"] = "corpus"
     format: Literal[1] = 1
     recipe: dict[str, JsonValue]
     """The resolved `source` and `corpus` sections, and `shards.size`."""
     steps: dict[str, Count]
     rules: dict[str, Hash]
-    """The hash of each shipped rule table that shaped the text."""
+    """By language, the hash of the shipped template rules that shaped the text."""
     partial: bool
     sources: tuple[Source, ...]
     evaluation: tuple[RawFile, ...]
@@ -152,7 +157,7 @@ class CorpusManifest(Record):
     templates: Digest
 
 
-class DatasetManifest(Record):
+class DatasetManifest(_Manifest):
     """Every proof carries this manifest, so nothing in it grows with the data."""
 
     kind: Literal["dataset"] = "dataset"
@@ -177,6 +182,20 @@ class DatasetManifest(Record):
     tokens: Tree
     ledger: Tree
     chain: Hash
+
+    @property
+    def text_tokens(self) -> int:
+        """The tokens that came from text: all but BOS and EOS."""
+        markers = (self.bos_id is not None) + (self.eos_id is not None)
+        return self.token_count - markers * self.counts.documents
+
+    @property
+    def bytes_per_token(self) -> float:
+        return self.counts.text_bytes / max(self.text_tokens, 1)
+
+    @property
+    def unknown_rate(self) -> float:
+        return self.unknown_count / max(self.text_tokens, 1)
 
 
 Manifest = TokenizerManifest | CorpusManifest | DatasetManifest

@@ -7,7 +7,6 @@ import rfc8785
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from veritok.errors import IntegrityError, UnsupportedError
-from veritok.storage.digests import digest_of
 
 FORMAT = 1
 """The version of the store's layout, manifests, leaves and proofs."""
@@ -26,9 +25,6 @@ class Record(BaseModel):
             return rfc8785.dumps(self.model_dump(mode="json"))
         except rfc8785.CanonicalizationError as error:
             raise IntegrityError(f"a record holds a value that canonical JSON can't: {str(error)[:200]}") from None
-
-    def digest(self) -> str:
-        return digest_of(self.canonical())
 
     @classmethod
     def parse(cls, data: bytes, what: str) -> Self:

@@ -61,7 +61,7 @@ def history(store: Store, name: str) -> list[RefEntry]:
     entries: list[RefEntry] = []
     for number in range(1, journal.length() + 1):
         entry = _read_entry(journal, name, number)
-        if entry.previous != _link(entries[-1] if entries else None):
+        if entry.previous != entry_hash(entries[-1] if entries else None):
             raise IntegrityError(f"the history of {name} was edited: entry {number} doesn't follow entry {number - 1}")
         entries.append(entry)
     return entries
@@ -81,7 +81,7 @@ def set_ref(
         if guard:
             guard(last)
         number = last.number + 1 if last else 1
-        entry = RefEntry(name=name, number=number, previous=_link(last), target=target, time=now())
+        entry = RefEntry(name=name, number=number, previous=entry_hash(last), target=target, time=now())
         if _journal(store, name).create(number, entry.canonical()):
             return True
 
@@ -95,6 +95,12 @@ def name_in(ref: str) -> str | None:
     """The name that a REF asks by, if it may be one."""
     name = match[1] if (match := _ENTRY.fullmatch(ref)) else ref
     return name if is_name(name) else None
+
+
+def name_asked(store: Store, ref: str) -> str | None:
+    """The name that `resolve` goes by for this REF; None if it takes the REF for a digest or the start of one."""
+    name = name_in(ref)
+    return name if name and head(store, name) else None
 
 
 def resolve(store: Store, ref: str) -> str:
@@ -141,5 +147,6 @@ def _read_entry(journal: Journal, name: str, number: int) -> RefEntry:
     return entry
 
 
-def _link(entry: RefEntry | None) -> str | None:
+def entry_hash(entry: RefEntry | None) -> str | None:
+    """What the next entry holds as `previous`."""
     return hashlib.sha256(entry.canonical()).hexdigest() if entry else None

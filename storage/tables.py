@@ -64,6 +64,17 @@ class TableFile:
     def groups(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         return (self.group(number, columns) for number in range(len(self.group_rows)))
 
+    def rows(self, start: int, stop: int) -> pa.Table:
+        """A run of rows, for which only the row groups that hold it are decoded."""
+        tables, first = [], 0
+        for number, size in enumerate(self.group_rows):
+            if first < stop and start < first + size:
+                tables.append(self.group(number).slice(max(start - first, 0), stop - max(start, first)))
+            first += size
+        if sum(table.num_rows for table in tables) != stop - start:
+            raise IntegrityError(f"object {self._digest} has no rows {start} to {stop}")
+        return pa.concat_tables(tables) if tables else self._open().schema_arrow.empty_table()
+
     def read(self, columns: Sequence[str] | None = None) -> pa.Table:
         with self._errors():
             return _validated(self._open().read(columns, use_threads=False))

@@ -1,0 +1,135 @@
+"""Signing: an in-toto statement with SLSA provenance, in a DSSE envelope, under an Ed25519 key."""
+
+import base64
+import hashlib
+import os
+from pathlib import Path
+from typing import Any
+
+import rfc8785
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from veritok.errors import InputError
+from veritok.storage.digests import hex_of
+from veritok.storage.manifests import CorpusManifest, DatasetManifest, Manifest, TokenizerManifest, read_manifest
+from veritok.storage.signatures import signature_journal
+from veritok.storage.store import Store
+
+PAYLOAD_TYPE = "application/vnd.in-toto+json"
+STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
+PREDICATE_TYPE = "https://slsa.dev/provenance/v1"
+BUILD_TYPE = "urn:veritok:build:v1"
+
+KeyLike = str | os.PathLike[str] | bytes
+"""The path of a PEM file, or the bytes of one."""
+
+_MAX_KEY_BYTES = 2**14
+
+
+def sign_artifact(store: Store, digest: str, name: str | None, key: Ed25519PrivateKey) -> bool:
+    """Vouch that `digest` goes by `name`. Returns False if the store had this very signature already."""
+    signer = key_id(key.public_key())
+    payload = rfc8785.dumps(_statement(store, digest, name, signer))
+    signature = {"keyid": signer, "sig": base64.b64encode(key.sign(signed_bytes(payload))).decode()}
+    envelope = rfc8785.dumps(
+        {"payloadType": PAYLOAD_TYPE, "payload": base64.b64encode(payload).decode(), "signatures": [signature]}
+    )
+    journal = signature_journal(store, digest)
+    # Ed25519 is deterministic and the statement holds no time, so a rerun gives the same bytes.
+    if envelope in journal.read_all():
+        return False
+    journal.append(envelope)
+    return True
+
+
+def signed_bytes(payload: bytes) -> bytes:
+    """DSSE's pre-authentication encoding."""
+    return b"DSSEv1 %d %s %d %s" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE.encode(), len(payload), payload)
+
+
+def key_id(key: Ed25519PublicKey) -> str:
+    return hashlib.sha256(key.public_bytes_raw()).hexdigest()
+
+
+def load_private_key(source: KeyLike) -> Ed25519PrivateKey:
+    data, where = _read_key(source)
+    if b"PUBLIC KEY" in data:
+        raise InputError(f"{where} is a public key: signing takes the private one, the file without .pub")
+    try:
+        key = serialization.load_pem_private_key(data, password=None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, Ed25519PrivateKey):
+        raise InputError(f"{where} is not an unencrypted Ed25519 private key in PEM form; `veritok keygen` makes one")
+    return key
+
+
+def load_public_key(source: KeyLike) -> Ed25519PublicKey:
+    data, where = _read_key(source)
+    if b"PRIVATE KEY" in data:
+        raise InputError(f"{where} is a private key: checking takes the public one, the file that ends in .pub")
+    try:
+        key = serialization.load_pem_public_key(data)
+    except (ValueError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, Ed25519PublicKey):
+        raise InputError(f"{where} is not an Ed25519 public key in PEM form")
+    return key
+
+
+def _read_key(source: KeyLike) -> tuple[bytes, str]:
+    # A key's own text must never reach a message, where it would be taken for a path.
+    if isinstance(source, str) and "-----BEGIN" in source:
+        source = source.encode()
+    if isinstance(source, bytes):
+        return source, "the key"
+    try:
+        with Path(source).expanduser().open("rb") as file:
+            return file.read(_MAX_KEY_BYTES), os.fspath(source)
+    except OSError as error:
+        raise InputError(f"can't read the key {source}: {error.strerror}") from None
+
+
+def _statement(store: Store, digest: str, name: str | None, signer: str) -> dict[str, Any]:
+    """Everything in it follows from the manifests; nothing comes from a run record, which anyone could have added."""
+    manifests = [read_manifest(store, digest)]
+    if isinstance(manifests[0], DatasetManifest):
+        manifests.append(store.get_record(manifests[0].corpus, CorpusManifest))
+    recipe: dict[str, Any] = {}
+    internal: dict[str, Any] = {}
+    for manifest in reversed(manifests):
+        if not isinstance(manifest, TokenizerManifest):
+            recipe[manifest.kind] = manifest.recipe
+            internal[manifest.kind] = manifest.model_dump(mode="json", include={"steps", "libraries", "rules"})
+    definition = {
+        "buildType": BUILD_TYPE,
+        "externalParameters": recipe,
+        "internalParameters": internal,
+        "resolvedDependencies": [resource for manifest in manifests for resource in _dependencies(manifest)],
+    }
+    return {
+        "_type": STATEMENT_TYPE,
+        "subject": [_resource(name or digest, digest)],
+        "predicateType": PREDICATE_TYPE,
+        "predicate": {"buildDefinition": definition, "runDetails": {"builder": {"id": f"urn:veritok:key:{signer}"}}},
+    }
+
+
+def _dependencies(manifest: Manifest) -> list[dict[str, Any]]:
+    match manifest:
+        case DatasetManifest():
+            return [_resource("corpus", manifest.corpus), _resource("tokenizer", manifest.tokenizer)]
+        case CorpusManifest():
+            inputs = [
+                *((source.name, source.files) for source in manifest.sources),
+                ("evaluation", manifest.evaluation),
+            ]
+            return [_resource(f"{name}/{n}", file.digest) for name, files in inputs for n, file in enumerate(files)]
+        case TokenizerManifest():
+            return [_resource("model", manifest.model)]
+
+
+def _resource(name: str, digest: str) -> dict[str, Any]:
+    return {"name": name, "digest": {"sha256": hex_of(digest)}}

@@ -1,0 +1,122 @@
+"""What a proof is, and when it holds.
+
+- The manifest in it must hash to the digest that the checker trusts. Roots and tree sizes come from there alone.
+- Leaves are computed from the values in it, never taken as hashes.
+- A document's leaf must be in the text tree, and the leaf of its ids at the same index of the tokens tree.
+- A dropped record's leaf must be in the ledger's tree.
+"""
+
+import json
+import struct
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from veritok.errors import InputError, IntegrityError
+from veritok.storage import merkle
+from veritok.storage.digests import Hash, parse_digest
+from veritok.storage.leaves import LEDGER_COLUMNS, TEXT_COLUMNS, ledger_leaf, text_leaf, token_leaf
+from veritok.storage.manifests import DatasetManifest, Split, Tree
+from veritok.storage.records import Count, Record, check_format, parse_json
+
+
+class Document(Record):
+    id: str
+    source: str
+    title: str
+    url: str
+    revision: int | None
+    timestamp: str | None
+    text: str
+
+
+class Dropped(Record):
+    id: str
+    source: str
+    title: str | None
+    reason: str
+    detail: str | None
+
+    def __str__(self) -> str:
+        detail = f" ({self.detail})" if self.detail else ""
+        return f"{self.id} {self.title!r} was dropped: {self.reason}{detail}"
+
+
+class _Proof(Record):
+    def to_json(self) -> str:
+        """One line. Any other spelling of the same JSON proves the same."""
+        return json.dumps(self.model_dump(mode="json"), separators=(",", ":"))
+
+
+class DocumentProof(_Proof):
+    """That a document, with this text and these ids, is in a dataset."""
+
+    kind: Literal["document-proof"] = "document-proof"
+    format: Literal[1] = 1
+    index: Count
+    split: Split
+    document: Document
+    input_ids: tuple[Annotated[int, Field(ge=0, lt=2**32)], ...]
+    text_path: tuple[Hash, ...]
+    tokens_path: tuple[Hash, ...]
+    manifest: DatasetManifest
+
+
+class DropProof(_Proof):
+    """That a dataset's ledger lists a record as dropped, for this reason."""
+
+    kind: Literal["drop-proof"] = "drop-proof"
+    format: Literal[1] = 1
+    index: Count
+    dropped: Dropped
+    ledger_path: tuple[Hash, ...]
+    manifest: DatasetManifest
+
+
+Proof = DocumentProof | DropProof
+
+
+def check_proof(proof: Proof | str | bytes, dataset: str, *, dropped: bool = False) -> Proof:
+    """Check a proof, or its JSON, against a dataset's digest, and return it. This needs no store.
+
+    Raises `IntegrityError` unless it shows that its document is in the dataset; with `dropped`, that it was dropped.
+    """
+    digest = parse_digest(dataset)
+    if digest is None:
+        raise InputError(f"a proof is checked against a full digest, sha256: and 64 hex digits, not {dataset[:100]!r}")
+    if isinstance(proof, str | bytes):
+        proof = _parse(proof.encode(errors="surrogatepass") if isinstance(proof, str) else proof)
+    if (own := proof.manifest.digest()) != digest:
+        raise IntegrityError(f"the manifest in the proof is that of {own}, not of {digest}")
+    if isinstance(proof, DocumentProof):
+        _check_document(proof)
+        if dropped:
+            raise IntegrityError(f"the proof shows that {proof.document.id} is in the dataset, not that it was dropped")
+    else:
+        leaf = ledger_leaf(_values(proof.dropped, LEDGER_COLUMNS))
+        _check_path(proof.manifest.ledger, proof.index, leaf, proof.ledger_path, "this row is in the ledger")
+        if not dropped:
+            raise IntegrityError(f"the proof shows no document, but that {proof.dropped}; --dropped checks for that")
+    return proof
+
+
+def _parse(data: bytes) -> Proof:
+    document = parse_json(data, "the proof")
+    check_format(document, "the proof")
+    return (DropProof if document.get("kind") == "drop-proof" else DocumentProof).parse(data, "the proof")
+
+
+def _check_document(proof: DocumentProof) -> None:
+    text = text_leaf(proof.split, _values(proof.document, TEXT_COLUMNS))
+    _check_path(proof.manifest.text, proof.index, text, proof.text_path, "this document is in the dataset")
+    tokens = token_leaf(text, struct.pack(f"<{len(proof.input_ids)}I", *proof.input_ids))
+    _check_path(proof.manifest.tokens, proof.index, tokens, proof.tokens_path, "the document has these token ids")
+
+
+def _values(row: Record, columns: tuple[str, ...]) -> list[bytes | None]:
+    return [None if (value := getattr(row, name)) is None else str(value).encode() for name in columns]
+
+
+def _check_path(tree: Tree, index: int, leaf: bytes, path: tuple[str, ...], claim: str) -> None:
+    if not merkle.includes(bytes.fromhex(tree.root), tree.size, index, leaf, map(bytes.fromhex, path)):
+        raise IntegrityError(f"the proof doesn't show that {claim}: its path doesn't lead to the root")

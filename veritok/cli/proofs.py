@@ -1,0 +1,79 @@
+"""`veritok prove` and `check-proof`."""
+
+import sys
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from veritok.cli.common import JsonOption, StoreOption, print_json, printable, say
+
+
+def prove(
+    ref: str, /, *, id: str | None = None, title: str | None = None, store: StoreOption = None, json: JsonOption = False
+) -> int:
+    """Print a proof, as JSON, that one document with its text and token ids is in a dataset.
+
+    For a page that was dropped, it prints a proof of the ledger's reason instead, and exits 1.
+
+    Example: veritok prove simplewiki --title April > proof.json
+
+    Parameters
+    ----------
+    ref
+        A dataset's name, digest or unique digest prefix.
+    id
+        The document's id, such as simplewiki:1.
+    title
+        The document's exact title.
+    """
+    from veritok.checks import prove as proving
+
+    proof = proving.prove(ref, store, id=id, title=title)
+    print(proof.to_json())
+    check = f"veritok check-proof FILE --dataset {proof.manifest.digest()}"
+    if proof.kind == "drop-proof":
+        print(printable(f"Not in the dataset: {proof.dropped}\nTo check that: {check} --dropped"), file=sys.stderr)
+        return 1
+    print(f"To check it: {check}", file=sys.stderr)
+    return 0
+
+
+def check_proof(
+    file: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    dataset: str,
+    dropped: bool = False,
+    store: StoreOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Check a proof against a dataset's digest alone. It reads no store and no network.
+
+    Example: veritok check-proof proof.json --dataset sha256:...
+
+    Parameters
+    ----------
+    file
+        What `veritok prove` printed; - for standard input.
+    dataset
+        The dataset's full digest, from a source that you trust.
+    dropped
+        Check that the page was dropped, not that it is in the dataset.
+    """
+    from veritok.checks import proofs
+    from veritok.storage.records import MAX_RECORD_BYTES
+
+    with sys.stdin.buffer if file == "-" else open(file, "rb") as opened:
+        proof = proofs.check_proof(opened.read(MAX_RECORD_BYTES + 1), dataset, dropped=dropped)
+    found = {"ok": True, "dataset": proof.manifest.digest(), "index": proof.index}
+    if proof.kind == "drop-proof":
+        found |= proof.dropped.model_dump()
+        line = f"{proof.dropped}"
+    else:
+        found |= proof.document.model_dump(exclude={"text"}) | {"split": proof.split, "tokens": len(proof.input_ids)}
+        size = f"{len(proof.document.text):,} characters and {len(proof.input_ids):,} tokens"
+        line = f"{proof.document.id} {proof.document.title!r} is a {proof.split} document, of {size}"
+    if json:
+        print_json(found)
+    else:
+        say(f"OK: {line}\nin the dataset {found['dataset']}")
