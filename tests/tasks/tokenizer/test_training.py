@@ -15,7 +15,6 @@ from veritok.configs.tokenizer import ImportSettings, TokenizerSettings, TrainSe
 from veritok.errors import InputError
 from veritok.tasks.tokenizer import check_settings, train, training_libraries
 from veritok.tasks.tokenizer.trainers import TRAINERS
-from veritok.tasks.tokenizer.trainers.base import Trainer
 
 LOSSLESS = ("bpe", "sentencepiece-bpe", "sentencepiece-unigram")
 
@@ -223,9 +222,12 @@ def test_a_section_with_from_is_an_import():
     assert adapter.validate_python({}) == TrainSettings()
 
 
-def test_a_new_type_is_one_registry_entry(monkeypatch):
-    borrowed = Trainer(train=lambda job: trained().engine, check=lambda settings: None, libraries=("tokenizers",))
-    monkeypatch.setitem(TRAINERS, "borrowed", borrowed)
-    settings = TrainSettings(type="borrowed", vocab_size=500)
-    assert train(corpus, settings).digest == trained().digest
+def test_the_new_type_in_the_docs_works_with_one_registry_entry(monkeypatch, pytestconfig):
+    page = (pytestconfig.rootpath / "docs/tokenizers.md").read_text(encoding="utf-8")
+    module = {}
+    exec(page.partition("## Adding a type")[2].split("```")[1].removeprefix("python"), module)
+    monkeypatch.setitem(TRAINERS, "words", module["WORDS"])
+    settings = TrainSettings(type="words", vocab_size=100)
+    bundle = train(corpus, settings)
+    assert [bundle.vocabulary.tokens[id_] for id_ in document_ids(bundle, "the zebra")] == ["the", "<unk>"]
     assert training_libraries(settings) == ("tokenizers",)
