@@ -77,6 +77,10 @@ class UnitEntry(Record):
     validation: Count
     dropped: Count
 
+    @property
+    def records(self) -> int:
+        return self.train + self.validation + self.dropped
+
 
 class UnitList(Record):
     kind: Literal["units"] = "units"

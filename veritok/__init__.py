@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from veritok.checks.audit.verdict import audit as audit
     from veritok.checks.proofs import check_proof as check_proof
     from veritok.checks.prove import prove as prove
     from veritok.checks.signing import sign as sign
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from veritok.upkeep.naming import set_ref as set_ref
 
 _HOMES = {
+    "audit": "veritok.checks.audit.verdict",
     "write_report": "veritok.report",
     "diff_builds": "veritok.diff",
     "verify": "veritok.checks.verify",

@@ -27,6 +27,7 @@ _COMMANDS = (
     ("show", "catalog:show", "Print an artifact's lineage, or a recipe that rebuilds it."),
     ("log", "catalog:log", "Print a name's history."),
     ("verify", "verify:verify", "Check that an artifact or a fetched folder is what its digest says."),
+    ("audit", "audit:audit", "Run the steps again from the raw bytes, and compare."),
     ("prove", "proofs:prove", "Print a proof that one document is in a dataset."),
     ("check-proof", "proofs:check_proof", "Check a proof offline, against a digest."),
     ("keygen", "sign:keygen", "Make a key for signing."),

@@ -1,0 +1,93 @@
+"""Whether the list of units is the one that the files and the recipe give, so that no byte lies outside a unit."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import groupby
+
+from veritok.checks.audit.report import Mismatch
+from veritok.checks.audit.subject import Subject
+from veritok.storage.manifests import UnitEntry
+from veritok.storage.raw import RawReader
+from veritok.tasks.extract.faults import naming
+from veritok.tasks.extract.forms import sniff
+from veritok.tasks.extract.settings import resolve_source
+from veritok.tasks.extract.views import View
+
+_READERS = 4
+
+
+@dataclass(frozen=True)
+class TiledFile:
+    source: int
+    label: str
+    view: View
+    first: int
+    """The number of its first unit."""
+    entries: Sequence[UnitEntry]
+
+    @property
+    def numbers(self) -> range:
+        return range(self.first, self.first + len(self.entries))
+
+    @property
+    def claimed_size(self) -> int:
+        return self.entries[-1].unit.stop
+
+
+def tiled_files(subject: Subject, units: Sequence[UnitEntry]) -> list[TiledFile]:
+    """Each source file with its units. What kind of file it is comes from its first bytes, never from the builder."""
+
+    def tiled(numbered: list[tuple[int, UnitEntry]]) -> TiledFile:
+        first, entry = numbered[0]
+        settings, file = subject.recipe.source[entry.source], subject.corpus.sources[entry.source].files[entry.file]
+        label = f"file {entry.file} of {settings.name}"
+        with naming(label):
+            form = sniff(RawReader(subject.store, file).blocks(), "", settings.format, settings.encoding)
+        view = View(file=file, form=form, unit_size=settings.unit_size)
+        return TiledFile(entry.source, label, view, first, [entry for _, entry in numbered])
+
+    runs = [list(run) for _, run in groupby(enumerate(units), lambda pair: (pair[1].source, pair[1].file))]
+    with ThreadPoolExecutor(_READERS) as pool:
+        return list(pool.map(tiled, runs))
+
+
+def flaws(subject: Subject, files: Sequence[TiledFile]) -> Iterator[Mismatch]:
+    """A decoded file is taken to have the size that its units claim: only a pass over it can tell."""
+    for source, own in groupby(files, lambda file: file.source):
+        settings, records = subject.recipe.source[source], 0
+        for file in own:
+            if file.entries[0].file == 0 and resolve_source(settings, file.view.form, "") != settings:
+                yield Mismatch(
+                    step="recipe", message=f"the recipe's format, language or licence doesn't fit {file.label}"
+                )
+            if file.view.file.limit != (settings.limit and settings.limit - records):
+                yield Mismatch(step="extract", message=f"{file.label} is not read up to the recipe's limit")
+            yield from ranges_differ(file, file.claimed_size if file.view.is_decoded else None)
+            yield from _positions_differ(file, records)
+            records += sum(entry.records for entry in file.entries)
+
+
+def ranges_differ(file: TiledFile, decoded_size: int | None) -> Iterator[Mismatch]:
+    size = file.view.file.size if decoded_size is None else decoded_size
+    # The first two tests keep a false size from making this list more units than were published.
+    fits = file.claimed_size == size and (decoded_size is None or size <= len(file.entries) * file.view.unit_size)
+    claimed = [(entry.unit.start, entry.unit.stop) for entry in file.entries]
+    if not fits or claimed != [(unit.start, unit.stop) for unit in file.view.units(decoded_size)]:
+        yield Mismatch(
+            step="extract",
+            unit=file.numbers[-1],
+            message=f"the units of {file.label} are not the ranges that tile it",
+            published=f"{len(claimed)} units up to byte {file.claimed_size}",
+            derived=f"a file of {size} bytes",
+        )
+
+
+def _positions_differ(file: TiledFile, records: int) -> Iterator[Mismatch]:
+    """Positions become ids. A dump's pages have ids of their own, and its units are not numbered."""
+    is_dump = file.view.form.site is not None
+    for number, entry in zip(file.numbers, file.entries, strict=True):
+        starts_lines = is_dump or number == file.first
+        if entry.unit.records_before != (0 if is_dump else records) or (starts_lines and entry.unit.lines_before):
+            yield Mismatch(step="extract", unit=number, message="it is listed with the wrong position in its source")
+        records += entry.records
