@@ -79,7 +79,10 @@ def _download(repo: str, revision: str | None, names: list[str]) -> Path:
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
         raise InputError(f"the hub has no model {repo!r}; if it is private, set HF_TOKEN") from error
     except Exception as error:
-        # The client lets its transport's own errors through, and changes transport between releases.
+        # The client wraps some HTTP errors, lets its transport's own through, and changes transport between releases.
+        response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+        if getattr(response, "status_code", None) == 404:
+            raise InputError(f"the hub has no model {repo!r} with the revision {revision or 'main'!r}") from error
         reason = str(error).strip().partition("\n")[0]
         raise UnreachableError(f"can't download {repo} from the hub: {reason}") from error
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from veritok.errors import InputError
+from veritok.errors import InputError, IntegrityError
 from veritok.tasks.tokenizer.canonical import STAGES, Json, model_tokens, parse_object, serialize
 from veritok.tasks.tokenizer.engines.base import Engine, Vocabulary
 from veritok.tasks.tokenizer.libraries import input_errors
@@ -22,7 +22,10 @@ class TokenizersEngine(Engine):
 
     @cached_property
     def document(self) -> Json:
-        return parse_object(self.model, self.file_name)
+        document = parse_object(self.model, self.file_name)
+        if not document.keys() >= {"model", "added_tokens", *STAGES}:
+            raise _not_canonical()
+        return document
 
     def load(self) -> None:
         for token in self.document["added_tokens"]:
@@ -32,8 +35,9 @@ class TokenizersEngine(Engine):
             raise InputError("the tokenizer's vocabulary is empty")
 
     def tokens(self) -> dict[int, str]:
-        added = {token["id"]: token["content"] for token in self.document["added_tokens"]}
-        return {id_: token for token, id_ in model_tokens(self.document["model"])} | added
+        with input_errors("the tokenizer's vocabulary is malformed"):
+            added = {token["id"]: token["content"] for token in self.document["added_tokens"]}
+            return {id_: token for token, id_ in model_tokens(self.document["model"])} | added
 
     def special_ids(self) -> frozenset[int]:
         return frozenset(self._special)
@@ -134,7 +138,15 @@ def load_library(model: bytes) -> "Tokenizer":
     from tokenizers import Tokenizer
 
     with input_errors("`tokenizers` can't read the tokenizer"):
-        return Tokenizer.from_str(model.decode())
+        tokenizer = Tokenizer.from_str(model.decode())
+    # Anyone can write to a store and name a file that veritok would never have stored.
+    if tokenizer.truncation or tokenizer.padding or getattr(tokenizer.model, "dropout", None):
+        raise _not_canonical()
+    return tokenizer
+
+
+def _not_canonical() -> IntegrityError:
+    return IntegrityError("the stored tokenizer.json is not in canonical form, so veritok did not write it")
 
 
 def _encode(tokenizer: "Tokenizer", texts: Sequence[str]) -> list[list[int]]:

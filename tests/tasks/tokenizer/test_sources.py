@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import huggingface_hub
 import pytest
 
@@ -43,6 +45,17 @@ def test_a_hub_source_is_pinned_to_the_commit_that_was_read(hub, tmp_path, sourc
 def test_a_bad_hub_source_is_refused(hub, source):
     with pytest.raises(InputError, match=r"not of the form|no tokenizer files"):
         read_hub(source)
+
+
+def test_a_revision_that_the_hub_lacks_is_bad_input(monkeypatch):
+    def download(*args, **kwargs):
+        refusal = OSError("404")
+        refusal.response = SimpleNamespace(status_code=404)
+        raise FileNotFoundError("and it is not in the cache") from refusal
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    with pytest.raises(InputError, match="no model 'org/name' with the revision 'v9'"):
+        read_hub("hf:org/name@v9")
 
 
 def test_a_hub_that_is_down_is_not_bad_input(monkeypatch):

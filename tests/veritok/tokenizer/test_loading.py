@@ -1,14 +1,12 @@
+import json
 import shutil
 import subprocess
 import sys
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
 
 import pytest
 
 import veritok
-from tests.tokenizer_kit import TYPES, corpus, trained
+from tests.tokenizer_kit import TYPES, corpus, trained, write
 from veritok.errors import IntegrityError, NotFoundError
 from veritok.storage import refs
 from veritok.storage.store import object_key
@@ -31,19 +29,36 @@ def test_a_tokenizer_loads_by_digest_name_or_prefix(store, kind):
         assert [tokenizer.encode(corpus()[0])] == trained(kind).engine.encode([corpus()[0]])
 
 
-def test_it_loads_from_a_static_web_server_and_offline_afterwards(store):
+def test_it_loads_from_a_static_web_server_and_then_asks_it_nothing(store, serve_folder):
     digest = trained().save(store)
     refs.set_ref(store, "mine", digest)
-    with ThreadingHTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=store.backend.root)
-    ) as server:
-        Thread(target=server.serve_forever, args=(0.01,)).start()
-        url = f"http://127.0.0.1:{server.server_port}"
-        try:
-            assert veritok.load_tokenizer("mine", url).digest == digest
-        finally:
-            server.shutdown()
+    url = serve_folder(store.backend.root)
+    assert veritok.load_tokenizer("mine", url).digest == digest
+    shutil.rmtree(store.backend.root)
     assert veritok.load_tokenizer(digest, url).vocab_size == 500
+
+
+@pytest.mark.slow
+def test_it_loads_from_s3(s3_store, tmp_path):
+    veritok.import_tokenizer(write(tmp_path / "folder", trained().files()), s3_store, name="mine")
+    assert veritok.load_tokenizer("mine", s3_store).digest == trained().digest
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda d: d["model"].update(dropout=0.5),
+        lambda d: d.update(truncation={"max_length": 4, "strategy": "LongestFirst", "stride": 0}),
+        lambda d: d.pop("added_tokens"),
+    ],
+)
+def test_a_stored_model_that_would_cut_or_randomize_ids_is_refused(store, edit):
+    document = json.loads(trained().model)
+    edit(document)
+    manifest = trained().manifest.model_copy(update={"model": store.put(json.dumps(document).encode())})
+    tokenizer = veritok.load_tokenizer(store.put_record(manifest), store)
+    with pytest.raises(IntegrityError, match="not in canonical form"):
+        tokenizer.decode(tokenizer.encode("the"))
 
 
 @pytest.mark.parametrize("part", ["manifest", "model"])
