@@ -39,7 +39,9 @@ class Form(Record):
         return self.compression in ("none", "bz2") and self.encoding == "utf-8" and not self.lone_returns
 
 
-def sniff(blocks: Iterable[bytes], name: str, stated: Format | None, encoding: str | None) -> Form:
+def sniff(
+    blocks: Iterable[bytes], name: str, stated: Format | None, encoding: str | None, otherwise: Format | None = None
+) -> Form:
     """The form of a file. Its name counts only where the content can't tell text from JSON Lines."""
     magic, blocks = peek(blocks, lambda head: len(head) >= 10)
     compression = detect(magic)
@@ -56,7 +58,7 @@ def sniff(blocks: Iterable[bytes], name: str, stated: Format | None, encoding: s
 
     encoding = _encoding(start, encoding)
     text = codecs.getincrementaldecoder(encoding)("replace").decode(start).removeprefix("\ufeff").encode()
-    form = Form(format=_format(text, name, stated), compression=compression, encoding=encoding)
+    form = Form(format=_format(text, name, stated, otherwise), compression=compression, encoding=encoding)
     if form.format == "mediawiki":
         head, _ = peek(as_utf8(blocks, form), lambda head: b"</id>" in head or len(head) > _MAX_HEADER_BYTES)
         return form.model_copy(update={"site": read_site(head)})
@@ -81,7 +83,9 @@ def _transcode(blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
             yield text.encode(errors="surrogatepass")
         yield decoder.decode(b"", final=True).encode(errors="surrogatepass")
     except UnicodeError:
-        raise FileFault(f"is not valid {encoding} from line {line} on: it is cut short, or in another encoding") from None
+        raise FileFault(
+            f"is not valid {encoding} from line {line} on: it is cut short, or in another encoding"
+        ) from None
 
 
 def _encoding(start: bytes, stated: str | None) -> str:
@@ -102,13 +106,15 @@ def _encoding(start: bytes, stated: str | None) -> str:
     return "utf-8"
 
 
-def _format(text: bytes, name: str, stated: Format | None) -> Format:
+def _format(text: bytes, name: str, stated: Format | None, otherwise: Format | None) -> Format:
     suffix = match[1].lower() if (match := _SUFFIX.search(name)) else ""
     named = stated or _FORMAT_BY_SUFFIX.get(suffix)
     if stated in ("text", "lines"):
         return stated
     if _HTML.match(text):
-        raise FileFault("is an HTML page, probably a server's error page saved under the file's name: download it again")
+        raise FileFault(
+            "is an HTML page, probably a server's error page saved under the file's name: download it again"
+        )
     if _EXPORT.match(text) and stated in (None, "mediawiki"):
         return "mediawiki"
     if _DUMP_INDEX.match(text):
@@ -119,6 +125,8 @@ def _format(text: bytes, name: str, stated: Format | None) -> Format:
         return named
     if text.lstrip().startswith(b"{"):
         return "jsonl"
+    if otherwise:
+        return otherwise
     raise FileFault(
         'is not a MediaWiki export, JSON Lines or Parquet; if it is plain text, set format = "text" or "lines"'
     )

@@ -10,15 +10,15 @@ class Reading(Record):
     """The settings of a source that shape its records."""
 
     source: str
-    on_error: Literal["stop", "drop"]
-    language: str
-    rules: Hash | None
+    on_error: Literal["stop", "drop"] = "stop"
+    language: str = ""
+    rules: Hash | None = None
     """The hash of the shipped template rules for that language, so that the cache notices when they change."""
-    templates: dict[str, str]
-    text_field: str
-    id_field: str
-    title_field: str
-    url_field: str
+    templates: dict[str, str] = {}
+    text_field: str = "text"
+    id_field: str = "id"
+    title_field: str = "title"
+    url_field: str = "url"
 
 
 class Row(NamedTuple):

@@ -63,6 +63,7 @@ class ExtractJob(UnitJob):
 
 class Extracted(Record):
     records: Digest
+    text_bytes: Count
     unknown_templates: dict[str, Count]
     fields: tuple[str, ...]
     """The settings such as `id_field` whose field at least one record had."""
@@ -76,6 +77,7 @@ class UnitReader:
         self._own = own_data.OwnReader(job.reading, job.unit)
         self.fields = self._own.fields
         self.unknown_templates: Counter[str] = Counter()
+        self.text_bytes = 0
 
     def rows(self) -> Iterator[Row]:
         store, job, form = self._store, self._job, self._job.view.form
@@ -95,14 +97,20 @@ class UnitReader:
         """The rows in groups of about a megabyte, with the columns of `RECORDS`."""
         for group in _groups(self.rows()):
             columns = dict(zip(Row._fields, zip(*group, strict=True), strict=True))
-            yield pa.table({**columns, "source": [self._job.reading.source] * len(group)}, RECORDS)
+            table = pa.table({**columns, "source": [self._job.reading.source] * len(group)}, schema=RECORDS)
+            self.text_bytes += table["text"].nbytes
+            yield table
 
 
 def extract(store: Store, job: ExtractJob) -> Extracted:
     reader = UnitReader(store, job)
     records = put_table(store, RECORDS, reader.tables())
-    templates = most_common(reader.unknown_templates)
-    return Extracted(records=records, unknown_templates=templates, fields=tuple(sorted(reader.fields)))
+    return Extracted(
+        records=records,
+        text_bytes=reader.text_bytes,
+        unknown_templates=most_common(reader.unknown_templates),
+        fields=tuple(sorted(reader.fields)),
+    )
 
 
 EXTRACT = Step("extract", "extract", Extracted, ("pyarrow",), extract)

@@ -1,0 +1,35 @@
+"""How a build reports on itself while it runs."""
+
+from collections.abc import Iterable
+
+from veritok.storage.manifests import Counts, RawFile
+
+STAGES = ("download", "extract", "curate", "train", "tokenize", "publish")
+
+
+class Progress:
+    """Ignores all that it is told; bars, log lines and Prefect's artifacts override it. Any thread may call it."""
+
+    def expect(self, stage: str, amount: int) -> None:
+        """The stage has `amount` more bytes to get through. The first call starts it; 0 says the size is unknown."""
+
+    def advance(self, stage: str, amount: int) -> None:
+        """The stage got through `amount` more bytes."""
+
+    def finish(self, stage: str, summary: str) -> None:
+        """The stage is over."""
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def describe_downloads(files: Iterable[RawFile]) -> str:
+    sizes = [file.size for file in files]
+    return f"{plural(len(sizes), 'file')}, {sum(sizes) / 1e6:,.1f} MB"
+
+
+def describe_counts(counts: Counts) -> str:
+    dropped = sorted(counts.dropped.items(), key=lambda item: -item[1])
+    reasons = ", ".join(f"{reason} {count:,}" for reason, count in dropped)
+    return f"{counts.documents:,} of {plural(counts.records, 'record')} kept" + (reasons and f"; dropped: {reasons}")

@@ -1,0 +1,36 @@
+"""A source's settings, completed from its first file."""
+
+import re
+
+from veritok.configs.recipe import SourceSettings
+from veritok.tasks.extract.forms import Form
+from veritok.tasks.extract.rows import Reading
+from veritok.tasks.wikitext import Cleaner, rules_digest
+
+_WIKIMEDIA_LICENSE = "CC-BY-SA-4.0"
+
+
+def resolve_source(source: SourceSettings, form: Form, fallback_name: str) -> SourceSettings:
+    site = form.site
+    database = re.sub(r"[^A-Za-z0-9._-]+", "-", site.database).strip("._-")[:64] if site else ""
+    language = re.sub(r"[^A-Za-z0-9-]", "", site.language)[:32] if site else ""
+    return source.model_copy(
+        update={
+            "name": source.name or source.wiki or database or fallback_name,
+            "format": form.format,
+            "language": language if source.language is None else source.language,
+            "license": source.license or (_WIKIMEDIA_LICENSE if site and site.is_wikimedia else None),
+        }
+    )
+
+
+def check_templates(source: SourceSettings) -> None:
+    """Raise `InputError` for a template rule that can't be read, before anything is downloaded."""
+    if source.templates:
+        Cleaner(source.language or "", {}, source.templates)
+
+
+def reading_of(resolved: SourceSettings) -> Reading:
+    shared = resolved.model_dump(include=set(Reading.model_fields))
+    rules = rules_digest(resolved.language or "") if resolved.format == "mediawiki" else None
+    return Reading(**shared, source=resolved.name or "", rules=rules)

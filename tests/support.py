@@ -1,0 +1,140 @@
+"""Small dumps and quick builds for tests."""
+
+import bz2
+import contextlib
+import io
+import json
+import random
+from dataclasses import dataclass
+from xml.sax.saxutils import escape
+
+import pyarrow as pa
+
+import veritok
+from veritok import cli
+from veritok.storage import manifests, tables
+from veritok.storage.store import Store
+
+HEADER = """<mediawiki xmlns="http://www.mediawiki.org/xml/export-0.11/" version="0.11" xml:lang="{language}">
+  <siteinfo>
+    <sitename>Test</sitename>
+    <dbname>{database}</dbname>
+    <base>https://wiki.example/wiki/Main_Page</base>
+    <namespaces>
+      <namespace key="0" />
+      <namespace key="1">Talk</namespace>
+      <namespace key="6">File</namespace>
+      <namespace key="10">Template</namespace>
+      <namespace key="14">Category</namespace>
+    </namespaces>
+  </siteinfo>
+"""
+FOOTER = "</mediawiki>\n"
+
+_SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstv" for vowel in "aeiou"]
+
+
+def prose(seed, words=120):
+    """Invented sentences, the same for the same seed and unlike those for any other."""
+    rng = random.Random(seed)
+    picked = ["".join(rng.choices(_SYLLABLES, k=rng.randint(1, 3))) for _ in range(words)]
+    return " ".join(" ".join(picked[start : start + 12]).capitalize() + "." for start in range(0, words, 12))
+
+
+def page(number, text=None, *, title=None, ns=0, redirect=False):
+    text = prose(number) if text is None else text
+    return f"""  <page>
+    <title>{escape(title or f"Page {number}")}</title>
+    <ns>{ns}</ns>
+    <id>{number}</id>{'<redirect title="Page 1" />' if redirect else ""}
+    <revision>
+      <id>{1000 + number}</id>
+      <timestamp>2024-05-06T07:08:09Z</timestamp>
+      <contributor><ip>192.0.2.1</ip></contributor>
+      <model>wikitext</model>
+      <text bytes="{len(text.encode())}" xml:space="preserve">{escape(text)}</text>
+    </revision>
+  </page>
+"""
+
+
+def pages(count, first=1):
+    """Articles; but ids that end in 7 are redirects, in 8 talk pages, and in 9 copies of the page eight before."""
+    return [
+        page(n, prose(n - 8 if n % 10 == 9 else n), ns=int(n % 10 == 8), redirect=n % 10 == 7)
+        for n in range(first, first + count)
+    ]
+
+
+def export(page_list, *, database="testwiki", language="en"):
+    return (HEADER.format(database=database, language=language) + "".join(page_list) + FOOTER).encode()
+
+
+def multistream(page_list, per_stream=10, *, database="testwiki"):
+    """The same export as Wikimedia packs it: a bz2 stream for the header, for each few pages, and for the footer."""
+    groups = ["".join(page_list[start : start + per_stream]) for start in range(0, len(page_list), per_stream)]
+    parts = [HEADER.format(database=database, language="en"), *groups, FOOTER]
+    return b"".join(bz2.compress(part.encode()) for part in parts)
+
+
+def write(path, data):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data.encode() if isinstance(data, str) else data)
+    return path
+
+
+def recipe(*files, source=None, **sections):
+    """A recipe's tables with a tiny tokenizer, and units and shards small enough that there are several."""
+    return {
+        "name": "test",
+        "source": {"files": [str(file) for file in files], "unit_size": "16KiB", **(source or {})},
+        "tokenizer": {"vocab_size": 400},
+        "shards": {"size": "16KiB"},
+        **sections,
+    }
+
+
+def build(recipe, store, **options):
+    """Build in this process, which is quickest for small inputs."""
+    return veritok.build(recipe, store, **{"workers": 1, **options})
+
+
+def corpus_rows(store, corpus):
+    store = Store.open(store)
+    shards = manifests.corpus_shards(store, manifests.read_manifest(store, corpus))
+    return _rows(store, shards, tables.CORPUS)
+
+
+def ledger_rows(store, corpus):
+    store = Store.open(store)
+    return _rows(store, manifests.ledger_shards(store, manifests.read_manifest(store, corpus)), tables.LEDGER)
+
+
+def token_rows(store, dataset):
+    store = Store.open(store)
+    manifest = manifests.read_manifest(store, dataset)
+    return _rows(store, manifests.token_shards(store, manifest), tables.token_schema(manifest.id_type))
+
+
+def _rows(store, shards, schema):
+    parts = [tables.TableFile(store, shard.data, schema).read() for shard in shards]
+    return pa.concat_tables(parts).to_pylist() if parts else []
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def run(*arguments):
+    """Run a command in this process."""
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        code = cli.run([str(argument) for argument in arguments])
+    return Outcome(code, out.getvalue(), err.getvalue())
