@@ -1,20 +1,21 @@
-"""A build: run the pipeline, then publish what it made."""
+"""The two ways to start the pipeline from Python: `build` and `refresh`. Each is a Prefect flow run if it can be."""
 
-import time
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from veritok.configs.loading import RecipeLike, load_recipe
-from veritok.errors import InputError
-from veritok.flows.pipeline import Built, Until, run_pipeline
-from veritok.flows.pool import PoolRunner
+from veritok.configs.loading import RecipeLike
+from veritok.flows.months import RefreshResult, refresh_order
+from veritok.flows.orders import DEFAULT_MAX_SHRINK, make_order
+from veritok.flows.pipeline import Until
+from veritok.flows.prefect_api import configured_api
 from veritok.flows.progress import Progress
+from veritok.flows.publish import carry_out
 from veritok.flows.result import BuildResult
-from veritok.flows.scheduler import Scheduler
-from veritok.storage import refs
-from veritok.storage.digests import short
-from veritok.storage.runs import RunRecord, add_run, run_journal
-from veritok.storage.store import Store, StoreLike
+from veritok.flows.runners import open_runner
+from veritok.storage.store import StoreLike
+
+if TYPE_CHECKING:
+    from veritok.tasks.sign import KeyLike
 
 
 def build(
@@ -26,6 +27,9 @@ def build(
     until: Until = None,
     name: str | None = None,
     workers: int | None = None,
+    dask: str | None = None,
+    prefect: bool | None = None,
+    key: "KeyLike | None" = None,
     progress: Progress | None = None,
 ) -> BuildResult:
     """Build a recipe into a store, and move a ref to the result.
@@ -38,32 +42,47 @@ def build(
         until: Stop after the `"corpus"` or the `"tokenizer"`.
         name: The ref to move. By default the recipe's name, with `-trial` added if there are overrides or a limit,
             and `-corpus` or `-tokenizer` if the build stops early.
-        workers: How many processes to use. By default, one a core.
+        workers: How many units run at once. By default, one a core.
+        dask: The address of a Dask scheduler to run the units on, in place of this machine's cores.
+        prefect: Whether to run as a Prefect flow. By default it does if a Prefect API is configured.
+        key: Sign the result, before the ref moves, with this private key: a path, or the bytes of the file.
         progress: Is told how far the build has come.
     """
-    if until not in (None, "corpus", "tokenizer"):
-        raise InputError(f'until is "corpus" or "tokenizer", not {until!r}')
-    if workers is not None and workers < 1:
-        raise InputError(f"workers must be 1 or more, not {workers}")
-    changes = {**(overrides or {}), **({} if limit is None else {"source.limit": limit})}
-    loaded = load_recipe(recipe, changes)
-    ref = refs.check_name(name or "-".join(filter(None, [loaded.name, "trial" if changes else None, until])))
-    started = time.perf_counter()
-    with PoolRunner(workers) as runner:
-        scheduler = Scheduler(Store.open(store), runner, progress)
-        built = run_pipeline(loaded, scheduler, until)
-    publish(scheduler, built, ref, time.perf_counter() - started)
-    return BuildResult.of(built, ref, scheduler)
+    order = make_order(recipe, store, overrides=overrides, limit=limit, until=until, name=name, key=key)
+    with open_runner(workers, dask) as runner:
+        if not _is_flow(prefect):
+            return carry_out(order, runner, progress or Progress()).result
+        runner.warm_up()  # while Prefect is being imported
+        from veritok.flows.orchestration import runs
+
+        return runs.run_as_flow(runs.BUILD, runs.build_in_flow, order, runner, progress or Progress())
 
 
-def publish(scheduler: Scheduler, built: Built, name: str, seconds: float) -> None:
-    """The ref moves last, so it never names anything incomplete."""
-    store = scheduler.store
-    scheduler.expect("publish", 0)
-    if any(tally.run for tally in scheduler.tallies.values()) or not run_journal(store, built.last).length():
-        record = RunRecord(
-            runner="pool", workers=scheduler.runner.workers, seconds=round(seconds, 3), origins=built.origins
-        )
-        add_run(store, built.last, record)
-    moved = refs.set_ref(store, name, built.last)
-    scheduler.finish("publish", f"{name} {'is now' if moved else 'is still'} {short(built.last)}")
+def refresh(
+    recipe: RecipeLike,
+    store: StoreLike = None,
+    *,
+    name: str | None = None,
+    max_shrink: float = DEFAULT_MAX_SHRINK,
+    workers: int | None = None,
+    dask: str | None = None,
+    prefect: bool | None = None,
+    key: "KeyLike | None" = None,
+    progress: Progress | None = None,
+) -> RefreshResult:
+    """Build the newest month that all of a recipe's wikis have, and move the ref. With nothing new, change nothing.
+
+    If a source has lost more than the share `max_shrink` of its documents, this raises `IntegrityError` and leaves
+    the ref alone. The other arguments are those of `build`.
+    """
+    order = make_order(recipe, store, name=name, key=key, max_shrink=max_shrink)
+    with open_runner(workers, dask) as runner:
+        if not _is_flow(prefect):
+            return refresh_order(order, runner, progress or Progress())
+        from veritok.flows.orchestration import runs
+
+        return runs.run_as_flow(runs.REFRESH, runs.refresh_in_flow, order, runner, progress or Progress())
+
+
+def _is_flow(choice: bool | None) -> bool:
+    return configured_api() is not None if choice is None else choice

@@ -1,12 +1,21 @@
 """The runner for one machine: a pool of worker processes."""
 
+import logging
 import os
+import signal
 import threading
 import time
+from concurrent.futures import BrokenExecutor
+from importlib import import_module
 from typing import Any, Self
 
+from veritok.errors import UnreachableError
 from veritok.storage.store import Store
 from veritok.tasks.step import J, Out, Step, execute
+
+log = logging.getLogger(__name__)
+
+MAX_ATTEMPTS = 5
 
 
 def default_workers() -> int:
@@ -22,32 +31,80 @@ class PoolRunner:
     The pool is loky's, whose workers, unlike the standard library's, don't run the caller's script again.
     """
 
+    name = "pool"
+
     def __init__(self, workers: int | None = None) -> None:
         self.workers = self.threads = workers or default_workers()
         self._lock = threading.Lock()
         self._pool: Any = None
+        self._is_closed = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._pool:
-            self._pool.shutdown(kill_workers=True)
+        self._is_closed = True
+        if self.workers > 1:  # otherwise the lock is held for as long as a job runs
+            with self._lock:
+                pool = self._pool
+            self._discard(pool)
+
+    def warm_up(self) -> None:
+        if self.workers > 1:
+            for _ in range(self.workers):
+                self._current().submit(_import_steps)
 
     def run(self, step: Step[J, Out], store: Store, job: J) -> Out:
-        with self._lock:
-            if self.workers == 1:
+        if self.workers == 1:
+            with self._lock:
+                self._check_open()
                 return execute(step, store, job)
-            if self._pool is None:
-                import loky
+        # A dead worker breaks its whole pool, so the jobs beside it are tried again too.
+        for _ in range(MAX_ATTEMPTS):
+            pool = self._current()
+            try:
+                output: Out = pool.submit(execute, step, store, job).result()
+                return output
+            except RuntimeError as error:
+                if not isinstance(error, BrokenExecutor) and pool is self._pool:
+                    raise
+                if self._discard(pool):
+                    log.warning("a worker process died; starting new ones")
+        raise UnreachableError(
+            f"a worker process died {MAX_ATTEMPTS} times during {step.name} {job.label}. If memory ran out, try fewer "
+            "--workers, or a smaller shards.size or tokenizer.sample_bytes"
+        )
 
+    def _current(self) -> Any:
+        import loky
+
+        with self._lock:
+            self._check_open()
+            if self._pool is None:
                 self._pool = loky.ProcessPoolExecutor(self.workers, initializer=_follow, initargs=(os.getpid(),))
-        output: Out = self._pool.submit(execute, step, store, job).result()
-        return output
+            return self._pool
+
+    def _discard(self, pool: Any) -> bool:
+        """End a pool, and say whether this call was the one that did."""
+        with self._lock:
+            if pool is None or pool is not self._pool:
+                return False
+            self._pool = None
+            pool.shutdown(kill_workers=True)
+            return True
+
+    def _check_open(self) -> None:
+        if self._is_closed:
+            raise RuntimeError("the build was stopped")
+
+
+def _import_steps() -> None:
+    import_module("veritok.tasks.extract.steps")
 
 
 def _follow(driver: int) -> None:
-    """End this worker when its driver is gone, however it went."""
+    """End this worker when its driver is gone, however it went. Ctrl-C reaches all, and is the driver's to handle."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:
         while os.getppid() == driver:

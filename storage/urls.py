@@ -4,7 +4,7 @@ import os
 import re
 from importlib.metadata import version
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, quote
 
 from veritok.errors import InputError
 
@@ -47,7 +47,9 @@ def redact(text: str) -> str:
 
 def user_agent() -> str:
     """Wikimedia answers 403 to a library's default; it asks for a name, a version and a contact."""
-    contact = os.environ.get("VERITOK_CONTACT", "verifiable data pipeline; no contact set")
+    contact = quote(
+        os.environ.get("VERITOK_CONTACT") or "verifiable data pipeline; no contact set", safe=" @:/;,+<>=?&"
+    )
     return f"veritok/{version('veritok')} ({contact})"
 
 

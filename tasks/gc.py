@@ -23,6 +23,7 @@ RELEASED = "released"
 
 _THREADS = 16
 _BATCH = 256
+_CONDITIONAL = ("Would release", "Would delete", "Would keep")
 _OBJECT_KEY = re.compile(rf"{OBJECTS}/[0-9a-f]{{2}}/[0-9a-f]{{64}}")
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 
@@ -40,6 +41,16 @@ class Garbage:
     bytes: int
     kept_objects: int
     kept_bytes: int
+
+    def __str__(self) -> str:
+        release, delete, keep = ("Released", "Deleted", "Kept") if self.deleted else _CONDITIONAL
+        lines = [
+            f"{release} the data of {', '.join(self.released)}" if self.released else "",
+            f"{delete} {self.bytes / 1e6:,.1f} MB: {self.objects:,} objects, {self.cache_entries:,} cache entries, "
+            f"{self.scratch_files:,} unfinished downloads",
+            f"{keep} {self.kept_bytes / 1e6:,.1f} MB: {self.kept_objects:,} objects",
+        ]
+        return "\n".join(filter(None, lines))
 
 
 @dataclass(frozen=True)

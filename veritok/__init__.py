@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from veritok.errors import VeritokError as VeritokError
     from veritok.export import export_dataset as export_dataset
     from veritok.flows.build import build as build
+    from veritok.flows.build import refresh as refresh
     from veritok.flows.result import BuildResult as BuildResult
     from veritok.folders import fetch as fetch
     from veritok.reader import open_dataset as open_dataset
@@ -53,6 +54,7 @@ _HOMES = {
     "copy": "veritok.upkeep.copying",
     "set_ref": "veritok.upkeep.naming",
     "remove_ref": "veritok.upkeep.naming",
+    "refresh": "veritok.flows.build",
 }
 
 __all__ = sorted(_HOMES)

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -13,7 +13,7 @@ from veritok.errors import InputError, UnreachableError
 from veritok.storage.backends import AbsentError
 from veritok.storage.urls import join, redact
 from veritok.tasks.download.origins import Located, Origin
-from veritok.tasks.download.places import as_path, file_system, is_web, read_blocks
+from veritok.tasks.download.places import as_path, file_system, is_web, read_small
 
 MAX_LISTING_BYTES = 32 * 2**20
 
@@ -105,24 +105,28 @@ class Mirror:
         """The dump of the source's date, with its parts in page order."""
         date = self._source.date
         if date == "latest":
-            for dump in self.finished():
-                return dump
-            raise InputError(
-                f"{redact(self._url)} has no finished dump of {self._source.wiki}; check the mirror, and that "
-                "the wiki is given by its database name, such as simplewiki or dewiki"
-            )
+            return next(self.on_offer())
         # Where both layouts have the day, its spelling says which is meant.
         for layout in sorted(self._layouts, key=lambda layout: layout.spell(day_of(date)) != date):
             if found := self._dump(layout, day_of(date)):
                 return found
-        offered = ", ".join(str(dump.date) for dump in self.finished()) or "none"
+        offered = ", ".join(str(dump.date) for dump in self._finished()) or "none"
         raise InputError(
             f"{redact(self._url)} has no finished dump of {self._source.wiki} for {date}: it has expired, is still "
             f"being made, or never existed. Dates on offer: {offered}"
         )
 
-    def finished(self) -> Iterator[Located]:
-        """The finished dumps, newest first. Of two on one day the classic comes first, as it is the smaller."""
+    def on_offer(self) -> Iterator[Located]:
+        """The finished dumps, newest first, of which there must be one. On a tie the classic, being smaller, leads."""
+        dumps = self._finished()
+        if (newest := next(dumps, None)) is None:
+            raise InputError(
+                f"{redact(self._url)} has no finished dump of {self._source.wiki}; check the mirror, and that "
+                "the wiki is given by its database name, such as simplewiki or dewiki"
+            )
+        return chain([newest], dumps)
+
+    def _finished(self) -> Iterator[Located]:
         listed = [(day, layout) for layout in self._layouts for day in self._days(layout)]
         for day, layout in sorted(listed, key=lambda pair: pair[0], reverse=True):
             if dump := self._dump(layout, day):
@@ -166,13 +170,7 @@ def _list_folder(url: str) -> list[str]:
 
 
 def _read_listing(url: str) -> str:
-    data = bytearray()
-    with closing(read_blocks(url)) as blocks:
-        for block in blocks:
-            data += block
-            if len(data) > MAX_LISTING_BYTES:
-                raise _malformed(url, f"it is larger than the limit of {MAX_LISTING_BYTES >> 20} MiB")
-    return data.decode("utf-8-sig", errors="replace")
+    return read_small(url, MAX_LISTING_BYTES).decode("utf-8-sig", errors="replace")
 
 
 def _malformed(url: str, reason: str) -> UnreachableError:

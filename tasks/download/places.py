@@ -1,7 +1,7 @@
 """Reading from wherever a URL points: a disk, a web server, S3, or anything else that fsspec knows."""
 
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -44,6 +44,16 @@ def read_blocks(url: str, start: int = 0) -> Generator[bytes, None, None]:
                 file.seek(start)
             while block := file.read(BLOCK_BYTES):
                 yield block
+
+
+def read_small(url: str, limit: int) -> bytes:
+    data = bytearray()
+    with closing(read_blocks(url)) as blocks:
+        for block in blocks:
+            data += block
+            if len(data) > limit:
+                raise InputError(f"{redact(url)} is larger than the limit of {limit >> 20} MiB for its kind")
+    return bytes(data)
 
 
 def _read_path(path: Path, start: int) -> Iterator[bytes]:

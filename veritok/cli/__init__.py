@@ -40,6 +40,8 @@ _COMMANDS = (
     ("gc", "upkeep:gc", "Free what no ref needs."),
     ("diff", "diff:diff", "Say what differs between two builds."),
     ("report", "report:report", "Describe a dataset in one HTML page."),
+    ("refresh", "schedules:refresh", "Build a new dump, if there is one."),
+    ("serve", "schedules:serve", "Refresh a recipe on a schedule."),
 )
 
 

@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 import veritok
 from veritok.cli.common import JsonOption, StoreOption, format_size, print_json, say
+from veritok.cli.running import DaskOption, KeyOption, PrefectOption, WorkersOption, quieten_prefect
 
 if TYPE_CHECKING:
     from veritok.flows.result import BuildResult
@@ -20,7 +21,10 @@ def build(
     limit: int | None = None,
     until: Literal["corpus", "tokenizer"] | None = None,
     name: str | None = None,
-    workers: int | None = None,
+    workers: WorkersOption = None,
+    dask: DaskOption = None,
+    prefect: PrefectOption = None,
+    key: KeyOption = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -40,16 +44,25 @@ def build(
         Stop after this artifact.
     name
         The ref to move. Default: the recipe's name; with --set or --limit, NAME-trial.
-    workers
-        How many processes to use. Default: one a core.
     """
     from veritok.cli.progress import show_progress
     from veritok.configs.loading import parse_override
 
     changes = dict(map(parse_override, overrides))
+    quieten_prefect()
     with show_progress() as progress:
         result = veritok.build(
-            recipe, store, overrides=changes, limit=limit, until=until, name=name, workers=workers, progress=progress
+            recipe,
+            store,
+            overrides=changes,
+            limit=limit,
+            until=until,
+            name=name,
+            workers=workers,
+            dask=dask,
+            prefect=prefect,
+            key=key,
+            progress=progress,
         )
     if as_json:
         print_json(result)

@@ -108,12 +108,6 @@ def gc(
     if as_json:
         print_json(garbage)
         return
-    if garbage.released:
-        say(f"{'Released' if yes else 'Would release'} the data of {', '.join(garbage.released)}")
-    say(
-        f"{'Deleted' if yes else 'Would delete'} {format_size(garbage.bytes)}: {garbage.objects:,} objects, "
-        f"{garbage.cache_entries:,} cache entries, {garbage.scratch_files:,} unfinished downloads"
-    )
-    say(f"{'Kept' if yes else 'Would keep'} {format_size(garbage.kept_bytes)}: {garbage.kept_objects:,} objects")
+    say(str(garbage))
     if not yes and (garbage.bytes or garbage.released):
         say("Add --yes to delete.")

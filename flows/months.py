@@ -1,0 +1,87 @@
+"""A refresh: build the newest month that all of a recipe's wikis have, unless the ref is there already."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from veritok.configs.recipe import SourceSettings
+from veritok.flows.orders import Order
+from veritok.flows.progress import Progress
+from veritok.flows.publish import carry_out
+from veritok.flows.result import BuildResult
+from veritok.flows.runners import NamedRunner
+from veritok.flows.succession import SupersededError, corpus_at, dump_dates, follows_latest
+from veritok.storage import refs
+from veritok.tasks.download import Mirror
+from veritok.tasks.download.mirror import day_of
+
+log = logging.getLogger(__name__)
+
+Status = Literal["moved", "unchanged", "waiting", "superseded"]
+
+_EXPLANATIONS: dict[Status, str] = {
+    "moved": "{name} has moved to the new build",
+    "unchanged": "nothing new: {name} is up to date",
+    "waiting": "nothing to build yet: the wikis of {name} have no finished month in common",
+    "superseded": "nothing new: {name} has a newer dump already",
+}
+
+
+@dataclass(frozen=True)
+class RefreshResult:
+    """The fields are the keys of `veritok refresh --json`."""
+
+    name: str
+    status: Status
+    dates: dict[str, str]
+    """The dump that was chosen for each source whose date is `latest`."""
+    build: BuildResult | None
+
+    def __str__(self) -> str:
+        return _EXPLANATIONS[self.status].format(name=self.name)
+
+
+def refresh_order(order: Order, runner: NamedRunner, progress: Progress) -> RefreshResult:
+    """With no new dump the build still runs, to notice a changed recipe or file. It finds all else in the cache."""
+    following = {_name(source): source for source in order.recipe.source if follows_latest(source)}
+    offered = _newest_common_month({name: _dates(source, order) for name, source in following.items()})
+    if offered is None:
+        return RefreshResult(order.name, "waiting", {}, None)
+    held = dump_dates(corpus_at(order.store, refs.head(order.store, order.name)))
+    if any(day_of(date) < day_of(held.get(name, "")) for name, date in offered.items()):
+        return RefreshResult(order.name, "superseded", offered, None)
+    # The other layout's dump of the same day is not news.
+    dates = {name: held[name] if day_of(held.get(name, "")) == day_of(date) else date for name, date in offered.items()}
+    for name, date in dates.items():
+        log.info(f"{name}: the dump of {date}")
+    sources = tuple(
+        source.model_copy(update={"date": dates[_name(source)]}) if follows_latest(source) else source
+        for source in order.recipe.source
+    )
+    try:
+        published = carry_out(order, runner, progress, order.recipe.model_copy(update={"source": sources}))
+    except SupersededError:
+        return RefreshResult(order.name, "superseded", dates, None)
+    return RefreshResult(order.name, "moved" if published.moved else "unchanged", dates, published.result)
+
+
+def _name(source: SourceSettings) -> str:
+    return source.name or str(source.wiki)
+
+
+def _dates(source: SourceSettings, order: Order) -> Iterator[str]:
+    return (str(dump.date) for dump in Mirror(source, Path(order.recipe.folder)).on_offer())
+
+
+def _newest_common_month(offers: dict[str, Iterator[str]]) -> dict[str, str] | None:
+    """Each offer lists dates newest first. It is read no further than needed, as each date costs a request."""
+    dates = {name: next(offer) for name, offer in offers.items()}
+    while len({day_of(date)[:6] for date in dates.values()}) > 1:
+        ahead = max(dates, key=lambda name: day_of(dates[name]))
+        log.info(f"{ahead} has a dump of {dates[ahead]}, but not every wiki has that month")
+        if (older := next(offers[ahead], None)) is None:
+            return None
+        dates[ahead] = older
+    return dates

@@ -1,0 +1,96 @@
+"""The runner for an existing Dask cluster, whose workers share nothing with the driver but the store."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from distributed import KilledWorker
+from prefect_dask.client import PrefectDaskClient
+
+from veritok.errors import InputError, UnreachableError
+from veritok.flows.installation import check_alike, execute_alike, installation
+from veritok.flows.pool import default_workers
+from veritok.storage import patience
+from veritok.storage.store import Store
+from veritok.tasks.step import J, Out, Step
+
+log = logging.getLogger(__name__)
+
+WAIT_FOR_WORKERS_SECONDS = 600
+_POLL_SECONDS = 5
+
+
+class DaskRunner:
+    name = "dask"
+
+    def __init__(self, client: Any, address: str, workers: int | None) -> None:
+        self._client = client
+        self._address = address
+        self._wait_for_a_worker()
+        for worker, found in self._ask_workers(installation).items():
+            check_alike(installation(), found, worker)
+        self.workers = workers or max(sum(client.nthreads().values()), 1)
+        self.threads: int = min(self._ask_workers(default_workers).values(), default=1)
+
+    def warm_up(self) -> None:
+        """The workers are running already."""
+
+    def run(self, step: Step[J, Out], store: Store, job: J) -> Out:
+        output: Out = self.call(self.prepare(step, store, job))
+        return output
+
+    def prepare(self, step: Step[J, Out], store: Store, job: J) -> Callable[[], Out]:
+        return partial(execute_alike, installation(), step, store, job)
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Run a function or a Prefect task on a worker. If that worker dies, Dask gives it to another."""
+        try:
+            future = self._client.submit(function, *arguments, pure=False)
+            while True:
+                try:
+                    return future.result(timeout=_POLL_SECONDS)
+                except TimeoutError:
+                    if future.status == "error":  # the job's own
+                        raise
+                    self._wait_for_a_worker()
+        except KilledWorker:
+            raise UnreachableError("one unit ended several Dask workers in a row; give them more memory") from None
+        except (CancelledError, OSError) as error:
+            raise UnreachableError(f"lost the Dask cluster at {self._address}: {error}") from None
+
+    def _wait_for_a_worker(self) -> None:
+        deadline = time.monotonic() + WAIT_FOR_WORKERS_SECONDS
+        if not self._client.nthreads():
+            log.info(f"waiting for a worker to join the Dask cluster at {self._address}")
+        while not self._client.nthreads():
+            if time.monotonic() > deadline:
+                raise UnreachableError(
+                    f"the Dask cluster at {self._address} has had no worker for {WAIT_FOR_WORKERS_SECONDS} s"
+                )
+            time.sleep(0.5)
+
+    def _ask_workers(self, question: Callable[[], Any]) -> dict[str, Any]:
+        answers = self._client.run(question, on_error="return")
+        for worker, answer in answers.items():
+            if isinstance(answer, ImportError | AttributeError):
+                raise InputError(f"the worker {worker} is refused: install this release of veritok there ({answer})")
+        # One that has just died needn't stop the build.
+        return {worker: answer for worker, answer in answers.items() if not isinstance(answer, Exception)}
+
+
+@contextmanager
+def connect(address: str, workers: int | None) -> Iterator[DaskRunner]:
+    try:
+        client = PrefectDaskClient(address, timeout=patience.timeout(), set_as_default=False)
+    except OSError:
+        raise UnreachableError(f"no Dask scheduler answers at {address}") from None
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{address} is not a Dask scheduler's address, such as tcp://host:8786: {error}") from None
+    try:
+        yield DaskRunner(client, address, workers)
+    finally:
+        client.close()

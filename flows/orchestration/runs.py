@@ -1,0 +1,119 @@
+"""What happens inside a flow run, whether a deployment or `veritok build` started it."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, TypeVar, cast
+
+from prefect import Flow, get_client, get_run_logger
+from prefect.exceptions import MissingContextError
+from prefect.runtime import flow_run
+from prefect.settings import (
+    PREFECT_SERVER_EPHEMERAL_ENABLED,
+    PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS,
+    get_current_settings,
+    temporary_settings,
+)
+
+from veritok.errors import UnreachableError
+from veritok.flows.months import RefreshResult, refresh_order
+from veritok.flows.orchestration.stages import StageProgress
+from veritok.flows.orchestration.summary import publish_summary
+from veritok.flows.orchestration.units import TaskRunRunner
+from veritok.flows.orders import Order
+from veritok.flows.progress import Progress
+from veritok.flows.publish import carry_out
+from veritok.flows.result import BuildResult
+from veritok.flows.runners import NamedRunner
+from veritok.storage.urls import redact
+
+log = logging.getLogger(__name__)
+
+BUILD, REFRESH, GC = "veritok-build", "veritok-refresh", "veritok-gc"
+
+T = TypeVar("T")
+
+_body: ContextVar[Callable[[], Any]] = ContextVar("body")
+
+
+def build_in_flow(order: Order, runner: NamedRunner, progress: Progress) -> BuildResult:
+    with logging_to_prefect(), StageProgress(progress) as stages:
+        result = carry_out(order, TaskRunRunner(runner), stages).result
+        publish_summary(result)
+    return result
+
+
+def refresh_in_flow(order: Order, runner: NamedRunner, progress: Progress) -> RefreshResult:
+    with logging_to_prefect(), StageProgress(progress) as stages:
+        result = refresh_order(order, TaskRunRunner(runner), stages)
+        get_run_logger().info("%s", result)
+        if result.build and result.status == "moved":
+            publish_summary(result.build)
+    return result
+
+
+def run_as_flow(
+    name: str, body: Callable[[Order, NamedRunner, Progress], T], order: Order, runner: NamedRunner, progress: Progress
+) -> T:
+    """Run `body` as a run of the flow `name`, here and now.
+
+    Prefect stores a run's parameters, so they only describe the order. Its URLs and key stay in this process.
+    """
+    flow = Flow(_call_body, name=name, flow_run_name="{ref}", persist_result=False, validate_parameters=False)
+    token = _body.set(partial(body, order, runner, progress))
+    try:
+        with reaching_prefect():
+            return cast(T, flow(ref=order.name, store=str(order.store), until=order.until))
+    finally:
+        _body.reset(token)
+
+
+def _call_body(ref: str, store: str, until: str | None) -> Any:
+    if get_current_settings().api.url:
+        log.info(f"Prefect flow run: {redact(flow_run.ui_url or flow_run.id)}")
+    return _body.get()()
+
+
+@contextmanager
+def reaching_prefect() -> Iterator[None]:
+    """Check that the configured API answers; with none configured, allow Prefect's temporary server."""
+    if api := get_current_settings().api.url:
+        with get_client(sync_client=True) as client:
+            if error := client.api_healthcheck():
+                raise UnreachableError(
+                    f"can't reach the Prefect API at {redact(api)} ({redact(str(error).partition(chr(10))[0])}): "
+                    "start the server, or build without it with --no-prefect"
+                )
+        yield
+        return
+    os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
+    # Its default of 20 s runs out on a new database.
+    with temporary_settings(
+        {PREFECT_SERVER_EPHEMERAL_ENABLED: True, PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS: 180}
+    ):
+        yield
+
+
+class _ToRunLog(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(MissingContextError):
+            get_run_logger().log(record.levelno, "%s", record.getMessage())
+
+
+@contextmanager
+def logging_to_prefect() -> Iterator[None]:
+    """Put veritok's messages in the log of the current run, which Prefect also prints."""
+    logger, handler = logging.getLogger("veritok"), _ToRunLog(logging.INFO)
+    level, propagate = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(level or logging.INFO)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        logger.propagate = propagate

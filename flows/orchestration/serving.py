@@ -1,0 +1,90 @@
+"""Deployments that this process serves itself: a schedule for one machine, with no work pool."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from prefect import Flow, serve
+from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
+from prefect.client.schemas.schedules import CronSchedule
+from prefect.types.entrypoint import EntrypointType
+from pydantic import ValidationError
+
+from veritok.configs.loading import shipped_names
+from veritok.errors import InputError
+from veritok.flows.orchestration import deployed
+from veritok.flows.orchestration.blocks import SECRET, signing_key
+from veritok.flows.orchestration.runs import reaching_prefect
+from veritok.flows.orders import make_order
+from veritok.storage.urls import redact, scheme_of
+from veritok.tasks.download.places import is_web
+
+_ONE_AT_A_TIME = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
+
+
+def serve_recipe(
+    recipe: str,
+    store: str | None,
+    *,
+    cron: str,
+    keep: int | None,
+    gc_cron: str,
+    name: str | None,
+    max_shrink: float,
+    workers: int | None,
+    dask: str | None,
+    key: str | None,
+    announce: Callable[[list[str]], None],
+) -> None:
+    """Serve a refresh on `cron`, a build on demand, and a gc, which has a schedule if `keep` is given."""
+    if any(count is not None and count < 1 for count in (keep, workers)):
+        raise InputError("--keep and --workers must be 1 or more")
+    refreshing, collecting = _schedule(cron), _schedule(gc_cron)
+    with reaching_prefect():
+        # What is wrong with the recipe or the key is said now, and not in the night.
+        order = make_order(recipe, store, name=name, max_shrink=max_shrink, key=signing_key(key))
+        shared = {
+            "recipe": _from_anywhere(recipe),
+            "store": _storable(order.store.backend.url),
+            "name": name,
+            "workers": workers,
+            "dask": dask,
+            "key": key if not key or key.startswith(SECRET) else str(Path(key).expanduser().absolute()),
+        }
+        pruning = {"store": shared["store"], "keep": keep, "names": [order.name], "delete": keep is not None}
+        deployments = [
+            _deployment(deployed.refresh, order.name, {**shared, "max_shrink": max_shrink}, refreshing),
+            _deployment(deployed.build, order.name, shared, None),
+            _deployment(deployed.gc, order.name, pruning, collecting if keep else None),
+        ]
+        announce([f"{deployment.flow_name}/{deployment.name}" for deployment in deployments])
+        serve(*deployments, print_starting_message=False)
+
+
+def _deployment(flow: Flow[..., Any], name: str, parameters: dict[str, Any], schedule: CronSchedule | None) -> Any:
+    return flow.to_deployment(
+        name.replace(".", "-"),  # Prefect would take what follows a dot for a file's suffix
+        parameters=parameters,
+        schedules=[schedule] if schedule else [],
+        concurrency_limit=_ONE_AT_A_TIME,
+        entrypoint_type=EntrypointType.MODULE_PATH,
+    )
+
+
+def _schedule(cron: str) -> CronSchedule:
+    try:
+        return CronSchedule(cron=cron, timezone="UTC")
+    except ValidationError:
+        raise InputError(f"{cron!r} is not a cron schedule, such as '0 6 * * *' for 06:00 UTC every day") from None
+
+
+def _from_anywhere(recipe: str) -> str:
+    if scheme_of(recipe) or (recipe in shipped_names() and not Path(recipe).is_file()):
+        return _storable(recipe)
+    return str(Path(recipe).absolute())
+
+
+def _storable(url: str) -> str:
+    if is_web(url) and redact(url) != url:
+        raise InputError(f"the URL {redact(url)} may hold a secret, and Prefect stores parameters: put it in a recipe")
+    return url

@@ -1,0 +1,79 @@
+"""Whether a new build may take the place of the one that a ref names."""
+
+import logging
+
+from veritok.configs.recipe import SourceSettings
+from veritok.errors import DamagedObjectError, InputError, IntegrityError, MissingObjectError
+from veritok.flows.orders import Order
+from veritok.flows.pipeline import Built
+from veritok.storage.manifests import CorpusManifest, DatasetManifest, read_manifest
+from veritok.storage.refs import RefEntry
+from veritok.storage.store import Store
+from veritok.tasks.download.mirror import day_of
+
+log = logging.getLogger(__name__)
+
+
+class SupersededError(InputError):
+    """The ref names a newer dump than the one that was built: a later run overtook this one, or the mirror lags."""
+
+
+def follows_latest(source: SourceSettings) -> bool:
+    return bool(source.wiki) and not source.files and source.date == "latest"
+
+
+def corpus_at(store: Store, entry: RefEntry | None) -> CorpusManifest | None:
+    if entry is None or entry.target is None:
+        return None
+    try:
+        manifest = read_manifest(store, entry.target)
+        if isinstance(manifest, DatasetManifest):
+            return store.get_record(manifest.corpus, CorpusManifest)
+    except (DamagedObjectError, MissingObjectError) as error:  # a build is how such a ref is healed
+        log.warning(f"{entry.name} can't be compared with the new build: {error}")
+        return None
+    return manifest if isinstance(manifest, CorpusManifest) else None
+
+
+def dump_dates(corpus: CorpusManifest | None) -> dict[str, str]:
+    """By the name of each source that has a date."""
+    sources = corpus.recipe.get("source") if corpus else None
+    tables = [source for source in sources if isinstance(source, dict)] if isinstance(sources, list) else []
+    return {str(table.get("name")): str(table["date"]) for table in tables if "date" in table}
+
+
+def check_succession(order: Order, built: Built, last: RefEntry | None) -> None:
+    if order.max_shrink is None and not any(map(follows_latest, order.recipe.source)):
+        return
+    if old := corpus_at(order.store, last):
+        new = order.store.get_record(built.corpus, CorpusManifest)
+        if complaint := _older_dump(order, old, new):
+            raise SupersededError(_refusal(order, built, complaint))
+        if complaint := _shrunken_source(order, old, new):
+            raise IntegrityError(_refusal(order, built, complaint))
+
+
+def _older_dump(order: Order, old: CorpusManifest, new: CorpusManifest) -> str | None:
+    """A date that the recipe spells out is meant, whatever the ref has."""
+    before, after = dump_dates(old), dump_dates(new)
+    for settings, source in zip(order.recipe.source, new.sources, strict=True):
+        name = source.name
+        if follows_latest(settings) and name in before and day_of(after[name]) < day_of(before[name]):
+            return f"it has the {name} dump of {before[name]}, which is newer than this build's of {after[name]}"
+    return None
+
+
+def _shrunken_source(order: Order, old: CorpusManifest, new: CorpusManifest) -> str | None:
+    before = {source.name: source.counts.documents for source in old.sources}
+    for source in new.sources:
+        had, has = before.get(source.name, 0), source.counts.documents
+        if order.max_shrink is not None and had and (had - has) / had > order.max_shrink:
+            return (
+                f"{source.name} shrank from {had:,} to {has:,} documents, by {(had - has) / had:.1%}, "
+                f"and the limit is {order.max_shrink:.1%}"
+            )
+    return None
+
+
+def _refusal(order: Order, built: Built, complaint: str) -> str:
+    return f"{order.name} was not moved: {complaint}. To move it anyway: veritok ref set {order.name} {built.last}"
