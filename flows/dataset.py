@@ -73,7 +73,8 @@ def _check_unknown_rate(rate: float, limit: float) -> None:
 
 def _resolved_recipe(recipe: Recipe, tokenizer: TokenizerBundle, framing: Framing) -> dict[str, JsonValue]:
     is_trained = isinstance(recipe.tokenizer, TrainSettings)
-    settings = recipe.tokenizer.model_dump(mode="json", exclude_none=True) if is_trained else {"from": tokenizer.digest}
+    trained = recipe.tokenizer.model_dump(mode="json", exclude_none=True)
+    settings: JsonValue = trained if is_trained else {"from": tokenizer.digest}
     bos, eos = (_spelling(tokenizer.vocabulary, marker) for marker in (framing.bos_id, framing.eos_id))
     return {"tokenizer": settings, "shards": {**recipe.shards.model_dump(mode="json"), "bos": bos, "eos": eos}}
 

@@ -4,7 +4,6 @@ The cache is asked for a whole corpus or dataset before it is asked for units. A
 none of the intermediate objects that `gc` frees, and leaves the modules that do the work (and pyarrow) unimported.
 """
 
-import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -24,8 +23,6 @@ from veritok.tasks.step import VERSIONS, Artifact, Job, Memo
 from veritok.tasks.tokenizer import TokenizerBundle
 from veritok.tasks.train import TRAIN, TrainJob
 from veritok.tasks.wikitext import rules_digest
-
-log = logging.getLogger(__name__)
 
 Until = Literal["corpus", "tokenizer"] | None
 
@@ -137,10 +134,8 @@ def _train(scheduler: Scheduler, settings: TrainSettings, corpus: str, reference
         threads=scheduler.runner.threads,
     )
     bundle = TokenizerBundle.load(scheduler.store, scheduler.run(TRAIN, job).manifest)
-    size = bundle.vocabulary.size
-    if size < settings.vocab_size:
-        log.warning(f"the corpus yields only {size:,} tokens, fewer than the vocab_size of {settings.vocab_size:,}")
-    scheduler.finish("train", f"{settings.type}, {plural(size, 'token')} in the vocabulary")
+    tokenizers.warn_if_smaller(bundle, settings)
+    scheduler.finish("train", f"{settings.type}, {plural(bundle.vocabulary.size, 'token')} in the vocabulary")
     return bundle
 
 

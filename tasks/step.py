@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import version
 from typing import Any, Generic, TypeVar
 
 import rfc8785
@@ -15,6 +14,7 @@ from veritok.storage.backends import AbsentError
 from veritok.storage.digests import PREFIX, Digest
 from veritok.storage.graph import reachable
 from veritok.storage.records import MAX_RECORD_BYTES, Record
+from veritok.storage.runs import library_versions
 from veritok.storage.store import Store
 
 CACHE = "cache"
@@ -65,7 +65,7 @@ class Memo(Generic[J, Out]):
         store.backend.write(self._key(job), [output.canonical()])
 
     def _key(self, job: J) -> str:
-        inputs = [self.name, VERSIONS[self.stage], _versions(self.libraries), job.model_dump(mode="json")]
+        inputs: list[Any] = [self.name, VERSIONS[self.stage], _versions(self.libraries), job.model_dump(mode="json")]
         key = hashlib.sha256(rfc8785.dumps(inputs)).hexdigest()
         return f"{CACHE}/{key[:2]}/{key}.json"
 
@@ -100,5 +100,5 @@ def _digests_in(value: Any) -> Iterator[str]:
 
 
 @cache
-def _versions(libraries: tuple[str, ...]) -> Any:
-    return {name: version(name) for name in libraries}
+def _versions(libraries: tuple[str, ...]) -> dict[str, str]:
+    return library_versions(libraries)

@@ -7,7 +7,7 @@ from veritok.tasks.tokenizer.bundle import TokenizerBundle, vocabulary
 from veritok.tasks.tokenizer.documents import DocumentEncoder
 from veritok.tasks.tokenizer.engines.base import Vocabulary
 from veritok.tasks.tokenizer.importing import import_tokenizer, read_folder
-from veritok.tasks.tokenizer.trainers import check_settings, train, training_libraries
+from veritok.tasks.tokenizer.trainers import check_settings, train, training_libraries, warn_if_smaller
 
 __all__ = [
     "DocumentEncoder",
@@ -19,4 +19,5 @@ __all__ = [
     "train",
     "training_libraries",
     "vocabulary",
+    "warn_if_smaller",
 ]

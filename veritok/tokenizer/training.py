@@ -12,7 +12,7 @@ from veritok.storage import refs
 from veritok.storage.manifests import CorpusManifest, corpus_shards
 from veritok.storage.runs import RunRecord, add_run
 from veritok.storage.store import Store, StoreLike
-from veritok.tasks.tokenizer import TokenizerBundle, check_settings, train
+from veritok.tasks.tokenizer import TokenizerBundle, check_settings, train, warn_if_smaller
 from veritok.tokenizer.identity import TokenizerSummary, summarize
 from veritok.tokenizer.inputs import TextSource, find_text, read_lines
 from veritok.tokenizer.options import settings_from
@@ -59,6 +59,7 @@ def train_tokenizers(
     summaries = []
     for ref, settings in zip(names, plans, strict=True):
         bundle = train(texts, settings, threads=workers or default_workers())
+        warn_if_smaller(bundle, settings)
         add_run(target, bundle.save(target), RunRecord(workers=workers))
         refs.set_ref(target, ref, bundle.digest)
         summaries.append(summarize(bundle, name=ref))

@@ -57,11 +57,13 @@ def train(
     if _is_unused("min_frequency", settings):
         logger.warning("min_frequency has no effect on the type %s.", settings.type)
     engine = _trainer(settings).train(Job(texts, settings, threads, reference))
-    bundle = TokenizerBundle.create(engine, dict.fromkeys(engine.own_roles(), "") | roles_of(settings))
+    return TokenizerBundle.create(engine, dict.fromkeys(engine.own_roles(), "") | roles_of(settings))
+
+
+def warn_if_smaller(bundle: TokenizerBundle, settings: TrainSettings) -> None:
+    """Apart from `train`, which may run on a worker whose log nobody reads, or not run at all if it is cached."""
     if (size := bundle.vocabulary.size) < settings.vocab_size:
-        message = "The text yields only %d tokens, fewer than vocab_size %d, so the tokenizer has %d."
-        logger.warning(message, size, settings.vocab_size, size)
-    return bundle
+        logger.warning("the text yields only %d tokens, fewer than vocab_size %d", size, settings.vocab_size)
 
 
 def _trainer(settings: TrainSettings) -> Trainer:

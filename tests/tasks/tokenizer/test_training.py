@@ -13,7 +13,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from tests.tokenizer_kit import HARD_TEXTS, TYPES, corpus, document_ids, trained
 from veritok.configs.tokenizer import ImportSettings, TokenizerSettings, TrainSettings
 from veritok.errors import InputError
-from veritok.tasks.tokenizer import check_settings, train, training_libraries
+from veritok.tasks.tokenizer import check_settings, train, training_libraries, warn_if_smaller
 from veritok.tasks.tokenizer.trainers import TRAINERS
 
 LOSSLESS = ("bpe", "sentencepiece-bpe", "sentencepiece-unigram")
@@ -147,7 +147,10 @@ def test_wordpiece_leaves_its_alphabet_out_of_the_added_tokens():
 
 @pytest.mark.parametrize("kind", TYPES)
 def test_too_little_text_gives_a_smaller_vocabulary_and_a_warning(kind, caplog):
-    size = train(lambda: ["a few words, a few words"], TrainSettings(type=kind, vocab_size=5000)).vocabulary.size
+    settings = TrainSettings(type=kind, vocab_size=5000)
+    bundle = train(lambda: ["a few words, a few words"], settings)
+    warn_if_smaller(bundle, settings)
+    size = bundle.vocabulary.size
     assert size < 400
     assert f"yields only {size} tokens, fewer than vocab_size 5000" in caplog.text
 
