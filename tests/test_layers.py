@@ -1,0 +1,72 @@
+"""The rules for which folder may import which."""
+
+import ast
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+LAYERS = ("flows", "tasks", "storage", "configs")
+MAY_IMPORT = {
+    "flows": {"flows", "tasks", "storage", "configs", "errors"},
+    "tasks": {"tasks", "storage", "configs", "errors"},
+    "storage": {"storage", "errors"},
+    "configs": {"configs", "errors"},
+}
+
+
+def modules(folder):
+    paths = (ROOT / folder).rglob("*.py")
+    return [path for path in paths if folder != "veritok" or path.relative_to(ROOT).parts[1] not in LAYERS]
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_layer_imports_only_those_below_it(layer):
+    own = [(path, name) for path in modules(layer) for name in imports(path) if name.split(".")[0] == "veritok"]
+    assert [(path.name, name) for path, name in own if f"{name}.".split(".")[1] not in MAY_IMPORT[layer]] == []
+
+
+@pytest.mark.parametrize("folder", ["veritok", "tasks", "storage", "configs"])
+def test_only_flows_imports_prefect(folder):
+    assert [path for path in modules(folder) if any(name.startswith("prefect") for name in imports(path))] == []
+
+
+def test_every_package_is_shipped():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = {path.parent.relative_to(ROOT).parts for folder in (*LAYERS, "veritok") for path in modules(folder)}
+    assert set(listed) == {".".join(parts if parts[0] == "veritok" else ("veritok", *parts)) for parts in found}
+
+
+def loaded_after(code, cwd):
+    script = f"{code}\nimport sys\nprint(*sys.modules, file=sys.stderr)"
+    done = subprocess.run([sys.executable, "-c", script], cwd=cwd, capture_output=True, text=True, check=True)
+    return set(done.stderr.splitlines()[-1].split())
+
+
+def test_help_loads_nothing_heavy(tmp_path):
+    loaded = loaded_after("from veritok import cli\ncli.run(['--help'])", tmp_path)
+    assert not loaded & {"prefect", "pyarrow", "numpy", "pydantic", "tokenizers", "fsspec", "httpx"}
+
+
+def test_a_local_build_and_its_checks_never_load_prefect(tmp_path):
+    code = """
+import veritok
+from veritok import cli
+veritok.build("demo", workers=1)
+veritok.verify("demo")
+veritok.load_tokenizer("demo")
+for command in "ls", "show demo", "fetch demo out", "tokenizer hash out/tokenizer":
+    assert cli.run(command.split()) == 0, command
+"""
+    assert "prefect" not in loaded_after(code, tmp_path)
