@@ -56,8 +56,9 @@ def flaws(subject: Subject, files: Sequence[TiledFile]) -> Iterator[Mismatch]:
     """A decoded file is taken to have the size that its units claim: only a pass over it can tell."""
     for source, own in groupby(files, lambda file: file.source):
         settings, records = subject.recipe.source[source], 0
+        stated = settings.model_copy(update={"language": settings.language or ""})  # only a wiki's recipe holds one
         for file in own:
-            if file.entries[0].file == 0 and resolve_source(settings, file.view.form, "") != settings:
+            if file.entries[0].file == 0 and resolve_source(settings, file.view.form, "") != stated:
                 yield Mismatch(
                     step="recipe", message=f"the recipe's format, language or licence doesn't fit {file.label}"
                 )
