@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -45,7 +45,7 @@ _COMMANDS = (
 )
 
 
-def make_app() -> App:
+def make_app(invoked: str | None = None) -> App:
     app = App(
         name="veritok",
         help=_HELP,
@@ -54,7 +54,9 @@ def make_app() -> App:
         result_action="return_value",
     )
     for position, (name, place, summary) in enumerate(_COMMANDS):
-        app.command(f"veritok.cli.{place}", name=name, help=summary, sort_key=position)
+        # A summary would replace the docstring, and its example, in the command's own --help.
+        listed: dict[str, Any] = {} if name == invoked else {"help": summary}
+        app.command(f"veritok.cli.{place}", name=name, sort_key=position, **listed)
     return app
 
 
@@ -64,7 +66,8 @@ def run(arguments: Sequence[str]) -> int:
     _log_to_stderr(debug)
     try:
         words = [word for word in arguments if word != "--debug"]
-        command, bound, _ = make_app().parse_args(words, exit_on_error=False, print_error=False)
+        app = make_app(words[0] if words else None)
+        command, bound, _ = app.parse_args(words, exit_on_error=False, print_error=False)
         code = command(*bound.args, **bound.kwargs)
     except CycloptsError as error:
         return _fail(f"{error} (see --help)", 2)
