@@ -1,0 +1,106 @@
+"""A small built dataset of made-up stories, for the tests of everything that uses a dataset."""
+
+import json
+import random
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import veritok
+from veritok.storage import manifests as m
+from veritok.storage.store import Store, object_key
+from veritok.storage.tables import put_table, token_schema
+
+WORDS = "the a fox owl river crossed saw under bridge at dawn and slept naïve 川 を 渡る 🦊 quietly twice".split()  # noqa: SIM905
+
+
+def story_rows(count, seed=0):
+    chance = random.Random(seed)
+    texts = (" ".join(chance.choices(WORDS, k=chance.randint(8, 90))) for _ in range(count))
+    return [{"id": f"s{n}", "title": f"Story {n}", "text": f"{n}. {text}"} for n, text in enumerate(texts)]
+
+
+def build_rows(store, sources, *, name, until=None, license="CC0-1.0", **overrides):
+    """Build JSON Lines sources, given as rows by source name. A `__` in a keyword is a dot in the recipe's key."""
+    tables = []
+    for source, rows in sources.items():
+        path = store.parent / f"{name}-{source}.jsonl"
+        path.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+        tables.append({"name": source, "files": [str(path)], "license": license})
+    recipe = {
+        "source": tables,
+        "corpus": {"validation": 0.1},
+        "tokenizer": {"vocab_size": 290},
+        "shards": {"size": "4KiB"},
+    }
+    changes = {key.replace("__", "."): value for key, value in overrides.items()}
+    return veritok.build(recipe, store, overrides=changes, name=name, until=until, workers=1)
+
+
+@dataclass(frozen=True)
+class Stories:
+    store: Path
+    sources: dict
+    dataset: str
+    corpus: str
+    tokenizer: str
+
+    def rebuild(self, name, sources=None, **options):
+        return build_rows(self.store, sources or self.sources, name=name, **options)
+
+    def copy_to(self, folder):
+        """The same in a store of its own, which a test may damage."""
+        return replace(self, store=Path(shutil.copytree(self.store, folder)))
+
+    def shard_path(self, number, digest=None):
+        store = Store.open(self.store)
+        shards = m.token_shards(store, m.read_manifest(store, digest or self.dataset))
+        return self.store / object_key(shards[number].data)
+
+    def with_tokens(self, lengths, first_id=0, claim=lambda shard: shard, n_tokens=None):
+        """A dataset whose ids count upwards, so that each says where it came from.
+
+        `lengths` has each shard's document lengths. Its roots are not recomputed, as no reader needs them.
+        """
+        store, schema, shards = Store.open(self.store), token_schema("uint32"), []
+        for sizes in lengths:
+            offsets = np.cumsum([0, *sizes])
+            ids = pa.array(np.arange(first_id, first_id + offsets[-1]), pa.uint32())
+            rows = pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), ids, schema.field("input_ids").type)
+            names = [f"n:{len(shards)}.{row}" for row in range(len(sizes))]
+            table = pa.table([names, rows, n_tokens or sizes], schema=schema)
+            data = put_table(store, schema, [table[:3], table[3:]])
+            shards.append(claim(m.TokenShard(split="train", data=data, rows=len(sizes), subtrees=(), tokens=len(ids))))
+            first_id += len(ids)
+        update = {
+            "shards": store.put_record(m.ShardList[m.TokenShard](shards=shards)),
+            "id_type": "uint32",
+            "counts": m.Counts(train=sum(map(len, lengths)), validation=0, text_bytes=0, dropped={}),
+            "token_count": sum(map(sum, lengths)),
+        }
+        return store.put_record(m.read_manifest(store, self.dataset).model_copy(update=update))
+
+
+@pytest.fixture(scope="session")
+def stories(tmp_path_factory):
+    """Two sources in two splits and about a dozen shards, under the ref `stories`. Tests may add to its store."""
+    store = tmp_path_factory.mktemp("stories") / "store"
+    sources = {"foxes": story_rows(120), "owls": story_rows(60, seed=1)}
+    built = build_rows(store, sources, name="stories")
+    return Stories(store, sources, built.dataset, built.corpus, built.tokenizer)
+
+
+@pytest.fixture(scope="session")
+def fetched_stories(stories, tmp_path_factory):
+    """Not to be changed."""
+    return veritok.fetch("stories", tmp_path_factory.mktemp("fetched") / "stories", stories.store).folder
+
+
+def flip_a_bit(path):
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 1
+    path.write_bytes(data)

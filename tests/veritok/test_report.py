@@ -1,0 +1,151 @@
+import json
+import os
+import shlex
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import pytest
+
+import veritok
+from veritok.cli import run
+from veritok.errors import InputError
+
+MARKUP = "</p></pre><script>document.title='ran'</script><img src=x> \" ' & {{ 7*7 }} $(true)"
+
+
+class Page(HTMLParser):
+    """A page's tags, and by the `id` of each section, its text and the text of its elements of some kinds."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text, self.samples, self.commands, self.bars = set(), {}, [], [], []
+        self._section = self._into = None
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        attributes = dict(attributes)
+        self.tags |= {tag, *attributes}
+        if tag in ("section", "title"):
+            self._section = attributes.get("id", tag)
+        if tag == "pre" or attributes.get("class") == "tokens":
+            self._into = self.commands if tag == "pre" else self.samples
+            self._into.append("")
+        if attributes.get("title", "").startswith("From "):
+            self.bars.append(int(attributes["title"].split()[2]))
+
+    def handle_endtag(self, tag):
+        if tag in ("p", "pre"):
+            self._into = None
+        if tag == "title":
+            self._section = None
+
+    def handle_data(self, data):
+        self.text[self._section] = " ".join([*self.text.get(self._section, "").split(), *data.split()])
+        if self._into is not None:
+            self._into[-1] += data
+
+
+def page_of(ref, store, folder):
+    return Page(veritok.write_report(ref, folder / "report.html", store).path.read_text("utf-8"))
+
+
+@pytest.fixture(scope="module")
+def marked_up(stories):
+    """Markup in an id, a title, a text and a licence, kept and dropped."""
+    rows = [{"id": f"{MARKUP}{n}", "title": MARKUP, "text": MARKUP} for n in range(2)]
+    return stories.rebuild(
+        "marked-up", {"odd": rows}, license=MARKUP, corpus__validation=0.0, tokenizer__vocab_size=262
+    )
+
+
+def test_the_page_shows_the_chain_and_counts_every_document(stories, tmp_path):
+    page, manifest = (
+        page_of("stories", stories.store, tmp_path),
+        veritok.open_dataset("stories", stories.store).manifest,
+    )
+    for root in manifest.raw.root, manifest.text.root, manifest.tokens.root, manifest.ledger.root, manifest.chain:
+        assert root[:12] in page.text["chain"]
+    assert f"{manifest.bytes_per_token:.2f} bytes a token" in page.text["chain"]
+    assert sum(page.bars) == 3 * 180
+    assert str(stories.store) not in (tmp_path / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("kind", ["bpe", "sentencepiece-bpe"])
+def test_the_coloured_tokens_spell_the_text_of_each_source(stories, tmp_path, kind):
+    stories.rebuild("spelled", tokenizer__type=kind, tokenizer__vocab_size=310)
+    samples = page_of("spelled", stories.store, tmp_path).samples
+    assert len(samples) == 4
+    for sample, source in zip(samples, ["foxes", "foxes", "owls", "owls"], strict=True):
+        start = sample.removesuffix(" …").removesuffix("</s>")
+        assert len(start) > 20
+        assert any(row["text"].startswith(start) for row in stories.sources[source])
+
+
+def test_a_wikis_funnel_and_dropped_templates(tmp_path):
+    def page(number, title, text, namespace=0):
+        revision = f"<revision><id>{number}</id><text>{text}</text></revision>"
+        return f"<page><title>{title}</title><ns>{namespace}</ns><id>{number}</id>{revision}</page>"
+
+    pages = [
+        page(1, "Fox", "A fox. {{Zzz yyy}}{{Zzz yyy}}"),
+        page(2, "Vixen", "#REDIRECT [[Fox]]"),
+        page(3, "Talk:Fox", "Hello.", namespace=1),
+    ]
+    (tmp_path / "wiki.xml").write_text(f'<mediawiki xml:lang="en">{"".join(pages)}</mediawiki>')
+    built = veritok.build(tmp_path / "wiki.xml", tmp_path / "store", until="corpus", workers=1)
+    text = page_of(built.corpus, tmp_path / "store", tmp_path).text
+    assert (
+        "Records read 3 100.0% − namespace 1 33.3% Talk:Fox − redirect 1 33.3% Vixen Documents kept 1" in text["funnel"]
+    )
+    assert "zzz yyy 2" in text["templates"]
+    assert "samples" not in text
+
+
+def assert_markup_stayed_text(page):
+    assert not page.tags & {"script", "img", "link", "iframe", "src", "href"}
+    assert page.text["title"] == "marked-up · veritok report"
+    assert page.samples == [f"{MARKUP}</s>"]
+    assert MARKUP in page.text["sources"]
+
+
+def test_users_text_stays_text_and_nothing_is_loaded(stories, marked_up, tmp_path):
+    assert_markup_stayed_text(page_of("marked-up", stories.store, tmp_path))
+
+
+@pytest.mark.slow
+def test_chromium_sees_the_same_page(stories, marked_up, tmp_path):
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or pytest.skip("Chromium is not on PATH")
+    path = veritok.write_report("marked-up", tmp_path / "report.html", stories.store).path
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
+    flags += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path / 'profile'}"]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags.append("--no-sandbox")
+    shown = subprocess.run([chromium, *flags, "--dump-dom", path.as_uri()], capture_output=True, check=True)
+    assert_markup_stayed_text(Page(shown.stdout.decode()))
+
+
+def test_the_commands_on_the_page_work_as_printed(stories, marked_up, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("VERITOK_STORE", str(stories.store))
+    lines = "\n".join(page_of("marked-up", stories.store, tmp_path).commands[:-1]).splitlines()
+    assert [line.split()[1] for line in lines] == ["verify", "audit", "prove", "check-proof"]
+    for line in lines:
+        assert run(shlex.split(line.removesuffix(" > proof.json"))[1:]) == 0
+        (tmp_path / "proof.json").write_text(capsys.readouterr().out)
+
+
+def test_the_command_reports_on_a_fetched_folder(stories, fetched_stories, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert run(["report", str(fetched_stories), "--json"]) == 0
+    path = tmp_path / f"report-{stories.dataset[7:19]}.html"
+    assert json.loads(capsys.readouterr().out) == {"digest": stories.dataset, "path": str(path)}
+    assert len(Page(path.read_text("utf-8")).samples) == 4
+
+
+def test_a_tokenizer_or_a_folder_to_write_to_is_refused(stories, tmp_path):
+    with pytest.raises(InputError, match="is a tokenizer"):
+        veritok.write_report(stories.tokenizer, tmp_path / "report.html", stories.store)
+    with pytest.raises(InputError, match="is a folder"):
+        veritok.write_report("stories", tmp_path, stories.store)
+    assert not os.listdir(tmp_path)
