@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import threading
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -90,7 +91,17 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> NoReturn:
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(run(sys.argv[1:]))
+    if code := run(sys.argv[1:]):
+        _exit_soon(code)
+    sys.exit(code)
+
+
+def _exit_soon(code: int) -> None:
+    """Python would wait for a thread that is stuck on a stalled server. Every write is atomic, so there is no need."""
+    sys.stdout.flush()
+    timer = threading.Timer(2, os._exit, [code])
+    timer.daemon = True
+    timer.start()
 
 
 def _fail(message: str, code: int) -> int:
