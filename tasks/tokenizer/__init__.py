@@ -3,10 +3,10 @@
 Importing this package is cheap: each library is loaded by the function that needs it.
 """
 
-from veritok.tasks.tokenizer.bundle import TokenizerBundle, vocabulary
+from veritok.tasks.tokenizer.bundle import TokenizerBundle
 from veritok.tasks.tokenizer.documents import DocumentEncoder
 from veritok.tasks.tokenizer.engines.base import Vocabulary
-from veritok.tasks.tokenizer.importing import import_tokenizer, read_folder
+from veritok.tasks.tokenizer.importing import import_tokenizer
 from veritok.tasks.tokenizer.trainers import check_settings, train, training_libraries, warn_if_smaller
 
 __all__ = [
@@ -15,9 +15,7 @@ __all__ = [
     "Vocabulary",
     "check_settings",
     "import_tokenizer",
-    "read_folder",
     "train",
     "training_libraries",
-    "vocabulary",
     "warn_if_smaller",
 ]

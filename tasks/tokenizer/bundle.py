@@ -93,7 +93,3 @@ class TokenizerBundle:
 
     def __reduce__(self) -> tuple[type[Self], tuple[TokenizerManifest, bytes]]:
         return type(self), (self.manifest, self.model)
-
-
-def vocabulary(bundle: TokenizerBundle) -> Vocabulary:
-    return bundle.vocabulary

@@ -60,7 +60,7 @@ class FastEncoder:
             encoder = cls(engine)
             encoder._check_against_reference()
         except InputError as error:
-            logger.info("Encoding with `tokenizers`, which is slower, and not `fastokens`: %s", error)
+            logger.info("encoding with `tokenizers`, which is slower, and not `fastokens`: %s", error)
             return None
         return encoder
 
@@ -72,10 +72,10 @@ class FastEncoder:
         try:
             ids, offsets = self._encode([*texts, *sample])
         except InputError as error:
-            logger.info("One batch goes to `tokenizers` and not `fastokens`: %s", error)
+            logger.info("one batch goes to `tokenizers` and not `fastokens`: %s", error)
             return None
         if self._first_difference(sample, ids, offsets[len(texts) :]) is not None:
-            logger.warning("`fastokens` differs from `tokenizers` on this corpus, so only `tokenizers` is used now.")
+            logger.warning("`fastokens` differs from `tokenizers` on this corpus, so only `tokenizers` is used now")
             self._trusted = False
             return None
         return ids[: offsets[len(texts)]], offsets[: len(texts) + 1]
@@ -114,8 +114,9 @@ def _require_compared_stages(document: Json) -> None:
         split = (step.get("type"), step.get("behavior"), step.get("invert")) == ("Split", "Isolated", False)
         if step.get("type") not in ("ByteLevel", "Digits") and not (split and step["pattern"] in _COMPARED_PATTERNS):
             raise InputError("the two have not been compared on this pre-tokenizer")
-    if any(token["single_word"] and not token["special"] for token in document["added_tokens"]):
-        raise InputError("the two have not been compared on added tokens that match only whole words")
+    for token in document["added_tokens"]:
+        if not token["special"] and (token["single_word"] or token["lstrip"] or token["rstrip"]):
+            raise InputError("the two have not been compared on added tokens that look at the characters beside them")
 
 
 def _steps(document: Json) -> list[Json]:

@@ -39,11 +39,6 @@ def import_tokenizer(store: Store, settings: ImportSettings, base: Path) -> Toke
     return import_files(store, found, settings) if found else import_ref(store, settings, base)
 
 
-def read_folder(path: Path) -> TokenizerBundle:
-    """The tokenizer that importing `path` would give, without a store."""
-    return bundle_of(read_path(path), ImportSettings(source=str(path)))
-
-
 def find_files(source: str, base: Path) -> TokenizerFiles | None:
     """The files that `source` names, or None if it can only be a REF."""
     if source.startswith(HUB_PREFIX):
@@ -97,11 +92,23 @@ def bundle_of(found: TokenizerFiles, settings: ImportSettings) -> TokenizerBundl
     except InputError as error:
         raise InputError(f"{found.origin}: {error}") from error
     for conflict in conflicts:
-        logger.warning("In %s, %s; veritok ignores the former.", found.origin, conflict)
+        logger.warning("in %s, %s; veritok ignores the former", found.origin, conflict)
     for role, token in bundle.manifest.roles.items():
         if role != "unk" and bundle.vocabulary.role_id(role) not in bundle.vocabulary.special_ids:
-            logger.warning("The %s token %r is not a special token, so ordinary text can yield its id.", role, token)
+            logger.warning("the %s token %r is not a special token, so ordinary text can yield its id", role, token)
+    if lost := _lost_characters(engine):
+        logger.warning("the tokenizer has no unknown token, and gives no id at all for characters such as %a", lost[0])
     return bundle
+
+
+def _lost_characters(engine: Engine) -> list[str]:
+    """A few of the characters that a BPE model without an unknown token leaves out of the text."""
+    if "unk" in engine.own_roles():
+        return []
+    try:
+        return [probe for probe in (*map(chr, range(256)), "語", "😀") if not engine.encode_document(probe)]
+    except InputError:  # other models fail on what they can't spell, which is not silent
+        return []
 
 
 def _engine(found: TokenizerFiles, settings: ImportSettings, roles: dict[str, str]) -> Engine:

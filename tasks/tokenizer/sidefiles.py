@@ -29,7 +29,7 @@ def model_config_roles(found: TokenizerFiles, engine: Engine, settled: Mapping[s
         # These ids are often a library's defaults that nobody looked at, so only a special token is believed.
         if role not in settled and type(id_) is int and id_ in engine.special_ids():
             roles[role] = engine.tokens()[id_]
-            logger.info("The %s token is %r, as config.json has it.", role, roles[role])
+            logger.info("the %s token is %r, as config.json has it", role, roles[role])
     return roles
 
 

@@ -37,5 +37,5 @@ class CachedObjects:
             # Not `put`, which would leave a damaged copy in place.
             self._cache.backend.write(object_key(digest), [data])
         except VeritokError as error:
-            logger.warning("The tokenizer is not cached: %s", error)
+            logger.warning("the tokenizer is not cached: %s", error)
         return data

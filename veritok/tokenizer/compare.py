@@ -86,7 +86,7 @@ class _Tally:
 def _corpus_batches(store: Store, corpus: CorpusManifest) -> Iterator[Batch]:
     split = "validation" if corpus.counts.validation else "train"
     if split == "train":
-        logger.warning("The corpus has no validation split, so this flatters any tokenizer that was trained on it.")
+        logger.warning("the corpus has no validation split, so this flatters any tokenizer that was trained on it")
     for shard in corpus_shards(store, corpus):
         if shard.split == split:
             for table in TableFile(store, shard.data, CORPUS).groups(["source", "text"]):

@@ -13,6 +13,7 @@ from veritok.storage.manifests import CorpusManifest, corpus_shards
 from veritok.storage.runs import RunRecord, add_run
 from veritok.storage.store import Store, StoreLike
 from veritok.tasks.tokenizer import TokenizerBundle, check_settings, train, warn_if_smaller
+from veritok.tasks.tokenizer.trainers.base import training_lines
 from veritok.tokenizer.identity import TokenizerSummary, summarize
 from veritok.tokenizer.inputs import TextSource, find_text, read_lines
 from veritok.tokenizer.options import settings_from
@@ -94,6 +95,6 @@ def _write(path: Path, texts: Texts, source: list[Path] | CorpusManifest) -> Non
         raise InputError(f"the sample can't be written to {path}, which is one of the files to train on")
     try:
         with path.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(text + "\n" for text in texts())
+            file.writelines(training_lines(texts()))
     except OSError as error:
         raise InputError(f"can't write {path}: {error.strerror}") from error

@@ -55,7 +55,7 @@ def train(
     if not any(text.strip(" \t\r\n") for text in texts()):
         raise InputError("there is no text to train a tokenizer on")
     if _is_unused("min_frequency", settings):
-        logger.warning("min_frequency has no effect on the type %s.", settings.type)
+        logger.warning("min_frequency has no effect on the type %s", settings.type)
     engine = _trainer(settings).train(Job(texts, settings, threads, reference))
     return TokenizerBundle.create(engine, dict.fromkeys(engine.own_roles(), "") | roles_of(settings))
 

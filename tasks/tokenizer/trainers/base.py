@@ -1,5 +1,6 @@
 """What a type of tokenizer provides in order to be trained, and what the types share."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
@@ -18,6 +19,10 @@ _USUAL_SPELLINGS = {
     "mask": ("<mask>", "[MASK]", "<|mask|>"),
 }
 
+# Merging takes time that grows with the square of a word's length: a word of a megabyte would take many minutes.
+_MAX_RUN = 2**14
+_RUNS = re.compile("[^ \t]+|[ \t]+")
+
 
 @dataclass(frozen=True)
 class Job:
@@ -30,10 +35,7 @@ class Job:
     """Use the library in the plainest way, as an auditor would."""
 
     def lines(self) -> Iterator[str]:
-        """The text as `tokenizers` reads a file: cut at U+000A only, and each line with its newline."""
-        for text in self.texts():
-            for line in text.split("\n"):
-                yield line + "\n"
+        return training_lines(self.texts())
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,21 @@ class Trainer:
     """The distributions whose versions shape the result."""
     options: tuple[str, ...] = ()
     """Which of the settings that only some types have apply to this one."""
+
+
+def training_lines(texts: Iterable[str]) -> Iterator[str]:
+    """The text as `tokenizers` reads a file: cut at U+000A only, and each line with its newline.
+
+    The one change is a line break after every `_MAX_RUN` characters of an unbroken run, which prose never has.
+    """
+    for text in texts:
+        for line in text.split("\n"):
+            start = 0
+            for run in _RUNS.finditer(line) if len(line) > _MAX_RUN else ():
+                for cut in range(run.start() + _MAX_RUN, run.end(), _MAX_RUN):
+                    yield line[start:cut] + "\n"
+                    start = cut
+            yield line[start:] + "\n"
 
 
 def roles_of(settings: TrainSettings) -> dict[str, str]:

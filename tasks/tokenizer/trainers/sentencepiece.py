@@ -49,8 +49,8 @@ def _check(settings: TrainSettings) -> None:
 
 def _sentences(job: Job) -> Iterator[str]:
     """All the text, in stretches that the library accepts. Long lines are cut before a space where there is one."""
-    for text in job.texts():
-        for line in _LINE_BREAKS.split(text):
+    for whole_line in job.lines():
+        for line in _LINE_BREAKS.split(whole_line):
             start = 0
             while len(line) - start > _MAX_CHARS:
                 space = line.rfind(" ", start + 1, start + _MAX_CHARS)

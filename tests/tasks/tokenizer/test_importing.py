@@ -29,7 +29,7 @@ from veritok.errors import InputError, NotFoundError, UnsupportedError
 from veritok.storage import refs
 from veritok.storage.runs import read_runs
 from veritok.storage.store import Store
-from veritok.tasks.tokenizer import TokenizerBundle, import_tokenizer, importing, read_folder
+from veritok.tasks.tokenizer import TokenizerBundle, import_tokenizer, importing
 
 TRUNCATION = {"direction": "Right", "max_length": 4, "strategy": "LongestFirst", "stride": 0}
 PADDING = {"strategy": {"Fixed": 999}, "direction": "Right", "pad_id": 0, "pad_type_id": 0, "pad_token": "<|end|>"}
@@ -160,7 +160,16 @@ def test_a_faulty_tokenizer_json_is_refused_with_its_path_and_the_cause(tmp_path
 )
 def test_a_faulty_folder_is_refused(tmp_path, files, message):
     with pytest.raises(InputError, match=message):
-        read_folder(write(tmp_path, files))
+        read(write(tmp_path, files))
+
+
+def test_a_model_that_leaves_characters_out_is_imported_with_a_warning(tmp_path, caplog):
+    document = bpe_document()
+    from_document(tmp_path, document)
+    assert not caplog.text
+    del document["model"]["vocab"]["~"]
+    from_document(tmp_path, document)
+    assert "no id at all for characters such as '~'" in caplog.text
 
 
 def test_an_added_token_has_the_id_that_the_library_gives_it_whatever_the_file_says(tmp_path, caplog):
@@ -205,7 +214,7 @@ def test_the_unknown_token_is_always_the_one_that_the_model_gives(tmp_path):
 def test_the_files_of_a_tokenizer_hash_to_its_digest_even_beside_a_model_config(tmp_path, kind):
     bundle = trained(kind, special_tokens=("<unk>", "</s>"))
     write(tmp_path, bundle.files() | {"config.json": {"bos_token_id": 1}})
-    assert read_folder(tmp_path).digest == bundle.digest
+    assert read(tmp_path).digest == bundle.digest
 
 
 def test_a_bare_pair_needs_to_be_told_how_text_is_split(tmp_path):

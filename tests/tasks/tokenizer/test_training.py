@@ -15,6 +15,7 @@ from veritok.configs.tokenizer import ImportSettings, TokenizerSettings, TrainSe
 from veritok.errors import InputError
 from veritok.tasks.tokenizer import check_settings, train, training_libraries, warn_if_smaller
 from veritok.tasks.tokenizer.trainers import TRAINERS
+from veritok.tasks.tokenizer.trainers.base import training_lines
 
 LOSSLESS = ("bpe", "sentencepiece-bpe", "sentencepiece-unigram")
 
@@ -73,6 +74,14 @@ def test_bpe_is_what_the_library_alone_learns_from_a_file(tmp_path):
     files = train(lambda: texts, settings).files()
     assert files["vocab.json"] == (tmp_path / "vocab.json").read_bytes()
     assert files["merges.txt"] == (tmp_path / "merges.txt").read_bytes()
+
+
+def test_only_a_run_of_over_16384_characters_is_broken_for_training():
+    prose, limit = "word " * 9000, "x" * 16384
+    assert list(training_lines([prose, f"a {limit} b"])) == [prose + "\n", f"a {limit} b\n"]
+    lines = list(training_lines([f"a {limit * 2}y" + " " * 16385]))
+    assert lines == [f"a {limit}\n", f"{limit}\n", "y" + " " * 16384 + "\n", " \n"]
+    assert list(training_lines(line[:-1] for line in lines)) == lines
 
 
 @pytest.mark.parametrize("kind", TYPES)
