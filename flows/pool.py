@@ -81,7 +81,10 @@ class PoolRunner:
         with self._lock:
             self._check_open()
             if self._pool is None:
-                self._pool = loky.ProcessPoolExecutor(self.workers, initializer=_follow, initargs=(os.getpid(),))
+                # Left alone, `tokenizers` starts a thread for every core in every worker.
+                self._pool = loky.ProcessPoolExecutor(
+                    self.workers, initializer=_follow, initargs=(os.getpid(),), env={"TOKENIZERS_PARALLELISM": "false"}
+                )
             return self._pool
 
     def _discard(self, pool: Any) -> bool:
