@@ -1,0 +1,48 @@
+"""The usual way to do veritok's job, after wikiextractor. `compare.py` runs this in an environment of its own.
+
+peers.py train EXTRACTED TOKENIZER_JSON
+peers.py tokenize EXTRACTED TOKENIZER_JSON OUTPUT WORKERS
+"""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+
+def train(extracted: str, tokenizer_json: str) -> None:
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+
+    def texts() -> Iterator[str]:
+        for path in sorted(Path(extracted).glob("*/wiki_*")):
+            with path.open(encoding="utf-8") as file:
+                yield from (json.loads(line)["text"] for line in file)
+
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    trainer = trainers.BpeTrainer(
+        vocab_size=32000,
+        min_frequency=2,
+        special_tokens=["<s>", "</s>", "<unk>", "<pad>", "<mask>"],
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    tokenizer.train_from_iterator(texts(), trainer)
+    tokenizer.save(tokenizer_json)
+
+
+def tokenize(extracted: str, tokenizer_json: str, output: str, workers: str) -> None:
+    from datatrove.executor import LocalPipelineExecutor
+    from datatrove.pipeline.readers import JsonlReader
+    from datatrove.pipeline.tokens import DocumentTokenizer
+
+    pipeline = [
+        JsonlReader(extracted, compression=None),
+        DocumentTokenizer(f"{output}/tokens", tokenizer_json, eos_token="</s>", shuffle_documents=False),
+    ]
+    LocalPipelineExecutor(pipeline, tasks=int(workers), workers=int(workers), logging_dir=f"{output}/logs").run()
+
+
+if __name__ == "__main__":
+    {"train": train, "tokenize": tokenize}[sys.argv[1]](*sys.argv[2:])
