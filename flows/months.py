@@ -11,7 +11,7 @@ from veritok.flows.orders import Order
 from veritok.flows.progress import Progress
 from veritok.flows.publish import carry_out
 from veritok.flows.result import BuildResult
-from veritok.flows.runners import NamedRunner
+from veritok.flows.scheduler import Runner
 from veritok.flows.succession import SupersededError, corpus_at, dump_dates, follows_latest
 from veritok.storage import refs
 from veritok.tasks.download import Mirror
@@ -43,7 +43,7 @@ class RefreshResult:
         return _EXPLANATIONS[self.status].format(name=self.name)
 
 
-def refresh_order(order: Order, runner: NamedRunner, progress: Progress) -> RefreshResult:
+def refresh_order(order: Order, runner: Runner, progress: Progress) -> RefreshResult:
     """With no new dump the build still runs, to notice a changed recipe or file. It finds all else in the cache."""
     following = {_name(source): source for source in order.recipe.source if follows_latest(source)}
     offered = _newest_common_month({name: _dates(source, order) for name, source in following.items()})

@@ -82,6 +82,7 @@ def _prepare_tokenizer(scheduler: Scheduler, recipe: Recipe, until: Until) -> To
 def _corpus(scheduler: Scheduler, recipe: Recipe, downloads: Downloads) -> str:
     if downloads.are_at_hand and (digest := _reuse_corpus(scheduler, recipe, downloads)):
         return digest
+    scheduler.runner.warm_up()
     from veritok.flows.corpus import curate, extract_sources
 
     sources = extract_sources(scheduler, downloads)

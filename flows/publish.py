@@ -9,8 +9,7 @@ from veritok.flows.orders import Order
 from veritok.flows.pipeline import Built, run_pipeline
 from veritok.flows.progress import Progress
 from veritok.flows.result import BuildResult
-from veritok.flows.runners import NamedRunner
-from veritok.flows.scheduler import Scheduler
+from veritok.flows.scheduler import Runner, Scheduler
 from veritok.flows.succession import check_succession
 from veritok.storage import refs
 from veritok.storage.digests import short
@@ -24,7 +23,7 @@ class Published:
     moved: bool
 
 
-def carry_out(order: Order, runner: NamedRunner, progress: Progress, dated: Recipe | None = None) -> Published:
+def carry_out(order: Order, runner: Runner, progress: Progress, dated: Recipe | None = None) -> Published:
     """`dated` is the order's recipe with `latest` made a date, if the caller has chosen the dumps already."""
     started = time.perf_counter()
     with shared_lease(order.store, f"a build of {order.name}") as lease:

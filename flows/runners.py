@@ -2,23 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Protocol
 
 from veritok.errors import InputError
 from veritok.flows.pool import PoolRunner
 from veritok.flows.scheduler import Runner
 
 
-class NamedRunner(Runner, Protocol):
-    name: str
-    """As a run record gives it."""
-
-    def warm_up(self) -> None:
-        """Start whatever the first job would have to wait for, and return at once."""
-
-
 @contextmanager
-def open_runner(workers: int | None = None, dask: str | None = None) -> Iterator[NamedRunner]:
+def open_runner(workers: int | None = None, dask: str | None = None) -> Iterator[Runner]:
     """The runner to give a `Scheduler`: the Dask cluster at the address `dask`, or else a pool on this machine.
 
     Anything that runs steps can use this, an audit as well as a build. It needs no Prefect server. On leaving, jobs

@@ -19,6 +19,8 @@ _SPARE_THREADS = 8
 
 
 class Runner(Protocol):
+    name: str
+    """As a run record gives it."""
     workers: int
     """How many jobs can run at once."""
     threads: int
@@ -26,6 +28,9 @@ class Runner(Protocol):
 
     def run(self, step: Step[J, Out], store: Store, job: J) -> Out:
         """Call `tasks.step.execute` on a worker, and wait for it. Many threads call this at once."""
+
+    def warm_up(self) -> None:
+        """Start whatever the first job would have to wait for, and return at once."""
 
 
 @dataclass

@@ -85,7 +85,7 @@ class DaskRunner:
 @contextmanager
 def connect(address: str, workers: int | None) -> Iterator[DaskRunner]:
     try:
-        client = PrefectDaskClient(address, timeout=patience.timeout(), set_as_default=False)
+        client: Any = PrefectDaskClient(address, timeout=patience.timeout(), set_as_default=False)  # type: ignore[no-untyped-call]
     except OSError:
         raise UnreachableError(f"no Dask scheduler answers at {address}") from None
     except (ValueError, TypeError) as error:

@@ -27,7 +27,7 @@ from veritok.flows.orders import Order
 from veritok.flows.progress import Progress
 from veritok.flows.publish import carry_out
 from veritok.flows.result import BuildResult
-from veritok.flows.runners import NamedRunner
+from veritok.flows.scheduler import Runner
 from veritok.storage.urls import redact
 
 log = logging.getLogger(__name__)
@@ -39,14 +39,14 @@ T = TypeVar("T")
 _body: ContextVar[Callable[[], Any]] = ContextVar("body")
 
 
-def build_in_flow(order: Order, runner: NamedRunner, progress: Progress) -> BuildResult:
+def build_in_flow(order: Order, runner: Runner, progress: Progress) -> BuildResult:
     with logging_to_prefect(), StageProgress(progress) as stages:
         result = carry_out(order, TaskRunRunner(runner), stages).result
         publish_summary(result)
     return result
 
 
-def refresh_in_flow(order: Order, runner: NamedRunner, progress: Progress) -> RefreshResult:
+def refresh_in_flow(order: Order, runner: Runner, progress: Progress) -> RefreshResult:
     with logging_to_prefect(), StageProgress(progress) as stages:
         result = refresh_order(order, TaskRunRunner(runner), stages)
         get_run_logger().info("%s", result)
@@ -56,7 +56,7 @@ def refresh_in_flow(order: Order, runner: NamedRunner, progress: Progress) -> Re
 
 
 def run_as_flow(
-    name: str, body: Callable[[Order, NamedRunner, Progress], T], order: Order, runner: NamedRunner, progress: Progress
+    name: str, body: Callable[[Order, Runner, Progress], T], order: Order, runner: Runner, progress: Progress
 ) -> T:
     """Run `body` as a run of the flow `name`, here and now.
 

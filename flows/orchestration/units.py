@@ -13,7 +13,7 @@ from prefect.cache_policies import NO_CACHE
 
 from veritok.errors import ForbiddenError, UnreachableError
 from veritok.flows.prefect_api import configured_api
-from veritok.flows.runners import NamedRunner
+from veritok.flows.scheduler import Runner
 from veritok.storage.store import Store
 from veritok.tasks.step import J, Job, Out, Step
 
@@ -37,7 +37,7 @@ class Work:
 
 
 class TaskRunRunner:
-    def __init__(self, inner: NamedRunner) -> None:
+    def __init__(self, inner: Runner) -> None:
         self.name = f"prefect+{inner.name}"
         self.workers = inner.workers
         self.threads = inner.threads

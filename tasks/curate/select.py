@@ -115,7 +115,7 @@ class Selection:
     def _pack_job(self, split: Split, number: int, first_leaf: int, members: Indices) -> PackJob:
         parts = []
         cuts = np.searchsorted(members, self._bounds)
-        for position in np.flatnonzero(np.diff(cuts)):
+        for position in np.flatnonzero(np.diff(cuts)).tolist():
             unit = self._units[position]
             span = slice(members[cuts[position]], members[cuts[position + 1] - 1] + 1)
             rows = self._rows[span]
@@ -152,10 +152,13 @@ def _as_matrix(values: pa.FixedSizeBinaryArray) -> npt.NDArray[np.uint8]:
 
 
 def _shard_bounds(sizes: npt.NDArray[np.int32], shard_bytes: int) -> Iterator[tuple[int, int]]:
-    """A shard takes documents while they fit, and at least one."""
+    """As few shards as hold the documents, about equally full, so that workers finish together."""
     ends = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
     bounds = [0]
     while (start := bounds[-1]) < len(sizes):
+        bytes_left, rows_left = int(ends[-1] - ends[start]), len(sizes) - start
+        shards_left = max(-(-bytes_left // shard_bytes), -(-rows_left // MAX_SHARD_ROWS))
+        even = int(np.searchsorted(ends, ends[start] + bytes_left // shards_left)) if shards_left > 1 else len(sizes)
         fitting = int(np.searchsorted(ends, ends[start] + shard_bytes, side="right")) - 1
-        bounds.append(min(max(fitting, start + 1), start + MAX_SHARD_ROWS))
+        bounds.append(max(min(even if bytes_left else len(sizes), fitting, start + MAX_SHARD_ROWS), start + 1))
     return pairwise(bounds)
