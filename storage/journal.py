@@ -1,13 +1,16 @@
 """An append-only list of small files, which a reader can follow without listing a folder."""
 
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from veritok.errors import ForbiddenError, IntegrityError
+from veritok.errors import ForbiddenError, InputError, IntegrityError
 from veritok.storage.backends import AbsentError, Backend
 from veritok.storage.records import MAX_RECORD_BYTES
 
 MAX_ENTRIES = 100_000
+
+_ENTRY = re.compile(r"/([0-9]{8})\.json\Z")
 
 
 def now() -> str:
@@ -36,6 +39,14 @@ class Journal:
         if length > MAX_ENTRIES:
             raise IntegrityError(f"{self._folder} claims more than the limit of {MAX_ENTRIES} entries")
         return length
+
+    def last_listed(self) -> int:
+        """The highest entry in a listing, which sees past a gap where `length` can't; 0 if the store won't list."""
+        try:
+            matches = [_ENTRY.search(listed.key) for listed in self._backend.list(self._folder)]
+        except (InputError, ForbiddenError):
+            return 0
+        return max((int(match[1]) for match in matches if match), default=0)
 
     def read(self, number: int) -> bytes:
         try:

@@ -59,7 +59,7 @@ def history(store: Store, name: str) -> list[RefEntry]:
     """A name's entries, oldest first, after checking that none before the last was edited or removed."""
     journal = _journal(store, name)
     entries: list[RefEntry] = []
-    for number in range(1, journal.length() + 1):
+    for number in range(1, max(journal.length(), journal.last_listed()) + 1):
         entry = _read_entry(journal, name, number)
         if entry.previous != entry_hash(entries[-1] if entries else None):
             raise IntegrityError(f"the history of {name} was edited: entry {number} doesn't follow entry {number - 1}")

@@ -15,7 +15,7 @@ from veritok.storage.manifests import SourceFile
 from veritok.storage.raw import raw_tree
 from veritok.tasks.curate.evaluation import INDEX_EVALUATION, EvaluationJob, evaluation_view
 from veritok.tasks.curate.screen import Screen
-from veritok.tasks.extract.settings import reading_of
+from veritok.tasks.extract.settings import reading_of, resolve_source
 from veritok.tasks.extract.steps import ExtractJob
 from veritok.tasks.framing import Framing
 from veritok.tasks.tokenizer import TokenizerBundle
@@ -93,7 +93,7 @@ class _Jobs:
 
     def _extract(self, number: int) -> ExtractJob:
         file, unit = self._file_of[number], self._layout.units[number].unit
-        reading = reading_of(self._subject.recipe.source[file.source])
+        reading = reading_of(resolve_source(self._subject.recipe.source[file.source], file.view.form, ""))
         label = f"{file.label}, unit {number}"
         return ExtractJob(view=file.view, unit=unit, reading=reading, label=label, weight=unit.stop - unit.start)
 

@@ -11,7 +11,6 @@ from veritok.storage.manifests import UnitEntry
 from veritok.storage.raw import RawReader
 from veritok.tasks.extract.faults import naming
 from veritok.tasks.extract.forms import sniff
-from veritok.tasks.extract.settings import resolve_source
 from veritok.tasks.extract.views import View
 
 _READERS = 4
@@ -56,12 +55,9 @@ def flaws(subject: Subject, files: Sequence[TiledFile]) -> Iterator[Mismatch]:
     """A decoded file is taken to have the size that its units claim: only a pass over it can tell."""
     for source, own in groupby(files, lambda file: file.source):
         settings, records = subject.recipe.source[source], 0
-        stated = settings.model_copy(update={"language": settings.language or ""})  # only a wiki's recipe holds one
         for file in own:
-            if file.entries[0].file == 0 and resolve_source(settings, file.view.form, "") != stated:
-                yield Mismatch(
-                    step="recipe", message=f"the recipe's format, language or licence doesn't fit {file.label}"
-                )
+            if file.view.form.format != settings.format or (file.view.form.site and settings.language is None):
+                yield Mismatch(step="recipe", message=f"it doesn't give the format and language of {file.label}")
             if file.view.file.limit != (settings.limit and settings.limit - records):
                 yield Mismatch(step="extract", message=f"{file.label} is not read up to the recipe's limit")
             yield from ranges_differ(file, file.claimed_size if file.view.is_decoded else None)

@@ -1,0 +1,191 @@
+"""A verifier that follows docs/format.md. It needs the standard library and pyarrow, and no part of veritok.
+
+    python check_dataset.py STORE_FOLDER DATASET_DIGEST     rehash every object and recompute the five roots
+    python check_dataset.py PROOF_FILE DATASET_DIGEST       check a proof
+
+It favours brevity over memory: each object is read whole, and all leaves are kept.
+"""
+
+import hashlib
+import json
+import struct
+import sys
+from decimal import Decimal
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+CHUNK = 2**20
+TEXT_COLUMNS = ("id", "source", "title", "url", "revision", "timestamp", "text")
+LEDGER_COLUMNS = ("id", "source", "title", "reason", "detail")
+
+
+def require(holds, complaint):
+    if not holds:
+        raise SystemExit(f"FAILED: {complaint}")
+
+
+def sha256(data):
+    return hashlib.sha256(data).digest()
+
+
+def frame(value):
+    if value is None:
+        return b"\xff" * 8
+    data = value if isinstance(value, bytes) else str(value).encode()
+    return struct.pack("<Q", len(data)) + data
+
+
+def leaf(*values):
+    return sha256(b"\0" + b"".join(map(frame, values)))
+
+
+def raw_leaf(file, chunk, chunk_hash):
+    return leaf("veritok.raw.v1", file, chunk, chunk_hash)
+
+
+def text_leaf(split, row):
+    return leaf("veritok.text.v1", split, *(row[name] for name in TEXT_COLUMNS))
+
+
+def token_leaf(text_leaf_hash, ids):
+    return leaf("veritok.tokens.v1", text_leaf_hash, struct.pack(f"<{len(ids)}I", *ids))
+
+
+def ledger_leaf(row):
+    return leaf("veritok.ledger.v1", *(row[name] for name in LEDGER_COLUMNS))
+
+
+def left_size(size):
+    """The largest power of two below `size`."""
+    return 1 << ((size - 1).bit_length() - 1)
+
+
+def root(leaves):
+    if len(leaves) < 2:
+        return leaves[0] if leaves else sha256(b"")
+    left = left_size(len(leaves))
+    return sha256(b"\1" + root(leaves[:left]) + root(leaves[left:]))
+
+
+def root_from_path(node, index, size, path):
+    require(0 <= index < size and bool(path) == (size > 1), "a path doesn't fit its tree")
+    if size == 1:
+        return node
+    left, sibling = left_size(size), bytes.fromhex(path[-1])
+    require(len(sibling) == 32, "a path holds something that is no hash")
+    if index < left:
+        return sha256(b"\1" + root_from_path(node, index, left, path[:-1]) + sibling)
+    return sha256(b"\1" + sibling + root_from_path(node, index - left, size - left, path[:-1]))
+
+
+def chain_root(dataset):
+    trees = (dataset[name] for name in ("raw", "text", "tokens", "ledger"))
+    body = b"".join(bytes.fromhex(tree["root"]) + struct.pack("<Q", tree["size"]) for tree in trees)
+    return sha256(b"veritok.chain.v1" + body + bytes.fromhex(dataset["tokenizer"].removeprefix("sha256:"))).hex()
+
+
+def parse(data):
+    def unique(pairs):
+        require(len(dict(pairs)) == len(pairs), "a JSON object repeats a key")
+        return dict(pairs)
+
+    return json.loads(data.decode(), object_pairs_hook=unique)
+
+
+def canonical(value):
+    """RFC 8785, for a dataset's manifest: its only fraction lies between 0 and 1."""
+    if isinstance(value, dict):
+        keys = sorted(value, key=lambda key: key.encode("utf-16-be"))
+        return "{" + ",".join(f"{canonical(key)}:{canonical(value[key])}" for key in keys) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(canonical, value)) + "]"
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() else str(Decimal(repr(value))).lower()
+    return json.dumps(value, ensure_ascii=False)
+
+
+class Store:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def get(self, digest):
+        name = bytes.fromhex(digest.removeprefix("sha256:")).hex()
+        path = self.folder / "objects/sha256" / name[:2] / name
+        require(path.is_file(), f"{digest} is missing")
+        require(sha256(data := path.read_bytes()).hex() == name, f"{digest} is damaged")
+        return data
+
+    def record(self, digest, kind):
+        record = parse(self.get(digest))
+        require((record["kind"], record["format"]) == (kind, 1), f"{digest} is not of kind {kind} in format 1")
+        return record
+
+    def rows(self, list_digest):
+        """Each row of each shard in a list, with its split."""
+        for shard in self.record(list_digest, "shards")["shards"]:
+            for name in shard.keys() & {"index", "leaves"}:
+                self.get(shard[name])
+            for row in pq.ParquetFile(pa.BufferReader(self.get(shard["data"]))).read(use_threads=False).to_pylist():
+                yield shard.get("split"), row
+
+    def chunk_hashes(self, file):
+        data = self.get(file["digest"])
+        hashes = [sha256(data[start : start + CHUNK]) for start in range(0, len(data), CHUNK)]
+        require(b"".join(hashes) == self.get(file["chunks"]), f"{file['digest']} doesn't fit its chunk list")
+        return hashes
+
+
+def check_store(store, digest):
+    dataset = store.record(digest, "dataset")
+    corpus = store.record(dataset["corpus"], "corpus")
+    store.get(store.record(dataset["tokenizer"], "tokenizer")["model"])
+    store.record(corpus["units"], "units")
+    store.record(corpus["templates"], "templates")
+    for file in corpus["evaluation"]:
+        store.chunk_hashes(file)
+
+    files = [store.chunk_hashes(file) for source in corpus["sources"] for file in source["files"]]
+    leaves = {
+        "raw": [raw_leaf(file, *chunk) for file, hashes in enumerate(files) for chunk in enumerate(hashes)],
+        "ledger": [ledger_leaf(row) for _, row in store.rows(corpus["ledger_shards"])],
+        "text": [],
+        "tokens": [],
+    }
+    for (split, row), (token_split, tokens) in zip(
+        store.rows(corpus["shards"]), store.rows(dataset["shards"]), strict=True
+    ):
+        require((split, row["id"]) == (token_split, tokens["id"]), f"the tokens of {row['id']} are out of place")
+        leaves["text"].append(text_leaf(split, row))
+        leaves["tokens"].append(token_leaf(leaves["text"][-1], tokens["input_ids"]))
+    for name, hashes in leaves.items():
+        tree = {"root": root(hashes).hex(), "size": len(hashes)}
+        require(tree == dataset[name] == corpus.get(name, tree), f"the rows don't give the {name} root")
+    require(chain_root(dataset) == dataset["chain"], "the roots don't give the chain root")
+    return f"chain root {dataset['chain']}"
+
+
+def check_proof(proof, digest):
+    dataset = proof["manifest"]
+    require(f"sha256:{sha256(canonical(dataset).encode()).hex()}" == digest, "the proof is of another dataset")
+    if proof["kind"] == "drop-proof":
+        leaves = {"ledger": ledger_leaf(proof["dropped"])}
+        verdict = f"{proof['dropped']['id']!r} was dropped: {proof['dropped']['reason']!r}"
+    else:
+        text = text_leaf(proof["split"], proof["document"])
+        leaves = {"text": text, "tokens": token_leaf(text, proof["input_ids"])}
+        verdict = f"{proof['document']['id']!r} is in the dataset"
+    for name, node in leaves.items():
+        found = root_from_path(node, proof["index"], dataset[name]["size"], proof[f"{name}_path"])
+        require(found.hex() == dataset[name]["root"], f"the path doesn't lead to the {name} root")
+    return verdict
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        raise SystemExit(__doc__)
+    place, trusted = Path(sys.argv[1]), sys.argv[2]
+    print(
+        "OK:", check_store(Store(place), trusted) if place.is_dir() else check_proof(parse(place.read_bytes()), trusted)
+    )

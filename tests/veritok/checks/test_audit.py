@@ -1,0 +1,249 @@
+import bz2
+import gzip
+import json
+import random
+import shutil
+from collections import Counter
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import veritok
+from tests.veritok.checks import kit
+from veritok.checks.audit import sampling
+from veritok.checks.audit.report import AuditError, NotVerifiedError
+from veritok.errors import InputError, UnreachableError
+from veritok.storage import manifests as m
+from veritok.storage.digests import digest_of, hex_of
+from veritok.storage.omissions import set_omitted_parts
+from veritok.storage.runs import RunRecord, add_run
+from veritok.storage.store import Store
+
+
+def both(ref, store):
+    return veritok.audit(ref, store, all=True, workers=1), veritok.audit(ref, store, sample=999, workers=1)
+
+
+def write(folder, name, data):
+    (folder / name).write_bytes(data)
+    return str(folder / name)
+
+
+def test_an_honest_build_passes_without_its_cache_and_is_left_as_it_was(store, tmp_path):
+    shutil.rmtree(store / "cache")
+    before = kit.snapshot(store)
+    (tmp_path / "scratch").mkdir()
+    assert veritok.audit("tiny", store, all=True, workers=1, scratch=str(tmp_path / "scratch")).ok
+    report = veritok.audit("tiny", store, sample=999, workers=1)
+    assert "3 duplicates in them, against the raw bytes of each original" in report.checked
+    assert set(report.chances.values()) == {1}
+    assert kit.snapshot(store) == before
+    assert not list((tmp_path / "scratch").iterdir())
+
+
+def test_several_sources_of_every_kind_pass(tmp_path):
+    table = pa.table({"id": [n % 28 for n in range(30)], "text": [kit.prose(200 + n % 25) for n in range(30)]})
+    pq.write_table(table, tmp_path / "rows.parquet", row_group_size=4, compression="none")
+    halves = [
+        write(tmp_path, f"{n}.xml.bz2", bz2.compress(kit.wiki(*span))) for n, span in enumerate([(31, 60), (1, 30)])
+    ]
+    sources = [
+        {"files": halves, "share": 0.8, "templates": {"cite": "drop"}},
+        {"name": "notes", "files": [write(tmp_path, "a.jsonl", kit.json_lines())] * 2, "on_error": "drop"},
+        {
+            "name": "zipped",
+            "files": [write(tmp_path, "b.jsonl.gz", gzip.compress(kit.json_lines(35)))],
+            "on_error": "drop",
+        },
+        {"name": "rows", "files": [str(tmp_path / "rows.parquet")], "unit_size": 2000},
+        {"name": "texts", "files": [write(tmp_path, f"{n}.txt", kit.prose(300 + n).encode()) for n in range(3)]},
+        {
+            "name": "lines",
+            "files": [write(tmp_path, "c", kit.prose(9, 2000).replace("valley", "\n").encode())],
+            "format": "lines",
+        },
+    ]
+    recipe = kit.recipe(*sources, min_chars=20, decontaminate=[write(tmp_path, "exam", kit.prose(301).encode())])
+    built = veritok.build(recipe, tmp_path / "store", workers=1)
+    assert {"share", "malformed", "contaminated", "too_short", "duplicate", "repeated_id"} <= set(built.dropped)
+    assert veritok.verify("tiny", tmp_path / "store").ok
+    for report in both("tiny", tmp_path / "store"):
+        caveats = "\n".join(report.caveats)
+        for words in "custom template rules", "share = 0.8", "min_chars = 20", "evaluation files", "on_error":
+            assert words in caveats
+
+
+@pytest.mark.parametrize("pack", [bytes, bz2.compress, gzip.compress])
+def test_a_trial_passes_and_its_limit_is_a_caveat(pack, tmp_path):
+    files = [write(tmp_path, "a", pack(kit.wiki(1, 20))), write(tmp_path, "b", pack(kit.wiki(61, 3000)))]
+    built = veritok.build(kit.recipe({"files": files}), tmp_path / "store", limit=45, workers=1)
+    assert veritok.verify(built.name, tmp_path / "store").ok
+    for report in both(built.name, tmp_path / "store"):
+        assert "tinywiki has a limit: only its first 45 records were read" in report.caveats
+
+
+def test_an_imported_tokenizer_is_a_caveat(honest, store):
+    recipe = {**honest.recipe, "tokenizer": {"from": honest.result.tokenizer}, "shards": {"bos": True}}
+    veritok.build(recipe, store, workers=1)
+    for report in both("tiny", store):
+        assert any("was imported" in caveat for caveat in report.caveats)
+
+
+def test_a_corpus_can_be_audited_and_a_tokenizer_cant(honest):
+    assert [report.kind for report in both(honest.result.corpus, honest.store)] == ["corpus"] * 2
+    with pytest.raises(InputError, match="audit a dataset that uses it"):
+        veritok.audit(honest.result.tokenizer, honest.store, all=True)
+
+
+def test_over_http_a_sample_reads_only_the_raw_chunks_that_it_needs(tmp_path, static_server):
+    padding = f"<!-- {random.Random(0).randbytes(2**18).hex()} -->".encode()
+    dump = kit.wiki(1, 14).replace(b"</text>", padding.replace(b"<", b"&lt;") + b"</text>")
+    recipe = kit.recipe({"files": [write(tmp_path, "big.xml", dump)], "unit_size": 2**20})
+    veritok.build(recipe, tmp_path / "store", workers=1)
+    server = static_server(tmp_path / "store")
+    report = veritok.audit("tiny", server.url, sample=1, workers=1)
+    chunks = {request.headers["Range"] for request in server.gets(hex_of(digest_of(dump)))}
+    assert report.total_units >= 7
+    assert 1 <= len(chunks) <= 3  # the header's, the unit's own, and the end of its last page
+    assert {request.method for request in server.requests} <= {"GET", "HEAD"}
+    assert not server.gets("cache/")
+
+
+def test_a_damaged_raw_chunk_fails_a_sample(store):
+    kit.flip(kit.path_of(store, digest_of(kit.wiki())))
+    with pytest.raises(AuditError, match="is damaged"):
+        veritok.audit("tiny", store, sample=1, workers=1)
+
+
+def test_a_seed_repeats_a_draw_and_by_default_each_is_new(honest):
+    first, second = (veritok.audit("tiny", honest.store, sample=2, workers=1) for _ in range(2))
+    assert first.seed != second.seed
+    assert veritok.audit("tiny", honest.store, sample=2, seed=first.seed, workers=1).units == first.units
+
+
+def test_units_are_drawn_by_their_bytes_and_rows():
+    file = m.SourceFile(digest=digest_of(b""), chunks=digest_of(b""), size=10**6)
+    source = m.Source(name="s", files=(file,), counts=m.Counts(train=0, validation=0, text_bytes=0, dropped={}))
+    shapes = [(999_000, 0), (900, 1000), *[(1, 0)] * 100]  # many bytes; many rows; padding
+    units = [
+        m.UnitEntry(source=0, file=0, unit=m.Unit(start=0, stop=size), train=rows, validation=0, dropped=0)
+        for size, rows in shapes
+    ]
+    weights = sampling.weights([source], units)
+    drawn = Counter(sampling.draw(weights, 1, str(seed))[0] for seed in range(400))
+    assert min(drawn[0], drawn[1]) > 170
+    assert sampling.draw(weights, 500, "any") == list(range(102))
+
+
+@pytest.mark.parametrize(
+    "words", [[], ["--all", "--sample", 1], ["--sample", 0], ["--all", "--seed", 1], ["--all", "--workers", 0]]
+)
+def test_bad_usage_is_refused(words, command):
+    assert command("audit", "tiny", *words).code == 2
+
+
+def test_the_command_reports_as_json(command, honest):
+    result = command("audit", "tiny", "--sample", 1, "--seed", 7, "--json", "--workers", 1)
+    report = json.loads(result.out)
+    assert (result.code, report["ok"], report["seed"], report["digest"]) == (0, True, "7", honest.digest)
+
+
+@pytest.mark.parametrize("fields", [{"steps": {"extract": 99, "curate": 1}}, {"rules": {"xx": "0" * 64}}])
+def test_another_release_is_not_verified_and_the_line_that_installs_it_is_given(fields, forger, command):
+    forger.corpus_fields = fields
+    digest = forger.publish()
+    add_run(forger.store, digest, RunRecord(release="9; echo surprise"))
+    add_run(forger.store, digest, RunRecord(release="9.1.0"))
+    result = command("audit", digest, "--all")
+    assert result.code == 4
+    assert result.out.startswith("NOT VERIFIED")
+    assert "pip install veritok==9.1.0\n" in result.out
+    assert "not confirmed upstream" in result.out
+
+
+def test_other_library_versions_matter_only_if_the_content_differs(forger, store):
+    forger.dataset_fields = {"libraries": {"tokenizers": "0.20.0", "another-package": "1.0"}}
+    assert veritok.audit(forger.publish(), store, all=True, workers=1).ok
+    forger.edit_ids = lambda row: row["input_ids"].__setitem__(0, 99)
+    with pytest.raises(NotVerifiedError, match=r"pip install tokenizers==0\.20\.0$"):
+        veritok.audit(forger.publish(), store, sample=1, workers=1)
+    forger.units[0].train[0]["text"] = "No library writes this."
+    with pytest.raises(AuditError):
+        veritok.audit(forger.publish(), store, all=True, workers=1)
+
+
+def test_a_copy_without_the_raw_files_is_not_verified(honest, store, command):
+    kit.path_of(store, digest_of(kit.wiki())).unlink()
+    assert command("audit", "tiny", "--all").code == 1
+    set_omitted_parts(Store.open(store), honest.result.corpus, ["raw"])
+    result = command("audit", "tiny", "--sample", 1)
+    assert (result.code, "leaves out the raw" in result.out) == (4, True)
+
+
+class TestUpstream:
+    PARTS = (bz2.compress(kit.wiki(1, 30)), bz2.compress(kit.wiki(31, 60)))
+
+    def build(self, mirror, store, date, **options):
+        mirror.publish("tinywiki", date, self.PARTS)
+        return veritok.build(kit.recipe({"wiki": "tinywiki", "mirror": mirror.url}), store, workers=1, **options).name
+
+    def audit(self, ref, store, mirror):
+        return veritok.audit(ref, store, sample=1, mirror=mirror.url, workers=1)
+
+    @pytest.mark.parametrize("date", ["20240801", "2024-08-01"])
+    @pytest.mark.parametrize("limit", [None, 40])
+    def test_published_files_are_confirmed_and_others_fail(self, date, limit, mirror, tmp_path):
+        ref = self.build(mirror, tmp_path, date, limit=limit)
+        assert not any("upstream" in caveat for caveat in self.audit(ref, tmp_path, mirror).caveats)
+        mirror.publish("tinywiki", date, [self.PARTS[0], bz2.compress(kit.wiki(32, 60))])
+        with pytest.raises(AuditError, match="step download: tinywiki is not the dump"):
+            self.audit(ref, tmp_path, mirror)
+
+    def test_a_part_left_out_fails(self, mirror, tmp_path):
+        ref = self.build(mirror, tmp_path, "20240801")
+        mirror.publish("tinywiki", "20240801", [*self.PARTS, bz2.compress(kit.wiki(61, 70))])
+        with pytest.raises(AuditError, match="it has 2 files, and the dump has 3"):
+            self.audit(ref, tmp_path, mirror)
+
+    def test_an_expired_dump_is_not_checked_though_the_other_layout_has_that_day(self, mirror, tmp_path):
+        ref = self.build(mirror, tmp_path, "20240801")
+        shutil.rmtree(mirror.root / "tinywiki")
+        mirror.publish("tinywiki", "2024-08-01", [bz2.compress(kit.wiki())])
+        report = self.audit(ref, tmp_path, mirror)
+        assert any("expired" in note for note in report.unchecked)
+        assert any("not confirmed upstream" in caveat for caveat in report.caveats)
+
+    def test_a_mirror_that_refuses_is_no_verdict(self, mirror, tmp_path):
+        ref = self.build(mirror, tmp_path, "20240801")
+        mirror.fail(status=403, times=99)
+        with pytest.raises(UnreachableError):
+            self.audit(ref, tmp_path, mirror)
+
+    def test_own_files_have_no_upstream(self, honest, mirror):
+        assert any("no wiki and date" in note for note in self.audit("tiny", honest.store, mirror).unchecked)
+        assert not mirror.requests
+
+
+@pytest.mark.slow
+def test_a_pool_audits_a_store_on_the_web_with_its_scratch_on_s3(honest, serve_folder, s3_store):
+    for how in {"all": True}, {"sample": 99}:
+        assert veritok.audit("tiny", serve_folder(honest.store), workers=2, scratch=s3_store, **how).ok
+
+
+@pytest.mark.slow
+def test_a_dask_cluster_runs_an_audit(honest, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**options) as cluster:
+        for how in {"all": True}, {"sample": 99}:
+            assert veritok.audit("tiny", honest.store, dask=cluster.scheduler_address, scratch=str(tmp_path), **how).ok
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["bpe", "wordpiece", "sentencepiece-bpe", "sentencepiece-unigram"])
+def test_a_real_wiki_passes_with_each_type_of_tokenizer(kind, real_data, tmp_path):
+    source = {"files": [str(real_data / "dumps/ltgwiki-2017-pages-articles.xml.bz2")], "unit_size": "1MB"}
+    recipe = {**kit.recipe(source), "tokenizer": {"type": kind, "vocab_size": 2000}, "shards": {"size": "200kB"}}
+    veritok.build(recipe, tmp_path, workers=1)
+    assert all(report.ok for report in both("tiny", tmp_path))
