@@ -110,7 +110,9 @@ class _Table:
 
     def match(self, ids: Keys) -> tuple[Rows, Rows]:
         """The places in `ids` of those that are here, and their rows here."""
-        places = self._ids.searchsorted(ids, sorter=self._order)
+        ascending, places = np.argsort(ids), np.empty(len(ids), np.intp)
+        # Searches made in order touch the same memory as the one before, so they miss the cache less.
+        places[ascending] = self._ids.searchsorted(ids[ascending], sorter=self._order)
         inside = np.flatnonzero(places < len(self._ids))
         rows = self._order[places[inside]]
         equal = self._ids[rows] == ids[inside]

@@ -9,15 +9,18 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
 from veritok.reader.order import Order
-from veritok.reader.shards import Prefetcher, Run, ShardFile
+from veritok.reader.shards import Ids, Prefetcher, Run, ShardFile
 from veritok.storage.manifests import TokenShard
 from veritok.storage.store import Store
 
 logger = logging.getLogger(__name__)
 
 _JUMPS_BEFORE_WARNING = 8
+_SHORT_DOCUMENT = 200
+"""The mean length, in tokens, at which the two ways of copying documents cost about the same."""
 
 
 @dataclass
@@ -103,15 +106,18 @@ class TokenStream:
             file = files.pop(0)
             for run in map(file.run, file.groups()):
                 rows = len(run.offsets) - 1
-                _scatter(run, ids.data, places[:rows].tolist())
+                _scatter(run, ids, places[:rows])
                 places = places[rows:]
         return Run(ids, offsets)
 
 
-def _scatter(run: Run, target: memoryview, places: list[int]) -> None:
-    source = run.ids.data  # slicing a memoryview costs a third of what slicing an array does
-    for place, (start, stop) in zip(places, pairwise(run.offsets.tolist()), strict=True):
-        target[place : place + stop - start] = source[start:stop]
+def _scatter(run: Run, target: Ids, places: npt.NDArray[np.int64]) -> None:
+    """Copy each document to its place: long ones as slices, short ones by an index for each token."""
+    if len(run.ids) < _SHORT_DOCUMENT * len(places):
+        target[np.repeat(places - run.offsets[:-1], np.diff(run.offsets)) + np.arange(len(run.ids))] = run.ids
+        return
+    for place, (start, stop) in zip(places.tolist(), pairwise(run.offsets.tolist()), strict=True):
+        target[place : place + stop - start] = run.ids[start:stop]
 
 
 def _cut(window: Run, start: int, stop: int, offsets: bool) -> Run:

@@ -38,6 +38,18 @@ def test_a_run_resumes_with_another_batch_size_and_worker_count(torch, counting)
     assert load(torch, counting.resume(sequences.provenance(7 * 3)), batch_size=5, num_workers=1) == whole[21:]
 
 
+def test_a_wrapper_that_makes_every_worker_read_everything_is_warned_of(torch, counting, caplog):
+    sequences = counting.sequences(32)
+
+    class Wrapper(torch.utils.data.IterableDataset):
+        def __iter__(self):
+            next(iter(sequences))
+            yield caplog.text
+
+    loader = torch.utils.data.DataLoader(Wrapper(), batch_size=None, num_workers=2, multiprocessing_context="fork")
+    assert ["the same sequences" in logged for logged in loader] == [True, True]
+
+
 def test_boundaries_collate_into_tensors(torch, counting):
     batch = next(iter(torch.utils.data.DataLoader(counting.sequences(32, boundaries=True), batch_size=4)))
     assert batch.input_ids.shape == batch.position_ids.shape == (4, 32)

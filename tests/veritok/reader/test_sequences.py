@@ -41,6 +41,12 @@ def test_a_shuffle_keeps_every_document_once_and_whole(counting):
     assert flat(counting.sequences(50, seed=5)) == shuffled[: len(shuffled) // 50 * 50]
 
 
+def test_long_and_short_documents_are_placed_alike(counting, monkeypatch):
+    by_index = flat(counting.sequences(64, seed=0))
+    monkeypatch.setattr("veritok.reader.stream._SHORT_DOCUMENT", 0)
+    assert flat(counting.sequences(64, seed=0)) == by_index
+
+
 def test_the_order_depends_on_the_seed_and_the_epoch_alone(counting):
     orders = [flat(counting.sequences(64, seed=seed, epoch=epoch)) for seed, epoch in product([0, 1], [0, 1])]
     assert len(set(map(tuple, orders))) == 4
