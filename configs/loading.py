@@ -53,7 +53,7 @@ def parse_override(text: str) -> tuple[str, Any]:
         raise InputError(f"--set takes key.path=value, such as tokenizer.vocab_size=8000, not {text!r}")
     try:
         return key.strip(), tomllib.loads(f"value = {value}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
+    except (ValueError, RecursionError):
         return key.strip(), value
 
 
@@ -62,7 +62,7 @@ def parse_toml(text: str, where: str) -> dict[str, Any]:
         return tomllib.loads(text)
     except RecursionError:
         raise InputError(f"{where} is nested too deeply to be a recipe") from None
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:  # not only TOMLDecodeError: Python refuses a number of thousands of digits
         hint = ""
         if re.search("[“”‘’\u00a0]", text):
             hint = "; it holds curly quotes or no-break spaces, which TOML doesn't take in place of plain ones"
@@ -73,14 +73,18 @@ def parse_toml(text: str, where: str) -> dict[str, Any]:
 
 def _find(text: str) -> dict[str, Any]:
     path = Path(text)
-    is_toml = path.suffix.lower() == ".toml"
+    is_toml = path.name.lower().endswith((".toml", ".toml.txt"))  # Notepad adds the latter
     if text in shipped_names() and not os.path.isfile(text):
         return {"name": text, **_read(SHIPPED / f"{text}.toml")}
     if os.path.isdir(text):
         raise InputError(f"{text} is a folder: give a recipe, a data file, or a glob in quotes such as '{path}/*'")
     if is_toml and os.path.exists(text):
         tables = _read(path)
-        return {"name": _name_for(path.stem), **tables, "folder": str(path.parent / str(tables.get("folder", ".")))}
+        return {
+            "name": _name_for(path.stem.removesuffix(".toml")),
+            **tables,
+            "folder": str(path.parent / str(tables.get("folder", "."))),
+        }
     if not is_toml and (os.path.exists(text) or re.search(r"://|[*?\[]", text)):
         stem = re.split(r"\?[a-zA-Z_-]+=", text)[0].rpartition("/")[2].lstrip(".").partition(".")[0]
         return {"name": _name_for(stem), "source": {"files": [text]}}
@@ -103,7 +107,7 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: not valid UTF-8; save the recipe as UTF-8") from None
     return parse_toml(text.replace("\r\n", "\n").replace("\r", "\n"), str(path))
 

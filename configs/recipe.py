@@ -1,9 +1,10 @@
 """The recipe: everything that decides what a build makes."""
 
+import codecs
 import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import AliasChoices, BeforeValidator, Field, StrictBool, field_validator, model_validator
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, StrictBool, field_validator, model_validator
 
 from veritok.configs.schema import ByteSize, Settings
 from veritok.configs.tokenizer import TokenizerSettings, TrainSettings
@@ -18,6 +19,20 @@ def _one_or_many(value: object) -> object:
 
 
 _LISTED = BeforeValidator(_one_or_many)
+
+# Python has these among its codecs, but no file is saved in them, or they mean something else on each machine.
+_NOT_ENCODINGS = {"charmap", "idna", "mbcs", "oem", "punycode", "raw-unicode-escape", "unicode-escape"}
+
+
+def canonical_encoding(name: str) -> str:
+    """One spelling for each character encoding. Raises `ValueError` for any other name."""
+    try:
+        "a".encode(name)  # refuses the codecs that aren't for text, such as zlib
+        if (canonical := codecs.lookup(name).name) not in _NOT_ENCODINGS:
+            return canonical.removesuffix("-sig")
+    except (LookupError, ValueError):
+        pass
+    raise ValueError('expected a character encoding such as "cp1252" or "shift_jis"')
 
 
 class FileSettings(Settings):
@@ -45,7 +60,7 @@ class SourceSettings(Settings):
     share: float = Field(1.0, gt=0, le=1, strict=True)
 
     format: Format | None = None
-    encoding: str | None = None
+    encoding: Annotated[str, AfterValidator(canonical_encoding)] | None = None
     on_error: Literal["stop", "drop"] = "stop"
     unit_size: ByteSize = Field(8 * 2**20, ge=2**10, le=2**26)
 

@@ -1,6 +1,7 @@
 """What all sections of a recipe share."""
 
 import re
+from fractions import Fraction
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -31,7 +32,7 @@ def _parse_size(value: object) -> object:
         raise ValueError('expected a size such as "64MiB", "500kB" or a number of bytes')
     number, prefix, binary = match.groups()
     power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
-    return int(float(number) * (1024 if binary else 1000) ** power)
+    return int(Fraction(number) * (1024 if binary else 1000) ** power)
 
 
 ByteSize = Annotated[int, BeforeValidator(_parse_size), Field(ge=1, lt=2**53)]

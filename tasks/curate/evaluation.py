@@ -20,6 +20,9 @@ from veritok.tasks.step import Job, Step
 
 RUN_WORDS = 13
 
+# A broken record comes back as a row, because the reader's own message names settings that only a source has.
+_TEXT_ONLY = Reading(source="-", on_error="drop", id_field="", title_field="", url_field="")
+
 
 class EvaluationJob(Job):
     view: View
@@ -42,8 +45,15 @@ def evaluation_view(store: Store, file: SourceFile, name: str) -> View:
 
 def index_evaluation(store: Store, job: EvaluationJob) -> Evaluation:
     # One unit that reaches past any end: the whole file.
-    whole = ExtractJob(view=job.view, unit=Unit(start=0, stop=2**53 - 1), reading=Reading(source="-"), label=job.label)
-    passages = [run_hashes(word_hashes(row.text), RUN_WORDS) for row in UnitReader(store, whole).rows()]
+    whole = ExtractJob(view=job.view, unit=Unit(start=0, stop=2**53 - 1), reading=_TEXT_ONLY, label=job.label)
+    passages = []
+    for number, row in enumerate(UnitReader(store, whole).rows(), 1):
+        if row.reason == "malformed":
+            raise InputError(
+                f"{job.label}, record {number}: {row.detail}; an evaluation file is plain text in UTF-8, "
+                'or JSON Lines or Parquet with a "text" field'
+            )
+        passages.append(run_hashes(word_hashes(row.text), RUN_WORDS))
     if not any(map(len, passages)):
         raise InputError(f"{job.label} has no passage of {RUN_WORDS} words or more, so it would keep nothing out")
     runs = store.put(np.unique(np.concatenate(passages)).astype("<u8").tobytes())

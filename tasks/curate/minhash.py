@@ -2,7 +2,7 @@
 
 A signature keeps one byte of each of 128 minima over a document's five-word runs. Two documents become candidates if
 one of its sixteen 8-byte bands is equal, and are near-duplicates if 96 bytes agree: a Jaccard similarity of about
-0.75. A pair at 0.9 is found 99.9 times in 100, and a pair at 0.5 about once in a billion.
+0.75. A pair at 0.9 is found 9,999 times in 10,000, and a pair at 0.5 seven times in a billion.
 """
 
 import numpy as np
@@ -31,30 +31,37 @@ def signature(words: Hashes) -> bytes | None:
     return mix(np.minimum.reduce(minima)).astype(np.uint8).tobytes()
 
 
-def are_near(signatures: Signatures, these: Indices, those: Indices) -> npt.NDArray[np.bool_]:
-    near = np.zeros(len(these), bool)
-    for start in range(0, len(these), 64 * _BATCH):
-        batch = slice(start, start + 64 * _BATCH)
-        near[batch] = (signatures[these[batch]] == signatures[those[batch]]).sum(axis=1) >= _MIN_AGREEING
-    return near
+def are_near(signatures: Signatures, these: Indices, those: Indices | int) -> npt.NDArray[np.bool_]:
+    agreeing: Indices = (signatures[these] == signatures[those]).sum(axis=1)
+    return agreeing >= _MIN_AGREEING
 
 
 def find_originals(signatures: Signatures, members: Indices) -> Indices:
     """For each document, the earlier one that is kept in its place, or itself. Only `members` take part."""
-    everyone = np.arange(len(signatures))
-    earliest = everyone.copy()
-    for band in signatures.view("<u8").T:
-        order = members[np.argsort(band[members], kind="stable")]
-        keys = band[order]
-        later = np.flatnonzero(keys[1:] == keys[:-1]) + 1
-        # Comparing all pairs in a bucket would be quadratic: each is compared with the first and the one before it.
-        for other in np.searchsorted(keys, keys[later]), later - 1:
-            near = are_near(signatures, order[later], order[other])
-            np.minimum.at(earliest, order[later[near]], order[other[near]])
-    # In order, so that a match that was dropped already points at its own original, which must be near as well.
-    originals = everyone
-    for document in np.flatnonzero(earliest != everyone):
-        original = originals[earliest[document]]
-        if (signatures[document] == signatures[original]).sum() >= _MIN_AGREEING:
-            originals[document] = original
+    originals = np.arange(len(signatures))
+    bands = signatures.view("<u8").T
+    suspects = _sharing_a_band(bands, members)
+    buckets = np.empty((len(suspects), len(bands)), np.int32)
+    for number, band in enumerate(bands):
+        buckets[:, number] = np.unique(band[suspects], return_inverse=True)[1]
+    # Comparing all pairs in a bucket would be quadratic, so a bucket remembers only the last document that it kept.
+    last_kept = np.full((len(suspects), len(bands)), -1, np.int32)
+    each_band = np.arange(len(bands))
+    for document, own_buckets in zip(suspects, buckets, strict=True):
+        rivals = last_kept[own_buckets, each_band].astype(np.int64)
+        near = rivals[are_near(signatures, rivals, document) & (rivals >= 0)]
+        if len(near):
+            originals[document] = near.min()
+        else:
+            last_kept[own_buckets, each_band] = document
     return originals
+
+
+def _sharing_a_band(bands: Hashes, members: Indices) -> Indices:
+    shares = np.zeros(len(members), bool)
+    for band in bands:
+        keys = band[members]
+        order = np.argsort(keys)
+        equal = np.flatnonzero(np.diff(keys[order]) == 0)
+        shares[order[equal]] = shares[order[equal + 1]] = True
+    return members[shares]

@@ -30,6 +30,8 @@ def detect(head: bytes) -> Compression:
         raise FileFault("is a 7z archive: unpack it with `7z x FILE`, and give the file inside")
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         raise FileFault("is a zip archive: unpack it with `unzip FILE`, and give the files inside")
+    if head.startswith(b"\x04\x22\x4d\x18"):
+        raise FileFault("is compressed with lz4: unpack it with `lz4 -d FILE`")
     if head.startswith(b"BZh") and head[4:10] in (b"1AY&SY", b"\x17rE8P\x90"):
         return "bz2"
     if head.startswith(b"\x1f\x8b"):

@@ -16,6 +16,10 @@ class FileFault(Exception):
 class RecordFault(Exception):
     """One record is broken, and the next can still be read. The message may go into the ledger, so it is fixed text."""
 
+    def __init__(self, message: str, remedy: str = "mend it") -> None:
+        super().__init__(message)
+        self.remedy = remedy
+
 
 @contextmanager
 def naming(file_name: str) -> Iterator[None]:

@@ -4,20 +4,22 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator
 
-from veritok.configs.recipe import Format
+from veritok.configs.recipe import Format, canonical_encoding
 from veritok.storage.records import Record
 from veritok.tasks.extract.compression import Compression, decompress, detect, peek
 from veritok.tasks.extract.faults import FileFault
 from veritok.tasks.extract.mediawiki import Site, read_site
 
 _HEAD_BYTES = 4096
+_LINE_BYTES = 2**20
 _MAX_HEADER_BYTES = 2**20
 
-_PROLOG = rb"(?:\s|<\?.{0,200}?\?>|<!--.{0,2000}?-->)*+"
+_PROLOG = rb"(?>(?:\s|<\?.{0,200}?\?>|<!--.{0,2000}?-->)*)"
 _HTML = re.compile(_PROLOG + rb"<(?:!doctype html|html|head|body)\b", re.IGNORECASE | re.DOTALL)
 _EXPORT = re.compile(_PROLOG + rb"<(?:mediawiki\b|!DOCTYPE|!ENTITY)", re.DOTALL)
 _DECLARED_ENCODING = re.compile(rb"<\?xml [^>]*encoding=[\"']([A-Za-z0-9_.-]+)")
-_DUMP_INDEX = re.compile(rb"[0-9]+:[0-9]+:[^\n]+\n[0-9]+:[0-9]+:")
+_DUMP_INDEX = re.compile(rb"([0-9]{3,}):[0-9]+:[^\n]+\n\1:[0-9]+:")
+_JSON_ARRAY = re.compile(rb"\s*\[\s*[{\"]")
 _SUFFIX = re.compile(r"\.([a-z0-9]+)(?:-p[0-9pr]+)?(?:\.(?:bz2|gz|xz|zstd?))?\Z", re.ASCII | re.IGNORECASE)
 _FORMAT_BY_SUFFIX: dict[str, Format] = {
     **dict.fromkeys(["txt", "text", "md"], "text"),
@@ -47,7 +49,7 @@ def sniff(
     compression = detect(magic)
     start, blocks = peek(decompress(blocks, compression), lambda head: len(head) >= _HEAD_BYTES)
     start = start[:_HEAD_BYTES]
-    if start[257:262] == b"ustar":
+    if start[257:].startswith((b"ustar\0", b"ustar  \0")):
         raise FileFault("is a tar archive: unpack it with `tar xf FILE`, and give the files inside")
     if compression != "none" and detect(start) != "none":
         raise FileFault(f"is compressed twice: unpack the outer {compression} layer first")
@@ -57,11 +59,14 @@ def sniff(
         return Form(format="parquet", compression="none", encoding="utf-8")
 
     encoding = _encoding(start, encoding)
-    text = codecs.getincrementaldecoder(encoding)("replace").decode(start).removeprefix("\ufeff").encode()
+    text = _preview(start, encoding)
     form = Form(format=_format(text, name, stated, otherwise), compression=compression, encoding=encoding)
     if form.format == "mediawiki":
         head, _ = peek(as_utf8(blocks, form), lambda head: b"</id>" in head or len(head) > _MAX_HEADER_BYTES)
         return form.model_copy(update={"site": read_site(head)})
+    if b"\n" not in text:  # the first line may just be long
+        start, _ = peek(blocks, lambda head: len(head) >= _LINE_BYTES)
+        text = _preview(start[:_LINE_BYTES], encoding)
     return form.model_copy(update={"lone_returns": b"\r" in text[:-1] and b"\n" not in text})
 
 
@@ -96,14 +101,24 @@ def _encoding(start: bytes, stated: str | None) -> str:
     # A declaration that could be read as ASCII is not in UTF-16, whatever it says.
     if name := stated or (declared[1].decode() if declared and b"16" not in declared[1] else ""):
         try:
-            "".encode(name) or b"\0\0\0\0".decode(name)  # refuses codecs that aren't for text, such as zlib
-            return codecs.lookup(name).name.removesuffix("-sig")
-        except LookupError:
+            return canonical_encoding(name)
+        except ValueError:
             raise FileFault(f"is said to be in {name!r}, which is not a known encoding") from None
     even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) // 32 + 4 * min(even, odd):  # UTF-16 without a byte-order mark
+    if max(even, odd) > 1 + len(start) // 32 + 4 * min(even, odd):  # UTF-16 without a byte-order mark
         return "utf-16-be" if even > odd else "utf-16-le"
     return "utf-8"
+
+
+def _preview(start: bytes, encoding: str) -> bytes:
+    """The start of a file in UTF-8, good enough to tell its form by."""
+    try:
+        text = codecs.getincrementaldecoder(encoding)("replace").decode(start)
+    except UnicodeError:
+        raise FileFault(f'has no byte-order mark: set encoding = "{encoding}-le" or "{encoding}-be"') from None
+    if text.count("\0") > 1 + len(text) // 256:
+        raise FileFault(f"holds null bytes, so it is not text in {encoding}: if it is text, set encoding")
+    return text.removeprefix("\ufeff").encode(errors="replace")
 
 
 def _format(text: bytes, name: str, stated: Format | None, otherwise: Format | None) -> Format:
@@ -114,11 +129,14 @@ def _format(text: bytes, name: str, stated: Format | None, otherwise: Format | N
     if _HTML.match(text):
         raise FileFault(
             "is an HTML page, probably a server's error page saved under the file's name: download it again"
+            + (', or set format = "text" if the page is the document' if named == "text" else "")
         )
     if _EXPORT.match(text) and stated in (None, "mediawiki"):
         return "mediawiki"
     if _DUMP_INDEX.match(text):
         raise FileFault("is the index of a multistream dump, which veritok doesn't need: give the dump itself")
+    if _JSON_ARRAY.match(text) and named in (None, "jsonl"):
+        raise FileFault("is a JSON array, not JSON Lines: convert it with `jq -c '.[]' FILE`")
     if named == "mediawiki" or (not named and (suffix == "xml" or not text)):
         raise FileFault("is not a MediaWiki export: it doesn't start with <mediawiki>" if text else "is empty")
     if named:

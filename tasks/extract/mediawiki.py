@@ -83,7 +83,8 @@ def read_pages(
         except RecordFault as fault:
             if reading.on_error == "stop":
                 raise FileFault(
-                    f"has no text for the page {title!r}, as in a stub dump: get the pages-articles dump instead"
+                    f"has no text for the page {title!r}, as in a stub dump: get the pages-articles dump instead, "
+                    'or set on_error = "drop" if only a few pages lack theirs'
                 ) from None
             yield row._replace(reason="malformed", detail=str(fault))
 
@@ -118,7 +119,9 @@ def _read_page(page: Element, row: Row, site: Site, clean: Callable[[str, str], 
     revision = max(page.findall("revision"), key=_age, default=None)
     # Other slots have a <text> too, but inside <content>: the direct child is the article.
     text = None if revision is None else revision.find("text")
-    if text is not None and _is_stub(text):
+    is_wanted = namespace == 0 and page.find("redirect") is None
+    # Only a stub dump says where the text is kept. In a full dump, one lost text matters only if it is wanted.
+    if text is not None and _is_stub(text) and (is_wanted or "id" in text.attrib):
         raise RecordFault("the export holds no text for it")
     if namespace != 0:
         return row._replace(reason="namespace", detail=str(namespace))

@@ -2,9 +2,12 @@
 
 import codecs
 import json
+import math
 from collections.abc import Iterable, Iterator, Mapping
-from io import RawIOBase
+from decimal import Decimal
+from io import SEEK_END, RawIOBase
 from typing import IO, Any
+from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -20,7 +23,8 @@ File = IO[bytes] | RawIOBase
 MAX_ID_CHARS = 2048
 MAX_JSON_DEPTH = 200
 
-_NOT_UTF8 = "not valid UTF-8"
+_BLANK = " \t\n"
+_NOT_UTF8 = "not valid UTF-8", "set encoding if the whole file is in another"
 
 
 def lines(pieces: Iterable[Piece], *, at_start: bool) -> Iterator[bytes]:
@@ -70,10 +74,10 @@ class OwnReader:
         self._position += 1
         try:
             text = data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
-            yield Row(self._position_id(), text=text.strip("\n"))
+            yield Row(self._position_id(), text=_trim(text))
         except UnicodeDecodeError as error:
-            line = data.count(b"\n", 0, error.start) + 1
-            yield self._broken(RecordFault(_NOT_UTF8), f"line {line}")
+            line = error.object.count(b"\n", 0, error.start) + 1
+            yield self._broken(RecordFault(*_NOT_UTF8), f"line {line}")
 
     def read_parquet(self, file: File, limit: int | None) -> Iterator[Row]:
         reading = self._reading
@@ -84,7 +88,7 @@ class OwnReader:
         if not {reading.text_field, reading.text_field.partition(".")[0]} & set(columns):
             raise FileFault(f"has no column {reading.text_field!r}: set text_field to one of {', '.join(names)}")
         for group, rows in row_groups(table, self._unit, limit):
-            for number, fields in zip(rows, _parquet_rows(table, group, columns), strict=False):
+            for number, fields in zip(rows, _parquet_rows(table, group, columns), strict=False):  # a limit cuts `rows`
                 self._position += 1
                 try:
                     yield self._from_fields(fields)
@@ -94,20 +98,37 @@ class OwnReader:
     def _from_fields(self, fields: Mapping[str, Any]) -> Row:
         text = self._field(fields, "text_field")
         if text is None:
-            raise RecordFault(f"no {json.dumps(self._reading.text_field)} field")
-        own_id = _as_label(self._field(fields, "id_field"), "the id")
+            name = json.dumps(self._reading.text_field, ensure_ascii=False)
+            raise RecordFault(f"no {name} field", f"set text_field (this record has {_list_keys(fields)})")
+        own_id = self._label(fields, "id")
         if len(own_id) > MAX_ID_CHARS:
             raise RecordFault(f"the id is over the limit of {MAX_ID_CHARS} characters")
         return Row(
             f"{self._reading.source}:{own_id}" if own_id else self._position_id(),
-            title=_as_label(self._field(fields, "title_field"), "the title"),
-            url=_as_label(self._field(fields, "url_field"), "the URL"),
+            title=self._label(fields, "title"),
+            url=self._label(fields, "url"),
             text=_as_text(text, "the text"),
         )
 
+    def _label(self, fields: Mapping[str, Any], what: str) -> str:
+        """An id, title or URL, which may be missing or a number. Spreadsheets and pandas write 7 as 7.0."""
+        value = self._field(fields, f"{what}_field")
+        remedy = f'set {what}_field to another field or to ""'
+        if isinstance(value, float) and abs(value) >= 2**53:
+            raise RecordFault(f"the {what} is a floating-point number that has lost digits", remedy)
+        if isinstance(value, float):
+            return "" if math.isnan(value) else str(int(value) if value.is_integer() else value)
+        if isinstance(value, str | bytes):
+            return _as_text(value, f"the {what}")
+        if type(value) in (int, Decimal, UUID):
+            return str(value)
+        if value is None:
+            return ""
+        raise RecordFault(f"the {what} is not a string or a number", remedy)
+
     def _field(self, fields: Mapping[str, Any], setting: str) -> Any:
         name: str = getattr(self._reading, setting)
-        value: Any = fields
+        value: Any = fields if name else None
         for key in [name] if name in fields else name.split("."):
             value = value.get(key) if isinstance(value, dict) else None
         if value is not None:
@@ -120,8 +141,9 @@ class OwnReader:
 
     def _broken(self, fault: RecordFault, place: str) -> Row:
         if self._reading.on_error == "stop":
-            remedy = "set text_field" if str(fault).startswith("no ") else "mend it"
-            raise FileFault(f', {place}: {fault}; {remedy}, or set on_error = "drop" to put such records in the ledger')
+            raise FileFault(
+                f', {place}: {fault}; {fault.remedy}, or set on_error = "drop" to put such records in the ledger'
+            )
         return Row(self._position_id(), reason="malformed", detail=str(fault))
 
 
@@ -142,30 +164,55 @@ def row_groups(table: pq.ParquetFile, unit: Unit, limit: int | None) -> Iterator
 
 def _open_parquet(file: File) -> pq.ParquetFile:
     try:
-        return pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
-    except (pa.ArrowException, OSError) as error:
-        raise FileFault(f"is a cut or corrupt Parquet file: {error}") from None
+        table = pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True)
+        groups = [table.metadata.row_group(number) for number in range(table.num_row_groups)]
+        starts = [group.column(0).data_page_offset for group in groups if group.num_rows]
+    except (pa.ArrowException, OSError, ValueError, IndexError) as error:
+        raise FileFault(f"is a cut or corrupt Parquet file: {_one_line(error)}") from None
+    # A row group that starts outside the file would belong to no unit, and be lost in silence.
+    size = file.seek(0, SEEK_END)
+    if sum(group.num_rows for group in groups) != table.metadata.num_rows or not all(0 <= at < size for at in starts):
+        raise FileFault("is a corrupt Parquet file: its footer doesn't agree with itself")
+    return table
 
 
 def _parquet_rows(table: pq.ParquetFile, group: int, columns: list[str]) -> Iterator[dict[str, Any]]:
+    missing = table.metadata.row_group(group).num_rows
     try:
         for batch in table.iter_batches(256, [group], columns, use_threads=False):
+            missing -= len(batch)
             # Parquet doesn't check its strings, so they are taken as bytes and decoded like any other input.
             values = [_uncheck(column).to_pylist() for column in batch.columns]
             yield from (dict(zip(batch.schema.names, row, strict=True)) for row in zip(*values, strict=True))
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        raise FileFault(f"is corrupt in row group {group}: {error}") from None
+    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+        raise FileFault(f"is corrupt in row group {group}: {_one_line(error)}") from None
+    if missing:
+        raise FileFault(f"is corrupt in row group {group}: {missing:,} of its rows are missing")
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split())
+
+
+def _list_keys(fields: Mapping[str, Any]) -> str:
+    return ", ".join([repr(key[:40]) for key, value in fields.items() if value is not None][:12]) or "no fields"
 
 
 def _uncheck(column: pa.Array) -> pa.Array:
     return column.cast(pa.large_binary()) if column.type in (pa.string(), pa.large_string()) else column
 
 
+def _trim(text: str) -> str:
+    """Without blank lines at either end, which editors add and remove. The first line keeps its indent."""
+    indented = len(text) - len(text.lstrip(_BLANK))
+    return text[text.rfind("\n", 0, indented) + 1 :].rstrip(_BLANK)
+
+
 def _decode(data: bytes) -> str:
     try:
         return data.decode()
     except UnicodeDecodeError:
-        raise RecordFault(_NOT_UTF8) from None
+        raise RecordFault(*_NOT_UTF8) from None
 
 
 def _parse_json(line: str) -> dict[str, Any]:
@@ -195,14 +242,3 @@ def _as_text(value: Any, what: str) -> str:
     if size > MAX_RECORD_BYTES:
         raise RecordFault(f"{what} is over the limit of {MAX_RECORD_BYTES >> 20} MiB")
     return text
-
-
-def _as_label(value: Any, what: str) -> str:
-    """An id, title or URL, which may be missing or a number. Spreadsheets and pandas write 7 as 7.0."""
-    if value is None:
-        return ""
-    if type(value) is int:
-        return str(value)
-    if type(value) is float:
-        return str(int(value)) if value.is_integer() else "" if value != value else repr(value)
-    return _as_text(value, what)
