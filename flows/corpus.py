@@ -78,6 +78,7 @@ def curate(scheduler: Scheduler, recipe: Recipe, sources: list[ExtractedSource],
         templates=store.put_record(m.TemplateCounts(sources={source.name: _templates(source) for source in sources})),
     )
     scheduler.finish("curate", describe_counts(counts))
+    _warn_of_repeated_ids(sources, manifest.sources)
     return store.put_record(manifest)
 
 
@@ -115,6 +116,16 @@ def _index_evaluation(scheduler: Scheduler, files: list[Download]) -> tuple[Eval
                 f"{RUN_WORDS} words, and keep nothing out"
             )
     return tuple(evaluations)
+
+
+def _warn_of_repeated_ids(sources: list[ExtractedSource], counted: tuple[m.Source, ...]) -> None:
+    """A user's files often each number their records from 1, and then all but the first would quietly be lost."""
+    for source, entry in zip(sources, counted, strict=True):
+        if source.settings.format != "mediawiki" and (repeated := entry.counts.dropped.get("repeated_id")):
+            log.warning(
+                f"{source.name}: dropped {plural(repeated, 'record')} whose id an earlier one has; "
+                'if they are different documents, set id_field = "" to number them by position'
+            )
 
 
 def _unit_entry(place: tuple[int, int], unit: ExtractedUnit, counts: m.Counts) -> m.UnitEntry:
