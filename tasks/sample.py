@@ -1,45 +1,63 @@
 """The text that a tokenizer is trained on: the train documents with the lowest hash, in source order."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
 
 from veritok.storage.manifests import CorpusShard
 from veritok.storage.store import Store
 from veritok.storage.tables import CORPUS, INDEX, TableFile
 from veritok.tasks.choice import rank
 
+Mask = npt.NDArray[np.bool_]
+
+_MAX_READERS = 16  # each holds one shard's file
+
 
 class Sample:
     """Documents are taken from the lowest hash up, until the next would pass `sample_bytes`; but at least one.
 
-    Iterating gives their texts, and may be repeated.
+    A sample is spread over every shard, and nothing else can run until the tokenizer is trained. So the shards are
+    read side by side, once, and the sample is held in memory. Iterating gives its texts.
     """
 
-    def __init__(self, store: Store, shards: Sequence[CorpusShard], sample_bytes: int) -> None:
-        self._store = store
-        self._shards = [shard for shard in shards if shard.split == "train"]
-        self._chosen = np.ones(sum(shard.rows for shard in self._shards), bool)
-        if sum(shard.text_bytes for shard in self._shards) > sample_bytes:
-            self._choose(sample_bytes)
+    def __init__(self, store: Store, shards: Sequence[CorpusShard], sample_bytes: int, threads: int = 1) -> None:
+        train = [shard for shard in shards if shard.split == "train"]
+        chosen = np.ones(sum(shard.rows for shard in train), bool)
+        with ThreadPoolExecutor(min(threads, _MAX_READERS)) as pool:
+            if sum(shard.text_bytes for shard in train) > sample_bytes:
+                chosen[_left_out(store, train, sample_bytes, pool)] = False
+            masks = _split(chosen, [shard.rows for shard in train])
+            self._texts = [group for groups in pool.map(partial(_read, store), train, masks) for group in groups]
 
     def __iter__(self) -> Iterator[str]:
-        start = 0
-        for shard in self._shards:
-            chosen = self._chosen[start : start + shard.rows]
-            start += shard.rows
-            if chosen.any():
-                file = TableFile(self._store, shard.data, CORPUS)
-                for number, mask in enumerate(np.split(chosen, np.cumsum(file.group_rows)[:-1])):
-                    if mask.any():
-                        yield from file.group(number, ["text"])["text"].filter(mask).to_pylist()
+        for group in self._texts:
+            yield from group.to_pylist()
 
-    def _choose(self, sample_bytes: int) -> None:
-        ranks, sizes = [], []
-        for shard in self._shards:
-            index = TableFile(self._store, shard.index, INDEX).read(["id", "text_bytes"])
-            ranks.append(np.array([rank("sample", id_) for id_ in index["id"].to_pylist()], np.uint64))
-            sizes.append(index["text_bytes"].to_numpy())
-        order = np.argsort(np.concatenate(ranks), kind="stable")
-        fitting = int(np.searchsorted(np.cumsum(np.concatenate(sizes)[order]), sample_bytes, side="right"))
-        self._chosen[order[max(fitting, 1) :]] = False
+
+def _left_out(store: Store, shards: list[CorpusShard], sample_bytes: int, pool: Executor) -> npt.NDArray[np.intp]:
+    def ranks_and_sizes(shard: CorpusShard) -> tuple[npt.NDArray[np.uint64], npt.NDArray[np.int64]]:
+        index = TableFile(store, shard.index, INDEX).read(["id", "text_bytes"])
+        ranks = np.array([rank("sample", id_) for id_ in index["id"].to_pylist()], np.uint64)
+        return ranks, index["text_bytes"].to_numpy()
+
+    ranks, sizes = map(np.concatenate, zip(*pool.map(ranks_and_sizes, shards), strict=True))
+    order = np.argsort(ranks, kind="stable")
+    fitting = int(np.searchsorted(np.cumsum(sizes[order]), sample_bytes, side="right"))
+    return order[max(fitting, 1) :]
+
+
+def _read(store: Store, shard: CorpusShard, chosen: Mask) -> list[pa.ChunkedArray]:
+    if not chosen.any():
+        return []
+    file = TableFile(store, shard.data, CORPUS)
+    masks = enumerate(_split(chosen, file.group_rows))
+    return [file.group(number, ["text"])["text"].filter(mask) for number, mask in masks if mask.any()]
+
+
+def _split(mask: Mask, lengths: list[int]) -> list[Mask]:
+    return np.split(mask, np.cumsum(lengths, dtype=np.int64)[:-1])

@@ -25,7 +25,7 @@ def train(store: Store, job: TrainJob) -> Artifact:
     corpus = store.get_record(job.corpus, CorpusManifest)
     if not corpus.counts.train:
         raise InputError("every document fell into the validation split, so there is nothing to train on: lower it")
-    sample = Sample(store, corpus_shards(store, corpus), job.settings.sample_bytes)
+    sample = Sample(store, corpus_shards(store, corpus), job.settings.sample_bytes, job.threads)
     bundle = tokenizer.train(lambda: sample, job.settings, threads=job.threads, reference=job.reference)
     return Artifact(manifest=bundle.save(store))
 
