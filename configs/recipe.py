@@ -2,20 +2,24 @@
 
 import codecs
 import datetime
+import os
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, StrictBool, field_validator, model_validator
 
-from veritok.configs.schema import ByteSize, Settings
+from veritok.configs.schema import ByteSize, Settings, matching
 from veritok.configs.tokenizer import TokenizerSettings, TrainSettings
 
 Format = Literal["mediawiki", "jsonl", "parquet", "text", "lines"]
 Positive = Annotated[int, Field(ge=1, lt=2**53, strict=True)]
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
+Name = Annotated[str, matching(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", "use up to 64 ASCII letters, digits, . _ and -")]
+Wiki = Annotated[str, matching(r"[a-z][a-z0-9_]{0,63}", 'expected a wiki\'s database name, such as "enwiki"')]
+Language = Annotated[str, matching(r"[A-Za-z0-9-]{0,32}", 'expected a language code such as "en" or "zh-tw"')]
+Checksum = Annotated[str, matching(r"(sha256:)?[0-9a-fA-F]{64}", "expected 64 hex digits")]
 
 
 def _one_or_many(value: object) -> object:
-    return [value] if isinstance(value, str | dict) else value
+    return [value] if isinstance(value, str | dict | os.PathLike) else value
 
 
 _LISTED = BeforeValidator(_one_or_many)
@@ -39,16 +43,23 @@ class FileSettings(Settings):
     """A path, glob or URL, or the digest of a file that the store already holds."""
 
     path: str = Field(min_length=1, validation_alias=AliasChoices("path", "url"))
-    sha256: str | None = Field(None, pattern=r"^(sha256:)?[0-9a-fA-F]{64}$")
+    sha256: Checksum | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _from_text(cls, value: object) -> object:
-        return {"path": value} if isinstance(value, str) else value
+        return {"path": os.fspath(value)} if isinstance(value, str | os.PathLike) else value
+
+    @field_validator("path")
+    @classmethod
+    def _has_no_escape(cls, path: str) -> str:
+        if set(path) & set("\b\t\n\f\r"):  # what TOML makes of "data\train.txt"
+            raise ValueError("write a Windows path in 'single quotes' or with forward slashes")
+        return path
 
 
 class SourceSettings(Settings):
-    wiki: str | None = Field(None, pattern=r"^[a-z][a-z0-9_]{0,63}$")
+    wiki: Wiki | None = None
     date: str = "latest"
     mirror: str = "https://dumps.wikimedia.org"
     layout: Literal["auto", "classic", "content"] = "auto"
@@ -64,7 +75,7 @@ class SourceSettings(Settings):
     on_error: Literal["stop", "drop"] = "stop"
     unit_size: ByteSize = Field(8 * 2**20, ge=2**10, le=2**26)
 
-    language: str | None = Field(None, pattern=r"^[A-Za-z0-9-]{0,32}$")
+    language: Language | None = None
     templates: dict[str, str] = {}
 
     text_field: str = "text"
@@ -114,6 +125,13 @@ class ShardSettings(Settings):
     bos: StrictBool | str = False
     max_unknown: float = Field(0.5, ge=0, le=1, strict=True)
     """The largest share of tokens that may be the unknown token."""
+
+    @field_validator("eos", "bos", mode="before")
+    @classmethod
+    def _is_token(cls, value: object) -> object:
+        if not isinstance(value, bool | str):
+            raise ValueError("expected a token's text, or true or false")
+        return value
 
 
 class Recipe(Settings):

@@ -4,7 +4,7 @@ import re
 from fractions import Fraction
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 _SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) ?(?:([kmgt])(i?))?b?", re.ASCII | re.IGNORECASE)
 
@@ -20,6 +20,17 @@ class Settings(BaseModel):
         serialize_by_alias=True,
         defer_build=True,
     )
+
+
+def matching(pattern: str, advice: str) -> AfterValidator:
+    """Like pydantic's `pattern`, but a mismatch is explained in words."""
+
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(advice)
+        return text
+
+    return AfterValidator(check)
 
 
 def _parse_size(value: object) -> object:

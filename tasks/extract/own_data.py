@@ -5,20 +5,15 @@ import json
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
-from io import SEEK_END, RawIOBase
-from typing import IO, Any
+from typing import Any
 from uuid import UUID
-
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from veritok.storage.manifests import Unit
 from veritok.storage.records import is_deeper
 from veritok.tasks.extract.faults import MAX_RECORD_BYTES, FileFault, RecordFault
+from veritok.tasks.extract.parquet import ParquetUnit
 from veritok.tasks.extract.rows import Reading, Row
 from veritok.tasks.extract.segments import Piece, segments
-
-File = IO[bytes] | RawIOBase
 
 MAX_ID_CHARS = 2048
 MAX_JSON_DEPTH = 200
@@ -79,21 +74,17 @@ class OwnReader:
             line = error.object.count(b"\n", 0, error.start) + 1
             yield self._broken(RecordFault(*_NOT_UTF8), f"line {line}")
 
-    def read_parquet(self, file: File, limit: int | None) -> Iterator[Row]:
+    def read_parquet(self, table: ParquetUnit) -> Iterator[Row]:
         reading = self._reading
-        table = _open_parquet(file)
-        wanted = (reading.text_field, reading.id_field, reading.title_field, reading.url_field)
-        names = table.schema_arrow.names
-        columns = [name for name in names if any(name in (field, field.partition(".")[0]) for field in wanted)]
-        if not {reading.text_field, reading.text_field.partition(".")[0]} & set(columns):
-            raise FileFault(f"has no column {reading.text_field!r}: set text_field to one of {', '.join(names)}")
-        for group, rows in row_groups(table, self._unit, limit):
-            for number, fields in zip(rows, _parquet_rows(table, group, columns), strict=False):  # a limit cuts `rows`
-                self._position += 1
-                try:
-                    yield self._from_fields(fields)
-                except RecordFault as fault:
-                    yield self._broken(fault, f"row {number + 1}")
+        if not _columns_for(table, reading.text_field):
+            raise FileFault(f"has no column {reading.text_field!r}: set text_field to one of {table.columns}")
+        columns = _columns_for(table, reading.text_field, reading.id_field, reading.title_field, reading.url_field)
+        for number, fields in table.rows(columns):
+            self._position += 1
+            try:
+                yield self._from_fields(fields)
+            except RecordFault as fault:
+                yield self._broken(fault, f"row {number + 1}")
 
     def _from_fields(self, fields: Mapping[str, Any]) -> Row:
         text = self._field(fields, "text_field")
@@ -147,59 +138,12 @@ class OwnReader:
         return Row(self._position_id(), reason="malformed", detail=str(fault))
 
 
-def count_parquet_rows(file: File, unit: Unit, limit: int | None) -> int:
-    return sum(len(rows) for _, rows in row_groups(_open_parquet(file), unit, limit))
-
-
-def row_groups(table: pq.ParquetFile, unit: Unit, limit: int | None) -> Iterator[tuple[int, range]]:
-    """The row groups that start in a unit, each with the numbers that its rows have in the file."""
-    first = 0
-    for number in range(table.num_row_groups):
-        group = table.metadata.row_group(number)
-        rows = range(first, first + group.num_rows if limit is None else min(first + group.num_rows, limit))
-        if rows and unit.start <= group.column(0).data_page_offset < unit.stop:
-            yield number, rows
-        first += group.num_rows
-
-
-def _open_parquet(file: File) -> pq.ParquetFile:
-    try:
-        table = pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True)
-        groups = [table.metadata.row_group(number) for number in range(table.num_row_groups)]
-        starts = [group.column(0).data_page_offset for group in groups if group.num_rows]
-    except (pa.ArrowException, OSError, ValueError, IndexError) as error:
-        raise FileFault(f"is a cut or corrupt Parquet file: {_one_line(error)}") from None
-    # A row group that starts outside the file would belong to no unit, and be lost in silence.
-    size = file.seek(0, SEEK_END)
-    if sum(group.num_rows for group in groups) != table.metadata.num_rows or not all(0 <= at < size for at in starts):
-        raise FileFault("is a corrupt Parquet file: its footer doesn't agree with itself")
-    return table
-
-
-def _parquet_rows(table: pq.ParquetFile, group: int, columns: list[str]) -> Iterator[dict[str, Any]]:
-    missing = table.metadata.row_group(group).num_rows
-    try:
-        for batch in table.iter_batches(256, [group], columns, use_threads=False):
-            missing -= len(batch)
-            # Parquet doesn't check its strings, so they are taken as bytes and decoded like any other input.
-            values = [_uncheck(column).to_pylist() for column in batch.columns]
-            yield from (dict(zip(batch.schema.names, row, strict=True)) for row in zip(*values, strict=True))
-    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
-        raise FileFault(f"is corrupt in row group {group}: {_one_line(error)}") from None
-    if missing:
-        raise FileFault(f"is corrupt in row group {group}: {missing:,} of its rows are missing")
-
-
-def _one_line(error: Exception) -> str:
-    return " ".join(str(error).split())
+def _columns_for(table: ParquetUnit, *fields: str) -> list[str]:
+    return [name for name in table.columns if any(name in (field, field.partition(".")[0]) for field in fields)]
 
 
 def _list_keys(fields: Mapping[str, Any]) -> str:
     return ", ".join([repr(key[:40]) for key, value in fields.items() if value is not None][:12]) or "no fields"
-
-
-def _uncheck(column: pa.Array) -> pa.Array:
-    return column.cast(pa.large_binary()) if column.type in (pa.string(), pa.large_string()) else column
 
 
 def _trim(text: str) -> str:

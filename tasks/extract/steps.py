@@ -13,6 +13,7 @@ from veritok.storage.store import Store
 from veritok.storage.tables import CORPUS, put_table
 from veritok.tasks.extract import mediawiki, own_data
 from veritok.tasks.extract.faults import naming
+from veritok.tasks.extract.parquet import ParquetUnit
 from veritok.tasks.extract.rows import Reading, Row
 from veritok.tasks.extract.segments import Piece
 from veritok.tasks.extract.views import View, read_pieces
@@ -36,6 +37,9 @@ class UnitJob(Job):
     def pieces(self, store: Store) -> Iterator[Piece]:
         return read_pieces(store, self.view, self.unit, self.unpacked)
 
+    def parquet(self, store: Store) -> ParquetUnit:
+        return ParquetUnit(RawReader(store, self.view.file), self.unit, self.view.file.limit)
+
 
 class Counted(Record):
     lines: Count
@@ -48,8 +52,7 @@ def count(store: Store, job: UnitJob) -> Counted:
         if job.view.form.format == "text":
             return Counted(lines=0, records=1)
         if job.view.form.format == "parquet":
-            file = RawReader(store, job.view.file)
-            return Counted(lines=0, records=own_data.count_parquet_rows(file, job.unit, job.view.file.limit))
+            return Counted(lines=0, records=len(job.parquet(store)))
         filled = Counter(map(bool, own_data.lines(job.pieces(store), at_start=job.unit.start == 0)))
     return Counted(lines=filled.total(), records=filled[True])
 
@@ -87,7 +90,7 @@ class UnitReader:
                 yield from mediawiki.read_pages(job.pieces(store), form.site, job.reading, cleaner.clean)
                 self.unknown_templates += cleaner.unknown_templates
             elif form.format == "parquet":
-                yield from self._own.read_parquet(RawReader(store, job.view.file), job.view.file.limit)
+                yield from self._own.read_parquet(job.parquet(store))
             elif form.format == "text":
                 yield from self._own.read_text(job.pieces(store))
             else:

@@ -13,7 +13,7 @@ from veritok.storage.raw import CHUNK_BYTES, put_raw, rechunk
 from veritok.storage.store import Store
 from veritok.tasks.extract.faults import naming
 from veritok.tasks.extract.forms import sniff
-from veritok.tasks.extract.own_data import count_parquet_rows
+from veritok.tasks.extract.parquet import ParquetUnit
 from veritok.tasks.extract.views import UNPACK, UnpackJob, View, unpack_stream
 
 PREFIX_STEP = 2**16
@@ -35,7 +35,7 @@ def read_prefix(store: Store, blocks: Iterable[bytes], name: str, source: Source
         unpacked = None
         if form.format in ("parquet", "text"):
             whole = Unit(start=0, stop=spool.tell() + sum(map(len, incoming)))
-            records = count_parquet_rows(spool, whole, limit) if form.format == "parquet" else 1
+            records = len(ParquetUnit(spool, whole, limit)) if form.format == "parquet" else 1
         else:
             sniffed = list(rechunk(_replay(spool), PREFIX_STEP))
             unpacked = unpack_stream(store, chain(sniffed, incoming), form, limit, source.unit_size)

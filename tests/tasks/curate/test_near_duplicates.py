@@ -1,0 +1,98 @@
+import hashlib
+import random
+import sys
+
+import numpy as np
+import pytest
+
+from tests import support
+from tests.corpora import jsonl
+from veritok.tasks.curate import minhash
+from veritok.tasks.curate.words import run_hashes, word_hashes
+
+SCRIPTS = {
+    "spaced": (" ", sorted(set(support.prose(0, 6000).lower().replace(".", "").split()))),
+    "Japanese": ("", [chr(code) for code in (*range(0x3041, 0x3094), *range(0x30A1, 0x30F4), *range(0x4E00, 0x5000))]),
+}
+
+
+def jaccard(one, other):
+    these, those = ({tuple(words[at : at + 5]) for at in range(len(words) - 4)} for words in (one, other))
+    return len(these & those) / len(these | those)
+
+
+def planted_pair(rng, vocabulary, low, high):
+    """Two lists of words whose similarity is from `low` to just under `high`."""
+    while True:
+        original = rng.choices(vocabulary, k=rng.randint(100, 250))
+        copy = list(original)
+        while (similarity := jaccard(original, copy)) >= high:
+            for _ in range(1 + int(10 * (similarity - high))):
+                copy[rng.randrange(len(copy))] = rng.choice(vocabulary)
+        if similarity >= low:
+            return original, copy
+
+
+def originals(texts):
+    signatures = np.frombuffer(b"".join(minhash.signature(word_hashes(text)) for text in texts), np.uint8)
+    return minhash.find_originals(signatures.reshape(len(texts), -1), np.arange(len(texts))).tolist()
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_pairs_at_nine_tenths_are_found_and_none_under_a_half(corpora, script):
+    rng, (space, vocabulary) = random.Random(script), SCRIPTS[script]
+    pairs = {f"near{n}": planted_pair(rng, vocabulary, 0.9, 0.93) for n in range(100)}
+    pairs |= {f"far{n}": planted_pair(rng, vocabulary, 0.45, 0.5) for n in range(100)}
+    records = [{"id": f"{name}-{n}", "text": space.join(pair[n])} for n in (0, 1) for name, pair in pairs.items()]
+    corpus = corpora.build(jsonl(records), {"dedup": "near", "validation": 0.5}, unit_size="64KiB")
+    assert corpus.dropped == [(f"data:near{n}-1", "near_duplicate", f"data:near{n}-0") for n in range(100)]
+
+
+def test_copies_are_found_among_documents_made_from_one_template():
+    rng, vocabulary = random.Random(0), SCRIPTS["spaced"][1]
+    template = rng.choices(vocabulary, k=170)
+    stubs = [" ".join(template + rng.choices(vocabulary, k=30)) for _ in range(400)]
+    found = originals(stubs + [f"The {stub}" for stub in stubs])
+    assert not [n for n in range(400) if found[n] == n and found[400 + n] == 400 + n]
+    assert all(found[original] == original for original in found)
+
+
+def test_a_slow_drift_does_not_chain_unlike_documents():
+    words = random.Random(0).choices(SCRIPTS["spaced"][1], k=500)
+    windows = [words[start : start + 200] for start in range(0, 300, 5)]
+    found = originals([" ".join(window) for window in windows])
+    assert 1 < len(set(found)) < len(windows) / 2
+    assert min(jaccard(window, windows[original]) for window, original in zip(windows, found, strict=True)) > 0.6
+
+
+def test_the_ledger_always_names_a_document_that_was_kept(corpora):
+    text = support.prose(1, 300)
+    texts = [text, text + " More.", text + " More.", text, "...", "?!"]
+    corpus = corpora.build(jsonl({"id": n, "text": text} for n, text in enumerate(texts)), {"dedup": "near"})
+    assert corpus.column("id") == ["data:0", "data:4", "data:5"]
+    assert corpus.dropped == [
+        ("data:1", "near_duplicate", "data:0"),
+        ("data:2", "near_duplicate", "data:0"),
+        ("data:3", "duplicate", "data:0"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [("Straße, ΟΔΟΣ!", "STRASSE οδος"), ("don\u2019t", "dont"), ("well-known", "well known"), ("海と山。", "海 と 山")],
+)
+def test_words_ignore_case_and_punctuation(one, other):
+    assert word_hashes(one).tolist() == word_hashes(other).tolist()
+
+
+def test_words_and_runs_depend_on_order():
+    assert len({*word_hashes("ab ba a b aab aba").tolist()}) == 6
+    assert len({*run_hashes(word_hashes("a b a a"), 2).tolist()}) == 3
+
+
+def test_every_character_is_hashed_alike_on_every_interpreter():
+    text = "".join(chr(code) for code in range(sys.maxunicode + 1) if not 0xD800 <= code < 0xE000)
+    words = word_hashes(text)
+    assert (
+        hashlib.sha256(words.astype("<u8").tobytes() + minhash.signature(words)).hexdigest()[:16] == "e129a5a47edd72b6"
+    )
