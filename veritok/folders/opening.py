@@ -23,6 +23,8 @@ def open_folder(path: str | os.PathLike[str]) -> tuple[Store, str]:
     `held_parts` names, and like any store checks each object as it is read.
     """
     folder = Path(path).expanduser().absolute()
+    if not folder.exists():
+        raise NotFoundError(f"there is no folder {folder}; to name something in a store, give a REF and the store")
     if not layout.is_fetched(folder):
         raise InputError(f"{folder} is not a folder that `veritok fetch` wrote: it has no {layout.HIDDEN} folder")
     try:

@@ -74,8 +74,9 @@ def _check_replaceable(target: Path, kind: FolderKind) -> None:
         raise InputError(f"{target} is a file: give a new or empty folder")
     was_ours = (target / kind.marker).exists() or (target / _STAGING / kind.marker).exists()
     names = (name for name in file_names(target) if not name.startswith(f"{_STAGING}/"))
-    if foreign := next((name for name in names if not (was_ours and kind.owns(name))), None):
-        raise InputError(f"{target} holds {foreign}, which `{kind.command}` didn't write: give a new or empty folder")
+    if foreign := [name for name in names if not (was_ours and kind.owns(name))]:
+        shown = min(foreign, key=lambda name: name.startswith("."))  # one that `ls` shows, if there is any
+        raise InputError(f"{target} holds {shown}, which `{kind.command}` didn't write: give a new or empty folder")
 
 
 def _swap(staging: Path, target: Path, kind: FolderKind) -> None:

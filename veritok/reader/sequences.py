@@ -82,12 +82,9 @@ class Sequences(Generic[Item]):
     def __getitem__(self, index: SupportsIndex) -> Item:
         length = self._run.length
         start = self._numbers[operator.index(index)] * length
-        ids, firsts = self._stream.read(start, start + length, self._numbers.stop * length, offsets=self._boundaries)
-        if not self._boundaries:
-            return cast(Item, ids.astype(np.int64))
-        latest = np.zeros(length, np.int64)
-        latest[firsts] = firsts
-        return cast(Item, Packed(ids.astype(np.int64), np.arange(length) - np.maximum.accumulate(latest)))
+        firsts: list[int] | None = [] if self._boundaries else None
+        ids = self._stream.read(start, start + length, self._numbers.stop * length, firsts)
+        return cast(Item, ids if firsts is None else Packed(ids, _positions(length, firsts)))
 
     def __iter__(self) -> Iterator[Item]:
         self._warn_if_workers_repeat()
@@ -103,7 +100,7 @@ class Sequences(Generic[Item]):
         """A small record of plain values to save in a checkpoint, from which `Dataset.resume` goes on.
 
         `taken` is how many of these sequences have been trained on; by default, as many as iteration has delivered.
-        Behind a `DataLoader`, which reads ahead in other processes, only the caller knows: give batches × batch size.
+        Behind a `DataLoader`, which reads ahead in other processes, only the caller knows: add up the batches' sizes.
         Without either, the record's `position` is None, and it can't be resumed.
         """
         taken = self._taken if taken is None else whole_number("taken", taken, 0, len(self) + 1)
@@ -117,6 +114,12 @@ class Sequences(Generic[Item]):
                 "Each DataLoader worker is iterating the same sequences. Give them to the DataLoader unwrapped, "
                 "or call `sequences` in the worker with worker= and num_workers=."
             )
+
+
+def _positions(length: int, firsts: list[int]) -> Array:
+    latest = np.zeros(length, np.int64)
+    latest[firsts] = firsts
+    return np.arange(length) - np.maximum.accumulate(latest)
 
 
 def whole_number(name: str, value: SupportsIndex, least: int, beyond: int = 2**53) -> int:

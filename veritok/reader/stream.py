@@ -57,20 +57,23 @@ class TokenStream:
         finally:
             self.close()
 
-    def read(self, start: int, stop: int, horizon: int, *, offsets: bool) -> Run:
-        """A copy of a range, and if asked, the offsets in it where documents start.
+    def read(self, start: int, stop: int, horizon: int, firsts: list[int] | None = None) -> npt.NDArray[np.int64]:
+        """A copy of a range. The offsets in it at which documents start are added to `firsts`, if that is given.
 
         Nothing at or past `horizon` is fetched ahead.
         """
-        number = bisect_right(self._starts, start) - 1
-        base, end = self._starts[number : number + 2]
-        if stop <= end:
-            return _cut(self._window(number, horizon), start - base, stop - base, offsets)
-        parts, firsts = [], [start, *sorted({edge for edge in self._starts if start < edge < stop})]
-        for first, last in pairwise([*firsts, stop]):
-            part = self.read(first, last, horizon, offsets=offsets)
-            parts.append(Run(part.ids, part.offsets + (first - start)))
-        return Run(np.concatenate([part.ids for part in parts]), np.concatenate([part.offsets for part in parts]))
+        ids, position = np.empty(stop - start, np.int64), start
+        while position < stop:
+            number = bisect_right(self._starts, position) - 1
+            base, end = self._starts[number], min(self._starts[number + 1], stop)
+            window = self._window(number, horizon)
+            ids[position - start : end - start] = window.ids[position - base : end - base]
+            if firsts is not None:
+                first, last = window.offsets.searchsorted([position - base, end - base])
+                firsts += (window.offsets[first:last] + (base - start)).tolist()
+            position = end
+            del window  # before the next is decoded
+        return ids
 
     def close(self) -> None:
         """Free the memory and the threads. Reading again starts them anew."""
@@ -118,11 +121,6 @@ def _scatter(run: Run, target: Ids, places: npt.NDArray[np.int64]) -> None:
         return
     for place, (start, stop) in zip(places.tolist(), pairwise(run.offsets.tolist()), strict=True):
         target[place : place + stop - start] = run.ids[start:stop]
-
-
-def _cut(window: Run, start: int, stop: int, offsets: bool) -> Run:
-    first, last = window.offsets.searchsorted([start, stop]) if offsets else (0, 0)
-    return Run(window.ids[start:stop].copy(), window.offsets[first:last] - start)
 
 
 def _note_jump(held: _Held, number: int) -> None:

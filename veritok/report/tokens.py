@@ -45,7 +45,7 @@ class TokenFacts:
     documents: int = 0
     """How many were measured."""
     lengths: Histogram = field(default_factory=Histogram)
-    ratios: Histogram = field(default_factory=lambda: Histogram(np.arange(0, 8.5, 0.5)))
+    ratios: Histogram = field(default_factory=Histogram)
     samples: list[Sample] = field(default_factory=list)
     _bytes: Counter[str] = field(default_factory=Counter)
     _tokens: Counter[str] = field(default_factory=Counter)

@@ -66,6 +66,8 @@ def test_an_edited_manifest_is_noticed_without_an_expected_digest(folder):
 def test_any_other_folder_is_refused(tmp_path):
     with pytest.raises(InputError, match="not a folder that `veritok fetch` wrote"):
         open_folder(tmp_path)
+    with pytest.raises(InputError, match="there is no folder"):
+        open_folder(tmp_path / "absent")
 
 
 def test_a_ref_wins_over_a_folder_of_the_same_name(stories, folder, monkeypatch):
