@@ -163,6 +163,11 @@ def prefect_api(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("prefect"), free_port()
     api = f"http://127.0.0.1:{port}/api"
     command = [program("prefect"), "server", "start", "--host", "127.0.0.1", "--port", str(port), "--analytics-off"]
-    settings = {"PREFECT_HOME": str(folder), "PREFECT_API_URL": api, "PREFECT_SERVER_UI_ENABLED": "false"}
+    settings = {
+        "PREFECT_HOME": str(folder),
+        "PREFECT_API_URL": api,
+        "PREFECT_SERVER_UI_ENABLED": "false",
+        "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "5",
+    }
     with running(command, folder, settings, f"{api}/health"):
         yield api

@@ -1,12 +1,14 @@
 """The runner for an existing Dask cluster, whose workers share nothing with the driver but the store."""
 
 import logging
+import socket
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
+from urllib.parse import urlsplit
 
 from distributed import KilledWorker
 from prefect_dask.client import PrefectDaskClient
@@ -42,6 +44,9 @@ class DaskRunner:
     def run(self, step: Step[J, Out], store: Store, job: J) -> Out:
         output: Out = self.call(self.prepare(step, store, job))
         return output
+
+    def can_reach(self, url: str) -> bool:
+        return all(self._ask_workers(partial(_takes_connections, url)).values())
 
     def prepare(self, step: Step[J, Out], store: Store, job: J) -> Callable[[], Out]:
         return partial(execute_alike, installation(), step, store, job)
@@ -80,6 +85,17 @@ class DaskRunner:
                 raise InputError(f"the worker {worker} is refused: install this release of veritok there ({answer})")
         # One that has just died needn't stop the build.
         return {worker: answer for worker, answer in answers.items() if not isinstance(answer, Exception)}
+
+
+def _takes_connections(url: str) -> bool:
+    parts = urlsplit(url)
+    try:
+        socket.create_connection(
+            (parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)), timeout=5
+        ).close()
+    except OSError:
+        return False
+    return True
 
 
 @contextmanager

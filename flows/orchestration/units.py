@@ -1,7 +1,8 @@
 """Every unit as a named task run.
 
 On one machine the task is a thread of the driver that hands its unit to the pool, which keeps Prefect's import and
-its cost a task out of the workers. On Dask the task itself runs on the worker, through prefect-dask.
+its cost a task out of the workers. On Dask the task itself runs on the worker, through prefect-dask; but
+if the workers can't reach Prefect's API, it stays in the driver there too.
 """
 
 from collections.abc import Callable
@@ -10,9 +11,9 @@ from typing import Any, Protocol, runtime_checkable
 
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
+from prefect.settings import get_current_settings
 
 from veritok.errors import ForbiddenError, UnreachableError
-from veritok.flows.prefect_api import configured_api
 from veritok.flows.scheduler import Runner
 from veritok.storage.store import Store
 from veritok.tasks.step import J, Job, Out, Step
@@ -23,6 +24,8 @@ RETRY_DELAYS = [10.0, 60.0]
 
 @runtime_checkable
 class _Cluster(Protocol):
+    def can_reach(self, url: str) -> bool: ...
+
     def prepare(self, step: Step[J, Out], store: Store, job: J) -> Callable[[], Out]: ...
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any: ...
@@ -42,8 +45,8 @@ class TaskRunRunner:
         self.workers = inner.workers
         self.threads = inner.threads
         self._inner = inner
-        # No other machine can reach Prefect's temporary server.
-        self._cluster = inner if isinstance(inner, _Cluster) and configured_api() else None
+        api = get_current_settings().api.url
+        self._cluster = inner if isinstance(inner, _Cluster) and api and inner.can_reach(api) else None
 
     def warm_up(self) -> None:
         self._inner.warm_up()

@@ -1,0 +1,253 @@
+"""Builds as flow runs on a real Prefect server, by hand, by `serve` and by a deployment on a Dask cluster."""
+
+import json
+import os
+import shutil
+import signal
+import sys
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests import processes, support
+from tests.processes import finish, result_of, start
+from tests.servers import ACCESS_KEY, SECRET_KEY, free_port, program, running, wait_until
+from veritok.checks.signing import keygen
+from veritok.storage import refs
+from veritok.storage.runs import read_runs
+from veritok.storage.store import Store
+
+pytestmark = pytest.mark.slow
+
+REPOSITORY = Path(__file__).parents[2]
+OVER = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
+
+
+class Api:
+    def __init__(self, url, home):
+        self.url = url
+        self.env = {"PREFECT_API_URL": url, "PREFECT_HOME": str(home)}
+
+    def ask(self, method, path, body=None):
+        def attempt():
+            response = httpx.request(method, f"{self.url}/{path}", json=body, timeout=60)
+            return response.status_code != 503 and response  # its way to say that SQLite is busy
+
+        return wait_until(attempt, "Prefect's API").raise_for_status().json()
+
+    def find(self, kind, **filters):
+        return self.ask("POST", f"{kind}/filter", filters)
+
+    def of_run(self, kind, run):
+        return self.find(kind, flow_runs={"id": {"any_": [run["id"]]}})
+
+    def last_run(self):
+        return self.find("flow_runs", sort="START_TIME_DESC", flow_runs={"start_time": {"is_null_": False}})[0]
+
+    def ended(self, run):
+        def look():
+            found = self.ask("GET", f"flow_runs/{run['id']}")
+            return found["state_type"] in OVER and found
+
+        return wait_until(look, "the flow run", 300)
+
+    def run_now(self, deployment, **parameters):
+        found = self.ask("GET", f"deployments/name/{deployment}")
+        return self.ended(self.ask("POST", f"deployments/{found['id']}/create_flow_run", {"parameters": parameters}))
+
+    def save_secret(self, name, value):
+        kind = self.ask("GET", "block_types/slug/secret")["id"]
+        schema = self.find("block_schemas", block_schemas={"block_type_id": {"any_": [kind]}})[0]["id"]
+        document = {"name": name, "data": {"value": value}, "block_type_id": kind, "block_schema_id": schema}
+        self.ask("POST", "block_documents/", document)
+
+    def everything(self):
+        """All that the server would show to someone who may not read blocks."""
+        kinds = "flow_runs", "task_runs", "logs", "artifacts", "deployments"
+        pages = (self.find(kind, offset=offset) for kind in kinds for offset in range(0, 2000, 200))
+        return json.dumps(list(pages))
+
+
+@pytest.fixture
+def api(prefect_api, tmp_path):
+    return Api(prefect_api, tmp_path / "prefect-home")
+
+
+@pytest.fixture
+def recipe(mirror, tmp_path):
+    processes.publish_month(mirror)
+    return support.write(tmp_path / "monthly.toml", processes.monthly_recipe(mirror))
+
+
+class Cluster:
+    """A Dask scheduler, and workers that each have a folder of their own and no nanny to restart them."""
+
+    def __init__(self, stack, folder):
+        self._stack, self._folder, port = stack, folder, free_port()
+        self.address = f"tcp://127.0.0.1:{port}"
+        self.workers = []
+        self._run("scheduler", ["scheduler", "--port", str(port)], "Scheduler at")
+
+    def add_worker(self, **env):
+        name = f"worker-{len(self.workers)}"
+        self.workers.append(
+            self._run(name, ["worker", self.address, "--nthreads", "1", "--no-nanny"], "Registered", env)
+        )
+
+    def _run(self, name, arguments, ready, env=None):
+        folder = self._folder / name
+        loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        env = {"TMPDIR": str(folder), "PREFECT_HOME": str(folder), **(env or {})}
+        process = self._stack.enter_context(running([program("dask"), *arguments, *loopback], folder, env))
+        wait_until(lambda: ready in (folder / "log").read_text(), name)
+        return process
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    with ExitStack() as stack:
+        yield Cluster(stack, tmp_path / "dask")
+
+
+def files_of(url):
+    backend = Store.open(url).backend
+    folders = "objects", "refs", "runs", "cache", "signatures"
+    return b"".join(backend.read(file.key) for folder in folders for file in backend.list(folder))
+
+
+def test_a_flow_run_gives_the_digest_of_the_pool_and_shows_its_work(api, recipe, mirror, tmp_path):
+    local = support.build(recipe, tmp_path / "local")
+    recipe.write_text(recipe.read_text().replace(mirror.url, mirror.url.replace("://", "://me:hunter2@")))
+    outcome = finish(start("build", recipe, "--store", tmp_path / "flow", "--workers", 2, "--json", env=api.env))
+    assert outcome.json["dataset"] == local.dataset
+    assert read_runs(Store.open(tmp_path / "flow"), local.dataset)[0].runner == "prefect+pool"
+
+    run = api.last_run()
+    assert (run["name"], run["state_type"], run["id"] in outcome.err) == ("monthly", "COMPLETED", True)
+    units = sum(tally["run"] for stage, tally in outcome.json["stages"].items() if stage != "download")
+
+    def all_recorded():
+        tasks = [task for task in api.of_run("task_runs", run) if task["state_type"] == "COMPLETED"]
+        return len(tasks) == units + 6 and {task["name"] for task in tasks}
+
+    names = wait_until(all_recorded, "a task run for each unit and stage")
+    assert {"stage: download", "stage: publish", "train bpe", "tokenize shard 0"} < names
+    assert "extract testwiki-20240701-pages-articles-multistream1.xml-p1000p1999.bz2 from byte 0" in names
+    artifacts = api.of_run("artifacts", run)
+    assert [artifact["data"] for artifact in artifacts if artifact["type"] == "progress"] == [100] * 6
+    [summary] = [artifact["data"] for artifact in artifacts if artifact["type"] == "markdown"]
+    assert all(text in summary for text in (local.dataset, local.roots["chain"], f"| documents | {local.documents} |"))
+    assert "hunter2" not in api.everything() + outcome.err + files_of(tmp_path / "flow").decode("latin-1")
+
+
+def test_bad_input_fails_the_flow_run_with_one_line(api, tmp_path):
+    dump = support.write(tmp_path / "cut.xml", support.export(support.pages(5))[:-200])
+    outcome = finish(start("build", dump, "--store", tmp_path / "store", "--workers", 1, env=api.env))
+    run = api.last_run()
+    assert (outcome.code, "Traceback" in outcome.err, run["state_type"]) == (2, False, "FAILED")
+    assert outcome.err.splitlines()[-1].removeprefix("error: ") in run["state"]["message"]
+
+
+def test_a_prefect_server_that_is_down_is_named_and_can_be_left_out(recipe, tmp_path):
+    arguments = "build", recipe, "--store", tmp_path / "store", "--workers", 1
+    env = {"PREFECT_API_URL": f"http://127.0.0.1:{free_port()}/api"}
+    outcome = finish(start(*arguments, env=env))
+    assert (outcome.code, "--no-prefect" in outcome.err) == (3, True)
+    without = finish(start(*arguments, "--no-prefect", env={**env, "PYTHONPROFILEIMPORTTIME": "1"}))
+    assert (without.code, "| prefect" in without.err) == (0, False)
+
+
+def test_dask_needs_no_prefect_server_and_refuses_a_worker_with_other_versions(cluster, recipe, s3_store, tmp_path):
+    cluster.add_worker()
+    result = result_of(start("build", recipe, "--store", s3_store, "--dask", cluster.address, "--json"))
+    assert result["dataset"] == support.build(recipe, tmp_path / "local").dataset
+    support.write(tmp_path / "other/tokenizers-0.1.dist-info/METADATA", "Name: tokenizers\nVersion: 0.1\n")
+    cluster.add_worker(PYTHONPATH=str(tmp_path / "other"))
+    outcome = finish(start("build", recipe, "--store", s3_store, "--dask", cluster.address))
+    assert (outcome.code, "tokenizers is 0.1 there" in outcome.err) == (2, True)
+
+
+def test_serve_refreshes_on_one_machine(api, recipe, tmp_path):
+    command = [sys.executable, "-m", "veritok", "serve", str(recipe), "--cron", "0 0 29 2 *", "--keep", "2"]
+    with running([*command, "--workers", "1"], tmp_path / "serve", {**api.env, "PREFECT_RUNNER_POLL_FREQUENCY": "1"}):
+        named = {"deployments": {"name": {"any_": ["monthly"]}}}
+        wait_until(lambda: len(api.find("deployments", **named)) == 3, "the deployments")
+        deployment = api.ask("GET", "deployments/name/veritok-refresh/monthly")
+        assert deployment["schedules"][0]["schedule"]["cron"] == "0 0 29 2 *"
+        assert deployment["global_concurrency_limit"]["limit"] == 1
+        assert api.run_now("veritok-refresh/monthly")["state_type"] == "COMPLETED"
+    built = refs.resolve(Store.open(tmp_path / "serve/veritok-store"), "monthly")
+    assert built == support.build(recipe, tmp_path / "local").dataset
+
+
+@pytest.mark.timeout(900)
+def test_a_scheduled_build_on_a_cluster_outlives_a_worker(api, cluster, mirror, recipe, s3_store, tmp_path):
+    store, local = Store.open(s3_store), support.build(recipe, tmp_path / "local")
+    pair = keygen(tmp_path / "key")
+    secret_key = pair.private_key.read_text()
+    api.save_secret("s3", json.dumps({"aws_access_key_id": ACCESS_KEY, "aws_secret_access_key": SECRET_KEY}))
+    api.save_secret("signing", secret_key)
+    deploy(
+        api,
+        tmp_path / "author",
+        VERITOK_RECIPE=recipe.read_text(),
+        VERITOK_STORE=s3_store,
+        VERITOK_DASK=cluster.address,
+    )
+    for _ in range(2):
+        cluster.add_worker()
+
+    # The worker's own keys are wrong: the right ones come from the block.
+    env = {**api.env, "AWS_SECRET_ACCESS_KEY": "not-the-secret", "PREFECT_WORKER_QUERY_SECONDS": "1"}
+    with running([program("prefect"), "worker", "start", "--pool", "veritok"], tmp_path / "worker", env):
+        run = first_scheduled_run(api, "veritok-refresh/daily")
+        wait_until(lambda: len(list(store.backend.list("cache"))) >= 8, "the build to be under way", 300)
+        os.kill(cluster.workers[0].pid, signal.SIGKILL)
+        assert refs.head(store, "monthly") is None
+        assert api.ended(run)["state_type"] == "COMPLETED", (tmp_path / "worker/log").read_text()
+        assert [entry.target for entry in refs.history(store, "monthly")] == [local.dataset]
+        assert read_runs(store, local.dataset)[0].runner == "prefect+dask"
+        assert "train bpe" in {task["name"] for task in api.of_run("task_runs", run)}
+
+        before = files_of(s3_store)
+        assert api.run_now("veritok-refresh/daily")["state_type"] == "COMPLETED"
+        assert files_of(s3_store) == before
+
+        processes.publish_month(mirror, "20240801", 330)
+        assert api.run_now("veritok-refresh/daily")["state_type"] == "COMPLETED"
+        newer = support.build(recipe, tmp_path / "local")
+        assert [entry.target for entry in refs.history(store, "monthly")] == [local.dataset, newer.dataset]
+
+        assert api.run_now("veritok-gc/weekly", keep=1)["state_type"] == "COMPLETED"
+        assert not store.has(local.dataset)
+
+    assert support.run("verify", "monthly", "--key", pair.public_key, "--store", s3_store).code == 0
+    shown = api.everything() + files_of(s3_store).decode("latin-1")
+    shown += "".join(log.read_text() for log in tmp_path.rglob("log"))
+    assert not [secret for secret in (ACCESS_KEY, SECRET_KEY, secret_key.splitlines()[1]) if secret in shown]
+
+
+def deploy(api, folder, **variables):
+    """Deploy the repository's prefect.yaml with its blocks turned on, from a folder that is gone afterwards."""
+    text = (REPOSITORY / "prefect.yaml").read_text()
+    text = text.replace("# credentials: secret/veritok-s3", "credentials: secret/s3")
+    support.write(folder / "prefect.yaml", text.replace("# key: secret/veritok-signing-key", "key: secret/signing"))
+    for arguments in ["work-pool", "create", "veritok", "--type", "process"], ["--no-prompt", "deploy", "--all"]:
+        with running(
+            [program("prefect"), *arguments], folder, {**api.env, **variables, "VERITOK_POOL": "veritok"}
+        ) as cli:
+            assert cli.wait() == 0, (folder / "log").read_text()
+    shutil.rmtree(folder)
+
+
+def first_scheduled_run(api, name):
+    """Bring a deployment's next run forward to now. Prefect's scheduler made it from the cron schedule."""
+    deployment = {"id": {"any_": [api.ask("GET", f"deployments/name/{name}")["id"]]}}
+    run, *_ = wait_until(lambda: api.find("flow_runs", deployments=deployment), "the scheduler")
+    assert run["auto_scheduled"]
+    state = {"type": "SCHEDULED", "state_details": {"scheduled_time": datetime.now(UTC).isoformat()}}
+    api.ask("POST", f"flow_runs/{run['id']}/set_state", {"state": state, "force": True})
+    return run

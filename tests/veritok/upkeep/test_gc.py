@@ -1,0 +1,93 @@
+import pytest
+
+import veritok
+from tests import support
+from veritok.errors import IntegrityError
+from veritok.storage import refs
+from veritok.storage.graph import reachable
+from veritok.storage.leases import shared_lease
+from veritok.storage.runs import read_runs
+from veritok.storage.store import Store, object_key
+
+
+def objects(store):
+    return {listed.key for listed in store.backend.list("objects")}
+
+
+def objects_of(store, *builds):
+    return {object_key(link.digest) for build in builds for link in reachable(store, build.dataset)}
+
+
+def test_nothing_is_deleted_without_yes(store, builds):
+    before = objects(store)
+    shown = support.run("gc", "--keep", 1, "--store", store, "--json").json
+    assert "Would release the data of test@1, test@2" in support.run("gc", "--keep", 1, "--store", store).out
+    assert objects(store) == before
+    assert support.run("gc", "--keep", 1, "--yes", "--store", store, "--json").json == {**shown, "deleted": True}
+    assert objects(store) == objects_of(store, builds[2])
+    assert len(before) - len(objects(store)) == shown["objects"]
+
+
+def test_by_default_every_entry_keeps_its_data(store, builds):
+    assert veritok.gc(store, delete=True).objects
+    assert objects(store) == objects_of(store, *builds)
+
+
+def test_released_entries_stay_in_the_history_and_do_not_stop_the_next_gc(store, builds):
+    assert veritok.gc(store, keep=2, delete=True).released == ("test@1",)
+    assert veritok.gc(store, delete=True).bytes == 0
+    assert objects(store) == objects_of(store, *builds[1:])
+    assert len(refs.history(store, "test")) == 3
+
+
+def test_keep_can_be_held_to_one_ref_and_a_removed_ref_keeps_nothing(store, builds):
+    for entry in "test@1", "test@3":
+        veritok.set_ref("other", entry, store)
+    veritok.gc(store, keep=1, names=["test"], delete=True)
+    assert objects(store) == objects_of(store, builds[0], builds[2])
+    veritok.remove_ref("other", store)
+    veritok.gc(store, delete=True)
+    assert objects(store) == objects_of(store, builds[2])
+
+
+@pytest.mark.parametrize("harm", ["missing", "damaged"])
+def test_a_manifest_that_cannot_be_read_stops_all_deletion(store, builds, harm):
+    key = object_key(builds[1].corpus)
+    store.backend.delete(key) if harm == "missing" else store.backend.write(key, [b"{}"])
+    before = objects(store)
+    with pytest.raises(IntegrityError, match=rf"nothing was deleted.*test@2.*{harm}"):
+        veritok.gc(store, keep=2, delete=True)
+    assert objects(store) == before
+
+
+def test_gc_refuses_while_a_build_is_live(store):
+    before = objects(store)
+    with shared_lease(store, "a build of test"):
+        outcome = support.run("gc", "--yes", "--store", store)
+    assert (outcome.code, "in use by a build of test" in outcome.err) == (3, True)
+    assert objects(store) == before
+
+
+def test_an_imported_tokenizer_keeps_its_files_here_and_in_a_copy(store, builds, tmp_path):
+    veritok.fetch(builds[0].tokenizer, tmp_path / "files", store)
+    digest = veritok.import_tokenizer(tmp_path / "files", store, name="mine").digest
+    files = [file for run in read_runs(store, digest) for file in run.files.values()]
+    veritok.gc(store, keep=1, delete=True)
+    veritok.copy("mine", tmp_path / "copy", store)
+    assert files
+    assert store.has_all(files)
+    assert Store.open(tmp_path / "copy").has_all(files)
+
+
+@pytest.mark.parametrize("arguments", [["--keep", 0], ["--keep", 1, "--ref", "tset"]])
+def test_a_mistyped_request_deletes_nothing(store, arguments):
+    before = objects(store)
+    assert support.run("gc", "--yes", "--store", store, *arguments).code == 2
+    assert objects(store) == before
+
+
+def test_gc_on_s3(store, builds, s3_store):
+    for entry in "test@1", "test@2":
+        veritok.copy(entry, s3_store, store)
+    veritok.gc(s3_store, keep=1, delete=True)
+    assert objects(Store.open(s3_store)) == objects_of(store, builds[1])
