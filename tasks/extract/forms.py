@@ -63,7 +63,7 @@ def sniff(
     form = Form(format=_format(text, name, stated, otherwise), compression=compression, encoding=encoding)
     if form.format == "mediawiki":
         head, _ = peek(as_utf8(blocks, form), lambda head: b"</id>" in head or len(head) > _MAX_HEADER_BYTES)
-        return form.model_copy(update={"site": read_site(head)})
+        return form.model_copy(update={"site": read_site(head[:_MAX_HEADER_BYTES])})
     if b"\n" not in text:  # the first line may just be long
         start, _ = peek(blocks, lambda head: len(head) >= _LINE_BYTES)
         text = _preview(start[:_LINE_BYTES], encoding)

@@ -1,0 +1,109 @@
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from tests import support
+from veritok.configs.loading import load_recipe, parse_override, shipped_names
+from veritok.configs.recipe import CorpusSettings, Recipe, ShardSettings, SourceSettings
+from veritok.errors import InputError
+
+SOURCE = '[source]\nfiles = ["café.jsonl"]\n'
+
+
+def refusal(recipe, overrides=None):
+    with pytest.raises(InputError) as caught:
+        load_recipe(recipe, overrides)
+    assert "\n" not in str(caught.value)
+    return str(caught.value)
+
+
+@pytest.mark.parametrize("name", shipped_names())
+def test_shipped_recipes_load_by_name(name):
+    assert load_recipe(name).name == name
+
+
+@pytest.mark.parametrize("name", ["mine.toml", "mine.TOML", "mine.toml.txt"])
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+def test_a_recipe_is_read_as_people_save_it(tmp_path, name, encoding, newline):
+    recipe = load_recipe(support.write(tmp_path / name, SOURCE.replace("\n", newline).encode(encoding)))
+    assert (recipe.name, recipe.folder, recipe.source[0].files[0].path) == ("mine", str(tmp_path), "café.jsonl")
+
+
+def test_a_data_file_or_a_glob_is_a_recipe(tmp_path):
+    path = support.write(tmp_path / "my notes.jsonl.gz", b"")
+    recipe = load_recipe(path)
+    assert (recipe.name, recipe.source[0].files[0].path) == ("my-notes", str(path))
+    assert load_recipe("parts/*.jsonl").name == "dataset"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "source is missing"),
+        ("[source]", 'give wiki = "simplewiki", or files'),
+        (SOURCE + "limt = 5", "unknown key source.limt; did you mean limit?"),
+        (SOURCE + "min_chars = 5", "it belongs in [corpus]"),
+        (SOURCE + "[tokeniser]", "did you mean tokenizer?"),
+        (SOURCE + "[tokenizer]\nvocab_size = 0", "tokenizer.vocab_size"),
+        (SOURCE + "[tokenizer]\nmin_frequency = 0", "tokenizer.min_frequency"),
+        (SOURCE + '[tokenizer]\nfrom = "a"\nvocab_size = 500', "other way of getting a tokenizer"),
+        (SOURCE + "limit = 0", "source.limit"),
+        (SOURCE + "limit = true", "source.limit"),
+        (SOURCE + "limit = " + "9" * 5000, "not valid TOML"),
+        (SOURCE + "share = nan", "source.share"),
+        (SOURCE + 'date = "2024-13-01"', "source.date"),
+        (SOURCE + 'encoding = "unicode_escape"', "source.encoding: expected a character encoding"),
+        (SOURCE + 'name = "a:b"', "source.name: use up to 64 ASCII letters"),
+        ('[source]\nwiki = "en.wikipedia.org"', "source.wiki: expected a wiki's database name"),
+        ('[source]\nfiles = [{path = "a", sha256 = "abc"}]', "source.files.0.sha256: expected 64 hex digits"),
+        (SOURCE + "[corpus]\nvalidation = 10", "corpus.validation"),
+        (SOURCE + "[corpus]\nmin_chars = 5\nmax_chars = 4", "no document could be kept"),
+        (SOURCE + '[shards]\nsize = "big"', 'shards.size: expected a size such as "64MiB"'),
+        (SOURCE + "[shards]\neos = 2", "shards.eos: expected a token's text, or true or false"),
+        ("[source]\nfiles = [“a”]", "curly quotes"),
+        ('[source]\nfiles = ["C:\\Users\\a.txt"]', "Windows path"),
+        ('[source]\nfiles = ["data\\train.txt"]', "Windows path"),
+        ("a = " + "[" * 5000, "nested too deeply"),
+        (b"\xef\xbb\xbf#\n\xe9", "line 2: not valid UTF-8"),
+    ],
+    ids=lambda value: str(value)[-30:],
+)
+def test_a_bad_recipe_is_refused_with_the_key_and_the_cause(tmp_path, text, message):
+    assert message in refusal(support.write(tmp_path / "bad.toml", text))
+
+
+def test_a_missing_recipe_or_a_folder_is_refused(tmp_path):
+    assert "no shipped recipe by that name (demo, " in refusal("demmo")
+    assert "is a folder" in refusal(tmp_path)
+
+
+@pytest.mark.parametrize(("text", "size"), [("64MiB", 2**26), ("1.001 kB", 1001), ("2k", 2000), (77, 77)])
+def test_sizes_have_units(text, size):
+    assert ShardSettings(size=text).size == size
+
+
+def test_overrides_reach_every_source_or_one_and_leave_the_original_alone():
+    tables = {"source": [{"files": "a"}, {"files": "b"}], "tokenizer": {"vocab_size": 500}}
+    overrides = dict(map(parse_override, ["source.limit=5", "source.1.name=b", "tokenizer.from=hf:org/name"]))
+    recipe = load_recipe(tables, overrides)
+    assert [(source.limit, source.name) for source in recipe.source] == [(5, None), (5, "b")]
+    assert tables["source"][0] == {"files": "a"}
+    assert load_recipe(recipe) == recipe
+    assert "can't set source.2.name" in refusal(tables, {"source.2.name": "c"})
+
+
+def test_the_manual_lists_every_key():
+    manual = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text(encoding="utf-8")
+    keys = {key for section in (SourceSettings, CorpusSettings, ShardSettings) for key in section.model_fields}
+    assert keys | {"name", "folder"} <= set(re.findall(r"^\| `(\w+)`", manual, re.MULTILINE))
+    for example in re.findall(r"```toml\n(.*?)```", manual, re.DOTALL):
+        Recipe.model_validate(tomllib.loads(example))
+
+
+def test_the_demo_has_something_of_everything_and_no_warning(tmp_path, caplog):
+    result = support.build("demo", tmp_path)
+    assert min(result.splits["train"], result.splits["validation"]) > 0
+    assert set(result.dropped) == {"duplicate", "namespace", "redirect", "too_short"}
+    assert not [record for record in caplog.records if record.levelname == "WARNING"]
