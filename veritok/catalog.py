@@ -1,18 +1,21 @@
 """What a store holds: its refs, their histories, and each artifact's lineage. This describes; `verify` checks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import tomli_w
 
 from veritok import folders
 from veritok.configs.recipe import Recipe
-from veritok.errors import InputError, IntegrityError, NotFoundError, UnsupportedError
+from veritok.errors import ForbiddenError, InputError, IntegrityError, NotFoundError, UnsupportedError
 from veritok.storage import refs
 from veritok.storage.manifests import CorpusManifest, DatasetManifest, Manifest, TokenizerManifest, read_manifest
 from veritok.storage.runs import RunRecord, read_runs
 from veritok.storage.signatures import signature_journal
 from veritok.storage.store import Store, StoreLike
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -109,8 +112,8 @@ def show(ref: str, store: StoreLike = None) -> Description:
         tokenizer=digests.get("tokenizer"),
         roots=roots_of(held[0]),
         manifests={manifest.kind: manifest for manifest in held},
-        runs=read_runs(source, digest),
-        signatures=signature_journal(source, digest).length(),
+        runs=_unless_forbidden(lambda: read_runs(source, digest), []),
+        signatures=_unless_forbidden(signature_journal(source, digest).length, 0),
     )
 
 
@@ -164,6 +167,14 @@ def _listing(store: Store, name: str) -> Listing | None:
         return Listing(name, entry.target, entry.time, manifest.kind)
     tokens = manifest.token_count if isinstance(manifest, DatasetManifest) else None
     return Listing(name, entry.target, entry.time, manifest.kind, manifest.counts.documents, tokens, manifest.partial)
+
+
+def _unless_forbidden(read: Callable[[], T], otherwise: T) -> T:
+    """Without the right to list, S3 answers 403 for a journal that isn't there."""
+    try:
+        return read()
+    except ForbiddenError:
+        return otherwise
 
 
 def _without_nulls(value: Any) -> Any:

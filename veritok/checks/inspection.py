@@ -1,5 +1,7 @@
 """One pass over an artifact's objects. It goes on past a fault, so that every bad object gets named."""
 
+import logging
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
@@ -31,8 +33,12 @@ from veritok.storage.raw import chunk_hashes, hash_raw, raw_tree
 from veritok.storage.records import Record
 from veritok.storage.store import Store
 from veritok.storage.tables import CORPUS, INDEX, LEDGER, TableFile, token_schema
-from veritok.tasks.tokenizer import TokenizerBundle, Vocabulary
+from veritok.tasks.tokenizer import TokenizerBundle
 from veritok.tasks.tokenizer.bundle import MAX_MODEL_BYTES
+
+log = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_LINES = 10
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Record)
@@ -66,6 +72,7 @@ class Inspection:
         self.problems: set[Problem] = set()
         self.objects: set[str] = set()
         self.left_out: dict[str, Part] = {}
+        self._last_line = time.monotonic()
 
     def artifact(self, digest: str, manifest: Manifest) -> None:
         self.objects.add(digest)
@@ -78,13 +85,13 @@ class Inspection:
             case DatasetManifest():
                 self._dataset(digest, manifest)
 
-    def _tokenizer(self, manifest: TokenizerManifest) -> Vocabulary | None:
+    def _tokenizer(self, manifest: TokenizerManifest) -> TokenizerBundle | None:
         with self._reading(manifest.model, "tokenizer model"):
             bundle = TokenizerBundle(manifest, self._store.get(manifest.model, MAX_MODEL_BYTES))
             bundle.engine.load()
             for role in manifest.roles:
                 rows.require(bundle.vocabulary.role_id(role) is not None, f"it has no token for the role {role!r}")
-            return bundle.vocabulary
+            return bundle
         return None
 
     def _dataset(self, digest: str, dataset: DatasetManifest) -> None:
@@ -92,9 +99,9 @@ class Inspection:
         claim(claims.of_dataset(dataset))
         tokenizer = self._record(dataset.tokenizer, "tokenizer manifest", TokenizerManifest)
         rules = None
-        if vocabulary := tokenizer and self._tokenizer(tokenizer):
-            claim(claims.of_dataset_and_tokenizer(dataset, vocabulary))
-            rules = rows.TokenRules(dataset, vocabulary)
+        if bundle := tokenizer and self._tokenizer(tokenizer):
+            claim(claims.of_dataset_and_tokenizer(dataset, bundle.vocabulary))
+            rules = rows.TokenRules(dataset, bundle.vocabulary)
         corpus = self._record(dataset.corpus, "corpus manifest", CorpusManifest)
         text = self._corpus_shards(corpus) if corpus else None
         unknown = self._start_token_shards(digest, dataset, text, rules)
@@ -220,6 +227,9 @@ class Inspection:
     def _reading(self, digest: str, what: str, part: Part = "manifest") -> Iterator[None]:
         """Lay a failed check at this object's door and go on. Failing to reach the store is no verdict, and stops."""
         self.objects.add(digest)
+        if time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
+            self._last_line = time.monotonic()
+            log.info("verify    %d objects so far; now %s", len(self.objects), what)
         try:
             yield
         except (IntegrityError, InputError) as error:

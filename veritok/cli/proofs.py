@@ -15,7 +15,7 @@ def prove(
 
     For a page that was dropped, it prints a proof of the ledger's reason instead, and exits 1.
 
-    Example: veritok prove simplewiki --title April > proof.json
+    Example: veritok prove demo --title Skerrin > proof.json
 
     Parameters
     ----------

@@ -1,8 +1,11 @@
 import bz2
 import gzip
 import json
+import os
 import random
+import shlex
 import shutil
+import subprocess
 from collections import Counter
 
 import pyarrow as pa
@@ -11,6 +14,7 @@ import pytest
 
 import veritok
 from tests.veritok.checks import kit
+from veritok.catalog import as_toml
 from veritok.checks.audit import sampling
 from veritok.checks.audit.report import AuditError, NotVerifiedError
 from veritok.errors import InputError, UnreachableError
@@ -247,3 +251,21 @@ def test_a_real_wiki_passes_with_each_type_of_tokenizer(kind, real_data, tmp_pat
     recipe = {**kit.recipe(source), "tokenizer": {"type": kind, "vocab_size": 2000}, "shards": {"size": "200kB"}}
     veritok.build(recipe, tmp_path, workers=1)
     assert all(report.ok for report in both("tiny", tmp_path))
+
+
+@pytest.mark.slow
+def test_another_python_and_pyarrow_give_the_same_chain_root_and_pass_the_audit(honest, tmp_path):
+    python = os.environ.get("VERITOK_TEST_OTHER_PYTHON")
+    if not python:
+        pytest.skip("VERITOK_TEST_OTHER_PYTHON is not a command that runs a Python with veritok and another pyarrow")
+
+    def there(*words):
+        command = [*shlex.split(python), "-m", "veritok", *words, "--json", "--workers", "1"]
+        return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+
+    (tmp_path / "tiny.toml").write_text(as_toml(honest.recipe))
+    built = there("build", tmp_path / "tiny.toml", "--store", tmp_path / "store")
+    assert built["dataset"] != honest.digest, "the other interpreter has the same pyarrow"
+    assert built["roots"] == honest.result.roots
+    assert veritok.audit("tiny", tmp_path / "store", all=True, workers=1).ok
+    assert there("audit", "tiny", "--all", "--store", honest.store)["ok"]

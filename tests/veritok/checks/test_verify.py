@@ -6,12 +6,14 @@ import pytest
 import veritok
 from tests.veritok.checks import kit
 from veritok.checks.verify import VerificationError
+from veritok.configs.tokenizer import TrainSettings
 from veritok.errors import InputError, IntegrityError, UnreachableError
 from veritok.storage import manifests as m
 from veritok.storage import refs, tables
 from veritok.storage.graph import reachable
 from veritok.storage.omissions import set_omitted_parts
 from veritok.storage.store import Store
+from veritok.tasks.tokenizer import train
 
 
 def problems(ref, store=None, **options):
@@ -286,3 +288,10 @@ class TestFetchedFolder:
         folder = veritok.fetch(forger.publish(), tmp_path / "fetched", forger.store).folder
         with pytest.raises(IntegrityError, match="not the expected"):
             veritok.verify(folder, expect=honest.digest)
+
+
+def test_unknown_tokens_are_the_one_special_id_that_text_may_give(honest, store):
+    words = train(lambda: ["river stone"], TrainSettings(type="wordpiece", vocab_size=100)).save(Store.open(store))
+    settings = {"tokenizer": {"from": words}, "shards": {"eos": "<unk>", "max_unknown": 1}}
+    assert veritok.build(honest.recipe | settings, store, workers=1).unknown_rate > 0
+    assert veritok.verify("tiny", store).ok

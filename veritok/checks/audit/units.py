@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 from typing import cast
 
@@ -72,20 +73,15 @@ class Checked(Record):
 def check_unit(store: Store, job: CheckJob) -> Checked:
     """Derive a unit's rows from the raw bytes and compare them with the published ones, taking duplicates on trust."""
     published_store = cast(ScratchStore, store).published
-    open_ = partial(TableFile, published_store)
-    published = UnitRows.read(open_, job.place)
-    records = pa.concat_tables([RECORDS.empty_table(), *UnitReader(store, job.extract).tables()])
-    verdicts = job.screen.judge(store, records)
-    claims = tuple(_claims(job, verdicts, published.ledger))
-    derived = _sorted_out(records, verdicts, claims)
-    mismatch = compare_rows(job.number, published, derived)
-    if not mismatch and job.lines is not None and count(store, job.extract).lines != job.lines:
-        mismatch = Mismatch(step="extract", unit=job.number, message="the next unit's first line has the wrong number")
-    if not mismatch and job.tokenizer and job.framing:
-        encoder = _encoder(published_store, job.tokenizer, job.threads)
-        tokens = tokenize_table(pa.concat_tables([derived.train, derived.validation]), encoder, job.framing)
-        mismatch = compare_tokens(job.number, read_tokens(open_, job.place, job.framing.id_type), tokens)
-    return Checked(mismatch=mismatch, claims=claims)
+    published = UnitRows.read(partial(TableFile, published_store), job.place)
+    with ThreadPoolExecutor(1) as pool:
+        # Encoding the published text needn't wait for extraction. It counts only if the two texts prove equal.
+        tokens = pool.submit(_check_tokens, published_store, job, published)
+        records = pa.concat_tables([RECORDS.empty_table(), *UnitReader(store, job.extract).tables()])
+        verdicts = job.screen.judge(store, records)
+        claims = tuple(_claims(job, verdicts, published.ledger))
+        mismatch = compare_rows(job.number, published, _sorted_out(records, verdicts, claims))
+        return Checked(mismatch=mismatch or _check_lines(store, job) or tokens.result(), claims=claims)
 
 
 CHECK_UNIT = Step("audit-unit", "extract", Checked, (), check_unit)
@@ -133,6 +129,20 @@ def measure(store: Store, job: MeasureJob) -> Measured:
 
 
 MEASURE = Step("audit-size", "extract", Measured, (), measure)
+
+
+def _check_lines(store: Store, job: CheckJob) -> Mismatch | None:
+    if job.lines is None or count(store, job.extract).lines == job.lines:
+        return None
+    return Mismatch(step="extract", unit=job.number, message="the next unit's first line has the wrong number")
+
+
+def _check_tokens(store: Store, job: CheckJob, rows: UnitRows) -> Mismatch | None:
+    if not (job.tokenizer and job.framing):
+        return None
+    encoder = _encoder(store, job.tokenizer, job.threads)
+    derived = tokenize_table(pa.concat_tables([rows.train, rows.validation]), encoder, job.framing)
+    return compare_tokens(job.number, read_tokens(partial(TableFile, store), job.place, job.framing.id_type), derived)
 
 
 def _claims(job: CheckJob, verdicts: pa.Table, ledger: pa.Table) -> Iterator[Claim]:
