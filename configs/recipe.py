@@ -96,6 +96,12 @@ class SourceSettings(Settings):
                 raise ValueError('expected "latest", or a date such as "20240801" or "2024-08-01"')
         return text
 
+    @field_validator("templates")
+    @classmethod
+    def _sort_rules(cls, rules: dict[str, str]) -> dict[str, str]:
+        # Where two rules name one template the later wins, and manifests and cache keys don't keep their order.
+        return dict(sorted(rules.items()))
+
     @model_validator(mode="after")
     def _has_input(self) -> Self:
         if not self.wiki and not self.files:

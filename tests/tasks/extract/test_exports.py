@@ -6,7 +6,7 @@ import tarfile
 import pytest
 
 from tests import support
-from tests.corpora import COMPRESSORS
+from tests.corpora import COMPRESSORS, Corpora
 from tests.support import export, page, pages
 from veritok.tasks.extract import segments
 
@@ -143,6 +143,12 @@ def test_a_page_in_two_parts_is_emitted_once(corpora):
     corpus = corpora.build(parts, {"dedup": "none"})
     assert corpus.column("id") == ["testwiki:1", "testwiki:2", "testwiki:3"]
     assert corpus.dropped == [("testwiki:2", "repeated_id", "")]
+
+
+def test_the_order_of_a_recipes_template_rules_decides_nothing(tmp_path):
+    rules, data = [("b", "one"), ("a|b", "other")], export([page(1, "This or the {{b}}.")])
+    these, those = (Corpora(tmp_path / str(way)).build(data, templates=dict(rules[::way])) for way in (1, -1))
+    assert these.column("text") == those.column("text") == ["This or the one."]
 
 
 def test_two_wikis_need_a_source_each(corpora):
