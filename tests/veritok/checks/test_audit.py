@@ -37,7 +37,6 @@ def write(folder, name, data):
 def test_an_honest_build_passes_without_its_cache_and_is_left_as_it_was(store, tmp_path):
     shutil.rmtree(store / "cache")
     before = kit.snapshot(store)
-    (tmp_path / "scratch").mkdir()
     assert veritok.audit("tiny", store, all=True, workers=1, scratch=str(tmp_path / "scratch")).ok
     report = veritok.audit("tiny", store, sample=999, workers=1)
     assert "3 duplicates in them, against the raw bytes of each original" in report.checked

@@ -160,7 +160,7 @@ def test_a_sample_that_misses_the_forged_unit_passes_and_says_what_it_left(forge
     changed_sentence(forger, None, forger.units[UNIT].train[0])
     digest = forger.publish()
     report = veritok.audit(digest, store, sample=1, seed=seed_for(store, digest, 0), workers=1)
-    assert f"the other {len(forger.units) - 1} units" in report.unchecked
+    assert f"the {len(forger.units) - 1} units that it didn't draw" in report.unchecked
     assert report.chances["10%"] == 0.1
 
 

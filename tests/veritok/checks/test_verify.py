@@ -5,6 +5,7 @@ import pytest
 
 import veritok
 from tests.veritok.checks import kit
+from veritok.checks.signing import keygen
 from veritok.checks.verify import VerificationError
 from veritok.configs.tokenizer import TrainSettings
 from veritok.errors import InputError, IntegrityError, UnreachableError
@@ -228,6 +229,14 @@ def test_only_a_note_excuses_missing_raw_files_and_text_and_never_silently(hones
     assert command("verify", "tiny", "--complete").code == 1
     kit.path_of(store, lost := objects(store, honest.digest, "tokens")[0]).unlink()
     assert [problem.digest for problem in problems("tiny", store)] == [lost]
+
+
+def test_a_light_copy_verifies_in_part_with_its_signature(command, tmp_path):
+    keys = keygen(tmp_path / "key")
+    assert command("sign", "tiny", "--key", keys.private_key).code == 0
+    assert command("copy", "tiny", tmp_path / "light", "--without", "raw", "--without", "text").code == 0
+    report = veritok.verify("tiny", tmp_path / "light", key=keys.public_key)
+    assert [note.split()[0] for note in report.unchecked] == ["raw", "corpus"]
 
 
 def test_a_note_doesnt_excuse_damage(honest, store):

@@ -1,5 +1,6 @@
 """The store that an audit works in. It starts empty, so it has no cache, and the published store is only read."""
 
+import os
 import secrets
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -33,6 +34,8 @@ def _reopen(url: str, published: Store, inputs: frozenset[str]) -> ScratchStore:
 def scratch_store(parent: str | None, published: Store, inputs: frozenset[str]) -> Iterator[ScratchStore]:
     """A new store below `parent` (a folder or an S3 URL; by default the temporary folder), deleted afterwards."""
     if not scheme_of(parent or ""):
+        if parent:
+            os.makedirs(parent, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix="veritok-audit-", dir=parent, ignore_cleanup_errors=True) as folder:
             yield ScratchStore(folder, published, inputs)
         return

@@ -133,7 +133,7 @@ def _false_claims(subject: Subject, layout: Layout) -> Iterator[str]:
 
 def _unchecked(subject: Subject, units: int, decoded_files: int) -> Iterator[str]:
     if units:
-        yield f"the other {plural(units, 'unit')}"
+        yield f"the {plural(units, 'unit')} that it didn't draw"
     if decoded_files:
         yield f"that units reach the end of {plural(decoded_files, 'file')} that can't seek, from which none was drawn"
     if subject.dataset and isinstance(subject.recipe.tokenizer, TrainSettings):
