@@ -14,7 +14,7 @@ from veritok.storage.raw import RawReader
 from veritok.tasks.extract.faults import MAX_RECORD_BYTES, naming
 from veritok.tasks.extract.forms import sniff
 from veritok.tasks.extract.settings import reading_of, resolve_source
-from veritok.tasks.extract.steps import COUNT, EXTRACT, Counted, Extracted, ExtractJob, UnitJob
+from veritok.tasks.extract.steps import COUNT, EXTRACT, Counted, Extracted, ExtractJob, UnitJob, count
 from veritok.tasks.extract.views import UNPACK, UnpackJob, View
 
 
@@ -88,6 +88,8 @@ class Extraction:
             UnitJob(view=view, unit=unit, label=name, unpacked=unpacked and unpacked.pieces[number : number + reach])
             for number, unit in enumerate(view.units(unpacked.size if unpacked else None))
         ]
+        if form.format == "text":  # one record by definition, which is not worth a step for each of many small files
+            return _Planned(name, view, jobs, [count(scheduler.store, job) for job in jobs])
         return _Planned(name, view, jobs, [] if form.site else scheduler.map(COUNT, jobs))
 
     def _start_file(self, file: _Planned) -> None:
