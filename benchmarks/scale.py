@@ -62,7 +62,7 @@ def run(label: str, header: bytes, pages: Iterable[bytes], tokenizer: str) -> No
         stored = f"a store of {sum(files) / 1e6:,.0f} MB in {len(files):,} files"
         print(f"| **{label}**: {size / 1e6:,.0f} MB of XML, {made}, {stored} | | | | |")
         print(f"| build ({stages}) | {cost} |")
-        measure([*build, "--name", "other", "--set", "corpus.min_chars=44", "--until", "corpus"])
+        measure([*build, "--name", "other", "--set", "source.share=0.99", "--until", "corpus"])
         commands = {
             "verify": [*VERITOK, "verify", "scale", "--store", store],
             "prove": [*VERITOK, "prove", "scale", "--id", f"{next(iter(built['sources']))}:2", "--store", store],
