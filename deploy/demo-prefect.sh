@@ -8,6 +8,7 @@ ui="http://127.0.0.1:$port"
 # Everything is new each time, so that every step really runs and your own Prefect profile is left alone.
 work="$(mktemp -d)"
 export PREFECT_HOME="$work" PREFECT_API_URL="$ui/api" PREFECT_SERVER_ANALYTICS_ENABLED=false DO_NOT_TRACK=1
+export PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT=false
 unset PREFECT_PROFILE PREFECT_API_KEY
 
 server=

@@ -17,6 +17,7 @@ from prefect.settings import (
     get_current_settings,
     temporary_settings,
 )
+from prefect.utilities.urls import url_for
 
 from veritok.errors import UnreachableError
 from veritok.flows.months import RefreshResult, refresh_order
@@ -72,8 +73,8 @@ def run_as_flow(
 
 
 def _call_body(ref: str, store: str, until: str | None) -> Any:
-    if get_current_settings().api.url:
-        log.info(f"Prefect flow run: {redact(flow_run.ui_url or flow_run.id)}")
+    if url := url_for("flow-run", obj_id=flow_run.id):  # the temporary server has no UI
+        log.info(f"Prefect flow run: {redact(url)}")
     return _body.get()()
 
 

@@ -52,7 +52,7 @@ class TaskRunRunner:
         self._inner.warm_up()
 
     def run(self, step: Step[J, Out], store: Store, job: J) -> Out:
-        task, name = task_named(step.name), f"{step.name} {_label(job)}".strip()
+        task, name = task_named(step.name), _run_name(step.name, job)
         output: Out
         if self._cluster:
             output = self._cluster.call(task, Work(name, self._cluster.prepare(step, store, job)))
@@ -86,6 +86,6 @@ def _may_pass(task: Any, task_run: Any, state: Any) -> bool:
     return isinstance(error, UnreachableError) and not isinstance(error, ForbiddenError)
 
 
-def _label(job: Job) -> str:
+def _run_name(step: str, job: Job) -> str:
     unit = getattr(job, "unit", None)
-    return f"{job.label} from byte {unit.start:,}" if unit else job.label
+    return f"{step} {job.label.removeprefix(f'{step} ')}".strip() + (f" from byte {unit.start:,}" if unit else "")

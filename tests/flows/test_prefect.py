@@ -143,6 +143,19 @@ def test_a_flow_run_gives_the_digest_of_the_pool_and_shows_its_work(api, recipe,
     assert "hunter2" not in api.everything() + outcome.err + files_of(tmp_path / "flow").decode("latin-1")
 
 
+def test_a_recipe_comes_by_url_and_a_unit_is_retried_when_the_store_was_down(api, mirror, s3_proxy, tmp_path):
+    processes.publish_month(mirror, pages=15)
+    support.write(mirror.root / "by-url.toml", processes.monthly_recipe(mirror).replace('name = "monthly"', ""))
+    s3_proxy.fail("cache/", method="PUT", status=503)
+    call = f"build({mirror.url + '/by-url.toml'!r}, {s3_proxy.store!r}, limit=5, workers=1)"
+    command = [sys.executable, "-c", f"from veritok.flows.orchestration.deployed import build; {call}"]
+    with running(command, tmp_path / "run", {**api.env, "VERITOK_RETRIES": "0"}) as process:
+        assert process.wait() == 0, (tmp_path / "run/log").read_text()
+    assert refs.names(Store.open(s3_proxy.store)) == ["by-url-trial"]
+    run = api.last_run()
+    wait_until(lambda: [task for task in api.of_run("task_runs", run) if task["run_count"] == 2], "the second attempt")
+
+
 def test_bad_input_fails_the_flow_run_with_one_line(api, tmp_path):
     dump = support.write(tmp_path / "cut.xml", support.export(support.pages(5))[:-200])
     outcome = finish(start("build", dump, "--store", tmp_path / "store", "--workers", 1, env=api.env))
