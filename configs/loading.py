@@ -42,7 +42,7 @@ def load_recipe(recipe: RecipeLike, overrides: Mapping[str, Any] | None = None) 
     try:
         loaded = Recipe.model_validate(tables)
     except ValidationError as error:
-        raise InputError(f"{where}: {_explain(error.errors(), tables)}") from None
+        raise InputError(f"{where}: {explain(error.errors(), tables)}") from None
     return loaded.model_copy(update={"folder": str(Path(loaded.folder).absolute())})
 
 
@@ -131,7 +131,7 @@ def _override(node: Any, path: list[str], value: Any, key: str) -> None:
         node[step] = value
 
 
-def _explain(errors: list[ErrorDetails], tables: dict[str, Any]) -> str:
+def explain(errors: list[ErrorDetails], tables: dict[str, Any]) -> str:
     # A misspelt key often causes the other errors, so it is the one to report.
     error = next((error for error in errors if error["type"] == "extra_forbidden"), errors[0])
     key = _key_path(error["loc"], tables)

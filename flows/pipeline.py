@@ -4,6 +4,7 @@ The cache is asked for a whole corpus or dataset before it is asked for units. A
 none of the intermediate objects that `gc` frees, and leaves the modules that do the work (and pyarrow) unimported.
 """
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -24,7 +25,11 @@ from veritok.tasks.tokenizer import TokenizerBundle
 from veritok.tasks.train import TRAIN, TrainJob
 from veritok.tasks.wikitext import rules_digest
 
+log = logging.getLogger(__name__)
+
 Until = Literal["corpus", "tokenizer"] | None
+
+_UNKNOWN_WARNING = 0.01
 
 
 @dataclass(frozen=True)
@@ -152,6 +157,11 @@ def _dataset(scheduler: Scheduler, recipe: Recipe, corpus: str, tokenizer: Token
         found = Artifact(manifest=tokenize_corpus(scheduler, recipe, corpus, tokenizer, reference=reference))
         _DATASET.remember(store, key, found)
     dataset = store.get_record(found.manifest, DatasetManifest)
+    if dataset.unknown_rate >= _UNKNOWN_WARNING:
+        log.warning(
+            f"{dataset.unknown_rate:.1%} of the tokens are the unknown token, and their text is lost to training: "
+            "choose a tokenizer that covers it; `veritok tokenizer compare` shows the rate of each"
+        )
     unknown = f", {dataset.unknown_rate:.2%} unknown" if dataset.unknown_count else ""
     scheduler.finish(
         "tokenize", f"{plural(dataset.token_count, 'token')}, {dataset.bytes_per_token:.2f} bytes a token{unknown}"

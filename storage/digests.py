@@ -6,6 +6,8 @@ from typing import Annotated
 
 from pydantic import StringConstraints
 
+from veritok.errors import InputError
+
 PREFIX = "sha256:"
 
 Digest = Annotated[str, StringConstraints(pattern=r"^sha256:[0-9a-f]{64}$")]
@@ -22,6 +24,13 @@ def parse_digest(text: str) -> str | None:
     """The digest that `text` spells out in full, with or without its prefix; otherwise None."""
     match = _FULL.fullmatch(text)
     return PREFIX + match[1].lower() if match else None
+
+
+def expected_digest(text: str) -> str:
+    """The digest that a user holds a check to. A prefix or a name would leave the choice to whoever is checked."""
+    if digest := parse_digest(text):
+        return digest
+    raise InputError(f"the expected digest must be given in full, as sha256: and 64 hex digits, not {text[:100]!r}")
 
 
 def hex_of(digest: str) -> str:

@@ -13,12 +13,12 @@ from typing import Literal, get_args
 import numpy as np
 import numpy.typing as npt
 
+from veritok.arguments import output_path, whole_number
 from veritok.errors import InputError
 from veritok.folders import locate
-from veritok.folders.staging import FolderKind, staged_folder
+from veritok.folders.staging import FolderKind, staged_folder, write_file
 from veritok.reader.dataset import Dataset
 from veritok.reader.order import ORDER, Order
-from veritok.reader.sequences import whole_number
 from veritok.reader.stream import TokenStream
 from veritok.storage.digests import PREFIX, Digest, Hash
 from veritok.storage.manifests import Split
@@ -98,7 +98,7 @@ def export_dataset(
     dataset = Dataset(*locate(ref, store))
     manifest = dataset.manifest
     dtype = "int32" if (format, manifest.id_type) == ("megatron", "uint32") else manifest.id_type
-    with staged_folder(Path(folder).expanduser().resolve(), _EXPORTED) as staging:
+    with staged_folder(output_path(folder).resolve(), _EXPORTED) as staging:
         splits = {
             split: _write_split(_Tokens(dataset.stream(split, order), dtype), staging, split, format)
             for split in dataset.splits
@@ -107,7 +107,7 @@ def export_dataset(
         record = Export(
             layout=format, dataset=dataset.digest, order=ORDER, seed=order.seed, dtype=dtype, splits=splits, **described
         )
-        _write(staging / RECORD, [json.dumps(record.model_dump(), indent=2).encode(), b"\n"])
+        write_file(staging / RECORD, [json.dumps(record.model_dump(), indent=2).encode(), b"\n"])
     return record
 
 
@@ -133,11 +133,12 @@ def _megatron_index(lengths: npt.NDArray[np.int32], dtype: str) -> Iterator[byte
 
 
 def _write(path: Path, blocks: Iterable[bytes]) -> str:
+    """Returns the file's digest."""
     hasher = hashlib.sha256()
-    with path.open("xb") as file:
-        for block in blocks:
-            hasher.update(block)
-            file.write(block)
-        file.flush()
-        os.fsync(file.fileno())
+
+    def hashed(block: bytes) -> bytes:
+        hasher.update(block)
+        return block
+
+    write_file(path, map(hashed, blocks))
     return PREFIX + hasher.hexdigest()

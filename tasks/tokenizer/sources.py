@@ -15,6 +15,7 @@ HUB_PREFIX = "hf:"
 PAIR = ("vocab.json", "merges.txt")
 _SIDE_FILES = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "config.json")
 _USUAL_MODELS = ("tokenizer.model", "spiece.model", "spm.model", "sentencepiece.model", "sentencepiece.bpe.model")
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _HUB_SOURCE = re.compile(r"hf:(?P<repo>[^/@]+(?:/[^/@]+)?)(?P<inner>(?:/[^/@]+)*)/?(?:@(?P<revision>.+))?")
 
 Form = Literal["tokenizer.json", "tokenizer.model", "vocab.json"]
@@ -39,7 +40,8 @@ def read_path(path: Path) -> TokenizerFiles:
     if path.is_dir():
         return _read_folder(path)
     if not path.exists():
-        raise InputError(f"there is no tokenizer at {path}: no such file or folder")
+        hint = f"; a model on the hub is written {HUB_PREFIX}{path}" if _HUB_NAME.fullmatch(path.as_posix()) else ""
+        raise InputError(f"there is no tokenizer at {path}: no such file or folder{hint}")
     if path.suffix == ".model":
         # The files beside it usually describe a converted tokenizer, with more tokens and other ids.
         return _gather("tokenizer.model", {"tokenizer.model": path}, path)
@@ -98,6 +100,8 @@ def _read_folder(folder: Path) -> TokenizerFiles:
         return _gather("tokenizer.model", {"tokenizer.model": models[0]} | _present(folder, _SIDE_FILES), folder)
     if found.keys() & PAIR:
         return _gather("vocab.json", found | {name: folder / name for name in PAIR}, folder)
+    if (folder / "tokenizer").is_dir():  # as in a fetched dataset
+        return _read_folder(folder / "tokenizer")
     raise InputError(f"{folder} holds no tokenizer.json, no SentencePiece .model, and no vocab.json with merges.txt")
 
 

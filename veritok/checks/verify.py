@@ -15,7 +15,7 @@ from veritok.checks.repair import set_damaged_aside
 from veritok.errors import DamagedObjectError, ForbiddenError, InputError, IntegrityError, MissingObjectError
 from veritok.folders.opening import FetchedStore
 from veritok.storage import refs
-from veritok.storage.digests import parse_digest
+from veritok.storage.digests import expected_digest, parse_digest
 from veritok.storage.graph import Part
 from veritok.storage.manifests import DatasetManifest, Manifest, read_manifest
 from veritok.storage.omissions import omitted_parts
@@ -81,7 +81,7 @@ def verify(
     with `complete`, as missing. `repair` moves the store's damaged objects aside, for the next build to make again.
     """
     public_key = None if key is None else load_public_key(key)
-    expected = None if expect is None else _full_digest(expect)
+    expected = None if expect is None else expected_digest(expect)
     source, digest = folders.locate(ref, store)
     in_folder = isinstance(source, FetchedStore)
     if in_folder and (public_key or repair):
@@ -106,12 +106,6 @@ def verify(
     if not report.ok:
         raise VerificationError(report)
     return report
-
-
-def _full_digest(text: str) -> str:
-    if digest := parse_digest(text):
-        return digest
-    raise InputError(f"the expected digest must be given in full, as sha256: and 64 hex digits, not {text[:100]!r}")
 
 
 def _inspect(store: Store, digest: str, complete: bool) -> Verification:
@@ -156,7 +150,9 @@ def _with_folder(report: Verification, folder: str, trusted: bool) -> Verificati
         note = "whether this is the artifact that you meant: the digest is the folder's own claim (give --expect)"
         report = replace(report, unchecked=(*report.unchecked, note))
     try:
-        found = list(_file_problems(folders.check_folder(folder, report.digest)))
+        check = folders.check_folder(folder, report.digest)
+        found = list(_file_problems(check))
+        report = replace(report, unchecked=(*check.unchecked, *report.unchecked))
     except IntegrityError as error:
         found = [Problem.of(error, "folder", None)]
     # A bad shard has been reported as an object already, under its file's name.

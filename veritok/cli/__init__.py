@@ -63,10 +63,11 @@ def make_app(invoked: str | None = None) -> App:
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command and return its exit code. A command returns its own code, or None for 0."""
-    debug = "--debug" in arguments
+    end = arguments.index("--") if "--" in arguments else len(arguments)  # what follows is never an option
+    debug = "--debug" in arguments[:end]
     _log_to_stderr(debug)
     try:
-        words = [word for word in arguments if word != "--debug"]
+        words = [*(word for word in arguments[:end] if word != "--debug"), *arguments[end:]]
         app = make_app(words[0] if words else None)
         command, bound, _ = app.parse_args(words, exit_on_error=False, print_error=False)
         code = command(*bound.args, **bound.kwargs)

@@ -7,6 +7,7 @@ from typing import Literal, Self
 
 from pydantic import JsonValue
 
+from veritok.arguments import whole_number
 from veritok.diff.documents import Corpus, DocumentDiff, diff_documents
 from veritok.errors import InputError
 from veritok.folders import locate
@@ -85,8 +86,7 @@ def diff_builds(
     a: str | os.PathLike[str], b: str | os.PathLike[str], store: StoreLike = None, *, examples: int = 10
 ) -> BuildDiff:
     """Compare two datasets or corpora, each a REF or a fetched folder, and name some `examples` of each change."""
-    if examples < 0:
-        raise InputError(f"examples must be 0 or more, not {examples}")
+    examples = whole_number("examples", examples, 0)
     old, new = _Build.open(a, store), _Build.open(b, store)
     with_tokens = bool(old.dataset and new.dataset)
     ours, theirs = old.facts(with_tokens), new.facts(with_tokens)

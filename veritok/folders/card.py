@@ -1,6 +1,7 @@
 """The dataset card of a fetched folder. Its header tells `datasets` and the model hub which files make each split.
 
-A folder's check compares the card byte for byte, so its wording is part of the format.
+Programs act on the header, so it is part of the format. The prose may be reworded: its last line numbers the wording,
+and a check that meets another number compares only the header, and says so.
 """
 
 import json
@@ -8,6 +9,11 @@ import re
 
 from veritok.storage.manifests import SPLITS, CorpusManifest, DatasetManifest
 
+WORDING = 1
+"""Raise this with any change to the prose."""
+
+_LAST_LINE = re.compile(rb"\n<!-- veritok card, wording ([0-9]{1,6}) -->\n\Z")
+_HEADER_END = b"\n---\n"
 _SPDX = re.compile(r"[A-Za-z][A-Za-z0-9.-]*")
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~!$]")
 
@@ -32,8 +38,16 @@ def dataset_card(digest: str, manifest: CorpusManifest | DatasetManifest, corpus
         _identity(digest, manifest),
         "To check every file here against a digest that you trust, run this in the folder:",
         f"    veritok verify . --expect {digest}",
+        f"<!-- veritok card, wording {WORDING} -->",
     ]
     return ("\n\n".join(parts) + "\n").encode()
+
+
+def is_reworded(found: bytes, card: bytes) -> bool:
+    """Whether `found` has the header of `card`, and says that another release wrote its prose."""
+    last_line = _LAST_LINE.search(found)
+    header = card.partition(_HEADER_END)[0] + _HEADER_END
+    return last_line is not None and int(last_line[1]) != WORDING and found.startswith(header)
 
 
 def _header(corpus: CorpusManifest) -> str:

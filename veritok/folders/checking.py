@@ -5,22 +5,24 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from veritok.errors import InputError, IntegrityError
+from veritok.errors import IntegrityError
 from veritok.folders import layout
+from veritok.folders.card import is_reworded
 from veritok.folders.opening import FetchedStore, open_folder
 from veritok.folders.staging import file_names
-from veritok.storage.digests import PREFIX, digest_of, parse_digest
+from veritok.storage.digests import PREFIX, digest_of, expected_digest
+from veritok.storage.records import MAX_RECORD_BYTES
 
 
 @dataclass(frozen=True)
 class FolderCheck:
     """Files are named relative to the folder."""
 
-    digest: str
-    files: int
     changed: tuple[str, ...]
     missing: tuple[str, ...]
     extra: tuple[str, ...]
+    unchecked: tuple[str, ...]
+    """Notes on what was passed over."""
 
     @property
     def ok(self) -> bool:
@@ -36,22 +38,25 @@ def check_folder(path: str | os.PathLike[str], expect: str | None = None) -> Fol
     folder = Path(path).expanduser().absolute()
     hidden = FetchedStore(folder, {})
     digest = _digest_to_check(folder, hidden, expect)
-    derived = {name: digest_of(data) for name, data in layout.derived_files(hidden, digest).items()}
-    wanted = layout.object_files(hidden, digest) | derived
+    derived = layout.derived_files(hidden, digest)
+    wanted = layout.object_files(hidden, digest) | {name: digest_of(data) for name, data in derived.items()}
     present = set(file_names(folder))
+    changed = {name for name in wanted.keys() & present if file_digest(folder / name) != wanted[name]}
+    reworded = {name for name in changed & {layout.CARD} if is_reworded(_read_card(folder / name), derived[name])}
     return FolderCheck(
-        digest=digest,
-        files=len(wanted),
-        changed=tuple(name for name in sorted(wanted.keys() & present) if file_digest(folder / name) != wanted[name]),
+        changed=tuple(sorted(changed - reworded)),
         missing=tuple(sorted(wanted.keys() - present)),
         extra=tuple(sorted(present - wanted.keys())),
+        unchecked=tuple(f"the prose of {name}, which another release worded; its header is right" for name in reworded),
     )
 
 
+def _read_card(path: Path) -> bytes:
+    return path.read_bytes() if path.is_file() and path.stat().st_size <= MAX_RECORD_BYTES else b""
+
+
 def _digest_to_check(folder: Path, hidden: FetchedStore, expect: str | None) -> str:
-    expected = parse_digest(expect) if expect is not None else None
-    if expect is not None and expected is None:
-        raise InputError(f"{expect!r} is not a full digest: give sha256: and 64 hex digits")
+    expected = None if expect is None else expected_digest(expect)
     try:
         digest = open_folder(folder)[1]
     except IntegrityError:

@@ -1,16 +1,16 @@
 """Writing a tokenizer, corpus or dataset as ordinary named files."""
 
 import os
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from veritok.arguments import output_path
 from veritok.folders import layout
 from veritok.folders.checking import file_digest
 from veritok.folders.opening import locate
-from veritok.folders.staging import FolderKind, staged_folder
+from veritok.folders.staging import FolderKind, staged_folder, write_file
 from veritok.storage.manifests import read_manifest
 from veritok.storage.store import Store, StoreLike
 
@@ -35,14 +35,14 @@ def fetch(ref: str, folder: str | os.PathLike[str], store: StoreLike = None) -> 
     The folder must be new, empty, or an earlier fetch, which is then replaced; its intact shards aren't downloaded
     again. No file appears until all have passed their checks.
     """
+    target = output_path(folder).resolve()
     source, digest = locate(ref, store)
     objects, derived = layout.object_files(source, digest), layout.derived_files(source, digest)
     kind = read_manifest(source, digest).kind
-    target = Path(folder).expanduser().resolve()
     with staged_folder(target, _FETCHED) as staging, ThreadPoolExecutor(_DOWNLOADS) as pool:
         (staging / layout.HIDDEN).mkdir()
         for name, data in derived.items():
-            _write(staging / name, [data])
+            write_file(staging / name, [data])
         list(pool.map(lambda name: _place(source, objects[name], staging / name, target / name), objects))
     names = sorted([*objects, *derived])
     visible = tuple(name for name in names if not name.startswith(layout.HIDDEN))
@@ -55,12 +55,4 @@ def _place(store: Store, digest: str, path: Path, earlier: Path) -> None:
         with suppress(OSError):  # not every file system has hard links
             path.hardlink_to(earlier)
             return
-    _write(path, store.stream(digest))
-
-
-def _write(path: Path, blocks: Iterable[bytes]) -> None:
-    path.parent.mkdir(exist_ok=True)
-    with path.open("xb") as file:
-        file.writelines(blocks)
-        file.flush()
-        os.fsync(file.fileno())
+    write_file(path, store.stream(digest))

@@ -22,6 +22,7 @@ from veritok.storage.manifests import (
 from veritok.storage.store import Store
 
 MANIFEST = "manifest.json"
+CARD = "README.md"
 HIDDEN = ".veritok-objects"
 """The folder of the small objects that checks and look-ups need, each named by its hash."""
 
@@ -46,10 +47,6 @@ def held_parts(manifest: Manifest) -> frozenset[Part]:
     return _SMALL | {"text" if isinstance(manifest, CorpusManifest) else "tokens"}
 
 
-def hidden_name(digest: str) -> str:
-    return f"{HIDDEN}/{hex_of(digest)}"
-
-
 def shard_files(store: Store, manifest: Manifest) -> dict[str, str]:
     """The digest of each shard, by file name."""
     shards: tuple[CorpusShard | TokenShard, ...] = ()
@@ -66,22 +63,20 @@ def shard_files(store: Store, manifest: Manifest) -> dict[str, str]:
 
 def object_files(store: Store, digest: str) -> dict[str, str]:
     """The files that are objects of the store: the digest of each, by name."""
-    small = {hidden_name(link.digest): link.digest for link in reachable(store, digest) if link.part in _SMALL}
+    small = {f"{HIDDEN}/{hex_of(link.digest)}": link.digest for link in reachable(store, digest) if link.part in _SMALL}
     return small | shard_files(store, read_manifest(store, digest)) | {MANIFEST: digest}
 
 
 def derived_files(store: Store, digest: str) -> dict[str, bytes]:
     """The files that are computed from objects. They depend on nothing else, so a check computes them again."""
-    from veritok.tasks.tokenizer.bundle import (
-        TokenizerBundle,  # its libraries are slow to import, and readers need none
-    )
+    from veritok.tasks.tokenizer.bundle import TokenizerBundle  # slow to import, and readers don't need it
 
     match manifest := read_manifest(store, digest):
         case TokenizerManifest():
             return TokenizerBundle.load(store, digest).files()
         case CorpusManifest():
-            return {"README.md": dataset_card(digest, manifest, manifest)}
+            return {CARD: dataset_card(digest, manifest, manifest)}
         case DatasetManifest():
             tokenizer = TokenizerBundle.load(store, digest).files()
             card = dataset_card(digest, manifest, store.get_record(manifest.corpus, CorpusManifest))
-            return {f"tokenizer/{name}": data for name, data in tokenizer.items()} | {"README.md": card}
+            return {f"tokenizer/{name}": data for name, data in tokenizer.items()} | {CARD: card}

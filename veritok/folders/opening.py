@@ -14,6 +14,7 @@ from veritok.storage.digests import digest_of, parse_digest
 from veritok.storage.manifests import parse_manifest
 from veritok.storage.records import MAX_RECORD_BYTES
 from veritok.storage.store import MAX_OBJECT_BYTES, OBJECTS, Store, StoreLike, object_key
+from veritok.storage.urls import redact, scheme_of
 
 
 def open_folder(path: str | os.PathLike[str]) -> tuple[Store, str]:
@@ -45,6 +46,8 @@ def locate(ref: str | os.PathLike[str], store: StoreLike = None) -> tuple[Store,
     a fetched folder, which must then hold the digest that `ref` gives.
     """
     text = os.fspath(ref)
+    if scheme_of(text):
+        raise InputError(f"{redact(text)} is a URL: give it as the store, with a name or digest as the REF")
     if not isinstance(ref, str) or "/" in text or os.sep in text or text in (".", ".."):
         return open_folder(ref)
     if isinstance(store, str | os.PathLike) and layout.is_fetched(store):

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +32,15 @@ def file_names(folder: Path) -> list[str]:
         links = [name for name in folders if Path(parent, name).is_symlink()]
         names += [Path(parent, name).relative_to(folder).as_posix() for name in (*files, *links)]
     return sorted(names)
+
+
+def write_file(path: Path, blocks: Iterable[bytes]) -> None:
+    """Write a new file through to the disk, so that no crash leaves a whole folder with an empty file in it."""
+    path.parent.mkdir(exist_ok=True)
+    with path.open("xb") as file:
+        file.writelines(blocks)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 @contextmanager

@@ -8,17 +8,17 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, SupportsIndex, TypedDict, Unpack, overload
 
 import numpy as np
 
+from veritok.arguments import whole_number
 from veritok.errors import InputError, IntegrityError, UnsupportedError
 from veritok.folders import locate
 from veritok.reader.cache import CachedStore
 from veritok.reader.lookup import IdTable
 from veritok.reader.order import ORDER, Order
-from veritok.reader.sequences import Array, Packed, Provenance, Sequences, whole_number
+from veritok.reader.sequences import Array, Packed, Provenance, Sequences
 from veritok.reader.shards import Prefetcher, ShardFile
 from veritok.reader.stream import TokenStream
 from veritok.storage.manifests import (
@@ -32,7 +32,7 @@ from veritok.storage.manifests import (
 )
 from veritok.storage.store import Store, StoreLike
 from veritok.storage.urls import scheme_of
-from veritok.tokenizer.cache import default_folder
+from veritok.tokenizer.cache import cache_folder
 
 if TYPE_CHECKING:
     from veritok.tokenizer.tokenizer import Tokenizer
@@ -73,7 +73,7 @@ def open_dataset(
     limit = whole_number("cache_bytes", cache_bytes, 0)
     source, digest = locate(ref, store)
     if scheme_of(source.backend.url):
-        source = CachedStore(source, Path(cache or default_folder()) / "shards", limit)
+        source = CachedStore(source, cache_folder(cache) / "shards", limit)
     return Dataset(source, digest)
 
 
@@ -210,7 +210,9 @@ class Dataset:
 
     def _resumable(self, provenance: Mapping[str, Any]) -> Provenance:
         try:
-            run = Provenance.parse(json.dumps(dict(provenance)).encode(), "the provenance record")
+            run = Provenance.parse(
+                json.dumps(dict(provenance), default=operator.index).encode(), "the provenance record"
+            )
         except (IntegrityError, TypeError, ValueError) as error:
             raise InputError(f"resume takes a record from `Sequences.provenance`: {error}") from None
         if run.dataset != self.digest:
@@ -218,7 +220,10 @@ class Dataset:
         if run.order != ORDER:
             raise UnsupportedError(f"the run read in the order {run.order!r}, and this release knows only {ORDER!r}")
         if run.position is None:
-            raise InputError("the record has no position: behind a DataLoader, give `provenance` the number taken")
+            raise InputError(
+                "the record has no position: behind a DataLoader, or before the first sequence, "
+                "give `provenance` the number taken"
+            )
         return run
 
     def _checked(self, split: Split) -> Split:
@@ -237,7 +242,7 @@ class Dataset:
                 (file,) = prefetcher.take([shard])
                 prefetcher.expect(shards[number + 1 : number + 2])
                 for group in file.groups():
-                    ids, offsets = file.run(group)
+                    ids, offsets = file.decode(group)
                     for name, (start, stop) in zip(file.names(group), pairwise(offsets.tolist()), strict=True):
                         yield Document(name, shard.split, ids[start:stop].astype(np.int64))
 

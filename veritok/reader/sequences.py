@@ -10,6 +10,7 @@ from typing import Any, Generic, Literal, NamedTuple, SupportsIndex, TypeVar, ca
 import numpy as np
 import numpy.typing as npt
 
+from veritok.arguments import whole_number
 from veritok.errors import InputError
 from veritok.reader.stream import TokenStream
 from veritok.storage.digests import Digest, Hash
@@ -62,9 +63,10 @@ class Sequences(Generic[Item]):
         shares, start = run.world_size * run.num_workers, run.position or 0
         size = len(stream) // run.length // shares
         if not size:
+            each = f" in each of {shares:,} shares" if shares > 1 else ""
             raise InputError(
-                f"the {run.split} split has {len(stream):,} tokens, too few to give each of {shares:,} "
-                f"share{'s' * (shares > 1)} a sequence of {run.length:,}: ask for shorter sequences"
+                f"the {run.split} split has {len(stream):,} tokens, too few for a sequence of {run.length:,}{each}: "
+                "ask for shorter sequences"
             )
         if start > size:
             raise InputError(f"start is {start:,}, but a share has only {size:,} sequences an epoch")
@@ -81,7 +83,10 @@ class Sequences(Generic[Item]):
 
     def __getitem__(self, index: SupportsIndex) -> Item:
         length = self._run.length
-        start = self._numbers[operator.index(index)] * length
+        try:
+            start = self._numbers[operator.index(index)] * length
+        except IndexError:
+            raise IndexError(f"there are {len(self):,} sequences, and no number {index}") from None
         firsts: list[int] | None = [] if self._boundaries else None
         ids = self._stream.read(start, start + length, self._numbers.stop * length, firsts)
         return cast(Item, ids if firsts is None else Packed(ids, _positions(length, firsts)))
@@ -120,11 +125,3 @@ def _positions(length: int, firsts: list[int]) -> Array:
     latest = np.zeros(length, np.int64)
     latest[firsts] = firsts
     return np.arange(length) - np.maximum.accumulate(latest)
-
-
-def whole_number(name: str, value: SupportsIndex, least: int, beyond: int = 2**53) -> int:
-    number = None if isinstance(value, bool) or not isinstance(value, SupportsIndex) else operator.index(value)
-    if number is None or not least <= number < beyond:
-        bounds = f"of at least {least}" if beyond == 2**53 else f"from {least} to {beyond - 1}"
-        raise InputError(f"{name} must be a whole number {bounds}, not {value!r}")
-    return number

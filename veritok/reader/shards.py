@@ -17,7 +17,7 @@ Ids = npt.NDArray[np.unsignedinteger[Any]]
 _DOWNLOADS = 4
 
 
-class Run(NamedTuple):
+class Rows(NamedTuple):
     """Consecutive documents: number n is `ids[offsets[n] : offsets[n + 1]]`."""
 
     ids: Ids
@@ -31,18 +31,18 @@ class ShardFile:
         self._digest = shard.data
         self._file = TableFile(store, shard.data, token_schema(id_type))
         self._starts = np.cumsum([0, *self._file.group_rows])
-        self._last: tuple[int, list[str], Run] | None = None
+        self._last: tuple[int, list[str], Rows] | None = None
         self.lengths = self._file.read(["n_tokens"])["n_tokens"].fill_null(-1).to_numpy()
         claimed = (shard.rows, shard.tokens)
         if (len(self.lengths), self.lengths.sum(dtype=np.int64)) != claimed or (self.lengths < 0).any():
             raise IntegrityError(f"shard {shard.data} doesn't hold the rows and tokens that its list claims")
 
-    def run(self, group: int) -> Run:
-        run = Run(*flat_ids(self._file.group(group, ["input_ids"])))
+    def decode(self, group: int) -> Rows:
+        rows = Rows(*flat_ids(self._file.group(group, ["input_ids"])))
         start, stop = self._starts[group : group + 2]
-        if not np.array_equal(np.diff(run.offsets), self.lengths[start:stop]):
+        if not np.array_equal(np.diff(rows.offsets), self.lengths[start:stop]):
             raise IntegrityError(f"shard {self._digest} has a row whose n_tokens is not the length of its input_ids")
-        return run
+        return rows
 
     def names(self, group: int) -> list[str]:
         """The document ids of a row group."""
@@ -54,10 +54,10 @@ class ShardFile:
         group = int(self._starts.searchsorted(row, side="right")) - 1
         last = self._last
         if last is None or last[0] != group:
-            last = self._last = group, self.names(group), self.run(group)
-        _, names, run = last
+            last = self._last = group, self.names(group), self.decode(group)
+        _, names, rows = last
         row -= int(self._starts[group])
-        return names[row], run.ids[run.offsets[row] : run.offsets[row + 1]]
+        return names[row], rows.ids[rows.offsets[row] : rows.offsets[row + 1]]
 
     def groups(self) -> Iterator[int]:
         return (group for group, rows in enumerate(self._file.group_rows) if rows)

@@ -12,7 +12,7 @@ import numpy as np
 import numpy.typing as npt
 
 from veritok.reader.order import Order
-from veritok.reader.shards import Ids, Prefetcher, Run, ShardFile
+from veritok.reader.shards import Ids, Prefetcher, Rows, ShardFile
 from veritok.storage.manifests import TokenShard
 from veritok.storage.store import Store
 
@@ -30,7 +30,7 @@ class _Held:
     prefetcher: Prefetcher
     process: int = field(default_factory=os.getpid)
     number: int | None = None
-    window: Run | None = None
+    window: Rows | None = None
     jumps: int = 0
 
 
@@ -49,7 +49,7 @@ class TokenStream:
     def __len__(self) -> int:
         return self._starts[-1]
 
-    def windows(self) -> Iterator[Run]:
+    def windows(self) -> Iterator[Rows]:
         """All of the stream. Drop each window before asking for the next, or two are in memory."""
         try:
             for number in range(len(self._windows)):
@@ -81,7 +81,7 @@ class TokenStream:
         if held and held.process == os.getpid():
             held.prefetcher.close()
 
-    def _window(self, number: int, horizon: int) -> Run:
+    def _window(self, number: int, horizon: int) -> Rows:
         held = self._held
         if held and held.number == number and held.window:
             return held.window
@@ -95,7 +95,7 @@ class TokenStream:
             held.prefetcher.expect(self._windows[number + 1])
         return held.window
 
-    def _arrange(self, files: list[ShardFile], number: int) -> Run:
+    def _arrange(self, files: list[ShardFile], number: int) -> Rows:
         """Decode each document straight to its place, so that a window is never in memory twice. Empties `files`."""
         lengths = np.concatenate([file.lengths for file in files])
         order = self._order.documents(number, len(lengths))
@@ -107,20 +107,20 @@ class TokenStream:
         ids = np.empty(offsets[-1], self._id_type)
         while files:
             file = files.pop(0)
-            for run in map(file.run, file.groups()):
-                rows = len(run.offsets) - 1
-                _scatter(run, ids, places[:rows])
-                places = places[rows:]
-        return Run(ids, offsets)
+            for rows in map(file.decode, file.groups()):
+                count = len(rows.offsets) - 1
+                _scatter(rows, ids, places[:count])
+                places = places[count:]
+        return Rows(ids, offsets)
 
 
-def _scatter(run: Run, target: Ids, places: npt.NDArray[np.int64]) -> None:
+def _scatter(rows: Rows, target: Ids, places: npt.NDArray[np.int64]) -> None:
     """Copy each document to its place: long ones as slices, short ones by an index for each token."""
-    if len(run.ids) < _SHORT_DOCUMENT * len(places):
-        target[np.repeat(places - run.offsets[:-1], np.diff(run.offsets)) + np.arange(len(run.ids))] = run.ids
+    if len(rows.ids) < _SHORT_DOCUMENT * len(places):
+        target[np.repeat(places - rows.offsets[:-1], np.diff(rows.offsets)) + np.arange(len(rows.ids))] = rows.ids
         return
-    for place, (start, stop) in zip(places.tolist(), pairwise(run.offsets.tolist()), strict=True):
-        target[place : place + stop - start] = run.ids[start:stop]
+    for place, (start, stop) in zip(places.tolist(), pairwise(rows.offsets.tolist()), strict=True):
+        target[place : place + stop - start] = rows.ids[start:stop]
 
 
 def _note_jump(held: _Held, number: int) -> None:

@@ -12,6 +12,7 @@ import jinja2
 import pyarrow.compute as pc
 import tomli_w
 
+from veritok.arguments import output_path
 from veritok.errors import InputError
 from veritok.folders import locate
 from veritok.folders.card import licenses
@@ -48,7 +49,7 @@ def write_report(
 ) -> WrittenReport:
     """Write the page about a dataset or corpus to `output`, by default `report-<start of the digest>.html`."""
     source, digest = locate(ref, store)
-    path = Path(output or f"report-{short(digest)}.html").expanduser().absolute()
+    path = output_path(f"report-{short(digest)}.html" if output is None else output)
     if path.is_dir():
         raise InputError(f"{path} is a folder: give a file, such as {path / 'report.html'}")
     name = os.fspath(ref)

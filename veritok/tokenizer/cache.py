@@ -2,40 +2,36 @@
 
 import logging
 import os
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 
 from veritok.errors import VeritokError
-from veritok.storage.store import Store, StoreLike, object_key
+from veritok.storage.store import Store, object_key
 
 logger = logging.getLogger(__name__)
 
 
-def default_folder() -> Path:
-    if folder := os.environ.get("VERITOK_CACHE"):
+def cache_folder(chosen: str | os.PathLike[str] | None) -> Path:
+    """The folder of this cache, and of the reader's."""
+    if folder := chosen or os.environ.get("VERITOK_CACHE"):
         return Path(folder)
     return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "veritok"
 
 
 class CachedObjects:
-    """A store's objects, from the cache where it has them intact. The store is opened only when it is needed."""
+    """A store's objects, from the cache where it has them intact. The store is opened only on a miss."""
 
-    def __init__(self, store: StoreLike, folder: Path) -> None:
-        self._location = store
-        self._cache = Store.open(folder)
-
-    @cached_property
-    def store(self) -> Store:
-        return Store.open(self._location)
+    def __init__(self, open_store: Callable[[], Store], folder: Path) -> None:
+        self._open_store, self._folder = open_store, folder
 
     def get(self, digest: str, limit: int) -> bytes:
         with suppress(VeritokError):
-            return self._cache.get(digest, limit)
-        data = self.store.get(digest, limit)
+            return Store.open(self._folder).get(digest, limit)
+        data = self._open_store().get(digest, limit)
         try:
             # Not `put`, which would leave a damaged copy in place.
-            self._cache.backend.write(object_key(digest), [data])
+            Store.open(self._folder).backend.write(object_key(digest), [data])
         except VeritokError as error:
             logger.warning("the tokenizer is not cached: %s", error)
         return data

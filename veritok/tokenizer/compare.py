@@ -9,11 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from veritok.errors import InputError
-from veritok.storage.manifests import CorpusManifest, corpus_shards
-from veritok.storage.store import Store, StoreLike
+from veritok.storage.store import StoreLike
 from veritok.storage.tables import CORPUS, TableFile
 from veritok.tasks.tokenizer import DocumentEncoder, TokenizerBundle
-from veritok.tokenizer.inputs import TextSource, find_text, open_tokenizer, read_lines
+from veritok.tokenizer.inputs import StoredText, TextSource, find_text, open_tokenizer, read_lines
 
 logger = logging.getLogger(__name__)
 
@@ -42,11 +41,10 @@ def compare_tokenizers(tokenizers: Sequence[str], text: TextSource, store: Store
     """Score tokenizers (paths, models on the hub or REFs) on text files, or on a corpus's validation split."""
     if not tokenizers:
         raise InputError("name at least one tokenizer to compare")
-    opened = Store.open(store)
-    source = find_text(text, opened)
-    tallies = [_Tally(name, open_tokenizer(name, opened)) for name in tokenizers]
+    source = find_text(text, store)
+    tallies = [_Tally(name, open_tokenizer(name, store)) for name in tokenizers]
     sizes: Counter[str] = Counter()
-    for name, texts in _corpus_batches(opened, source) if isinstance(source, CorpusManifest) else _file_batches(source):
+    for name, texts in _corpus_batches(source) if isinstance(source, StoredText) else _file_batches(source):
         sizes[name] += sum(len(text.encode()) for text in texts)
         for tally in tallies:
             tally.add(name, texts)
@@ -83,13 +81,13 @@ class _Tally:
         )
 
 
-def _corpus_batches(store: Store, corpus: CorpusManifest) -> Iterator[Batch]:
-    split = "validation" if corpus.counts.validation else "train"
+def _corpus_batches(corpus: StoredText) -> Iterator[Batch]:
+    split = "validation" if any(shard.split == "validation" and shard.rows for shard in corpus.shards) else "train"
     if split == "train":
         logger.warning("the corpus has no validation split, so this flatters any tokenizer that was trained on it")
-    for shard in corpus_shards(store, corpus):
+    for shard in corpus.shards:
         if shard.split == split:
-            for table in TableFile(store, shard.data, CORPUS).groups(["source", "text"]):
+            for table in TableFile(corpus.store, shard.data, CORPUS).groups(["source", "text"]):
                 by_source: dict[str, list[str]] = {}
                 for row in table.to_pylist():
                     by_source.setdefault(row["source"], []).append(row["text"])

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from veritok.configs.tokenizer import ImportSettings
-from veritok.errors import InputError, IntegrityError
+from veritok.errors import IntegrityError
 from veritok.storage import refs
-from veritok.storage.digests import parse_digest
+from veritok.storage.digests import expected_digest, parse_digest, short
 from veritok.storage.store import Store, StoreLike
 from veritok.tasks.tokenizer import TokenizerBundle, importing, sidefiles
 from veritok.tasks.tokenizer.sources import HUB_PREFIX, PAIR, TokenizerFiles, read_hub, read_path
+from veritok.tokenizer.naming import naming
 from veritok.tokenizer.options import settings_from
 
 
@@ -41,10 +42,12 @@ def import_tokenizer(
     name = refs.check_name(name or _default_name(settings.source))
     target = Store.open(store)
     found = importing.find_files(settings.source, Path())
-    bundle = (
-        importing.import_files(target, found, settings) if found else importing.import_ref(target, settings, Path())
-    )
-    refs.set_ref(target, name, bundle.digest)
+    with naming(target, [name]) as point:
+        if found:
+            bundle = importing.import_files(target, found, settings)
+        else:
+            bundle = importing.import_ref(target, settings, Path())
+        point(name, bundle.digest)
     return summarize(bundle, found, name)
 
 
@@ -53,14 +56,15 @@ def hash_tokenizer(source: str | os.PathLike[str], *, expect: str | None = None,
 
     With `expect`, raises `IntegrityError` unless that is the digest, and all the folder's files agree with it.
     """
-    if expect is not None and parse_digest(expect) is None:
-        raise InputError(f"{expect!r} is not a full digest: sha256: and 64 hex digits")
+    expected = None if expect is None else expected_digest(expect)
     settings = settings_from(ImportSettings, {"from": os.fspath(source)} | options)
-    found = read_hub(settings.source) if settings.source.startswith(HUB_PREFIX) else read_path(Path(source))
+    found = (
+        read_hub(settings.source) if settings.source.startswith(HUB_PREFIX) else read_path(Path(source).expanduser())
+    )
     bundle = importing.bundle_of(found, settings)
-    if expect is not None:
-        if bundle.digest != parse_digest(expect):
-            raise IntegrityError(f"{settings.source} holds the tokenizer {bundle.digest}, not {parse_digest(expect)}")
+    if expected:
+        if bundle.digest != expected:
+            raise IntegrityError(f"{settings.source} holds the tokenizer {bundle.digest}, not {expected}")
         if conflicts := sidefiles.conflicts(found, bundle):
             raise IntegrityError(f"{settings.source} may load as another tokenizer: {'; '.join(conflicts)}")
     return summarize(bundle, found)
@@ -76,6 +80,8 @@ def summarize(
 
 def _default_name(source: str) -> str:
     """`tokenizer-` and the name of the model or its folder. The prefix keeps it from moving a dataset's ref."""
+    if digest := parse_digest(source):
+        return f"tokenizer-{short(digest)}"
     path = Path(source.partition("@")[0].removeprefix(HUB_PREFIX)) if source.startswith(HUB_PREFIX) else Path(source)
     path = Path(os.path.abspath(path))
     return refs.slug(

@@ -1,23 +1,29 @@
 """Fetching a tokenizer by its digest."""
 
+import functools
 import os
-from pathlib import Path
 
-from veritok.storage import refs
+from veritok.errors import InputError
+from veritok.folders import locate
 from veritok.storage.digests import parse_digest
 from veritok.storage.store import StoreLike
 from veritok.tasks.tokenizer.bundle import TokenizerBundle
-from veritok.tokenizer.cache import CachedObjects, default_folder
+from veritok.tasks.tokenizer.sources import HUB_PREFIX
+from veritok.tokenizer.cache import CachedObjects, cache_folder
 from veritok.tokenizer.tokenizer import Tokenizer
 
 
-def load_tokenizer(ref: str, store: StoreLike = None, *, cache: str | os.PathLike[str] | None = None) -> Tokenizer:
-    """The tokenizer that `ref` names, or the one that made the dataset that it names.
+def load_tokenizer(
+    ref: str | os.PathLike[str], store: StoreLike = None, *, cache: str | os.PathLike[str] | None = None
+) -> Tokenizer:
+    """The tokenizer that a REF or a fetched folder names, or the one that made the dataset that it names.
 
     Every byte is checked against the digest. `store` is a folder or an s3://, http:// or https:// URL. What is read
     is kept in the folder `cache` (by default `VERITOK_CACHE`, or else `~/.cache/veritok`), so a full digest loads
     offline from then on. A name is looked up every time, because it may have moved.
     """
-    objects = CachedObjects(store, Path(cache) if cache else default_folder())
-    digest = parse_digest(ref) or refs.resolve(objects.store, ref)
-    return Tokenizer(TokenizerBundle.load(objects, digest))
+    if os.fspath(ref).startswith(HUB_PREFIX):
+        raise InputError(f"{ref} has no digest to be checked against: store it first, with `veritok.import_tokenizer`")
+    located = functools.cache(lambda: locate(ref, store))
+    digest = (parse_digest(ref) if isinstance(ref, str) else None) or located()[1]
+    return Tokenizer(TokenizerBundle.load(CachedObjects(lambda: located()[0], cache_folder(cache)), digest))

@@ -1,8 +1,9 @@
 """From a text's ids to a model's input: framing, truncation, padding and tensors."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, Self, TypedDict
 
+from veritok.arguments import whole_number
 from veritok.errors import InputError
 
 Side = Literal["left", "right"]
@@ -47,13 +48,19 @@ class Shape:
                 raise InputError(f"{name} is {getattr(self, name)!r}; it must be one of {allowed}")
         if (self.truncation or self.padding == "max_length") != (self.max_length is not None):
             raise InputError('max_length goes together with truncation=True or padding="max_length"')
-        if self.max_length is not None and self.max_length < 0:
-            raise InputError(f"max_length is {self.max_length}; it can't be negative")
+        if self.max_length is not None:
+            whole_number("max_length", self.max_length, 0)
+
+    @classmethod
+    def of(cls, options: Options) -> Self:
+        if unknown := sorted(options.keys() - Options.__annotations__):
+            raise InputError(f"there is no option {unknown[0]}; the options are {', '.join(Options.__annotations__)}")
+        return cls(**options)
 
     def fit(self, ids: list[int], before: list[int], after: list[int]) -> list[int]:
         """`ids` inside their frame. Truncation takes from the text, never from the frame."""
         if self.truncation and self.max_length is not None:
-            room = self.max_length - len(before) - len(after)
+            room = int(self.max_length) - len(before) - len(after)
             if room < 0:
                 raise InputError(f"max_length {self.max_length} has no room for the special tokens that are added")
             ids = ids[:room] if self.truncation_side == "right" else ids[max(0, len(ids) - room) :]

@@ -8,6 +8,8 @@ from veritok.errors import InputError
 from veritok.tasks.tokenizer.bundle import TokenizerBundle
 from veritok.tokenizer.shaping import Options, Rows, Shape
 
+Ids = Iterable[SupportsIndex] | SupportsIndex
+
 
 class Tokenizer:
     """A tokenizer with a digest. It can't be changed, so it can be shared by threads and sent to other processes.
@@ -75,28 +77,30 @@ class Tokenizer:
 
     def encode_batch(self, texts: Iterable[str], **options: Unpack[Options]) -> Any:
         """The ids of each text: lists, or two-dimensional with `return_tensors`."""
-        shape = Shape(**options)
+        shape = Shape.of(options)
         return shape.convert(self._padded(self._rows(texts, shape), shape))
 
     def __call__(self, texts: str | Iterable[str], **options: Unpack[Options]) -> dict[str, Any]:
-        """A batch's `input_ids`, and an `attention_mask` that is 0 where they are padding."""
-        shape = Shape(**options)
+        """`input_ids`, and an `attention_mask` that is 0 where they are padding.
+
+        As in `transformers`, one string gives flat lists, but with `return_tensors` a batch of one.
+        """
+        shape = Shape.of(options)
         rows = self._rows([texts] if isinstance(texts, str) else texts, shape)
         mask = shape.pad([[1] * len(row) for row in rows], 0)
-        return {"input_ids": shape.convert(self._padded(rows, shape)), "attention_mask": shape.convert(mask)}
+        batch = {"input_ids": self._padded(rows, shape), "attention_mask": mask}
+        flat = isinstance(texts, str) and shape.return_tensors is None
+        return {key: value[0] if flat else shape.convert(value) for key, value in batch.items()}
 
-    def decode(self, ids: Iterable[SupportsIndex], *, skip_special_tokens: bool = False) -> str:
-        """The text of a list, array or tensor of ids."""
-        try:
-            values = [operator.index(id_) for id_ in (ids.tolist() if hasattr(ids, "tolist") else ids)]
-        except TypeError as error:
-            raise InputError("decode takes one sequence of integers; for several, use batch_decode") from error
+    def decode(self, ids: Ids, *, skip_special_tokens: bool = False) -> str:
+        """The text of one id, or of a list, array or tensor of them."""
+        values = _integers(ids)
         # `tokenizers` would leave an unknown id out without a word.
         if unknown := [id_ for id_ in values if self.id_to_token(id_) is None]:
             raise InputError(f"the id {unknown[0]} is not in the vocabulary, whose largest id is {self.max_id}")
         return self._bundle.engine.decode(values, skip_special_tokens=skip_special_tokens)
 
-    def batch_decode(self, rows: Iterable[Iterable[SupportsIndex]], *, skip_special_tokens: bool = False) -> list[str]:
+    def batch_decode(self, rows: Iterable[Ids], *, skip_special_tokens: bool = False) -> list[str]:
         """The text of each row."""
         return [self.decode(row, skip_special_tokens=skip_special_tokens) for row in rows]
 
@@ -108,6 +112,16 @@ class Tokenizer:
 
     def _padded(self, rows: Rows, shape: Shape) -> Rows:
         return shape.pad(rows, self.pad_id) if shape.padding else rows
+
+
+def _integers(ids: Ids) -> list[int]:
+    values = ids.tolist() if hasattr(ids, "tolist") else ids
+    if isinstance(values, str | bytes):
+        raise InputError(f"decode takes ids, not {type(values).__name__}")
+    try:
+        return [operator.index(id_) for id_ in (values if isinstance(values, Iterable) else [values])]
+    except TypeError as error:
+        raise InputError("decode takes one sequence of integers; for several, use batch_decode") from error
 
 
 def _checked(texts: Iterable[str]) -> list[str]:

@@ -5,17 +5,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from veritok.arguments import output_path, whole_number
 from veritok.configs.tokenizer import TrainSettings
 from veritok.errors import InputError
 from veritok.flows.pool import default_workers
 from veritok.storage import refs
-from veritok.storage.manifests import CorpusManifest, corpus_shards
 from veritok.storage.runs import RunRecord, add_run
 from veritok.storage.store import Store, StoreLike
 from veritok.tasks.tokenizer import TokenizerBundle, check_settings, train, warn_if_smaller
 from veritok.tasks.tokenizer.trainers.base import training_lines
 from veritok.tokenizer.identity import TokenizerSummary, summarize
-from veritok.tokenizer.inputs import TextSource, find_text, read_lines
+from veritok.tokenizer.inputs import StoredText, TextSource, find_text, read_lines
+from veritok.tokenizer.naming import naming
 from veritok.tokenizer.options import settings_from
 from veritok.tokenizer.tokenizer import Tokenizer
 
@@ -30,19 +31,19 @@ def train_tokenizer(
     `options` are the keys of a recipe's `[tokenizer]` section. On a corpus, the result is the one that a build gives.
     """
     target = Store.open(store)
-    [summary] = train_tokenizers(text, target, name=name, workers=workers, **options)
+    [summary] = train_tokenizers(text, target, options, name=name, workers=workers)
     return Tokenizer(TokenizerBundle.load(target, summary.digest))
 
 
 def train_tokenizers(
     text: TextSource,
-    store: StoreLike = None,
+    store: StoreLike,
+    options: dict[str, Any],
     *,
     vocab_sizes: Sequence[int] | None = None,
     name: str | None = None,
     write_sample: str | os.PathLike[str] | None = None,
     workers: int | None = None,
-    **options: Any,
 ) -> list[TokenizerSummary]:
     """`train_tokenizer` for several sizes. Training on the file `write_sample` gives the same results."""
     sizes = [{"vocab_size": size} for size in dict.fromkeys(vocab_sizes or ())] or [{}]
@@ -50,20 +51,20 @@ def train_tokenizers(
     names = [_name(name, settings, several=len(plans) > 1) for settings in plans]
     for settings in plans:
         check_settings(settings)
-    if workers is not None and workers < 1:
-        raise InputError(f"workers is {workers}; it must be at least 1")
+    threads = default_workers() if workers is None else whole_number("workers", workers, 1)
     target = Store.open(store)
-    source = find_text(text, target)
-    texts = _texts(source, target, plans[0].sample_bytes)
-    if write_sample is not None:
-        _write(Path(write_sample), texts, source)
+    source = find_text(text, store)
     summaries = []
-    for ref, settings in zip(names, plans, strict=True):
-        bundle = train(texts, settings, threads=workers or default_workers())
-        warn_if_smaller(bundle, settings)
-        add_run(target, bundle.save(target), RunRecord(workers=workers))
-        refs.set_ref(target, ref, bundle.digest)
-        summaries.append(summarize(bundle, name=ref))
+    with naming(target, names) as point:
+        texts = _texts(source, plans[0].sample_bytes)
+        if write_sample is not None:
+            _write(output_path(write_sample), texts, source)
+        for ref, settings in zip(names, plans, strict=True):
+            bundle = train(texts, settings, threads=threads)
+            warn_if_smaller(bundle, settings)
+            add_run(target, bundle.save(target), RunRecord(workers=threads))
+            point(ref, bundle.digest)
+            summaries.append(summarize(bundle, name=ref))
     return summaries
 
 
@@ -72,11 +73,11 @@ def _name(name: str | None, settings: TrainSettings, *, several: bool) -> str:
     return refs.check_name(stem if name and not several else f"{stem}-{settings.vocab_size}")
 
 
-def _texts(source: list[Path] | CorpusManifest, store: Store, sample_bytes: int) -> Texts:
-    if isinstance(source, CorpusManifest):
+def _texts(source: list[Path] | StoredText, sample_bytes: int) -> Texts:
+    if isinstance(source, StoredText):
         from veritok.tasks.sample import Sample
 
-        sample = Sample(store, corpus_shards(store, source), sample_bytes)
+        sample = Sample(source.store, source.shards, sample_bytes)
         return lambda: sample
     if (size := sum(path.stat().st_size for path in source)) > sample_bytes:
         raise InputError(
@@ -90,7 +91,7 @@ def _texts(source: list[Path] | CorpusManifest, store: Store, sample_bytes: int)
     return lines
 
 
-def _write(path: Path, texts: Texts, source: list[Path] | CorpusManifest) -> None:
+def _write(path: Path, texts: Texts, source: list[Path] | StoredText) -> None:
     if isinstance(source, list) and path.exists() and any(map(path.samefile, source)):
         raise InputError(f"the sample can't be written to {path}, which is one of the files to train on")
     try:

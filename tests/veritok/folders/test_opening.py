@@ -1,12 +1,15 @@
+import hashlib
 import os
 import pickle
 import shutil
+from pathlib import Path
 
 import pytest
 
+import veritok
 from tests.stories import flip_a_bit
 from veritok.errors import InputError, IntegrityError
-from veritok.folders import check_folder, held_parts, locate, open_folder
+from veritok.folders import card, check_folder, held_parts, locate, open_folder
 from veritok.storage.graph import reachable
 from veritok.storage.manifests import read_manifest
 
@@ -53,7 +56,7 @@ def test_a_pipe_in_a_shards_place_is_reported_and_not_read(folder):
 def test_a_folder_of_another_artifact_fails_the_check(stories, folder):
     with pytest.raises(IntegrityError, match=f"holds {stories.dataset}, not {stories.tokenizer}"):
         check_folder(folder, stories.tokenizer)
-    with pytest.raises(InputError, match="not a full digest"):
+    with pytest.raises(InputError, match="in full"):
         check_folder(folder, "")
 
 
@@ -81,3 +84,27 @@ def test_a_folder_given_as_the_store_must_hold_the_digest(stories, fetched_stori
     assert locate(stories.dataset, fetched_stories)[1] == stories.dataset
     with pytest.raises(IntegrityError, match="holds"):
         locate("sha256:" + "0" * 64, fetched_stories)
+
+
+@pytest.fixture
+def later_release(monkeypatch):
+    monkeypatch.setattr(card, "WORDING", card.WORDING + 1)
+    monkeypatch.setattr(card, "_summary", lambda manifest: "Other words.")
+
+
+def test_a_release_that_rewords_the_card_still_verifies_an_old_folder_and_says_what_it_skipped(
+    stories, folder, later_release
+):
+    assert "the prose of README.md" in veritok.verify(folder, expect=stories.dataset).unchecked[0]
+
+
+def test_the_cards_header_is_checked_whatever_its_wording(folder, later_release):
+    path = folder / "README.md"
+    path.write_bytes(path.read_bytes().replace(b"path: train/", b"path: validation/"))
+    assert check_folder(folder).changed == ("README.md",)
+
+
+def test_the_cards_wording_changes_only_with_its_number(tmp_path):
+    store = Path(__file__).parents[2] / "fixtures/format-1/store"
+    text = (veritok.fetch("tiny", tmp_path, store).folder / "README.md").read_bytes()
+    assert (card.WORDING, hashlib.sha256(text).hexdigest()[:16]) == (1, "3ba6921579cb9e51")

@@ -166,7 +166,7 @@ def test_counts_that_dont_match_the_rows_are_refused(stories, lie):
     [
         ({"length": 0}, "length must be a whole number of at least 1"),
         ({"length": 2.0}, "length must be a whole number"),
-        ({"length": 10**6}, "too few to give"),
+        ({"length": 10**6}, "too few for a sequence"),
         ({"rank": 4, "world_size": 4}, "rank must be a whole number from 0 to 3"),
         ({"rank": "1", "world_size": 4}, "not '1'"),
         ({"worker": 1}, "worker must be"),
@@ -194,3 +194,15 @@ def test_a_bad_argument_is_refused_at_once(counting, options, message):
 def test_a_record_that_cant_be_resumed_exactly_is_refused(counting, change, error, message):
     with pytest.raises(error, match=message):
         counting.resume(counting.sequences(8).provenance(3) | change)
+
+
+def test_a_record_whose_numbers_came_back_as_numpy_integers_resumes(counting):
+    sequences = counting.sequences(8, seed=1)
+    record = sequences.provenance(3) | {"position": np.int64(3), "seed": np.uint64(1)}
+    assert counting.resume(record)[0].tolist() == sequences[3].tolist()
+
+
+def test_an_index_past_the_end_says_how_many_there_are(counting):
+    sequences = counting.sequences(64)
+    with pytest.raises(IndexError, match=f"there are {len(sequences)} sequences"):
+        sequences[len(sequences)]

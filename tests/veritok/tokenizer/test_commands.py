@@ -1,9 +1,11 @@
 """The `tokenizer` commands, and tokenizers as a build uses them."""
 
 import hashlib
+import io
 import json
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -12,6 +14,7 @@ from sentencepiece import SentencePieceProcessor
 import veritok
 from tests.tokenizer_kit import TYPES, bpe_document, corpus, reference, sentencepiece_model, trained, write
 from veritok.cli import run
+from veritok.errors import InputError
 
 
 @pytest.fixture(autouse=True)
@@ -116,13 +119,19 @@ def test_train_takes_tokens_and_patterns_as_they_are_typed(cli):
         (["compare", "--text", "text.txt"], "at least one tokenizer"),
         (["decode", "any", "1", "two"], "ids must be integers"),
         (["hash", "gone"], "no such file or folder"),
+        (["hash", "org/model"], "is written hf:org/model"),
+        (["encode", "", "text"], "at least 1 character"),
+        (["encode", "gone", "text"], "no file or folder gone"),
+        (["train", "text.jsonl"], "is not plain text"),
+        (["train", "words " * 1000], "is not a file"),
+        (["train", "text.txt", "--write-sample", "memory://sample.txt"], "is a URL"),
     ],
 )
 def test_bad_input_gets_one_line_and_stores_nothing(cli, arguments, message):
     Path("latin1.txt").write_bytes(b"fine\ncaf\xe9\n")
     [line] = cli("tokenizer", *arguments, code=2).splitlines()
     assert message in line
-    assert not Path("veritok-store").exists()
+    assert not [path for path in Path("veritok-store").rglob("*") if path.is_file()]
 
 
 def test_hash_needs_no_store_and_exits_1_on_a_mismatch(cli):
@@ -175,3 +184,59 @@ def test_compare_on_a_corpus_uses_only_its_validation_split(cli, build):
     [score] = cli("tokenizer", "compare", "mine", "--text", "mine", "--json")["tokenizers"]
     assert score["tokens"] == sum(count - 1 for count in pq.read_table("fetched/validation")["n_tokens"].to_pylist())
     assert list(score["bytes_per_token_by_source"]) == ["made-up"]
+
+
+@pytest.mark.parametrize(("unknown_every", "warns"), [(50, True), (200, False)])
+def test_a_build_warns_from_one_unknown_token_in_a_hundred_even_when_reused(build, caplog, unknown_every, warns):
+    model = {"type": "WordLevel", "vocab": {"<unk>": 0, "the": 1}, "unk_token": "<unk>"}
+    write(Path("given"), {"tokenizer.json": {"model": model, "pre_tokenizer": {"type": "Whitespace"}}})
+    Path("text.jsonl").write_text(json.dumps({"text": "the " * (unknown_every - 1) + "fox"}))
+    for _ in range(2):
+        build('[tokenizer]\nfrom = "given"\n[shards]\neos = false')
+    assert caplog.text.count("of the tokens are the unknown token") == 2 * warns
+
+
+def test_a_tokenizer_never_takes_a_datasets_name(cli, build):
+    built = build("[tokenizer]\nvocab_size = 400")
+    write(Path("given"), trained().files())
+    for command in ("train", "mine"), ("import", "given"):
+        assert "mine names a dataset" in cli("tokenizer", *command, "--name", "mine", code=2)
+    assert veritok.open_dataset("mine").digest == built["dataset"]
+
+
+def test_a_store_that_cannot_be_written_is_refused_before_training(cli, serve_folder, tmp_path):
+    train = ("tokenizer", "train", "text.txt", "--write-sample", "sample.txt")
+    assert "can't be written" in cli(*train, "--store", serve_folder(tmp_path), code=2)
+    assert not Path("sample.txt").exists()
+
+
+def test_a_word_that_is_a_ref_and_a_folder_means_the_ref(cli):
+    write(Path("given"), trained().files())
+    cli("tokenizer", "import", "given", "--name", "given")
+    write(Path("given"), trained(vocab_size=499).files())
+    result = cli("tokenizer", "diff", "given", "./given", "--json")
+    assert (result["a"], result["b"]) == (trained().digest, trained(vocab_size=499).digest)
+
+
+def test_fetched_folders_serve_as_tokenizers_and_as_text(cli, build):
+    built = build("[tokenizer]\nvocab_size = 400")
+    cli("fetch", built["dataset"], "tokens")
+    cli("fetch", built["corpus"], "words")
+    cli("tokenizer", "hash", "tokens", "--expect", built["tokenizer"])
+    assert cli("tokenizer", "encode", "./tokens", "the", "--json")["tokenizer"] == built["tokenizer"]
+    assert cli("tokenizer", "train", "./words", "--vocab-size", "400", "--json")["tokenizer"] == built["tokenizer"]
+    assert built["corpus"] in cli("tokenizer", "train", "./tokens", code=2)
+
+
+def test_text_after_two_dashes_is_text_and_ids_may_be_piped(cli, monkeypatch):
+    write(Path("given"), trained().files())
+    ids = cli("tokenizer", "encode", "given", "--json", "--", "--debug")["ids"]
+    monkeypatch.setattr("sys.stdin", io.StringIO(f"{ids}\n"))
+    assert cli("tokenizer", "decode", "given") == "--debug\n"
+
+
+def test_training_takes_numpy_integers_and_suggests_the_nearest_key():
+    assert veritok.train_tokenizer("text.txt", vocab_size=np.int64(500), workers=np.int8(1)).digest == trained().digest
+    for key in "vocabsize", "vocab_sizes":
+        with pytest.raises(InputError, match="did you mean vocab_size"):
+            veritok.train_tokenizer("text.txt", **{key: [400, 500]})

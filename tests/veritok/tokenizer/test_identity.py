@@ -38,7 +38,7 @@ def test_expect_fails_on_another_tokenizer(tmp_path):
     write(tmp_path, trained().files())
     with pytest.raises(IntegrityError, match=f"holds the tokenizer {trained().digest}, not"):
         veritok.hash_tokenizer(tmp_path, expect=trained("wordpiece").digest)
-    with pytest.raises(InputError, match="not a full digest"):
+    with pytest.raises(InputError, match="in full"):
         veritok.hash_tokenizer(tmp_path, expect="")
 
 

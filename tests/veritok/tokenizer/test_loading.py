@@ -7,7 +7,7 @@ import pytest
 
 import veritok
 from tests.tokenizer_kit import TYPES, corpus, trained, write
-from veritok.errors import IntegrityError, NotFoundError
+from veritok.errors import InputError, IntegrityError, NotFoundError
 from veritok.storage import refs
 from veritok.storage.store import object_key
 
@@ -92,9 +92,10 @@ def test_a_name_is_never_answered_from_the_cache(store):
         veritok.load_tokenizer("yours", store)
 
 
-def test_a_cache_that_cannot_be_written_costs_only_a_warning(store, tmp_path, caplog):
+@pytest.mark.parametrize("place", ["file", "file/cache"])
+def test_a_cache_that_cannot_be_written_costs_only_a_warning(store, tmp_path, caplog, place):
     (tmp_path / "file").touch()
-    assert veritok.load_tokenizer(trained().save(store), store, cache=tmp_path / "file/cache").vocab_size == 500
+    assert veritok.load_tokenizer(trained().save(store), store, cache=tmp_path / place).vocab_size == 500
     assert "not cached" in caplog.text
 
 
@@ -111,3 +112,17 @@ def test_a_cache_hit_opens_no_store_and_imports_nothing_heavy(store):
     code = f"import sys, veritok; {load}.encode('a'); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"pyarrow", "fsspec", "httpx", "prefect", "numpy", "huggingface_hub", "fastokens"}
+
+
+def test_it_loads_from_a_fetched_folder_given_as_the_ref_or_as_the_store(stories, fetched_stories, tmp_path):
+    ways = [(fetched_stories,), (str(fetched_stories),), (stories.tokenizer, fetched_stories)]
+    for number, arguments in enumerate(ways):
+        assert veritok.load_tokenizer(*arguments, cache=tmp_path / str(number)).digest == stories.tokenizer
+
+
+@pytest.mark.parametrize(
+    ("ref", "advice"), [("hf:org/model", "import_tokenizer"), ("http://127.0.0.1:1/store/mine", "give it as the store")]
+)
+def test_what_is_no_ref_gets_advice(store, ref, advice):
+    with pytest.raises(InputError, match=advice):
+        veritok.load_tokenizer(ref, store)

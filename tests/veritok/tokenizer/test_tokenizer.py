@@ -99,6 +99,9 @@ def test_arrays_and_tensors_go_out_and_come_back(kind, tensors):
         (lambda t: t.decode(np.ones((2, 2), int)), "use batch_decode"),
         (lambda t: t.decode([1.5]), "sequence of integers"),
         (lambda t: t.encode("a\ud800"), "lone surrogate at 1"),
+        (lambda t: t.decode(b"abc"), "takes ids, not bytes"),
+        (lambda t: t.encode("a", max_len=4), "no option max_len; the options are"),
+        (lambda t: t.encode("a", truncation=True, max_length=2.0), "must be a whole number"),
         (lambda t: t.encode(b"a"), "not bytes"),
         (lambda t: t.encode_batch("abc"), "for one text, use encode"),
         (lambda t: t.encode("a", max_length=4), "goes together with"),
@@ -139,3 +142,11 @@ def test_a_fetched_folder_gives_the_same_ids_in_transformers_and_the_same_digest
     assert (len(theirs), theirs.eos_token_id, theirs.pad_token_id) == (ours.vocab_size, ours.eos_id, ours.pad_id)
     theirs.save_pretrained(tmp_path / "checkpoint")
     assert hash_tokenizer(tmp_path / "checkpoint", expect=ours.digest).digest == ours.digest
+
+
+def test_one_text_and_one_id_have_the_shapes_that_transformers_gives_them():
+    tokenizer = Tokenizer(trained())
+    ids = tokenizer.encode("the the")
+    assert tokenizer("the the") == {"input_ids": ids, "attention_mask": [1] * len(ids)}
+    assert tokenizer("the the", return_tensors="np")["input_ids"].tolist() == [ids]
+    assert tokenizer.decode(ids[-1]) == tokenizer.decode(np.array(ids)[-1]) == " the"

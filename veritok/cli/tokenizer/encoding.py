@@ -1,0 +1,69 @@
+"""`veritok tokenizer encode` and `decode`."""
+
+import sys
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from veritok.cli.common import JsonOption, StoreOption, print_json, say
+from veritok.errors import InputError
+
+
+def encode(
+    ref: str,
+    text: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    /,
+    *,
+    split_special_tokens: bool = False,
+    store: StoreOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Show a text's pieces and ids. No BOS or EOS is added.
+
+    Example: veritok tokenizer encode simplewiki "Hello, world"
+
+    Args:
+        ref: A tokenizer or dataset in the store, a path, or hf:org/name.
+        text: Default: all of standard input.
+        split_special_tokens: Read a special token's spelling as ordinary text, as a build does.
+    """
+    from veritok.tokenizer.inputs import open_tokenizer
+    from veritok.tokenizer.tokenizer import Tokenizer
+
+    tokenizer = Tokenizer(open_tokenizer(ref, store))
+    # Read as bytes, so that neither the locale nor newline translation changes the text.
+    text = sys.stdin.buffer.read().decode(errors="surrogateescape") if text is None else text
+    ids = tokenizer.encode(text, split_special_tokens=split_special_tokens)
+    pieces = [tokenizer.id_to_token(id_) for id_ in ids]
+    if json:
+        print_json({"tokenizer": tokenizer.digest, "ids": ids, "pieces": pieces})
+        return
+    for id_, piece in zip(ids, pieces, strict=True):
+        say(f"{id_:>7}  {piece!r}")
+
+
+def decode(
+    ref: str, /, *ids: str, skip_special_tokens: bool = False, store: StoreOption = None, json: JsonOption = False
+) -> None:
+    """Turn ids back into text.
+
+    Example: veritok tokenizer decode simplewiki 44 1093 83
+
+    Args:
+        ref: A tokenizer or dataset in the store, a path, or hf:org/name.
+        ids: Apart by spaces or commas; brackets are ignored. Default: all of standard input.
+        skip_special_tokens: Leave special tokens out.
+    """
+    from veritok.tokenizer.inputs import open_tokenizer
+    from veritok.tokenizer.tokenizer import Tokenizer
+
+    written = " ".join(ids) if ids else sys.stdin.read()
+    try:
+        numbers = [int(word) for word in written.strip().strip("[]").replace(",", " ").split()]
+    except ValueError as error:
+        raise InputError(f"ids must be integers: {error}") from None
+    text = Tokenizer(open_tokenizer(ref, store)).decode(numbers, skip_special_tokens=skip_special_tokens)
+    if json:
+        print_json({"text": text})
+    else:
+        say(text)
