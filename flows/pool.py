@@ -43,6 +43,9 @@ class PoolRunner:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._is_closed = True
         if self.workers > 1:  # otherwise the lock is held for as long as a job runs
             with self._lock:

@@ -32,6 +32,9 @@ class Runner(Protocol):
     def warm_up(self) -> None:
         """Start whatever the first job would have to wait for, and return at once."""
 
+    def close(self) -> None:
+        """Abandon the jobs that are running, and take no more."""
+
 
 @dataclass
 class Tally:

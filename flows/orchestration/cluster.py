@@ -32,6 +32,7 @@ class DaskRunner:
     def __init__(self, client: Any, address: str, workers: int | None) -> None:
         self._client = client
         self._address = address
+        self._is_closed = False
         self._wait_for_a_worker()
         for worker, found in self._ask_workers(installation).items():
             check_alike(installation(), found, worker)
@@ -40,6 +41,10 @@ class DaskRunner:
 
     def warm_up(self) -> None:
         """The workers are running already."""
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._client.close()
 
     def run(self, step: Step[J, Out], store: Store, job: J) -> Out:
         output: Out = self.call(self.prepare(step, store, job))
@@ -65,6 +70,8 @@ class DaskRunner:
         except KilledWorker:
             raise UnreachableError("one unit ended several Dask workers in a row; give them more memory") from None
         except (CancelledError, OSError) as error:
+            if self._is_closed:
+                raise RuntimeError("the build was stopped") from None
             raise UnreachableError(f"lost the Dask cluster at {self._address}: {error}") from None
 
     def _wait_for_a_worker(self) -> None:

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar, cast
@@ -41,15 +41,15 @@ _body: ContextVar[Callable[[], Any]] = ContextVar("body")
 
 
 def build_in_flow(order: Order, runner: Runner, progress: Progress) -> BuildResult:
-    with logging_to_prefect(), StageProgress(progress) as stages:
-        result = carry_out(order, TaskRunRunner(runner), stages).result
+    with logging_to_prefect(), StageProgress(progress) as stages, closing(TaskRunRunner(runner)) as tasks:
+        result = carry_out(order, tasks, stages).result
         publish_summary(result)
     return result
 
 
 def refresh_in_flow(order: Order, runner: Runner, progress: Progress) -> RefreshResult:
-    with logging_to_prefect(), StageProgress(progress) as stages:
-        result = refresh_order(order, TaskRunRunner(runner), stages)
+    with logging_to_prefect(), StageProgress(progress) as stages, closing(TaskRunRunner(runner)) as tasks:
+        result = refresh_order(order, tasks, stages)
         get_run_logger().info("%s", result)
         if result.build and result.status == "moved":
             publish_summary(result.build)

@@ -5,6 +5,7 @@ its cost a task out of the workers. On Dask the task itself runs on the worker, 
 if the workers can't reach Prefect's API, it stays in the driver there too.
 """
 
+import threading
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, Protocol, runtime_checkable
@@ -20,6 +21,8 @@ from veritok.tasks.step import J, Job, Out, Step
 
 RETRY_DELAYS = [10.0, 60.0]
 """Seconds. Each request in a unit has outlasted short faults already; these are for a store that was down."""
+
+_SECONDS_TO_FAIL = 5
 
 
 @runtime_checkable
@@ -45,13 +48,33 @@ class TaskRunRunner:
         self.workers = inner.workers
         self.threads = inner.threads
         self._inner = inner
+        self._running = 0
+        self._changed = threading.Condition()
         api = get_current_settings().api.url
         self._cluster = inner if isinstance(inner, _Cluster) and api and inner.can_reach(api) else None
 
     def warm_up(self) -> None:
         self._inner.warm_up()
 
+    def close(self) -> None:
+        """A task run that outlived its flow would show as running for ever, so they get a moment to fail."""
+        self._inner.close()
+        with self._changed:
+            self._changed.wait_for(lambda: not self._running, _SECONDS_TO_FAIL)
+
     def run(self, step: Step[J, Out], store: Store, job: J) -> Out:
+        self._count(+1)
+        try:
+            return self._run_task(step, store, job)
+        finally:
+            self._count(-1)
+
+    def _count(self, change: int) -> None:
+        with self._changed:
+            self._running += change
+            self._changed.notify_all()
+
+    def _run_task(self, step: Step[J, Out], store: Store, job: J) -> Out:
         task, name = task_named(step.name), _run_name(step.name, job)
         output: Out
         if self._cluster:
