@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import Any, Self
 
 from veritok.errors import UnreachableError
+from veritok.storage import without_pandas
 from veritok.storage.store import Store
 from veritok.tasks.step import J, Out, Step, execute
 
@@ -111,6 +112,7 @@ def _import_steps() -> None:
 def _follow(driver: int) -> None:
     """End this worker when its driver is gone, however it went. Ctrl-C reaches all, and is the driver's to handle."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    without_pandas.ask()
 
     def watch() -> None:
         while os.getppid() == driver:

@@ -10,8 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from veritok.errors import IntegrityError
+from veritok.storage import without_pandas
 from veritok.storage.leaves import LEDGER_COLUMNS, TEXT_COLUMNS, ledger_leaf, text_leaf, token_leaf
 from veritok.storage.store import Store
+
+without_pandas.apply()
 
 CORPUS = pa.schema(
     [

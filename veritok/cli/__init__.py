@@ -11,6 +11,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from veritok.cli.common import printable
 from veritok.errors import VeritokError
+from veritok.storage import without_pandas
 
 _HELP = """Turn Wikipedia dumps and your own text into a tokenizer and token shards that a stranger can check.
 
@@ -90,6 +91,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    without_pandas.ask()
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     if code := run(sys.argv[1:]):
