@@ -16,7 +16,7 @@ class Call:
         self.parts = parts
         """The texts between the pipes, as written."""
         self.wildcard = wildcard
-        """The part of the template's name that the rule's `*` or `#` stands for."""
+        """The part of the template's name that the rule's wildcard stands for."""
         self.title = title
         self.language = language
         self.arguments: dict[bytes, bytes] = {}
@@ -48,13 +48,16 @@ Rule: TypeAlias = Callable[[Call], bytes]
 
 
 def split_arguments(body: bytes) -> list[bytes]:
-    """Split at each pipe that is not inside a link."""
+    """Split at each pipe that is not inside a link or variant markup."""
     pieces = body.split(b"|")
-    if b"[[" not in body:
+    has_variants = b"-{" in body
+    if b"[[" not in body and not has_variants:
         return pieces
     parts = []
     start = depth = 0
     for end, piece in enumerate(pieces, 1):
+        if has_variants:
+            depth += piece.count(b"-{") - piece.count(b"}-")
         depth = max(depth + piece.count(b"[[") - piece.count(b"]]"), 0)
         if not depth:
             parts.append(b"|".join(pieces[start:end]))

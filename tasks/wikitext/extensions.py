@@ -15,6 +15,12 @@ _OPENING = re.compile(rb"<(?:!--|(?i:(%b))(?=[\s/>])([^<>]*+)>)" % b"|".join(sor
 _REST_OF_LINE = re.compile(rb"[ \t]*+\n")
 _NOWIKI_TAG = re.compile(rb"</?nowiki>")
 _TEX_COMMENT = re.compile(rb"%(?<!\\%)(?<![0-9]%)(?<![0-9] %)[^\n]*+")
+# A note between a word and its comma or stop orphans nothing: a space there is the author's own, and stays.
+_WORD_END = rb"[^\s@.,;:(*#|}]"
+_MARK = rb"(?:\.|,(?! ?@)|%b)" % "。|、".encode()
+_NOTES_BESIDE_A_SPACE = re.compile(
+    (rb"@(?:(?<=%b @)@*+(?=%b)|(?<=%b@)@*+(?= %b))" % (_WORD_END, _MARK, _WORD_END, _MARK)).replace(b"@", GAP)
+)
 
 
 def resolve_extensions(text: bytes, literals: Literals) -> bytes:
@@ -38,7 +44,8 @@ def resolve_extensions(text: bytes, literals: Literals) -> bytes:
                 unclosed.add(name)
         pieces += before, GAP if name in _HIDDEN else _render(name, attributes, content, literals)
     pieces.append(text[position:])
-    return b"".join(pieces)
+    text = b"".join(pieces)
+    return _NOTES_BESIDE_A_SPACE.sub(b"", text) if GAP in text else text
 
 
 @cache

@@ -26,6 +26,8 @@ class Language:
     tables: Mapping[str, Mapping[bytes, bytes]]
     group_separator: bytes
     decimal_separator: bytes
+    grouped_digits: int
+    date_format: bytes
     ordinal_suffixes: frozenset[bytes]
     variants: tuple[bytes, ...]
     function_aliases: Mapping[bytes, bytes]
@@ -57,10 +59,12 @@ def load_language(code: str) -> Language:
             tables.setdefault(name, {}).update(_encode_table(entries))
     return Language(
         code=_normal_code(code).encode(),
-        templates=tuple(_rules(file) for file in reversed(files)),
+        templates=tuple(_rules(file, settings["country_rule"]) for file in reversed(files)),
         tables=tables,
         group_separator=settings["group_separator"].encode(),
         decimal_separator=settings["decimal_separator"].encode(),
+        grouped_digits=settings["grouped_digits"],
+        date_format=settings["date_format"].encode(),
         ordinal_suffixes=_encode_set(settings["ordinal_suffixes"]),
         variants=tuple(name.encode() for name in settings["variants"].get(_primary(code), [])),
         function_aliases=_encode_table(settings["function_aliases"]),
@@ -89,8 +93,9 @@ def _read(name: str) -> dict[str, Any]:
     return tomllib.loads((_FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
 
 
-def _rules(file: Mapping[str, Any]) -> dict[str, str]:
-    return {**dict.fromkeys(file["silent"], ""), **file["tables"]["country"], **file["templates"]}
+def _rules(file: Mapping[str, Any], country_rule: str) -> dict[str, str]:
+    countries = {codes: country_rule.replace("{*}", name) for codes, name in file["tables"]["country"].items()}
+    return {**dict.fromkeys(file["silent"], ""), **countries, **file["templates"]}
 
 
 def _encode_table(entries: Mapping[str, str]) -> dict[bytes, bytes]:

@@ -10,7 +10,8 @@ from veritok.tasks.wikitext.mending import close_harmless_gaps, mend
 _SWITCH = re.compile(
     rb"__(?:(?i:(?:NO|FORCE)?TOC|NO(?:EDITSECTION|GALLERY|TITLECONVERT|CONTENTCONVERT|TC|CC))"
     rb"|(?:NO)?(?:INDEX|NEWSECTIONLINK)|HIDDENCAT|STATICREDIRECT|DISAMBIG|EXPECT[A-Z_]{1,30}?|NOGLOBAL|ARCHIVEDTALK"
-    rb"|(?:KEIN_?)?INHALTSVERZEICHNIS(?:_ERZWINGEN)?|(?:AUCUN|FORCER)?SOMMAIRE|(?:NO|SIN_|FORZAR_?)?TDC|%b)__"
+    rb"|(?:KEIN_?)?INHALTSVERZEICHNIS(?:_ERZWINGEN)?|(?:AUCUN|FORCER)?SOMMAIRE|(?:NO|SIN_|FORZAR_?)?TDC"
+    rb"|ABSCHNITTE_NICHT_BEARBEITEN|NICHT_INDEXIEREN|SECTIONNONEDITABLE|(?:NO|FORZA)?INDICE|%b)__"
     % "БЕЗ_ОГЛАВЛЕНИЯ|ОГЛАВЛЕНИЕ|目次(?:非表示|強制)?|[无無]?目[录錄]|(?:ΧΩΡΙΣ)?ΠΠ".encode()
 )
 _ITEM_PREFIX = re.compile(rb"\n(?:[*#:;]++|----++|%b++[*#:;]++)" % GAP)

@@ -16,7 +16,8 @@ _MAX_NESTING = 4
 _ORDINARY = rb"[ -9;-Z^-{}-\xff]"
 # Nearly every link has no colon and nothing nested in it, and is unwrapped without leaving the regex engine.
 _PLAIN = re.compile(rb"\[\[(?:%b*+\||)(%b++)\]\]" % (_ORDINARY, _ORDINARY))
-_INNERMOST = re.compile(rb"\[\[((?>(?:[^\[\]]++|\[[^\[\]]*+\]|\](?!\]))*))\]\]")
+# A label may hold single brackets, paired or not. Of three closing ones the first is the label's, if it opened one.
+_INNERMOST = re.compile(rb"\[\[(?!\[)((?>(?:[^\[\]]++|\[[^\[\]]*+\](?!\](?!\]))|\[(?!\[)|\](?!\]))*))\]\]")
 _PREFIX = re.compile(rb"([^:|\[\]\n]{1,64}+):")
 _MEDIA_FILE = re.compile(rb"[^|\n]{1,255}?\.(?i:jpe?g|png|svg|gif|tiff?|webp|og[gva]|webm) *\|")
 _NOT_IN_A_TARGET = re.compile(rb"[\n\[\]{}]")

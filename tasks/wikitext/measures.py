@@ -11,6 +11,8 @@ _MAX_ARGUMENTS = 24
 _STARTS_A_NUMBER = re.compile(rb"(?>(?:[-+.]|%b|&minus;)*)[0-9]" % MINUS)
 _MIXED_FRACTION = re.compile(rb"(-?[0-9]+)[-+]([0-9]+)//?([0-9]+)")
 _RANGE = re.compile(rb"([0-9.,]++)(?:-|\xe2\x80\x93)([0-9.,]++)")
+_SCIENTIFIC = re.compile(rb"(-?[0-9.]++)[eE]\+?(-?[0-9]++)")
+_LEADING_NUMBER = re.compile(rb"(-?[0-9]++(?:[.,][0-9]++)?)( [^0-9].*)?", re.DOTALL)
 _SCALED_UNIT = re.compile(rb"(e(?:3|6|9|12))(.+)")
 _UNIT_POWER = re.compile(rb"(?<=[a-zA-Z])(-?[1-4])(?![0-9a-zA-Z<])")
 _EXPONENT = re.compile(rb"(?:-|%b)?[0-9]+" % MINUS)
@@ -75,13 +77,18 @@ def _with_unit(call: Call, amount: bytes, code: bytes, abbreviate: bool) -> byte
 def value(call: Call) -> bytes:
     """A number with its uncertainty, power of ten and unit: `1.23|0.04|e=5|u=m|up=s`."""
     number, above, below = (format_number(call.get(key), call.language) for key in (b"1", b"2", b"3"))
-    if below:
+    if below and (word := call.language.look_up("range", above)):
+        number, above = number + word + below, b""
+    elif below:
         number += b"<sup>+%b</sup><sub>%b</sub>" % (above.lstrip(b"+"), MINUS + below.removeprefix(MINUS))
     elif above.startswith(b"("):
         number += above
     elif above:
         number += "±".encode() + above
-    if exponent := call.get(b"e"):
+    exponent = call.get(b"e")
+    if scientific := _SCIENTIFIC.fullmatch(number):
+        number, exponent = format_number(scientific[1], call.language), scientific[2]
+    if exponent:
         if above and not above.startswith(b"("):
             number = b"(%b)" % number
         number = number + _TIMES_TEN % exponent if number else b"10<sup>%b</sup>" % exponent
@@ -102,18 +109,26 @@ def _symbol(code: bytes, language: Language) -> bytes:
 def quantity(call: Call) -> bytes:
     """A number, then units that may each be followed by an exponent: `9.8|m||s|-2`."""
     number, *rest = call.numbered() or [b""]
-    shown = [format_number(number, call.language)]
+    shown = [_with_leading_number(number, call.language)]
     if exponent := call.get(b"e"):
         shown.append(_TIMES_TEN % exponent)
     for key, word in ("à".encode(), " à ".encode()), (b"et", b" et "), (b"ou", b" ou "), ("–".encode(), "–".encode()):
         if other := call.get(key):
-            shown += word, format_number(other, call.language)
+            shown += word, _with_leading_number(other, call.language)
     for index, part in enumerate(rest):
         if index % 2 and _EXPONENT.fullmatch(part):
             shown.append(b"<sup>%b</sup>" % part)
         elif part:
             shown.append(b" " + _symbol(part, call.language))
     return b"".join(shown).strip()
+
+
+def _with_leading_number(text: bytes, language: Language) -> bytes:
+    """The unit may share the number's argument, and the number may have a decimal comma: `3743,5 km`."""
+    match = _LEADING_NUMBER.fullmatch(text)
+    if not match:
+        return text
+    return format_number(match[1].replace(language.decimal_separator, b"."), language) + (match[2] or b"")
 
 
 def coordinates(call: Call) -> bytes:

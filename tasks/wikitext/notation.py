@@ -12,6 +12,7 @@ _FORMULA_PART = re.compile(
     rb"|\((?P<charge>[0-9]*+[-+])\)|\^\{(?P<above>[^{}]*+)\}|_\{(?P<below>[^{}]*+)\}"
     rb"|\^?(?P<sign>(?<=\^)[0-9]*+[-+]|(?<=[\w)\]])[-+][0-9]?(?![^ ]))"
 )
+_FORMULA_SIGNS = {b"<->": "⇌", b"->": "→", b"*": "·", rb"\s": "−", rb"\d": "&#61;", rb"\t": "≡", rb"\q": "≣"}
 _OPERATOR = re.compile(rb"[+/]| - |\xe2\x88\x92|&minus;")
 _BRACKETED = re.compile(rb"\([^()]*+\)")
 _QUALIFIER = re.compile(rb" \([^()]*+\)\Z")
@@ -34,7 +35,8 @@ def chem(call: Call) -> bytes:
 
 def formula(text: bytes) -> bytes:
     """A formula typed on one line, `CuSO4*5H2O` or `SO4(2-)`, with its counts lowered and its charges raised."""
-    text = text.replace(b"<->", "⇌".encode()).replace(b"->", "→".encode()).replace(b"*", "·".encode())
+    for typed, sign in _FORMULA_SIGNS.items():
+        text = text.replace(typed, sign.encode())
     return _FORMULA_PART.sub(_formula_part, text)
 
 
@@ -84,6 +86,11 @@ def operand(text: bytes) -> bytes:
 def page_name(title: bytes) -> bytes:
     """A title without the bracket that tells it from its namesakes."""
     return _QUALIFIER.sub(b"", title)
+
+
+def spaced(text: bytes) -> bytes:
+    """Text that goes on with a sentence: after a space, unless it starts with punctuation."""
+    return text if text.startswith((b",", b";", b":", b".")) else b" " + text
 
 
 def as_code(text: bytes) -> bytes:

@@ -24,12 +24,15 @@ BUILT_INS: Mapping[str, Rule] = {
 
 FILTERS: Mapping[str, Callable[[bytes, Language], bytes]] = {
     "number": numbers.format_number,
+    "decimal": numbers.format_decimal,
+    "date": numbers.format_date,
     "integer": lambda text, _: numbers.integer(text),
     "roman": lambda text, _: numbers.roman(text),
     "ordinal": lambda text, _: numbers.english_ordinal(text),
     "upper": lambda text, _: letters.upper(text),
     "lower": lambda text, _: letters.lower(text),
     "page": lambda text, _: notation.page_name(text),
+    "spaced": lambda text, _: notation.spaced(text),
     "formula": lambda text, _: notation.formula(text),
     "operand": lambda text, _: notation.operand(text),
     "code": lambda text, _: notation.as_code(text),

@@ -1,7 +1,7 @@
 """From a template's name to its rule."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
@@ -50,7 +50,7 @@ class Rulebook:
         for name, rule in own_rules:
             _check(name, rule, self.language)
         self._prefixes = {b"template", b"subst", b"safesubst", b"msg", lower(template_namespace.encode())} - {b""}
-        self._indexes = [_Index(dict(own_rules)), *map(_Index, self.language.templates)]
+        self._indexes = [_Index(rules, self.language) for rules in (dict(own_rules), *self.language.templates)]
         self._find_name = lru_cache(maxsize=1 << 16)(self._search)
 
     def find(self, head: bytes) -> Entry:
@@ -93,22 +93,26 @@ _cached_rulebook = lru_cache(maxsize=16)(Rulebook)
 class _Index:
     """One table of rules. Its searches give a rule and the text that its wildcard stands for."""
 
-    def __init__(self, rules: Mapping[str, str]) -> None:
+    def __init__(self, rules: Mapping[str, str], language: Language) -> None:
+        self._wildcards: dict[bytes, Callable[[bytes], object]] = {
+            b"*": lambda _: True,
+            b"<n>": _NUMERAL.fullmatch,
+            b"<lang>": lambda code: lower_first(code) in language.tables["language"],
+        }
         self._exact: dict[bytes, str] = {}
-        self._wild: dict[tuple[bytes, bytes], tuple[str, bool]] = {}
+        self._wild: dict[tuple[bytes, bytes, bytes], str] = {}
         for names, rule in rules.items():
             for name in names.encode(errors="ignore").split(b"|"):
                 self._add(_tidy(name), rule)
         # The more of a name that a pattern spells out, the earlier it is tried.
-        self._patterns = sorted(self._wild, key=lambda ends: (-len(b"".join(ends)), ends))
-        self._starts = tuple(start for start, _ in self._patterns if start)
-        self._ends = tuple(end for start, end in self._patterns if not start)
+        self._patterns = sorted(self._wild, key=lambda parts: (-len(parts[0] + parts[2]), parts[1] == b"*", parts))
+        self._starts = tuple(start for start, _, _ in self._patterns if start)
+        self._ends = tuple(end for start, _, end in self._patterns if not start)
 
     def _add(self, name: bytes, rule: str) -> None:
-        for wildcard, is_numeral in ((b"*", False), (b"<n>", True)):
+        for wildcard in self._wildcards:
             if wildcard in name:
-                start, _, end = lower(name).partition(wildcard)
-                self._wild[start, end] = rule, is_numeral
+                self._wild[lower(name).partition(wildcard)] = rule
                 return
         self._exact[lower_first(name)] = rule
 
@@ -120,12 +124,11 @@ class _Index:
         folded = lower(name)
         if not (folded.startswith(self._starts) or folded.endswith(self._ends)):
             return None
-        for start, end in self._patterns:
+        for start, wildcard, end in self._patterns:
             if folded.startswith(start) and folded.endswith(end, len(start)):
-                rule, is_numeral = self._wild[start, end]
                 middle = name[len(start) : len(name) - len(end)]
-                if not is_numeral or _NUMERAL.fullmatch(middle):
-                    return rule, middle
+                if self._wildcards[wildcard](middle):
+                    return self._wild[start, wildcard, end], middle
         return None
 
 

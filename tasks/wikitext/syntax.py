@@ -3,7 +3,7 @@
 rule        = "@" built-in | choice
 choice      = sequence { "|" sequence }         the first whose placeholders all have a value
 sequence    = { text | placeholder | "[" choice "]" }
-placeholder = "{" key { "|" key } [ ":" filter ] [ "/" separator ] "}" | "{" key "=" value "}" | "{" key "?}"
+placeholder = "{" key { "|" key } [ ":" filter ] [ "/" separator | "?" | "=" value { "|" value } ] "}"
 """
 
 import re
@@ -18,9 +18,7 @@ from veritok.tasks.wikitext.renderers import BUILT_INS, FILTERS
 
 _MAX_NESTING = 10
 _TOKEN = re.compile(rb"\\.|\{[^{}]*\}|[^\\{}\[\]|]+|.", re.DOTALL)
-_PLACEHOLDER = re.compile(
-    rb"\{(?P<keys>[^:/=?]+)(?:(?::(?P<filter>\w+))?(?:/(?P<separator>.*))?|(?P<test>\?|=.*))\}", re.S
-)
+_PLACEHOLDER = re.compile(rb"\{(?P<keys>[^:/=?]+)(?::(?P<filter>\w+))?(?:/(?P<separator>.*)|(?P<test>\?|=.*))?\}", re.S)
 _RANGE = re.compile(rb"([1-9][0-9]?)\+")
 
 _Part: TypeAlias = bytes | Callable[[Call], bytes | None]
@@ -93,14 +91,14 @@ class _Value:
 
 @dataclass(frozen=True)
 class _Test:
-    keys: list[bytes]
+    values: list[_Value]
     accepted: list[bytes] | None
 
     def __call__(self, call: Call) -> bytes | None:
-        for key in self.keys:
-            for value in _values(call, key):
-                if value and (self.accepted is None or value.lower() in self.accepted):
-                    return b""
+        for value in self.values:
+            text = value(call)
+            if text and (self.accepted is None or text.lower() in self.accepted):
+                return b""
         return None
 
 
@@ -141,9 +139,10 @@ def _parse_placeholder(token: bytes, known_tables: frozenset[str] | None) -> _Pa
     if not match:
         raise ValueError(f"{token.decode()} is not a placeholder")
     keys = [key.strip() for key in match["keys"].split(b"|")]
-    if test := match["test"]:
-        return _Test(keys, None if test == b"?" else test[1:].lower().split(b"|"))
     name = (match["filter"] or b"").decode()
     if name and known_tables is not None and name not in (known := known_tables | FILTERS.keys()):
         raise ValueError(f"there is no filter {name!r}; there are {', '.join(sorted(known))}")
+    if test := match["test"]:
+        accepted = None if test == b"?" else test[1:].lower().split(b"|")
+        return _Test([_Value([key], name, b" ") for key in keys], accepted)
     return _Value(keys, name, b" " if match["separator"] is None else match["separator"])

@@ -51,6 +51,7 @@ def test_layout(clean, wikitext, text):
     ("See [[:Category:Herons]].", "See Herons."),
     ("a [[image : x.png|A [[b|c]], [[d:e]] and [http://f.example g]]] h", "a h"),
     ("a [[File:x.png\n|thumb\n|[[File:y.png]] b]] c", "a c"),
+    ("a [[File:x.png|b [ c]] d [[File:x.png|[e [f] g]] h [[File:x.png|[i]] j", "a d h j"),
     ("a [[Fayl:x.jpg|thumb|b]] c", "a c"),
     ("[[Affricate|[dz]]]", "[dz]"),
     ("[https://a.example/?b=c The site] [//a.example], [sic] http://b.example", "The site, [sic] http://b.example"),
@@ -137,6 +138,8 @@ def test_broken_markup_never_costs_the_rest(clean, wikitext, text):
     ("Ada (born 1950, aged {{age|1950|1|1}}) wrote", "Ada (born 1950) wrote"),
     ("鷺（{{x}}、さぎ）は「{{x}}」鳥（{{x}}）。", "鷺（さぎ）は鳥。"),
     ("f() and ( ) , so (, x){{x}} on", "f() and ( ) , so (, x) on"),
+    ("a <ref>b</ref><ref>c</ref>. D<ref>e</ref> , f", "a . D , f"),
+    ("a {{x}} <ref>b</ref>. C <ref>d</ref>,<ref>e</ref>. F, <ref>g</ref>. H (<ref>i</ref>)", "a. C. F. H"),
     ("etc.<ref>a</ref>, b.<ref>c</ref>,<ref>d</ref> E", "etc., b. E"),
 )
 def test_only_orphaned_punctuation_is_mended(clean, wikitext, text):
@@ -145,6 +148,7 @@ def test_only_orphaned_punctuation_is_mended(clean, wikitext, text):
 
 @cases(
     ("-{zh-tw:滑鼠; zh-cn:鼠标;}-", "鼠标"),
+    ("{{nowrap|-{A|zh-cn:甲;zh-tw:乙}-}}", "甲"),
     ("-{zh-mo:甲}-", "甲"),
     ("甲-{H|zh-cn:乙;zh-tw:丙}--{R|zh-cn:丁}-", "甲zh-cn:丁"),
     ("-{zh-hans:-{甲}-;zh-hant:乙}-", "甲"),

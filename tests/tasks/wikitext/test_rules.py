@@ -26,6 +26,11 @@ FILES = sorted(language._FOLDER.glob("*.toml"))
         ("{1:number} {2:month}", "12000|03", "12,000 March"),
         ("[{1:month}|{1}]", "13", "13"),
         ("[{lc=y|yes}from|From] {1}", "a|lc=Yes", "from a"),
+        ("{1:month?}a month|{1}", "5", "a month"),
+        ("{1:month?}a month|{1}", "13", "13"),
+        ("{1:date}; {2:date}; {3:date}", "1950-05-03|3.5.1950|1950-13-03", "3 May 1950; 3 May 1950; 1950-13-03"),
+        ("{1:decimal}", "-1200.5", "−1200.5"),
+        ("a{1:spaced}{2:spaced}", "b|, c", "a b, c"),
         ("{2?}both|one", "a", "one"),
         (r"\[{1}\] \| \\", "a", "[a] | \\"),
         ("''{1}''<sup>{2}</sup>", "a|2", "a²"),
@@ -42,6 +47,10 @@ def test_names_take_aliases_and_wildcards(clean):
     assert (
         clean("{{ab cd}} {{EF}} {{Vol-lv|a}} {{vol-xy}} {{12th}} {{nth}} {{GH}} {{gh}}", **rules) == "1 1 lv:a 2 12 3"
     )
+
+
+def test_a_name_can_hold_a_language_code(clean):
+    assert clean("{{Lv-word|a}} {{zz-word|b}}", **{"<lang>-word": "{*:language} {1}"}) == "Latvian a"
 
 
 def test_own_rules_win_over_shipped_ones(clean):
@@ -70,7 +79,9 @@ def test_shipped_rules_are_valid_and_name_each_template_once(path):
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 def test_shipped_rules_survive_any_arguments_and_leave_no_markup(clean, path):
-    names = [names.split("|")[0] for names in tomllib.loads(path.read_text("utf-8"))["templates"]]
+    names = [
+        names.split("|")[0].replace("<lang>", "en") for names in tomllib.loads(path.read_text("utf-8"))["templates"]
+    ]
     for name in sorted(set(names) - {"tl", "((", "))"}):
         for arguments in ("", "|", "|1", "|1|2|3|4|5|6", "|a||b|c=d"):
             text = clean("{{" + name.replace("*", "en").replace("<n>", "4") + arguments + "}}", path.stem)
