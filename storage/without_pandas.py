@@ -20,8 +20,16 @@ def apply() -> None:
     if _is_wanted and "pandas" not in sys.modules:
         import pyarrow as pa
 
-        sys.modules["pandas"] = None  # type: ignore[assignment]
+        sys.meta_path.insert(0, finder := _NoPandas())
         try:
             pa.array([])
         finally:
-            del sys.modules["pandas"]
+            sys.meta_path.remove(finder)
+
+
+class _NoPandas:
+    """None in `sys.modules` won't do: pyarrow's compiled code takes that for the module."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
