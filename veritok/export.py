@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import os
 import re
 import struct
@@ -24,6 +25,8 @@ from veritok.storage.digests import PREFIX, Digest, Hash
 from veritok.storage.manifests import Split
 from veritok.storage.records import Count, Record
 from veritok.storage.store import StoreLike
+
+logger = logging.getLogger(__name__)
 
 Format = Literal["megatron", "bin"]
 
@@ -108,6 +111,8 @@ def export_dataset(
             layout=format, dataset=dataset.digest, order=ORDER, seed=order.seed, dtype=dtype, splits=splits, **described
         )
         write_file(staging / RECORD, [json.dumps(record.model_dump(), indent=2).encode(), b"\n"])
+    if format == "bin" and "validation" not in splits:
+        logger.warning("there is no val.bin, which nanoGPT needs: build the dataset with corpus.validation above 0")
     return record
 
 

@@ -86,3 +86,10 @@ def test_a_damaged_shard_leaves_nothing_behind(stories, tmp_path):
     with pytest.raises(IntegrityError):
         veritok.export_dataset("stories", tmp_path / "out", damaged.store, format="bin")
     assert os.listdir(tmp_path) == ["store"]
+
+
+def test_a_flat_export_warns_if_nanogpt_would_miss_its_validation_file(stories, tmp_path, caplog):
+    veritok.export_dataset("stories", tmp_path, stories.store, format="bin")
+    assert "no val.bin" not in caplog.text
+    veritok.export_dataset(stories.with_tokens([[3, 4]]), tmp_path, stories.store, format="bin")
+    assert "no val.bin" in caplog.text

@@ -31,6 +31,7 @@ def export(
         Shuffle the documents. Default: source order.
     """
     from veritok.export import RECORD, export_dataset
+    from veritok.flows.progress import plural
 
     record = export_dataset(ref, folder, store, format=format, seed=seed)
     if json:
@@ -38,5 +39,6 @@ def export(
         return
     say(f"Exported {record.dataset} to {folder}")
     for split in record.splits.values():
-        say(f"  {', '.join(split.files)}: {split.documents:,} documents, {split.tokens:,} tokens as {record.dtype}")
+        size = f"{plural(split.documents, 'document')}, {plural(split.tokens, 'token')}"
+        say(f"  {', '.join(split.files)}: {size} as {record.dtype}")
     say(f"  {RECORD}: the dataset's digest, the seed, and the digest of each file")

@@ -4,7 +4,8 @@ import functools
 import os
 
 from veritok.errors import InputError
-from veritok.folders import locate
+from veritok.folders import is_fetched, locate
+from veritok.storage import refs
 from veritok.storage.digests import parse_digest
 from veritok.storage.store import StoreLike
 from veritok.tasks.tokenizer.bundle import TokenizerBundle
@@ -22,8 +23,17 @@ def load_tokenizer(
     is kept in the folder `cache` (by default `VERITOK_CACHE`, or else `~/.cache/veritok`), so a full digest loads
     offline from then on. A name is looked up every time, because it may have moved.
     """
-    if os.fspath(ref).startswith(HUB_PREFIX):
-        raise InputError(f"{ref} has no digest to be checked against: store it first, with `veritok.import_tokenizer`")
+    if _names_loose_files(ref):
+        raise InputError(
+            f"{ref} has no manifest to be checked against: give a REF or the top of a fetched folder, "
+            "or store it first with `veritok.import_tokenizer`"
+        )
     located = functools.cache(lambda: locate(ref, store))
     digest = (parse_digest(ref) if isinstance(ref, str) else None) or located()[1]
     return Tokenizer(TokenizerBundle.load(CachedObjects(lambda: located()[0], cache_folder(cache)), digest))
+
+
+def _names_loose_files(ref: str | os.PathLike[str]) -> bool:
+    if isinstance(ref, str) and (refs.name_in(ref) or parse_digest(ref)):
+        return False
+    return os.fspath(ref).startswith(HUB_PREFIX) or (os.path.exists(ref) and not is_fetched(ref))

@@ -122,6 +122,7 @@ def test_train_takes_tokens_and_patterns_as_they_are_typed(cli):
         (["hash", "org/model"], "is written hf:org/model"),
         (["encode", "", "text"], "at least 1 character"),
         (["encode", "gone", "text"], "no file or folder gone"),
+        (["train", "text.txt", "--special-tokens", "<s>,</s>"], "would be one token"),
         (["train", "text.jsonl"], "is not plain text"),
         (["train", "words " * 1000], "is not a file"),
         (["train", "text.txt", "--write-sample", "memory://sample.txt"], "is a URL"),

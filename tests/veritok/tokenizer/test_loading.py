@@ -121,7 +121,12 @@ def test_it_loads_from_a_fetched_folder_given_as_the_ref_or_as_the_store(stories
 
 
 @pytest.mark.parametrize(
-    ("ref", "advice"), [("hf:org/model", "import_tokenizer"), ("http://127.0.0.1:1/store/mine", "give it as the store")]
+    ("ref", "advice"),
+    [
+        ("/", "top of a fetched folder"),
+        ("hf:org/model", "import_tokenizer"),
+        ("http://127.0.0.1:1/store/mine", "give it as the store"),
+    ],
 )
 def test_what_is_no_ref_gets_advice(store, ref, advice):
     with pytest.raises(InputError, match=advice):

@@ -1,5 +1,6 @@
 """The keys of a recipe's `[tokenizer]` section, as flags."""
 
+import re
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
@@ -9,6 +10,8 @@ from veritok.errors import InputError
 
 Several = Parameter(consume_multiple=True, negative=())
 Repeated = Parameter(negative=(), json_list=False)
+
+_COMMA_BETWEEN_TOKENS = re.compile(r"[>\]][\"']?, ?[\"']?[<\[]")
 
 
 @Parameter(name="*")
@@ -65,3 +68,8 @@ class TrainOptions(Options):
     """Ordinary tokens that are always matched whole."""
     sample_bytes: str | None = None
     """The most text to train on. Default: 512MiB."""
+
+    def __post_init__(self) -> None:
+        for token in (*(self.special_tokens or ()), *(self.added_tokens or ())):
+            if _COMMA_BETWEEN_TOKENS.search(token):
+                raise InputError(f"{token!r} would be one token: give each as an argument of its own, without commas")
