@@ -30,6 +30,9 @@ def convert(call: Call, abbreviate: bool) -> bytes:
     values = [value.strip(BLANK) for value in call.numbered()[:_MAX_ARGUMENTS]]
     if not values or not values[0] or MISSING in values[0] or call.get(b"disp") in _ONLY_THE_RESULT:
         return MISSING
+    if call.get(b"input"):
+        # The number is Wikidata's, and the first argument is a unit.
+        return MISSING
     language = call.language
     amount, position = _amount(values[0], language), 1
     while position + 1 < len(values) and (word := language.look_up("range", values[position])):

@@ -21,6 +21,7 @@ ENGLISH = {
     "{{val|5|to|7|u=m}}, {{val|1.2e-5}}": "5 to 7 m, 1.2×10⁻⁵",
     "{{IPA|de|a|lang}} {{ill|de|Reiher}} {{ill|It|de}}": "German: [a] Reiher It",
     r"{{chem2|CH3\sCH\dO}} {{sqrt|2}} {{sqrt|2x}}": "CH₃−CH=O √2 √(2x)",
+    "{{airport codes||EGLL|X}} {{convert|5|Moilbbl}}": "(ICAO: EGLL, FAA LID: X) 5 million barrels",
     "{{val|7|+2|-1}}": "7⁺²₋₁",
     "{{frac|3|1|2}}, 2{{frac|1|2}}, {{frac|4}}, {{sfrac|a+b|2}}": "3 1/2, 2 1/2, 1/4, (a+b)/2",
     "{{coord|10|36|N|172|24|E}}": "10°36′N 172°24′E",
@@ -109,6 +110,7 @@ def test_other_languages(clean, language, wikitext, text):
         "{{#if:{{population}}|a|b}}",
         "{{#switch:{{population}}|a=b|c}}",
         "{{convert|{{population}}|km}}",
+        "{{convert|input=P2046|km2}}",
         "{{US$|{{inflation|US|1|1900}}}}",
     ],
 )
