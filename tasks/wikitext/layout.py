@@ -17,7 +17,6 @@ _SWITCH = re.compile(
 _ITEM_PREFIX = re.compile(rb"\n(?:[*#:;]++|----++|%b++[*#:;]++)" % GAP)
 _SPACES = re.compile(rb"   *")  # Spelled so, the search is for two spaces and does not stop at every one.
 _HEADING = re.compile(rb"(={1,6})(.+)\1")
-_BREAKS = re.compile(rb"%b[ %b]*+" % (BREAK, BREAK))
 
 _EDGE = BLANK + BREAK + ITEM
 _AROUND_A_HEADING = b" " + GAP
@@ -42,7 +41,7 @@ def lay_out(text: bytes) -> bytes:
     lines = close_harmless_gaps(fold_spaces(text) + b"\n").split(b"\n")
     text = _SPACES.sub(b" ", b"".join(_blocks(lines)).replace(SEAM, b""))
     if BREAK in text:
-        text = _BREAKS.sub(BREAK, text).replace(b" " + BREAK, BREAK).replace(BREAK, b"\n")
+        text = b"\n".join(filter(None, [line.strip(b" ") for line in text.split(BREAK)]))
     return text.lstrip(b"\n" + INDENT).replace(INDENT, b" ")
 
 

@@ -38,7 +38,8 @@ def resolve_tags(text: bytes, ordinal_suffixes: Set[bytes]) -> bytes:
     if b"<" not in text:
         return text
     text = _UNSEEN.sub(SEAM, text)
-    text = _POEM.sub(lambda poem: poem[0].replace(b"\n", BREAK), text)
+    if b"</poem>" in text:
+        text = _POEM.sub(lambda poem: poem[0].replace(b"\n", BREAK), text)
     text = _TAG.sub(lambda tag: _REPLACEMENTS.get(tag[1].lower(), tag[0]), text)
     for _ in range(_MAX_NESTING):
         if b"<" not in text:
