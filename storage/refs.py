@@ -97,10 +97,13 @@ def name_in(ref: str) -> str | None:
     return name if is_name(name) else None
 
 
-def name_asked(store: Store, ref: str) -> str | None:
-    """The name that `resolve` goes by for this REF; None if it takes the REF for a digest or the start of one."""
-    name = name_in(ref)
-    return name if name and head(store, name) else None
+def name_asked(ref: str, digest: str) -> str | None:
+    """The name by which a REF led to `digest`; None if the REF is that digest or the start of it.
+
+    The store is not asked again: by denying the name now, it could evade the demand for a signature of that name.
+    """
+    is_prefix = _DIGEST_PREFIX.fullmatch(ref) and digest.startswith(PREFIX + ref)
+    return None if is_prefix else name_in(ref)
 
 
 def resolve(store: Store, ref: str) -> str:

@@ -24,7 +24,7 @@ def test_a_ref_resolves_by_name_entry_digest_and_prefix(store):
     assert refs.resolve(store, "name") == C
     for ref in "name@1", A, A[7:].upper(), A[7:15], A[:15]:
         assert refs.resolve(store, ref) == A
-    assert [refs.name_asked(store, ref) for ref in ("name@1", A, A[7:15])] == ["name", None, None]
+    assert [refs.name_asked(ref, A) for ref in ("name@1", A, A[7:15])] == ["name", None, None]
 
 
 @pytest.mark.parametrize("ref", ["other", "name@0", "name@4", "abcd", "../name", ""])

@@ -49,5 +49,6 @@ def sign(ref: str, store: StoreLike = None, *, key: KeyLike) -> Signature:
     `key` is the path of a private key from `keygen`, or the bytes of that file.
     """
     secret, opened = load_private_key(key), Store.open(store)
-    digest, name = refs.resolve(opened, ref), refs.name_asked(opened, ref)
+    digest = refs.resolve(opened, ref)
+    name = refs.name_asked(ref, digest)
     return Signature(digest, name, key_id(secret.public_key()), sign_artifact(opened, digest, name, secret))

@@ -12,6 +12,7 @@ from veritok.catalog import roots_of
 from veritok.checks.envelopes import check_envelopes
 from veritok.checks.inspection import Inspection, Problem
 from veritok.checks.repair import set_damaged_aside
+from veritok.checks.rows import require
 from veritok.errors import DamagedObjectError, ForbiddenError, InputError, IntegrityError, MissingObjectError
 from veritok.folders.opening import FetchedStore
 from veritok.storage import refs
@@ -90,7 +91,7 @@ def verify(
         raise IntegrityError(f"{os.fspath(ref)} is {digest}, not the expected {expected}")
 
     report = _inspect(source, digest, complete)
-    name = None if in_folder else refs.name_asked(source, os.fspath(ref))
+    name = None if in_folder else refs.name_asked(os.fspath(ref), digest)
     if in_folder:
         report = _with_folder(report, source.backend.url, trusted=bool(expected or parse_digest(os.fspath(ref))))
     if name:
@@ -140,7 +141,9 @@ def _optional_parts(store: Store, digest: str, manifest: Manifest) -> Collection
 
 def _with_history(report: Verification, store: Store, name: str) -> Verification:
     try:
-        return replace(report, history=len(refs.history(store, name)))
+        targets = [entry.target for entry in refs.history(store, name)]
+        require(report.digest in targets, f"no entry of it names {report.digest}")
+        return replace(report, history=len(targets))
     except IntegrityError as error:
         return _with_problems(report, [Problem("false", f"history of {name}", None, str(error))])
 

@@ -58,7 +58,7 @@ def copy(
     source, mirror = Store.open(store), Store.open(target)
     digest = refs.resolve(source, ref)
     name = refs.check_name(
-        name or refs.name_asked(source, ref) or f"{read_manifest(source, digest).kind}-{short(digest)}"
+        name or refs.name_asked(ref, digest) or f"{read_manifest(source, digest).kind}-{short(digest)}"
     )
     left_out = {*without, *lacking_parts(source, digest)}
     links = list(reachable(source, digest))

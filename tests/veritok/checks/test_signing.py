@@ -119,3 +119,21 @@ def test_junk_beside_a_good_signature_changes_nothing(keys, store, honest, serve
         signature_journal(Store.open(store), honest.digest).append(junk)
     veritok.sign("tiny", store, key=keys.private_key)
     assert veritok.verify("tiny", serve_folder(store), key=keys.public_key).ok
+
+
+def test_a_store_that_denies_a_name_after_resolving_it_still_owes_its_signature(keys, store, honest, monkeypatch):
+    veritok.sign("tiny", store, key=keys.private_key)
+    refs.set_ref(Store.open(store), "release", honest.digest)
+    resolve = refs.resolve
+
+    def resolve_and_forget(opened, ref):
+        digest = resolve(opened, ref)
+        shutil.rmtree(store / "refs" / ref)
+        return digest
+
+    monkeypatch.setattr(refs, "resolve", resolve_and_forget)
+    with pytest.raises(VerificationError) as error:
+        veritok.verify("release", store, key=keys.public_key)
+    history, signature = error.value.report.problems
+    assert "no entry of it names" in history.message
+    assert "as tiny, and not as release" in signature.message
