@@ -117,8 +117,9 @@ class Inspection:
         listed = self._record(dataset.shards, "list of token shards", ShardList[TokenShard])
         if not listed:
             return []
-        self._claims(digest, "dataset manifest", claims.of_token_shards(dataset, listed.shards))
-        if text and not self._claims(digest, "dataset manifest", claims.of_both_shard_lists(listed.shards, text)):
+        claim = partial(self._claims, digest, "dataset manifest")
+        claim(claims.of_token_shards(dataset, listed.shards))
+        if text is not None and not claim(claims.of_both_shard_lists(listed.shards, text)):
             text = None
         check = partial(self._token_shard, token_schema(dataset.id_type), rules)
         return [

@@ -93,6 +93,30 @@ def test_an_imported_tokenizer_is_a_caveat(honest, store):
         assert any("was imported" in caveat for caveat in report.caveats)
 
 
+@pytest.mark.parametrize(
+    ("source", "sections", "caveat"),
+    [
+        ({}, {"shards": {"eos": "r"}}, "every document ends with 'r'"),
+        ({}, {"tokenizer": {"vocab_size": 300, "special_tokens": ["Buy tin"], "eos_token": "Buy tin"}}, "Buy tin"),
+        ({"language": "de"}, {}, "the language 'de', though its dump gives 'xx'"),
+        ({"wiki": "tinywiki", "format": "lines"}, {}, "is read as lines"),
+    ],
+)
+def test_a_setting_that_plants_or_reshapes_text_is_a_caveat(source, sections, caveat, mirror, tmp_path):
+    files = [write(tmp_path, "a.xml", kit.wiki(1, 6))]
+    veritok.build(kit.recipe({"files": files, "mirror": mirror.url, **source}) | sections, tmp_path / "s", workers=1)
+    assert caveat in "\n".join(veritok.audit("tiny", tmp_path / "s", sample=1, workers=1).caveats)
+
+
+def test_a_full_audit_reuses_nothing_and_lists_no_default_as_a_caveat(command):
+    result = command("audit", "tiny", "--all", "--workers", 1, "--json")
+    assert "read from the store and rehashed" in result.err
+    assert "reused" not in result.err
+    near, upstream = json.loads(result.out)["caveats"]
+    assert near.startswith("near-duplicates")
+    assert upstream.endswith("not confirmed upstream")
+
+
 def test_a_corpus_can_be_audited_and_a_tokenizer_cant(honest):
     assert [report.kind for report in both(honest.result.corpus, honest.store)] == ["corpus"] * 2
     with pytest.raises(InputError, match="audit a dataset that uses it"):

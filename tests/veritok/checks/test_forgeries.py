@@ -17,6 +17,8 @@ from veritok.storage.manifests import CorpusManifest, DatasetManifest, UnitList
 from veritok.storage.store import Store
 from veritok.storage.tables import TableFile, put_table
 from veritok.tasks.choice import is_chosen
+from veritok.tasks.extract import forms
+from veritok.tasks.extract.mediawiki import read_site
 from veritok.tasks.extract.steps import RECORDS, Extracted
 from veritok.tasks.tokenizer import TokenizerBundle, train
 from veritok.tasks.tokenizer.engines import open_engine
@@ -289,3 +291,31 @@ def test_a_recipe_that_was_not_the_one_followed_is_caught(forger, store):
     forger.corpus_fields["recipe"] = recipe
     for how in {"all": True}, {"sample": 99}:
         assert caught(forger.publish(), store, **how).step == "curate"
+
+
+def test_a_recipe_cant_send_the_auditor_to_a_mirror(forger, store, mirror):
+    recipe = forger.corpus.model_dump()["recipe"]
+    recipe["source"][0] |= {"wiki": "tinywiki", "mirror": mirror.url}
+    forger.corpus_fields["recipe"] = recipe
+    assert veritok.audit(forger.publish(), store, all=True, workers=1).ok
+    recipe["source"][0]["files"] = []
+    assert caught(forger.publish(), store, all=True).step == "recipe"
+    assert not mirror.requests
+
+
+@pytest.mark.parametrize(
+    ("second", "complaint"),
+    [(kit.wiki(1, 4), "not in page order"), (kit.wiki(21, 24).replace(b"tinywiki", b"other"), "different wikis")],
+    ids=["swapped", "foreign"],
+)
+def test_parts_that_no_build_would_join_are_caught(second, complaint, tmp_path, monkeypatch):
+    paths = [tmp_path / "a.xml", tmp_path / "b.xml"]
+    paths[0].write_bytes(kit.wiki(11, 14))
+    paths[1].write_bytes(second)
+    with monkeypatch.context() as dishonest:  # a builder that sees no header of a part
+        blank = {"first_page": None, "database": "tinywiki"}
+        dishonest.setattr(forms, "read_site", lambda head: read_site(head).model_copy(update=blank))
+        digest = veritok.build(kit.recipe({"files": paths}), tmp_path / "s", workers=1).dataset
+    assert veritok.verify(digest, tmp_path / "s").ok
+    assert complaint in caught(digest, tmp_path / "s", sample=1).message
+    assert caught(digest, tmp_path / "s", all=True).step in ("download", "recipe")

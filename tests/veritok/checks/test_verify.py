@@ -304,3 +304,14 @@ def test_unknown_tokens_are_the_one_special_id_that_text_may_give(honest, store)
     settings = {"tokenizer": {"from": words}, "shards": {"eos": "<unk>", "max_unknown": 1}}
     assert veritok.build(honest.recipe | settings, store, workers=1).unknown_rate > 0
     assert veritok.verify("tiny", store).ok
+
+
+def test_token_rows_are_not_let_through_by_an_empty_corpus(forger, store):
+    planted = m.token_shards(forger.store, forger.dataset)[0].model_copy(
+        update={"rows": 0, "subtrees": (), "tokens": 0}
+    )
+    for unit in forger.units:
+        unit.train, unit.validation = [], []
+    forger.dataset_fields["shards"] = forger.store.put_record(m.ShardList[m.TokenShard](shards=(planted,)))
+    [problem] = problems(forger.publish(), store)
+    assert "the same splits and sizes" in problem.message

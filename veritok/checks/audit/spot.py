@@ -126,8 +126,9 @@ def _false_claims(subject: Subject, layout: Layout) -> Iterator[str]:
         yield from claims.of_dataset_and_corpus(dataset, corpus)
         yield from claims.of_token_shards(dataset, layout.tokens)
         yield from claims.of_both_shard_lists(layout.tokens, layout.text)
-        framing = Framing.of(TokenizerBundle.load(subject.store, dataset.tokenizer).vocabulary, subject.recipe.shards)
-        for name, value in framing:
+        vocabulary = TokenizerBundle.load(subject.store, dataset.tokenizer).vocabulary
+        yield from claims.of_dataset_and_tokenizer(dataset, vocabulary)
+        for name, value in Framing.of(vocabulary, subject.recipe.shards):
             yield from claims.agree(f"the recipe's {name}", getattr(dataset, name), value)
 
 

@@ -7,6 +7,7 @@
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -15,13 +16,18 @@ from veritok.checks.audit.report import Mismatch, MismatchFound
 from veritok.configs.loading import load_recipe
 from veritok.configs.recipe import FileSettings, Recipe, SourceSettings
 from veritok.configs.schema import Settings
-from veritok.configs.tokenizer import ImportSettings
+from veritok.configs.tokenizer import ImportSettings, RoleSettings
 from veritok.errors import InputError
-from veritok.storage.manifests import CorpusManifest, DatasetManifest, RawFile
+from veritok.storage.manifests import CorpusManifest, DatasetManifest, RawFile, TokenizerManifest
+from veritok.storage.raw import RawReader
 from veritok.storage.store import Store
+from veritok.tasks.extract.faults import naming
+from veritok.tasks.extract.forms import Form, sniff
+from veritok.tasks.extract.settings import resolve_source
 
 _SOURCE_CHOICES = ("share", "on_error", "encoding", "text_field", "id_field", "title_field", "url_field")
 _FILTERS = ("min_chars", "max_chars", "include_titles", "exclude_titles")
+_VOCABULARY_CHOICES = ("special_tokens", "added_tokens", "pre_tokenizer", *RoleSettings.model_fields)
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,7 @@ class Subject:
     digest: str
     corpus: CorpusManifest
     dataset: DatasetManifest | None
+    tokenizer: TokenizerManifest | None
     recipe: Recipe
     inputs: frozenset[str]
     """The objects that the recipe starts from: all that re-execution may take from the published store."""
@@ -46,7 +53,7 @@ class Subject:
         inputs = {digest for file in files for digest in (file.digest, file.chunks)}
         if lineage.dataset and lineage.tokenizer and isinstance(recipe.tokenizer, ImportSettings):
             inputs |= {lineage.dataset.tokenizer, lineage.tokenizer.model}
-        return cls(store, lineage.digest, corpus, lineage.dataset, recipe, frozenset(inputs))
+        return cls(store, lineage.digest, corpus, lineage.dataset, lineage.tokenizer, recipe, frozenset(inputs))
 
     def caveats(self) -> Iterator[str]:
         for source in self.recipe.source:
@@ -58,10 +65,29 @@ class Subject:
             yield "the builder chose the evaluation files, and any document that shares a passage with one is dropped"
         if corpus.dedup == "near":
             yield "near-duplicates are dropped, so an earlier document can push out a later one that differs from it"
-        if self.dataset and isinstance(self.recipe.tokenizer, ImportSettings):
-            yield f"the tokenizer {self.dataset.tokenizer} was imported: nothing here shows how it was made"
-        elif self.dataset and (added := _changed(self.recipe.tokenizer, ("added_tokens",))):
-            yield f"the builder put tokens into the vocabulary: {added}"
+        if self.tokenizer:
+            yield from _token_caveats(self.recipe, self.tokenizer)
+
+    def header_caveats(self) -> Iterator[str]:
+        """A resolved recipe always gives a language, so only the dump can tell whether the builder chose it."""
+        for number, source in enumerate(self.recipe.source):
+            if source.format in (None, "mediawiki") and source.language is not None:
+                with suppress(InputError):  # re-execution reports a file that can't be read
+                    own = resolve_source(source.model_copy(update={"language": None}), self.form(number, 0), "")
+                    if own.language != source.language:
+                        yield (
+                            f"{source.name} is cleaned by the rules for the language {source.language!r}, "
+                            f"though its dump gives {own.language!r}"
+                        )
+
+    def form(self, source: int, file: int) -> Form:
+        """What kind of file this is, by its first bytes."""
+        settings, raw = self.recipe.source[source], RawReader(self.store, self.corpus.sources[source].files[file])
+        with naming(self.label(source, file)):
+            return sniff(raw.blocks(), "", settings.format, settings.encoding)
+
+    def label(self, source: int, file: int) -> str:
+        return f"file {file} of {self.corpus.sources[source].name}"
 
 
 def _contradictions(recipe: Recipe, corpus: CorpusManifest, dataset: DatasetManifest | None) -> Iterator[str]:
@@ -93,8 +119,20 @@ def _source_caveats(source: SourceSettings) -> Iterator[str]:
         yield f"{source.name} has custom template rules, which can put any text into a page: {names}"
     if source.limit:
         yield f"{source.name} has a limit: only its first {source.limit:,} records were read"
+    if source.wiki and source.format not in (None, "mediawiki"):
+        yield f"{source.name} is said to be a dump of {source.wiki}, but is read as {source.format}, not as pages"
     if choices := _changed(source, _SOURCE_CHOICES):
         yield f"settings decide what is read from {source.name}: {choices}"
+
+
+def _token_caveats(recipe: Recipe, tokenizer: TokenizerManifest) -> Iterator[str]:
+    if isinstance(recipe.tokenizer, ImportSettings):
+        yield f"the tokenizer {tokenizer.digest()} was imported: nothing here shows how it was made"
+    elif choices := _changed(recipe.tokenizer, _VOCABULARY_CHOICES):
+        yield f"the builder chose tokens, or how text is split into them: {choices}"
+    for role, place, marker in ("bos", "starts", recipe.shards.bos), ("eos", "ends", recipe.shards.eos):
+        if isinstance(marker, str) and marker != tokenizer.roles.get(role):
+            yield f"every document {place} with {_cut(repr(marker))}, which is not the tokenizer's {role.upper()} token"
 
 
 def _changed(settings: Settings, names: tuple[str, ...]) -> str:

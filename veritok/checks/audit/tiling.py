@@ -7,10 +7,8 @@ from itertools import groupby
 
 from veritok.checks.audit.report import Mismatch
 from veritok.checks.audit.subject import Subject
+from veritok.configs.recipe import SourceSettings
 from veritok.storage.manifests import UnitEntry
-from veritok.storage.raw import RawReader
-from veritok.tasks.extract.faults import naming
-from veritok.tasks.extract.forms import sniff
 from veritok.tasks.extract.views import View
 
 _READERS = 4
@@ -39,12 +37,13 @@ def tiled_files(subject: Subject, units: Sequence[UnitEntry]) -> list[TiledFile]
 
     def tiled(numbered: list[tuple[int, UnitEntry]]) -> TiledFile:
         first, entry = numbered[0]
-        settings, file = subject.recipe.source[entry.source], subject.corpus.sources[entry.source].files[entry.file]
-        label = f"file {entry.file} of {settings.name}"
-        with naming(label):
-            form = sniff(RawReader(subject.store, file).blocks(), "", settings.format, settings.encoding)
-        view = View(file=file, form=form, unit_size=settings.unit_size)
-        return TiledFile(entry.source, label, view, first, [entry for _, entry in numbered])
+        source, file = entry.source, entry.file
+        view = View(
+            file=subject.corpus.sources[source].files[file],
+            form=subject.form(source, file),
+            unit_size=subject.recipe.source[source].unit_size,
+        )
+        return TiledFile(source, subject.label(source, file), view, first, [entry for _, entry in numbered])
 
     runs = [list(run) for _, run in groupby(enumerate(units), lambda pair: (pair[1].source, pair[1].file))]
     with ThreadPoolExecutor(_READERS) as pool:
@@ -53,8 +52,9 @@ def tiled_files(subject: Subject, units: Sequence[UnitEntry]) -> list[TiledFile]
 
 def flaws(subject: Subject, files: Sequence[TiledFile]) -> Iterator[Mismatch]:
     """A decoded file is taken to have the size that its units claim: only a pass over it can tell."""
-    for source, own in groupby(files, lambda file: file.source):
-        settings, records = subject.recipe.source[source], 0
+    for source, run in groupby(files, lambda file: file.source):
+        settings, own, records = subject.recipe.source[source], list(run), 0
+        yield from _parts_differ(settings, own)
         for file in own:
             if file.view.form.format != settings.format or (file.view.form.site and settings.language is None):
                 yield Mismatch(step="recipe", message=f"it doesn't give the format and language of {file.label}")
@@ -78,6 +78,16 @@ def ranges_differ(file: TiledFile, decoded_size: int | None) -> Iterator[Mismatc
             published=f"{len(claimed)} units up to byte {file.claimed_size}",
             derived=f"a file of {size} bytes",
         )
+
+
+def _parts_differ(settings: SourceSettings, files: Sequence[TiledFile]) -> Iterator[Mismatch]:
+    """A build takes a source's parts from one wiki, and unless it is a trial, puts them in page order."""
+    sites = [file.view.form.site for file in files if file.view.form.site]
+    if len({site.database for site in sites}) > 1:
+        yield Mismatch(step="extract", message=f"the files of {settings.name} are exports of different wikis")
+    pages = [site.first_page or 0 for site in sites]
+    if settings.limit is None and pages != sorted(pages):
+        yield Mismatch(step="extract", message=f"the files of {settings.name} are not in page order")
 
 
 def _positions_differ(file: TiledFile, records: int) -> Iterator[Mismatch]:

@@ -75,7 +75,7 @@ def audit(
         scratch_store(scratch, published, subject.inputs) as own,
         open_runner(processes, dask) as runner,
         _judging(report, lineage),
-        _re_executing(Scheduler(own, runner, progress)) as scheduler,
+        _re_executing(_AuditScheduler(own, runner, progress)) as scheduler,
     ):
         if sample:
             seed = secrets.token_hex(8) if seed is None else str(seed)
@@ -83,6 +83,15 @@ def audit(
         else:
             audit_all(subject, scheduler, report)
     return report
+
+
+class _AuditScheduler(Scheduler):
+    def finish(self, stage: str, summary: str) -> None:
+        """A build calls raw files that the store holds "reused", which here would read as if the cache were trusted."""
+        if stage == "download":
+            self.progress.finish(stage, f"{summary}, read from the store and rehashed")
+        else:
+            super().finish(stage, summary)
 
 
 def _admit(store: Store, lineage: Lineage, corpus: CorpusManifest, report: Audit) -> Subject:
@@ -97,6 +106,7 @@ def _admit(store: Store, lineage: Lineage, corpus: CorpusManifest, report: Audit
     report.caveats += [*subject.caveats(), *map(upstreams.unconfirmed, subject.recipe.source)]
     if obstacle := obstacle or _left_out(store, lineage):
         raise UnsupportedError(obstacle)
+    report.caveats += subject.header_caveats()
     return subject
 
 
