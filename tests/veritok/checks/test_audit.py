@@ -227,8 +227,10 @@ class TestUpstream:
         with pytest.raises(AuditError, match="step download: tinywiki is not the dump"):
             self.audit(ref, tmp_path, mirror)
 
-    def test_a_part_left_out_fails(self, mirror, tmp_path):
-        ref = self.build(mirror, tmp_path, "20240801")
+    @pytest.mark.parametrize("limit", [None, 10**9])
+    def test_a_part_left_out_fails_even_under_a_limit_that_it_never_reached(self, limit, mirror, tmp_path):
+        ref = self.build(mirror, tmp_path, "20240801", limit=limit)
+        assert self.audit(ref, tmp_path, mirror).ok
         mirror.publish("tinywiki", "20240801", [*self.PARTS, bz2.compress(kit.wiki(61, 70))])
         with pytest.raises(AuditError, match="it has 2 files, and the dump has 3"):
             self.audit(ref, tmp_path, mirror)

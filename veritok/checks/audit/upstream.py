@@ -39,20 +39,21 @@ def check_upstream(subject: Subject, mirror: str, report: Audit) -> None:
             report.unchecked.append(f"{source.name} upstream: {error}")
             continue
         dump = f"the dump of {settings.wiki} for {settings.date} on {redact(mirror)}"
-        for flaw in _flaws(subject.store, source.files, origins):
+        # A limit that was never reached is no reason for any of the dump to be missing.
+        is_cut = settings.limit is not None and source.counts.records >= settings.limit
+        for flaw in _flaws(subject.store, source.files, origins, is_cut):
             raise MismatchFound(Mismatch(step="download", message=f"{source.name} is not {dump}: {flaw}"))
-        report.checked.append(f"that {source.name} is {'the start of ' if settings.limit else ''}{dump}")
+        report.checked.append(f"that {source.name} is {'the start of ' if is_cut else ''}{dump}")
         report.caveats.remove(unconfirmed(settings))
 
 
-def _flaws(store: Store, files: tuple[SourceFile, ...], origins: tuple[Origin, ...]) -> Iterator[str]:
-    is_trial = files[-1].limit is not None
-    if len(files) > len(origins) or (len(files) < len(origins) and not is_trial):
+def _flaws(store: Store, files: tuple[SourceFile, ...], origins: tuple[Origin, ...], is_cut: bool) -> Iterator[str]:
+    if len(files) > len(origins) or (len(files) < len(origins) and not is_cut):
         yield f"it has {len(files)} files, and the dump has {len(origins)}"
     for number, (file, origin) in enumerate(zip(files, origins, strict=False)):
         # Through the chunk list, since that, and not the file's digest, is what a sampled unit is checked against.
         stored = RawReader(store, file).blocks()
-        if is_trial and number == len(files) - 1:
+        if is_cut and number == len(files) - 1:
             if _hash(stored, file.size) != _hash_of_start(origin, file.size):
                 yield f"file {number} is not the start of {origin.name}"
             continue
