@@ -144,14 +144,14 @@ def test_a_flow_run_gives_the_digest_of_the_pool_and_shows_its_work(api, recipe,
 
 
 def test_a_recipe_comes_by_url_and_a_unit_is_retried_when_the_store_was_down(api, mirror, s3_proxy, tmp_path):
-    processes.publish_month(mirror, pages=15)
-    support.write(mirror.root / "by-url.toml", processes.monthly_recipe(mirror).replace('name = "monthly"', ""))
+    dump = support.write(tmp_path / "dump.xml", support.export(support.pages(5)))
+    support.write(mirror.root / "by-url.toml", f"[source]\nfiles = ['{dump}']")
     s3_proxy.fail("cache/", method="PUT", status=503)
-    call = f"build({mirror.url + '/by-url.toml'!r}, {s3_proxy.store!r}, limit=5, workers=1)"
+    call = f"build({mirror.url + '/by-url.toml'!r}, {s3_proxy.store!r}, workers=1)"
     command = [sys.executable, "-c", f"from veritok.flows.orchestration.deployed import build; {call}"]
     with running(command, tmp_path / "run", {**api.env, "VERITOK_RETRIES": "0"}) as process:
         assert process.wait() == 0, (tmp_path / "run/log").read_text()
-    assert refs.names(Store.open(s3_proxy.store)) == ["by-url-trial"]
+    assert refs.names(Store.open(s3_proxy.store)) == ["by-url"]
     run = api.last_run()
     wait_until(lambda: [task for task in api.of_run("task_runs", run) if task["run_count"] == 2], "the second attempt")
 
