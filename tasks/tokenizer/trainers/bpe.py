@@ -50,7 +50,7 @@ def _train(job: Job) -> Engine:
         show_progress=False,
     )
     document = _untrained(settings)
-    model = learn(document, trainer, job.lines(), job.threads)
+    model = learn(document, trainer, job)
     # `_check` saw each token alone; inside other text, a user's pattern may split it differently.
     if learnt := {left + right for left, right in model["merges"]}.intersection(settings.special_tokens):
         raise _learnable(min(learnt))

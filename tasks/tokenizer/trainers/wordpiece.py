@@ -44,7 +44,7 @@ def _train(job: Job) -> Engine:
     settings = job.settings
     document = _untrained(settings)
     # Told to learn nothing, the trainer returns the alphabet: each character, and `##c` for those inside words.
-    alphabet = learn(document, WordPieceTrainer(vocab_size=0, show_progress=False), job.lines(), job.threads)["vocab"]
+    alphabet = learn(document, WordPieceTrainer(vocab_size=0, show_progress=False), job)["vocab"]
     require_room(settings, len(alphabet), "forms of the text's characters")
     # The library would number the `##c` tokens in hash order, and ids break ties between merges. Reserving them
     # in sorted order is what makes the result repeatable.
@@ -55,7 +55,7 @@ def _train(job: Job) -> Engine:
         special_tokens=[*settings.special_tokens, *settings.added_tokens, *inner],
         show_progress=False,
     )
-    return finish(document, learn(document, trainer, job.lines(), job.threads), job)
+    return finish(document, learn(document, trainer, job), job)
 
 
 WORDPIECE = Trainer(_train, _check, libraries=("tokenizers",), options=("min_frequency", "added_tokens"))
