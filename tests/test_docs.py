@@ -63,6 +63,12 @@ def test_a_pages_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
+def test_the_readme_shows_the_roots_that_the_demo_has(tmp_path):
+    result = support.build("demo", tmp_path)
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert all(value in readme for value in (*result.roots.values(), result.tokenizer))
+
+
 def commands(app, words=()):
     names = [name for name in app if not name.startswith("-")]
     if not names:
