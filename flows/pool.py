@@ -18,6 +18,9 @@ log = logging.getLogger(__name__)
 
 MAX_ATTEMPTS = 5
 
+# Left alone, these libraries start a thread for every core in every worker.
+_ONE_THREAD = {"TOKENIZERS_PARALLELISM": "false", "OPENBLAS_NUM_THREADS": "1"}
+
 
 def default_workers() -> int:
     """The cores that this process may use, given its CPU affinity and a container's limit."""
@@ -54,7 +57,7 @@ class PoolRunner:
             self._discard(pool)
 
     def warm_up(self) -> None:
-        if self.workers > 1:
+        if self.workers > 1 and self._pool is None:
             for _ in range(self.workers):
                 self._current().submit(_import_steps)
 
@@ -85,9 +88,8 @@ class PoolRunner:
         with self._lock:
             self._check_open()
             if self._pool is None:
-                # Left alone, `tokenizers` starts a thread for every core in every worker.
                 self._pool = loky.ProcessPoolExecutor(
-                    self.workers, initializer=_follow, initargs=(os.getpid(),), env={"TOKENIZERS_PARALLELISM": "false"}
+                    self.workers, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD
                 )
             return self._pool
 
@@ -106,7 +108,8 @@ class PoolRunner:
 
 
 def _import_steps() -> None:
-    import_module("veritok.tasks.extract.steps")
+    for step in "extract.steps", "curate.pack", "tokenize":
+        import_module(f"veritok.tasks.{step}")
 
 
 def _follow(driver: int) -> None:

@@ -27,6 +27,8 @@ def carry_out(order: Order, runner: Runner, progress: Progress, dated: Recipe | 
     """`dated` is the order's recipe with `latest` made a date, if the caller has chosen the dumps already."""
     started = time.perf_counter()
     with shared_lease(order.store, f"a build of {order.name}") as lease:
+        if refs.head(order.store, order.name) is None:  # a first build has work to do; a later one often has none
+            runner.warm_up()
         scheduler = Scheduler(order.store, runner, progress)
         built = run_pipeline(dated or order.recipe, scheduler, order.until)
         scheduler.expect("publish", 0)

@@ -78,7 +78,7 @@ class Scheduler:
 
     def threads_for(self, weight: int, total: int) -> int:
         """A job's share of the cores, so that a stage of a few large jobs still keeps all of them busy."""
-        return min(self.runner.threads, max(-(-self.runner.workers * weight // max(total, 1)), 1))
+        return min(self.runner.threads, max(round(self.runner.workers * weight / max(total, 1) + 0.4), 1))
 
     def expect(self, stage: str, amount: int) -> None:
         self._tally(stage)

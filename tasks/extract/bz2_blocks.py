@@ -19,7 +19,7 @@ _CRC_BITS = 32
 
 _MAX_BLOCK_BYTES = 2 * 2**20  # twice what an encoder makes of 900 kB of noise
 _SCAN_BYTES = 2**17
-_OUTPUT_BYTES = 2**18
+_OUTPUT_BYTES = 2**16  # small, as a unit needs only the start of the block after its last
 
 _PADDING = re.compile(rb"\0*")
 _NEXT_STREAM = re.compile(rb"\0*BZh[1-9]")
