@@ -70,3 +70,18 @@ for command in "ls", "show demo", "fetch demo out", "tokenizer hash out/tokenize
     assert cli.run(command.split()) == 0, command
 """
     assert "prefect" not in loaded_after(code, tmp_path)
+
+
+def test_the_command_line_keeps_pyarrow_from_loading_pandas(tmp_path):
+    pytest.importorskip("pandas")
+    code = """
+import contextlib, sys
+from veritok import cli
+sys.argv = "veritok build demo --workers 1".split()
+with contextlib.suppress(SystemExit):
+    cli.main()
+"""
+    loaded = loaded_after(code, tmp_path)
+    assert "pyarrow" in loaded
+    assert "pandas" not in loaded
+    assert (tmp_path / "veritok-store" / "refs" / "demo").is_dir()

@@ -1,6 +1,7 @@
 """A whole build: what its digest depends on, what it reuses, and what its shards hold."""
 
 import bz2
+import contextlib
 import hashlib
 import json
 import os
@@ -14,6 +15,7 @@ import veritok
 from tests import support
 from tests.support import build, recipe, run, write
 from veritok.errors import InputError
+from veritok.flows.progress import STAGES
 from veritok.storage import manifests, refs
 from veritok.storage.store import Store, object_key
 from veritok.tasks.choice import rank
@@ -234,3 +236,19 @@ def test_a_script_without_a_main_guard_can_build_on_a_pool(dump, tmp_path):
     )
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("84\n", "")
+
+
+def test_a_terminal_gets_bars_and_anything_else_plain_lines(tmp_path):
+    command = [sys.executable, "-m", "veritok", "build", "demo", "--workers", "1"]
+    ours, theirs = os.openpty()
+    environment = os.environ | {"TERM": "xterm", "PYTHONUTF8": "1"}
+    with subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=subprocess.DEVNULL, stderr=theirs) as process:
+        os.close(theirs)
+        shown = b""
+        with contextlib.suppress(OSError), open(ours, "rb", buffering=0) as terminal:  # Linux ends it with an error
+            while data := terminal.read(4096):
+                shown += data
+    assert process.returncode == 0
+    assert "━" in shown.decode()
+    plain = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
+    assert [line.split()[0] for line in plain.splitlines()] == list(STAGES)

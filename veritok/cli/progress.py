@@ -25,11 +25,21 @@ def show_progress() -> Iterator[Progress]:
     import rich.console
     import rich.progress as bars
 
+    class IfSized(bars.ProgressColumn):
+        """Blank for a stage such as training, which can't tell how far it has come."""
+
+        def __init__(self, column: bars.ProgressColumn) -> None:
+            super().__init__()
+            self._column = column
+
+        def render(self, task: bars.Task) -> rich.console.RenderableType:
+            return self._column(task) if task.total or task.completed else ""
+
     columns = (
         bars.TextColumn("{task.description:<9}"),
         bars.BarColumn(),
-        bars.DownloadColumn(),
-        bars.TransferSpeedColumn(),
+        IfSized(bars.DownloadColumn()),
+        IfSized(bars.TransferSpeedColumn()),
         bars.TimeElapsedColumn(),
         bars.TimeRemainingColumn(),
     )
