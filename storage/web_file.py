@@ -1,5 +1,6 @@
 """Reading one file from a web server that may be busy, stall, hang up, or ignore `Range`."""
 
+import os
 import re
 import time
 from collections.abc import Generator, Iterator
@@ -126,6 +127,10 @@ class WebFile:
 @cache
 def _client() -> httpx.Client:
     return httpx.Client(follow_redirects=True)
+
+
+# A forked child, such as a DataLoader's worker, would share its parent's connections, and a lock that may be held.
+os.register_at_fork(after_in_child=_client.cache_clear)
 
 
 def _retry_after(header: str) -> float:
