@@ -1,4 +1,4 @@
-"""Which objects an artifact is made of. Verifying, copying, pruning and the cache all go by this one walk."""
+"""Which objects an artifact is made of. Copying, pruning and the cache all go by this one walk."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from veritok.storage.manifests import (
     CorpusManifest,
     DatasetManifest,
     Manifest,
+    RawFile,
     TokenizerManifest,
     corpus_shards,
     ledger_shards,
@@ -48,12 +49,18 @@ def _links(store: Store, manifest: Manifest) -> Iterator[Link]:
                 yield Link(shard.data, "tokens", f"token shard {number}")
 
 
-def _corpus_links(store: Store, corpus: CorpusManifest) -> Iterator[Link]:
+def raw_files(corpus: CorpusManifest) -> Iterator[tuple[str, RawFile]]:
+    """The source and evaluation files, each with what messages call it."""
     inputs = [(source.name, source.files) for source in corpus.sources]
     for name, files in [*inputs, ("the evaluation text", corpus.evaluation)]:
         for number, file in enumerate(files):
-            yield Link(file.digest, "raw", f"file {number} of {name}")
-            yield Link(file.chunks, "index", f"chunk list of file {number} of {name}")
+            yield f"file {number} of {name}", file
+
+
+def _corpus_links(store: Store, corpus: CorpusManifest) -> Iterator[Link]:
+    for label, file in raw_files(corpus):
+        yield Link(file.digest, "raw", label)
+        yield Link(file.chunks, "index", f"chunk list of {label}")
     yield Link(corpus.units, "index", "list of units")
     yield Link(corpus.templates, "index", "counts of dropped templates")
     yield Link(corpus.shards, "manifest", "list of corpus shards")

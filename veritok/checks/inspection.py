@@ -14,7 +14,7 @@ import pyarrow as pa
 from veritok.checks import claims, rows
 from veritok.errors import DamagedObjectError, InputError, IntegrityError, MissingObjectError
 from veritok.storage.digests import digest_of
-from veritok.storage.graph import Part
+from veritok.storage.graph import Part, raw_files
 from veritok.storage.manifests import (
     CorpusManifest,
     CorpusShard,
@@ -133,7 +133,7 @@ class Inspection:
 
     def _corpus(self, digest: str, corpus: CorpusManifest, shards: tuple[CorpusShard, ...] | None) -> None:
         claim = partial(self._claims, digest, "corpus manifest")
-        files = [self._pool.submit(self._raw_file, what, file) for what, file in _raw_files(corpus)]
+        files = [self._pool.submit(self._raw_file, what, file) for what, file in raw_files(corpus)]
         ledger = self._record(corpus.ledger_shards, "list of ledger shards", ShardList[Shard])
         documents = self._start(self._corpus_shard, shards or ())
         drops = self._start(self._ledger_shard, ledger.shards if ledger else ())
@@ -243,13 +243,6 @@ class Inspection:
 def _of_spelling(record: Record, digest: str) -> Iterator[str]:
     if digest_of(record.canonical()) != digest:
         yield "it is not in canonical form"
-
-
-def _raw_files(corpus: CorpusManifest) -> Iterator[tuple[str, RawFile]]:
-    inputs = [(source.name, source.files) for source in corpus.sources]
-    for name, files in [*inputs, ("the evaluation text", corpus.evaluation)]:
-        for number, file in enumerate(files):
-            yield f"file {number} of {name}", file
 
 
 def _results(futures: Sequence[Future[T | None]]) -> list[T] | None:
