@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import Any, Self
 
 from veritok.errors import UnreachableError
-from veritok.storage import without_pandas
+from veritok.flows.process import tune_process
 from veritok.storage.store import Store
 from veritok.tasks.step import J, Out, Step, execute
 
@@ -18,8 +18,8 @@ log = logging.getLogger(__name__)
 
 MAX_ATTEMPTS = 5
 
-# Left alone, these libraries start a thread for every core in every worker.
-_ONE_THREAD = {"TOKENIZERS_PARALLELISM": "false", "OPENBLAS_NUM_THREADS": "1"}
+_ONE_THREAD = {"TOKENIZERS_PARALLELISM": "false"}
+"""Left alone, the library starts a thread for every core in every worker."""
 
 
 def default_workers() -> int:
@@ -115,7 +115,7 @@ def _import_steps() -> None:
 def _follow(driver: int) -> None:
     """End this worker when its driver is gone, however it went. Ctrl-C reaches all, and is the driver's to handle."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    without_pandas.ask()
+    tune_process()
 
     def watch() -> None:
         while os.getppid() == driver:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests import support
-from veritok import cli
+from veritok.cli.commands import make_app
 from veritok.configs.loading import load_recipe
 
 ROOT = Path(__file__).parent.parent
@@ -77,7 +77,7 @@ def commands(app, words=()):
         yield from commands(app[name], (*words, name))
 
 
-@pytest.mark.parametrize("words", list(commands(cli.make_app())), ids=" ".join)
+@pytest.mark.parametrize("words", list(commands(make_app())), ids=" ".join)
 def test_every_command_has_help_with_an_example_and_a_line_in_the_docs(words):
     outcome = support.run(*words, "--help")
     assert outcome.code == 0

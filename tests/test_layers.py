@@ -56,7 +56,7 @@ def loaded_after(code, cwd):
 
 def test_help_loads_nothing_heavy(tmp_path):
     loaded = loaded_after("from veritok import cli\ncli.run(['--help'])", tmp_path)
-    assert not loaded & {"prefect", "pyarrow", "numpy", "pydantic", "tokenizers", "fsspec", "httpx"}
+    assert not loaded & {"cyclopts", "rich", "prefect", "pyarrow", "numpy", "pydantic", "tokenizers", "fsspec", "httpx"}
 
 
 def test_a_local_build_and_its_checks_never_load_prefect(tmp_path):

@@ -6,13 +6,13 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from veritok.cli.terminal import printable
+
 StoreOption = Annotated[
     str | None,
     Parameter(name="--store", help="A folder, s3:// or https:// URL. Default: $VERITOK_STORE, or ./veritok-store."),
 ]
 JsonOption = Annotated[bool, Parameter(name="--json", help="Print the result as JSON.")]
-
-_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"}
 
 
 def print_json(value: Any) -> None:
@@ -21,12 +21,8 @@ def print_json(value: Any) -> None:
 
 
 def say(text: str = "") -> None:
-    """Print a result. Titles and names come from strangers, so control characters never reach the terminal."""
+    """Print a result."""
     print(printable(text))
-
-
-def printable(text: str) -> str:
-    return text.translate(_CONTROLS)
 
 
 def format_size(size: float) -> str:

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from veritok.cli.common import JsonOption, StoreOption, print_json, printable, say
+from veritok.cli.common import JsonOption, StoreOption, print_json, say
+from veritok.cli.terminal import printable
 
 
 def prove(

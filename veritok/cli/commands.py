@@ -1,0 +1,90 @@
+"""The table of commands. The overview is printed straight from it: loading the parser would take most of its time."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from cyclopts import App
+
+
+class _Command(NamedTuple):
+    name: str
+    place: str
+    """Its module in this package, which is imported only to run it, and its name there."""
+    summary: str
+
+
+_GROUPS = {
+    "Build": (
+        _Command("build", "build:build", "Build a recipe into a store."),
+        _Command("refresh", "schedules:refresh", "Build a new dump, if there is one."),
+        _Command("serve", "schedules:serve", "Refresh a recipe on a schedule."),
+        _Command("tokenizer", "tokenizer:app", "Import, train, hash, compare and run tokenizers."),
+    ),
+    "Look": (
+        _Command("ls", "catalog:ls", "List the names in a store."),
+        _Command("show", "catalog:show", "Print an artifact's lineage, or a recipe that rebuilds it."),
+        _Command("log", "catalog:log", "Print a name's history."),
+        _Command("diff", "diff:diff", "Say what differs between two builds."),
+        _Command("report", "report:report", "Describe a dataset in one HTML page."),
+    ),
+    "Use": (
+        _Command("fetch", "fetch:fetch", "Check an artifact and write it as ordinary files."),
+        _Command("export", "export:export", "Write a dataset in the format of Megatron or nanoGPT."),
+    ),
+    "Check": (
+        _Command("verify", "verify:verify", "Check an artifact or a fetched folder against its digest."),
+        _Command("audit", "audit:audit", "Run the steps again from the raw bytes, and compare."),
+        _Command("prove", "proofs:prove", "Print a proof that one document is in a dataset."),
+        _Command("check-proof", "proofs:check_proof", "Check a proof offline, against a digest."),
+        _Command("keygen", "sign:keygen", "Make a key for signing."),
+        _Command("sign", "sign:sign", "Attach signed provenance to an artifact."),
+    ),
+    "Keep a store": (
+        _Command("ref", "upkeep:ref", "Promote, roll back or drop a name."),
+        _Command("copy", "upkeep:copy", "Mirror an artifact into another store."),
+        _Command("gc", "upkeep:gc", "Free what no ref needs."),
+    ),
+}
+
+_INTRODUCTION = """\
+Usage: veritok COMMAND [--store URL] [--json] [--debug]
+
+Turn Wikipedia dumps and your own text into a tokenizer and token shards that a
+stranger can check.
+
+Try: veritok build demo && veritok verify demo"""
+
+_NOTES = """\
+`veritok COMMAND --help` gives a command's options and an example, and
+`veritok --version` the release. --debug shows tracebacks.
+A REF is a name, a digest or a unique digest prefix.
+Exit codes: 0 done, 1 a check failed, 2 bad usage or input, 3 unreachable,
+4 not verified."""
+
+
+def overview() -> str:
+    groups = (
+        "\n".join([f"{title}:", *(f"  {command.name:<13}{command.summary}" for command in commands)])
+        for title, commands in _GROUPS.items()
+    )
+    return "\n\n".join([_INTRODUCTION, *groups, _NOTES])
+
+
+def make_app(invoked: str | None = None) -> "App":
+    from cyclopts import App, Parameter
+
+    app = App(
+        name="veritok",
+        help_format="plaintext",
+        default_parameter=Parameter(negative=(), show_default=_default_worth_showing),
+        result_action="return_value",
+    )
+    for name, place, summary in (command for commands in _GROUPS.values() for command in commands):
+        # A summary would replace the docstring, and its example, in the command's own --help.
+        listed: dict[str, Any] = {} if name == invoked else {"help": summary}
+        app.command(f"veritok.cli.{place}", name=name, **listed)
+    return app
+
+
+def _default_worth_showing(default: object) -> str | None:
+    return None if default is None or default is False or default == () else str(default)
