@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from veritok.tasks.extract.faults import FileFault
+from veritok.tasks.extract.segments import Piece
 
 _BLOCK = 0x314159265359
 _END = 0x177245385090
@@ -19,7 +20,10 @@ _CRC_BITS = 32
 
 _MAX_BLOCK_BYTES = 2 * 2**20  # twice what an encoder makes of 900 kB of noise
 _SCAN_BYTES = 2**17
-_OUTPUT_BYTES = 2**16  # small, as a unit needs only the start of the block after its last
+# Decoding a block and reading its text push each other out of the processor's cache, so they take long turns. But of
+# the block after its last, a unit needs only the start.
+_OWN_PIECE_BYTES = 2**21
+_LATER_PIECE_BYTES = 2**14
 
 _PADDING = re.compile(rb"\0*")
 _NEXT_STREAM = re.compile(rb"\0*BZh[1-9]")
@@ -33,18 +37,23 @@ class _Marker(NamedTuple):
     starts_block: bool
 
 
-def read_blocks(read: Read, size: int, start: int) -> Iterator[tuple[int, bytes]]:
-    """Decode from the first block that starts at or after byte `start`. Each piece comes with its block's offset."""
+def read_blocks(read: Read, size: int, start: int, stop: int) -> Iterator[Piece]:
+    """Decode from the first block that starts at or after byte `start`. Those that start before `stop` are own."""
     markers = _Markers(read, size, start)
     is_first = start > 0
     while marker := markers.at(0):
+        is_own = marker.bit // 8 < stop
         try:
-            pieces, spanned = _open_block(read, markers) if marker.starts_block else _pass_gap(read, markers)
+            if marker.starts_block:
+                pieces, spanned = _open_block(read, markers, _OWN_PIECE_BYTES if is_own else _LATER_PIECE_BYTES)
+            else:
+                _check_gap(read, markers)
+                pieces, spanned = iter(()), 1
         except FileFault:
             if not (is_first and _is_inside_block(read, size, marker)):
                 raise
             pieces, spanned = iter(()), 1
-        yield from ((marker.bit // 8, piece) for piece in pieces)
+        yield from (Piece(data, is_own) for data in pieces)
         markers.drop(spanned)
         is_first = False
 
@@ -85,7 +94,7 @@ def _scan(data: bytes, offset: int) -> list[_Marker]:
     return sorted(found)
 
 
-def _open_block(read: Read, markers: _Markers) -> tuple[Iterator[bytes], int]:
+def _open_block(read: Read, markers: _Markers, piece_bytes: int) -> tuple[Iterator[bytes], int]:
     """Start decoding the block at the first marker. Also returns how many markers lie in it, its own included."""
     first = markers.at(0)
     assert first is not None
@@ -96,19 +105,19 @@ def _open_block(read: Read, markers: _Markers) -> tuple[Iterator[bytes], int]:
             raise _cut_short(markers.size) if spanned == 1 else _corrupt(first.bit // 8)
         decoder = bz2.BZ2Decompressor()
         try:
-            piece = decoder.decompress(_as_stream(read, first.bit, following.bit), _OUTPUT_BYTES)
+            piece = decoder.decompress(_as_stream(read, first.bit, following.bit), piece_bytes)
         except OSError:
             continue
         if piece:
-            return _drain(decoder, piece, first.bit // 8), spanned
+            return _drain(decoder, piece, piece_bytes, first.bit // 8), spanned
     raise _corrupt(first.bit // 8)
 
 
-def _drain(decoder: bz2.BZ2Decompressor, piece: bytes, offset: int) -> Iterator[bytes]:
+def _drain(decoder: bz2.BZ2Decompressor, piece: bytes, piece_bytes: int, offset: int) -> Iterator[bytes]:
     yield piece
     try:
         while not decoder.eof and not decoder.needs_input:
-            yield decoder.decompress(b"", _OUTPUT_BYTES)
+            yield decoder.decompress(b"", piece_bytes)
     except OSError:
         raise _corrupt(offset) from None
     if not decoder.eof or decoder.unused_data:
@@ -125,7 +134,7 @@ def _as_stream(read: Read, start_bit: int, stop_bit: int) -> bytes:
     return b"BZh9" + stream.to_bytes(-(-length // 8))
 
 
-def _pass_gap(read: Read, markers: _Markers) -> tuple[Iterator[bytes], int]:
+def _check_gap(read: Read, markers: _Markers) -> None:
     """Between the end of a stream and the next marker there may be a header and nothing else, or a block was lost."""
     end, following = markers.at(0), markers.at(1)
     assert end is not None
@@ -134,7 +143,6 @@ def _pass_gap(read: Read, markers: _Markers) -> tuple[Iterator[bytes], int]:
     expected = _NEXT_STREAM if following else _PADDING
     if start > stop or not expected.fullmatch(read(start, stop - start)):
         raise _corrupt(start) if following else _cut_short(markers.size)
-    return iter(()), 1
 
 
 def _is_inside_block(read: Read, size: int, marker: _Marker) -> bool:
@@ -143,7 +151,9 @@ def _is_inside_block(read: Read, size: int, marker: _Marker) -> bool:
     while earlier.at(1) and marker not in (earlier.at(0), earlier.at(1)):
         earlier.drop(1)
     before = earlier.at(0)
-    return before is not None and before != marker and before.starts_block and _open_block(read, earlier)[1] == 2
+    if before is None or before == marker or not before.starts_block:
+        return False
+    return _open_block(read, earlier, _LATER_PIECE_BYTES)[1] == 2
 
 
 def _corrupt(offset: int) -> FileFault:

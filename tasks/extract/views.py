@@ -97,8 +97,7 @@ def read_pieces(store: Store, view: View, unit: Unit, unpacked: tuple[str, ...] 
     if view.is_decoded:
         return _cut((data for data, _ in _decoded(raw.blocks(), view.form, view.file.limit)), 0, unit)
     if view.form.compression == "bz2":
-        blocks = bz2_blocks.read_blocks(raw.read_at, view.file.size, unit.start)
-        return (Piece(data, offset < unit.stop) for offset, data in blocks)
+        return bz2_blocks.read_blocks(raw.read_at, view.file.size, unit.start, unit.stop)
     return _cut(raw.blocks(unit.start), unit.start, unit)
 
 

@@ -145,8 +145,8 @@ def decode_in_two(data, middle):
     def read(start, size):
         return data[start : start + size]
 
-    first = [piece for offset, piece in bz2_blocks.read_blocks(read, len(data), 0) if offset < middle]
-    return b"".join(first + [piece for _, piece in bz2_blocks.read_blocks(read, len(data), middle)])
+    units = (bz2_blocks.read_blocks(read, len(data), *bounds) for bounds in [(0, middle), (middle, len(data))])
+    return b"".join(piece.data for unit in units for piece in unit if piece.is_own)
 
 
 @pytest.mark.parametrize("marker", [BLOCK_MARKER, END_MARKER])
