@@ -7,9 +7,11 @@ from datetime import UTC, datetime
 from veritok.errors import ForbiddenError, InputError, IntegrityError
 from veritok.storage.backends import AbsentError, Backend
 from veritok.storage.records import MAX_RECORD_BYTES
+from veritok.storage.urls import redact
 
 MAX_ENTRIES = 100_000
 
+_SUSPICIOUS_LAG = 32
 _ENTRY = re.compile(r"/([0-9]{8})\.json\Z")
 
 
@@ -32,6 +34,8 @@ class Journal:
         try:
             while length <= MAX_ENTRIES and self._backend.exists(self.key(length + 1)):
                 length += 1
+                if length == hint + _SUSPICIOUS_LAG and self._backend.exists(self.key(0)):
+                    raise InputError(f"{redact(self._backend.url)} answers for every path, so it is not a store")
         except ForbiddenError:
             # Without the right to list, S3 answers 403 for a key that isn't there.
             if not hint:

@@ -12,6 +12,7 @@ Ages are measured by the store's clock alone, so machines needn't agree on the t
 
 import logging
 import os
+import re
 import secrets
 import sys
 import threading
@@ -35,6 +36,7 @@ EXPIRY_SECONDS = 300.0
 
 _POLL_SECONDS = 1.0
 _MAX_GRANT_BYTES = 4096
+_KEY = re.compile(rf"({LEASES}/(?:shared|exclusive)-[0-9a-f]{{32}})\.(?:json|beat)")
 
 
 class BusyError(UnreachableError):
@@ -100,9 +102,8 @@ class Lease:
     def _last_seen(self) -> dict[str, float]:
         seen: dict[str, float] = {}
         for listed in self._backend.list(LEASES):
-            stem, _, suffix = listed.key.rpartition(".")
-            if suffix in ("json", "beat"):
-                seen[stem] = max(seen.get(stem, 0.0), listed.modified)
+            if match := _KEY.fullmatch(listed.key):
+                seen[match[1]] = max(seen.get(match[1], 0.0), listed.modified)
         return seen
 
     def _ended(self, stem: str) -> bool:

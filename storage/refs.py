@@ -88,7 +88,8 @@ def set_ref(
 
 def names(store: Store) -> list[str]:
     """Every name that has a history, removed ones included."""
-    return sorted(filter(is_name, {listed.key.split("/")[1] for listed in store.backend.list(REFS)}))
+    folders = {listed.key.removeprefix(f"{REFS}/").rpartition("/")[0] for listed in store.backend.list(REFS)}
+    return sorted(filter(is_name, folders))
 
 
 def name_in(ref: str) -> str | None:
@@ -119,7 +120,19 @@ def resolve(store: Store, ref: str) -> str:
         return entry.target
     if match := _DIGEST_PREFIX.fullmatch(ref):
         return _expand(store, match[1])
-    raise NotFoundError(f"{store} has no ref named {ref!r}; `veritok ls` shows what a store holds")
+    raise unknown_name(store, ref)
+
+
+def find(store: Store, ref: str) -> str:
+    """Like `resolve`, but a full digest must be in the store. Its absence is a finding only to a check."""
+    digest = resolve(store, ref)
+    if parse_digest(ref) and not store.has(digest):
+        raise NotFoundError(f"{store} holds nothing with the digest {digest}; `veritok ls` shows what a store holds")
+    return digest
+
+
+def unknown_name(store: Store, name: str) -> NotFoundError:
+    return NotFoundError(f"{store} has no ref named {name!r}; `veritok ls` shows what a store holds")
 
 
 def _numbered(store: Store, last: RefEntry, number: int) -> RefEntry:

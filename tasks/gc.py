@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from veritok.errors import InputError, IntegrityError, NotFoundError, VeritokError
+from veritok.errors import InputError, IntegrityError, NotFoundError, UnsupportedError
 from veritok.storage import refs
 from veritok.storage.backends import AbsentError, Listed
 from veritok.storage.backends.folder import STAGING, FolderBackend
@@ -24,7 +24,11 @@ RELEASED = "released"
 _THREADS = 16
 _BATCH = 256
 _CONDITIONAL = ("Would release", "Would delete", "Would keep")
-_OBJECT_KEY = re.compile(rf"{OBJECTS}/[0-9a-f]{{2}}/[0-9a-f]{{64}}")
+_OWN_NAMES = {
+    OBJECTS: re.compile(r"/[0-9a-f]{2}/[0-9a-f]{64}"),
+    CACHE: re.compile(r"/[0-9a-f]{2}/[0-9a-f]{64}\.json"),
+    STAGING: re.compile(r"/[0-9a-f]{64}\.part"),
+}
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 
 
@@ -77,10 +81,10 @@ def gc(store: StoreLike = None, *, keep: int | None = None, names: Sequence[str]
     with exclusive_lease(opened, "gc") as lease:
         retentions = _retentions(opened, keep, names)
         needed = {key for retention in retentions for entry in retention.kept for key in _needed_by(opened, entry)}
-        stored = [listed for listed in opened.backend.list(OBJECTS) if _OBJECT_KEY.fullmatch(listed.key)]
+        stored = _own_files(opened, OBJECTS)
         objects = [listed for listed in stored if listed.key not in needed]
         entries = _stale_cache_entries(opened, needed)
-        scratch = [listed for listed in opened.backend.list(STAGING) if listed.key.endswith(".part")]
+        scratch = _own_files(opened, STAGING)
         if delete:
             _record_releases(opened, retentions)
             _delete(opened, lease, [*entries, *objects, *scratch])
@@ -96,10 +100,15 @@ def gc(store: StoreLike = None, *, keep: int | None = None, names: Sequence[str]
     )
 
 
+def _own_files(store: Store, folder: str) -> list[Listed]:
+    """A store can be the top of a bucket or of a project, where others keep files in a `cache` or `tmp` too."""
+    return [listed for listed in store.backend.list(folder) if _OWN_NAMES[folder].fullmatch(listed.key, len(folder))]
+
+
 def _retentions(store: Store, keep: int | None, chosen: Sequence[str]) -> list[_Retention]:
     names = refs.names(store)
     if unknown := sorted(set(chosen) - set(names)):
-        raise NotFoundError(f"{store} has no ref named {unknown[0]!r}; `veritok ls` shows what a store holds")
+        raise refs.unknown_name(store, unknown[0])
     return [_retention(store, name, keep if name in (chosen or names) else None) for name in names]
 
 
@@ -125,8 +134,8 @@ def _needed_by(store: Store, entry: refs.RefEntry) -> Iterator[str]:
             yield object_key(link.digest)
             if link.part == "manifest":
                 yield from (object_key(file) for run in read_runs(store, link.digest) for file in run.files.values())
-    except VeritokError as error:
-        kind = IntegrityError if isinstance(error, InputError) else type(error)
+    except (InputError, IntegrityError, UnsupportedError) as error:
+        kind = UnsupportedError if isinstance(error, UnsupportedError) else IntegrityError
         raise kind(
             f"nothing was deleted, as what {entry.name}@{entry.number} needs can't be worked out: {error}. Rebuild it, "
             "or let it go with `veritok ref rm` or --keep"
@@ -134,7 +143,7 @@ def _needed_by(store: Store, entry: refs.RefEntry) -> Iterator[str]:
 
 
 def _stale_cache_entries(store: Store, needed: set[str]) -> list[Listed]:
-    entries = list(store.backend.list(CACHE))
+    entries = _own_files(store, CACHE)
     with ThreadPoolExecutor(_THREADS) as pool:
         stale = list(pool.map(partial(_is_stale, store, needed), entries))
     return [entry for entry, is_stale in zip(entries, stale, strict=True) if is_stale]

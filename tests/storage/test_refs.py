@@ -106,3 +106,10 @@ def test_an_endless_journal_is_refused(store, tmp_path):
     (tmp_path / "refs/name/head").write_bytes(b"999999999")
     with pytest.raises(IntegrityError, match="more than the limit"):
         Journal(store.backend, "refs/name").read_all()
+
+
+def test_a_web_server_that_answers_every_path_is_found_out_early(static_server, tmp_path):
+    server = static_server(tmp_path)
+    server.fail(status=200, times=200)
+    with pytest.raises(InputError, match="answers for every path"):
+        refs.resolve(Store.open(server.url), "name")

@@ -56,7 +56,7 @@ def copy(
     if not target:
         raise InputError("a copy needs a target: a folder or an s3:// URL")
     source, mirror = Store.open(store), Store.open(target)
-    digest = refs.resolve(source, ref)
+    digest = refs.find(source, ref)
     name = refs.check_name(
         name or refs.name_asked(ref, digest) or f"{read_manifest(source, digest).kind}-{short(digest)}"
     )
@@ -64,7 +64,8 @@ def copy(
     links = list(reachable(source, digest))
     manifests = list(dict.fromkeys(link.digest for link in reversed(links) if link.part == "manifest"))
     objects = {link.digest for link in links if link.part not in left_out}
-    objects |= {file for manifest in manifests for run in read_runs(source, manifest) for file in run.files.values()}
+    imported = {file for manifest in manifests for run in read_runs(source, manifest) for file in run.files.values()}
+    objects.update(filter(source.has, imported))  # a run record outlives its files if `gc` once freed the tokenizer
 
     with shared_lease(mirror, f"copy of {name}") as lease:
         # As in a build: objects, then each manifest after all that it names, then the ref.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from veritok.errors import MissingObjectError, NotFoundError
+from veritok.errors import MissingObjectError
 from veritok.storage import refs
 from veritok.storage.graph import reachable
 from veritok.storage.leases import shared_lease
@@ -22,7 +22,7 @@ def set_ref(name: str, ref: str, store: StoreLike = None) -> RefMove:
     """Point `name` at what `ref` names, such as `simplewiki@3` to roll back. The store must hold all of it."""
     opened = Store.open(store)
     refs.check_name(name)
-    digest = refs.resolve(opened, ref)
+    digest = refs.find(opened, ref)
     with shared_lease(opened, f"ref set {name}") as lease:
         if not _is_whole(opened, digest):
             raise MissingObjectError(
@@ -37,7 +37,7 @@ def remove_ref(name: str, store: StoreLike = None) -> RefMove:
     """Drop a name. Its history stays, and so does its data until the next `gc`."""
     opened = Store.open(store)
     if refs.head(opened, name) is None:
-        raise NotFoundError(f"{opened} has no ref named {name!r}; `veritok ls` shows what a store holds")
+        raise refs.unknown_name(opened, name)
     return _move(opened, name, None)
 
 

@@ -65,3 +65,20 @@ def test_a_light_copy_says_what_it_lacks_and_can_be_copied_named_and_filled_in(s
 def test_a_copy_by_digest_gets_a_ref_too(store, builds, tmp_path):
     done = veritok.copy(builds[0].corpus, tmp_path / "mirror", store)
     assert refs.resolve(Store.open(tmp_path / "mirror"), done.name) == builds[0].corpus
+
+
+def test_imported_files_that_gc_has_freed_do_not_stop_a_copy(store, builds, tmp_path):
+    """The run record of the first import outlives its files, and the tokenizer comes back without them."""
+    other = Store.open(tmp_path / "other")
+    veritok.fetch(builds[0].tokenizer, tmp_path / "files", store)
+    digest = veritok.import_tokenizer(tmp_path / "files", other, name="mine").digest
+    veritok.remove_ref("mine", other)
+    veritok.gc(other, delete=True)
+    veritok.copy(builds[0].tokenizer, other, store, name="mine")
+    assert veritok.copy("mine", tmp_path / "mirror", other).digest == digest
+    assert support.run("verify", "mine", "--store", tmp_path / "mirror").code == 0
+
+
+def test_a_mistyped_digest_is_bad_input(store, tmp_path):
+    outcome = support.run("copy", "0" * 64, tmp_path / "mirror", "--store", store)
+    assert (outcome.code, "holds nothing with the digest" in outcome.err) == (2, True)

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 import veritok
@@ -91,3 +93,25 @@ def test_gc_on_s3(store, builds, s3_store):
         veritok.copy(entry, s3_store, store)
     veritok.gc(s3_store, keep=1, delete=True)
     assert objects(Store.open(s3_store)) == objects_of(store, builds[1])
+
+
+def test_files_of_others_in_the_stores_folder_are_left_alone(store):
+    """A store can be the top of a bucket or of a project, where these folders have other uses too."""
+    keys = "cache/notes.txt", "cache/ab/page.json", "tmp/film.part", "leases/flat.json", "refs/index.html", "objects/a"
+    for key in keys:
+        os.utime(support.write(store.backend.root / key, "mine"), (0, 0))
+    assert veritok.gc(store, keep=1, delete=True).objects
+    assert [key for key in keys if not store.backend.exists(key)] == []
+
+
+def test_unfinished_downloads_are_deleted(store):
+    part = support.write(store.backend.root / f"tmp/{'a' * 64}.part", "half")
+    assert (veritok.gc(store, delete=True).scratch_files, part.exists()) == (1, False)
+
+
+@pytest.mark.parametrize("status", [400, 403])
+def test_a_store_that_refuses_is_no_reason_to_let_a_ref_go(store, s3_proxy, status):
+    veritok.copy("test", s3_proxy.store, store)
+    s3_proxy.fail("/objects/", status=status)
+    outcome = support.run("gc", "--yes", "--store", s3_proxy.store)
+    assert (outcome.code, f"answered {status}" in outcome.err, "ref rm" in outcome.err) == (3, True, False)

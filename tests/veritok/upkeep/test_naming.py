@@ -20,6 +20,8 @@ def test_a_name_is_never_set_to_what_gc_has_freed(store, builds):
 
 
 def test_bad_names_and_targets_are_refused(store):
-    for arguments in ["set", "../up", "test"], ["set", "x", "absent"], ["set", "x", store.put(b"a")], ["rm", "absent"]:
+    for arguments in ["set", "../up", "test"], ["rm", "absent"]:
         assert support.run("ref", *arguments, "--store", store).code == 2
+    for target in "absent", store.put(b"a"), "0" * 64:
+        assert support.run("ref", "set", "x", target, "--store", store).code == 2
     assert refs.names(store) == ["test"]
