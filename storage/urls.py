@@ -12,6 +12,7 @@ _SCHEME = re.compile(r"([a-z][a-z0-9+.-]+)(?:://|::)", re.ASCII | re.IGNORECASE)
 _QUERY = re.compile(r"\?(?=[^/?=]+=)")  # outside the web, any other question mark is a glob's
 _URL_IN_TEXT = re.compile(r"[a-z][a-z0-9+.-]+://\S+", re.ASCII | re.IGNORECASE)
 _USER = re.compile(r"://(?:[^/?#]*|[^/:@\[]+:(?!:|[0-9]+[/?#])[^@]*)@")  # a secret can hold a slash
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 def scheme_of(url: str) -> str:
@@ -57,14 +58,17 @@ def split_s3_url(url: str) -> tuple[str, dict[str, Any]]:
     """Split `s3://bucket/path?endpoint=URL&profile=NAME&region=NAME&anonymous=true` into a path and s3fs options."""
     place, query = split_query(url)
     path = place.partition("://")[2]
-    if _USER.search(url):
+    given = parse_qsl(query[1:], keep_blank_values=True)
+    if any(map(_USER.search, [place, *(value for _, value in given)])):
         raise InputError(f"{redact(url)} holds credentials: put them in the AWS environment or a profile instead")
     if not path.partition("/")[0]:
         raise InputError(f"{redact(url)} names no bucket: write s3://bucket/path")
     # The listing cache would hide what other writers add.
     options: dict[str, Any] = {"use_listings_cache": False}
-    for key, value in parse_qsl(query[1:]):
+    for key, value in given:
         match key:
+            case "endpoint" | "profile" | "region" if not value:  # the default would be another service or account
+                raise InputError(f"{redact(url)} has the option {key} without a value")
             case "endpoint":
                 options["endpoint_url"] = value
             case "profile":
@@ -72,7 +76,9 @@ def split_s3_url(url: str) -> tuple[str, dict[str, Any]]:
             case "region":
                 options["client_kwargs"] = {"region_name": value}
             case "anonymous":
-                options["anon"] = value.lower() in ("true", "yes", "1")
+                if value.lower() not in _TRUTHS:
+                    raise InputError(f"{redact(url)} has the option anonymous, which must be true or false")
+                options["anon"] = _TRUTHS[value.lower()]
             case _:
                 raise InputError(
                     f"{redact(url)} has the option {key!r}; an S3 URL takes endpoint, profile, region and anonymous"

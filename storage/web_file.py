@@ -1,5 +1,6 @@
 """Reading one file from a web server that may be busy, stall, hang up, or ignore `Range`."""
 
+import hashlib
 import os
 import re
 import time
@@ -38,7 +39,18 @@ class WebFile:
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Generator[bytes, None, None]:
         """A range of the file, cut short at its end. Raises `AbsentError` if the server has no such file."""
-        return patience.resuming(lambda position: self._attempt(position, stop), start)
+        yielded = hashlib.sha256()
+
+        def read_from(position: int) -> Iterator[bytes]:
+            # If the server names no version, only the bytes themselves can show that it is still the same file.
+            if self._lacks_version and self._hash(start, position) != yielded.digest():
+                raise self._changed()
+            for block in self._attempt(position, stop):
+                if self._lacks_version:
+                    yielded.update(block)
+                yield block
+
+        return patience.resuming(read_from, start)
 
     def exists(self) -> bool:
         def ask() -> bool:
@@ -49,6 +61,16 @@ class WebFile:
             return patience.retrying(ask)
         except AbsentError:
             return False
+
+    @property
+    def _lacks_version(self) -> bool:
+        return self._steady and self.version is None
+
+    def _hash(self, start: int, stop: int) -> bytes:
+        hasher = hashlib.sha256()
+        for block in self._attempt(start, stop):
+            hasher.update(block)
+        return hasher.digest()
 
     def _attempt(self, start: int, stop: int | None) -> Iterator[bytes]:
         if stop is not None and stop <= start:
@@ -81,7 +103,7 @@ class WebFile:
     def _check_version(self, response: httpx.Response) -> None:
         version = response.headers.get("ETag") or response.headers.get("Last-Modified")
         if self._steady and self.version not in (None, version):
-            raise ChangedError(self._failure("it changed while it was being read; run the command again"))
+            raise self._changed()
         self.version = version
 
     @contextmanager
@@ -119,6 +141,9 @@ class WebFile:
         elif wait:
             _quiet_until[host] = time.monotonic() + wait
         raise TransientError(failure, retry_after=wait)
+
+    def _changed(self) -> ChangedError:
+        return ChangedError(self._failure("it changed while it was being read; run the command again"))
 
     def _failure(self, reason: str) -> str:
         return f"can't read {redact(self.url)}: {reason}"

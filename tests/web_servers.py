@@ -122,11 +122,11 @@ class FaultyServer:
 
 
 class StaticServer(FaultyServer):
-    """Serves a folder, with `Range` unless `ranges` is turned off. It lists no folder."""
+    """Serves a folder, with `Range` and `ETag` unless `ranges` or `versions` is turned off. It lists no folder."""
 
     def __init__(self, root):
         self.root = Path(root)
-        self.ranges = True
+        self.ranges = self.versions = True
         super().__init__()
 
     def respond(self, request, _):
@@ -134,7 +134,7 @@ class StaticServer(FaultyServer):
         if not path.is_file():
             return self.list_folder(path)
         data = path.read_bytes()
-        headers = {"ETag": f'"{path.stat().st_mtime_ns}-{len(data)}"'}
+        headers = {"ETag": f'"{path.stat().st_mtime_ns}-{len(data)}"'} if self.versions else {}
         wanted = re.fullmatch(r"bytes=(\d+)-(\d*)", request.headers.get("Range", ""))
         if not (wanted and self.ranges):
             return 200, headers, data

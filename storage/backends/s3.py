@@ -6,7 +6,7 @@ objects publish a partial upload when they are collected, and its `exists` takes
 
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -16,7 +16,7 @@ import s3fs
 from botocore import exceptions as boto
 from fsspec.asyn import sync
 
-from veritok.errors import ForbiddenError, InputError, UnreachableError
+from veritok.errors import ForbiddenError, InputError, UnreachableError, VeritokError
 from veritok.storage import patience
 from veritok.storage.backends.base import AbsentError, Backend, Listed, rechunk
 from veritok.storage.patience import TransientError
@@ -27,12 +27,13 @@ PART_BYTES = 32 * 2**20
 
 _READ_BYTES = 8 * 2**20
 _BUSY_CODES = ("ConditionalRequestConflict", "IncompleteBody", "RequestTimeout", "SlowDown")
+_BAD_TOKEN_CODES = ("ExpiredToken", "InvalidToken")  # these come with 400, not 403
 
 
 class _RefusalError(UnreachableError):
     """An answer that some requests expect, such as that there is no such key."""
 
-    def __init__(self, message: str, code: str) -> None:
+    def __init__(self, message: str, code: str = "") -> None:  # unpickling passes the message alone
         super().__init__(message)
         self.code = code
 
@@ -141,8 +142,10 @@ class S3Backend(Backend):
         if key is not None:
             arguments["Key"] = self._prefix + key
         action = "read" if operation.startswith(("get", "head", "list")) else "write"
-        with self._errors(f"can't {action} {redact(self.url).rstrip('/')}/{key or ''}"):
+        try:
             return sync(self._system.loop, self._request, operation, arguments)
+        except (boto.ClientError, boto.BotoCoreError, aiohttp.ClientError, OSError, ValueError) as error:
+            raise translate(error, f"can't {action} {redact(self.url).rstrip('/')}/{key or ''}") from None
 
     async def _request(self, operation: str, arguments: dict[str, Any]) -> Any:
         await self._system.set_session()
@@ -153,30 +156,30 @@ class S3Backend(Backend):
                 return {**answer, "Body": await answer["Body"].read()}
         return answer
 
-    @contextmanager
-    def _errors(self, failure: str) -> Iterator[None]:
-        try:
-            yield
-        except boto.ClientError as error:
-            raise self._answered(failure, error) from None
-        except (boto.NoCredentialsError, boto.PartialCredentialsError):
-            hint = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or add ?profile=NAME or ?anonymous=true to the URL"
-            raise ForbiddenError(f"{failure}: no credentials were found; {hint}") from None
-        except (boto.ProfileNotFound, boto.ParamValidationError, ValueError) as error:
-            raise InputError(f"{failure}: {redact(' '.join(str(error).split()))}") from None
-        except (boto.BotoCoreError, aiohttp.ClientError, OSError) as error:
-            reason = redact(str(error)) or "the server was silent"
-            raise TransientError(f"{failure}: {reason}", reached=not isinstance(error, boto.ConnectionError)) from None
 
-    def _answered(self, failure: str, error: boto.ClientError) -> UnreachableError:
-        # Only the code is passed on: the text of a refusal can quote the access key.
-        code = str(error.response.get("Error", {}).get("Code"))
-        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-        message = f"{failure}: the server answered {status}" + ("" if code == str(status) else f" {code}")
-        if status in (401, 403):
-            return ForbiddenError(f"{message}; check the credentials, and their rights to this bucket")
-        if code == "NoSuchBucket":
-            return UnreachableError(f"{failure}: there is no bucket named {self._bucket}; create it first")
-        if status == 429 or (status >= 500 and status not in (501, 507)) or code in _BUSY_CODES:
-            return TransientError(message)
-        return _RefusalError(message, code)
+def translate(error: BaseException, failure: str) -> VeritokError:
+    """What one of the libraries' errors means. `failure` says what couldn't be done."""
+    match error:
+        case boto.ClientError():
+            return _answered(error, failure)
+        case boto.NoCredentialsError() | boto.PartialCredentialsError():
+            hint = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or add ?profile=NAME or ?anonymous=true to the URL"
+            return ForbiddenError(f"{failure}: no credentials were found; {hint}")
+        case boto.ProfileNotFound() | boto.ParamValidationError() | ValueError():
+            return InputError(f"{failure}: {redact(' '.join(str(error).split()))}")
+    reason = redact(str(error)) or "the server was silent"
+    return TransientError(f"{failure}: {reason}", reached=not isinstance(error, boto.ConnectionError))
+
+
+def _answered(error: boto.ClientError, failure: str) -> UnreachableError:
+    # Only the code is passed on: the text of a refusal can quote the access key.
+    code = str(error.response.get("Error", {}).get("Code"))
+    status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+    message = f"{failure}: the server answered {status}" + ("" if code == str(status) else f" {code}")
+    if status in (401, 403) or code in _BAD_TOKEN_CODES:
+        return ForbiddenError(f"{message}; check the credentials, and their rights to this bucket")
+    if code == "NoSuchBucket":
+        return UnreachableError(f"{failure}: there is no such bucket; create it first")
+    if status == 429 or (status >= 500 and status not in (501, 507)) or code in _BUSY_CODES:
+        return TransientError(message)
+    return _RefusalError(message, code)

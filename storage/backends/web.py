@@ -11,7 +11,7 @@ from veritok.storage.web_file import WebFile
 
 class WebBackend(Backend):
     def __init__(self, url: str) -> None:
-        self.url = url.rstrip("/")
+        self.url = url
 
     def stream(self, key: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         return WebFile(join(self.url, key)).blocks(start, stop)

@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from veritok.configs.loading import SHIPPED
 from veritok.configs.recipe import FileSettings
 from veritok.errors import InputError
+from veritok.storage import patience
 from veritok.storage.backends import AbsentError
 from veritok.storage.digests import PREFIX, hex_of, parse_digest
 from veritok.storage.urls import redact, scheme_of, split_query
@@ -45,7 +46,7 @@ def _expand(text: str, folder: Path) -> list[Origin]:
     if is_web(text):
         return [Origin(text, unquote(redact(text).partition("?")[0].rstrip("/").rpartition("/")[2]))]
     try:
-        return _expand_url(text)
+        return patience.retrying(lambda: _expand_url(text))
     except AbsentError:
         raise InputError(f"{redact(text)}: no such file") from None
 
@@ -60,12 +61,19 @@ def _expand_path(path: Path, folder: Path) -> list[Origin]:
     # A file whose own name has brackets is not a glob.
     if os.path.lexists(folder / path) or not glob.has_magic(str(path)):
         return [_local(folder / path)]
-    # A broken link stays in the list, to be reported: skipping it would silently drop a part.
-    matches = {folder / match for match in glob.glob(str(path), root_dir=folder, recursive=True)}
-    found = [_local(match) for match in sorted(matches, key=os.fsencode) if not match.is_dir()]
+    # A shut folder and a broken link are both reported: skipping either would silently drop a part.
+    for searched in filter(glob.has_magic, map(str, [path, *path.parents] if path.name == "**" else path.parents)):
+        for match in _glob(searched, folder):
+            if match.is_dir() and not os.access(match, os.R_OK | os.X_OK):
+                raise InputError(f"can't read {match}, where {path} could match: permission denied")
+    found = [_local(match) for match in _glob(str(path), folder) if not match.is_dir()]
     if not found:
         raise InputError(f"no file matches {folder / path}")
     return found
+
+
+def _glob(pattern: str, folder: Path) -> list[Path]:
+    return sorted({folder / match for match in glob.glob(pattern, root_dir=folder, recursive=True)}, key=os.fsencode)
 
 
 def _local(path: Path) -> Origin:
@@ -84,7 +92,7 @@ def _local(path: Path) -> Origin:
 
 def _expand_url(url: str) -> list[Origin]:
     with file_system(url) as (system, path):
-        if not glob.has_magic(path):
+        if not glob.has_magic(path) or ("[" in path and _is_there(system, path)):
             entry = system.info(path)
             if entry["type"] == "directory":
                 raise InputError(f"{redact(url)} is a folder, not a file: name its files with a glob that ends in /*")
@@ -94,6 +102,15 @@ def _expand_url(url: str) -> list[Origin]:
     if not names:
         raise InputError(f"no file matches {redact(url)}")
     return [_remote(_with_path(url, path, name), name, matches[name]) for name in names]
+
+
+def _is_there(system: Any, path: str) -> bool:
+    """fsspec's own `exists` takes any failure for a no."""
+    try:
+        system.info(path)
+    except FileNotFoundError:
+        return False
+    return True
 
 
 def _remote(url: str, path: str, entry: dict[str, Any]) -> Origin:

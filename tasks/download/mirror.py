@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from veritok.configs.recipe import SourceSettings
 from veritok.errors import InputError, UnreachableError
+from veritok.storage import patience
 from veritok.storage.backends import AbsentError
 from veritok.storage.urls import join, redact
 from veritok.tasks.download.origins import Located, Origin
@@ -52,7 +53,7 @@ def _classic_parts(folder: str) -> list[Origin] | None:
     files = {name: file for name, file in job.files.items() if "-index" not in name}
     if unchecked := [name for name, file in files.items() if file.sha1 is None]:
         raise _malformed(url, f"it gives no SHA-1 for {unchecked[0][:200]}")
-    return [Origin(join(folder, name), name, file.size, sha1=file.sha1) for name, file in files.items()]
+    return [Origin(join(folder, name), name, file.size, sha1=file.sha1, is_listed=True) for name, file in files.items()]
 
 
 def _content_parts(folder: str) -> list[Origin] | None:
@@ -63,7 +64,7 @@ def _content_parts(folder: str) -> list[Origin] | None:
         raise _malformed(url, "it stops in the middle of a line")
     for number, line in enumerate(listing.splitlines(), 1):
         if match := _CHECKSUM_LINE.fullmatch(line.strip()):
-            parts.append(Origin(join(folder, match[2]), match[2], sha256=match[1].lower()))
+            parts.append(Origin(join(folder, match[2]), match[2], sha256=match[1].lower(), is_listed=True))
         elif line.strip():
             raise _malformed(url, f"line {number} is not a checksum and a name")
     return [part for part in parts if part.name.endswith(".bz2")]
@@ -164,9 +165,13 @@ def _list_folder(url: str) -> list[str]:
     if is_web(url):
         names = re.findall(r"""href\s*=\s*["']?([^"'\s>]+)""", _read_listing(join(url, "")), re.IGNORECASE)
     else:
-        with file_system(url) as (system, path):
-            names = system.ls(path, detail=False)
+        names = patience.retrying(lambda: _list_through_fsspec(url))
     return [name.rstrip("/").rpartition("/")[2] for name in names]
+
+
+def _list_through_fsspec(url: str) -> list[str]:
+    with file_system(url) as (system, path):
+        return list(system.ls(path, detail=False))
 
 
 def _read_listing(url: str) -> str:

@@ -17,6 +17,8 @@ class Origin:
     sha1: str | None = None
     sha256: str | None = None
     """Like `sha1`, bare lower-case hex, published by the mirror or pinned in the recipe."""
+    is_listed: bool = False
+    """Whether a mirror's listing names it. If it is missing, the mirror is then at fault, and not the recipe."""
 
     @property
     def has_checksum(self) -> bool:

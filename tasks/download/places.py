@@ -70,7 +70,7 @@ def _read_path(path: Path, start: int) -> Iterator[bytes]:
 
 @contextmanager
 def file_system(url: str) -> Iterator[tuple[Any, str]]:
-    """The fsspec file system for a URL, and the path within it. Its failures become veritok's."""
+    """The fsspec file system for a URL, and the path within it. Its failures become veritok's, some transient."""
     try:
         yield _open_file_system(url)
     except VeritokError:
@@ -78,6 +78,11 @@ def file_system(url: str) -> Iterator[tuple[Any, str]]:
     except FileNotFoundError:
         raise AbsentError(redact(url)) from None
     except Exception as error:  # each fsspec plug-in has exceptions of its own
+        if scheme_of(url) == "s3":
+            from veritok.storage.backends.s3 import translate
+
+            answer = error.__cause__ if isinstance(error, OSError) else None  # s3fs wraps the server's answer
+            raise translate(answer or error, f"can't read {redact(url)}") from None
         kind = ForbiddenError if isinstance(error, PermissionError) else UnreachableError
         raise kind(f"can't read {redact(url)}: {redact(str(error)) or type(error).__name__}") from None
 

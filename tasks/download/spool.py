@@ -78,7 +78,7 @@ def spool_for(store: Store, origin: Origin) -> Iterator[Spool]:
 def spool_folder(store: Store) -> Path:
     """Not the system's temporary folder: that is often held in memory, and a part can be 3 GB."""
     if scratch := os.environ.get("VERITOK_SCRATCH"):
-        return Path(scratch, "downloads")
+        return Path(scratch, "downloads").expanduser()
     if isinstance(store.backend, FolderBackend):
         return store.backend.root / STAGING
     cache = os.environ.get("VERITOK_CACHE") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "veritok")

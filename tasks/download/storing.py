@@ -154,6 +154,6 @@ def _reporting_absence(origin: Origin) -> Iterator[None]:
     try:
         yield
     except AbsentError:
-        if origin.sha1:  # only a mirror's listing gives one
+        if origin.is_listed:
             raise UnreachableError(f"the mirror lists {redact(origin.url)} but doesn't have it; try later") from None
         raise InputError(f"{redact(origin.url)}: no such file") from None

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import pytest
 from tests.servers import ACCESS_KEY, BUCKET, SECRET_KEY, free_port
 from veritok.errors import ForbiddenError, InputError, UnreachableError
 from veritok.storage.backends import AbsentError, Backend, open_backend, s3
-from veritok.storage.urls import redact
+from veritok.storage.urls import redact, split_s3_url
 
 DATA = bytes(range(256)) * 40
 MIB = 2**20
@@ -148,8 +149,10 @@ def test_a_refusal_is_never_reported_as_missing(remote, status, error):
     backend, server = remote
     server.fail(status=status, times=float("inf"))
     for attempt in backend.read, backend.exists:
-        with pytest.raises(error, match=str(status)):
+        with pytest.raises(error, match=str(status)) as refusal:
             attempt("a/key")
+        # That is how it gets from a worker to the driver.
+        assert str(pickle.loads(pickle.dumps(refusal.value))) == str(refusal.value)
 
 
 @pytest.mark.parametrize("url", ["http://127.0.0.1:{}", "s3://bucket/path?endpoint=http://127.0.0.1:{}"])
@@ -183,7 +186,7 @@ def test_a_full_disk_leaves_nothing_behind(tmp_path, monkeypatch):
 
 
 def test_a_missing_bucket_is_not_an_empty_store(s3_endpoint):
-    with pytest.raises(UnreachableError, match="no bucket named absent"):
+    with pytest.raises(UnreachableError, match=r"s3://absent/.* no such bucket"):
         open_backend(f"s3://absent/path?endpoint={s3_endpoint}").read("a/key")
 
 
@@ -222,6 +225,7 @@ def test_each_url_can_name_a_profile_of_its_own(s3_store, tmp_path, monkeypatch)
         "s3://KEY:hun/hunter2@bucket/path",
         "s3://bucket/path?secret=hunter2",
         "s3://bucket/path?endpoint=http://KEY:hunter2@127.0.0.1:1",
+        "s3://bucket/path?endpoint=http%3A%2F%2FKEY%3Ahunter2%40127.0.0.1%3A1",
     ],
 )
 def test_credentials_in_an_s3_url_are_refused_without_being_repeated(url):
@@ -243,3 +247,15 @@ def test_credentials_in_an_s3_url_are_refused_without_being_repeated(url):
 )
 def test_urls_are_shown_without_secrets(text, shown):
     assert redact(text) == shown
+
+
+@pytest.mark.parametrize("query", ["endpoint=", "region=x&profile=", "region=x&anonymous", "anonymous=ture"])
+def test_an_option_without_a_usable_value_is_refused(query):
+    """An unset shell variable must not send the requests to the default service, or under the default account."""
+    with pytest.raises(InputError, match="option"):
+        split_s3_url(f"s3://bucket/path?{query}")
+
+
+def test_a_profile_can_be_named_like_an_address():
+    _, options = split_s3_url("s3://bucket/path?endpoint=http://127.0.0.1:1&profile=me@example.org")
+    assert (options["endpoint_url"], options["profile"]) == ("http://127.0.0.1:1", "me@example.org")

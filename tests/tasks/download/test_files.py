@@ -4,6 +4,7 @@ import zipfile
 
 import pytest
 
+from tests import support
 from veritok.configs.recipe import FileSettings
 from veritok.errors import InputError, IntegrityError
 from veritok.storage.backends import open_backend
@@ -88,8 +89,33 @@ def test_files_come_from_s3_by_glob(tmp_path, store, s3_store):
             find(tmp_path, join(s3_store, path))
 
 
+@pytest.mark.usefixtures("no_waiting")
+@pytest.mark.parametrize(
+    ("path", "names"), [("*", ["a1.txt", "a[1].txt"]), ("a[1].txt", ["a[1].txt"]), ("a[0-9].txt", ["a1.txt"])]
+)
+def test_files_are_found_on_a_busy_s3_as_on_a_disk(tmp_path, s3_proxy, path, names):
+    for name in "a1.txt", "a[1].txt":
+        open_backend(s3_proxy.store).write(name, [b""])
+    s3_proxy.fail(status=503, times=2)
+    assert [origin.name for origin in find(tmp_path, join(s3_proxy.store, path))] == names
+
+
 def test_files_come_from_any_file_system_of_fsspec(tmp_path, store):
     with zipfile.ZipFile(tmp_path / "texts.zip", "w") as archive:
         archive.writestr("b.txt", "second")
         archive.writestr("a.txt", "first")
     assert contents(store, find(tmp_path, f"zip://*.txt::{tmp_path}/texts.zip")) == [b"first", b"second"]
+
+
+@pytest.mark.parametrize("pattern", ["*/*.txt", "**/*.txt", "**", "*/a.txt"])
+def test_a_folder_that_cannot_be_read_is_not_passed_over(tmp_path, pattern):
+    if os.geteuid() == 0:
+        pytest.skip("root can read anything")
+    for name in "open", "shut":
+        support.write(tmp_path / name / "a.txt", name)
+    (tmp_path / "shut").chmod(0)
+    try:
+        with pytest.raises(InputError, match=r"can't read .*shut"):
+            find(tmp_path, pattern)
+    finally:
+        (tmp_path / "shut").chmod(0o700)

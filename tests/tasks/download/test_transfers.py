@@ -1,6 +1,7 @@
 import hashlib
 import random
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -108,9 +109,8 @@ def test_retry_after_is_honoured(mirror, store):
         ({"status": 429, "headers": {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}}, "asked for a pause"),
     ],
 )
-def test_a_lasting_fault_fails_the_download(mirror, store, fault, complaint, monkeypatch):
+def test_a_lasting_fault_fails_the_download(mirror, store, origin, fault, complaint, monkeypatch):
     monkeypatch.setenv("VERITOK_TIMEOUT", "0.3")
-    _, [origin] = offer(mirror, [DATA])
     monkeypatch.setenv("VERITOK_RETRIES", "1")
     mirror.fail(".xml", times=ALWAYS, **fault)
     with pytest.raises(UnreachableError, match=complaint):
@@ -155,6 +155,25 @@ def test_an_unpinned_url_is_fetched_each_time_and_never_spliced(static_server, s
     interrupt(store, origin)
     (tmp_path / "a.txt").write_bytes(DATA[::-1] + b"!")
     assert fetched(store, origin) == DATA[::-1] + b"!"
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+@pytest.mark.parametrize("later", [DATA, DATA[::-1], DATA[:10]], ids=["same", "changed", "shorter"])
+def test_a_server_that_gives_no_version_cannot_splice_two_files(static_server, store, tmp_path, ranges, later):
+    server = static_server(tmp_path)
+    server.ranges, server.versions = ranges, False
+    (tmp_path / "a.txt").write_bytes(DATA)
+    server.fail(cut_after=20_000)
+
+    def change_it(amount):
+        if amount and len(server.requests) == 1:
+            (tmp_path / "a.txt").write_bytes(later)
+
+    fetch = partial(download, store, Origin(f"{server.url}/a.txt", "a.txt"), change_it)
+    if later != DATA:
+        with pytest.raises(UnreachableError, match="changed while"):
+            fetch()
+    assert store.get(fetch()[0].digest) == later
 
 
 def test_a_pinned_url_is_not_fetched_if_the_store_has_its_bytes(static_server, store, tmp_path):
