@@ -5,6 +5,7 @@ bytes methods and patterns know only ASCII, so the output can't follow the inter
 that UTF-8 never uses make markers that no page can forge.
 
 Patterns repeat a group with `(?>(?:…)*)`, never possessively: Python 3.11.0 and its first updates match those wrongly.
+Frequent tests read `ord("<") in text`, or use `find`: given bytes, `in` first raises and catches an error of its own.
 """
 
 from veritok.tasks.wikitext.cleaner import Cleaner

@@ -14,23 +14,17 @@ def find_spans(text: bytes) -> list[Span]:
     spans: list[Span] = []
     # For each run of opening braces: where it starts, how many are unpaired, and how many spans came before it.
     stack: list[tuple[int, int, int]] = []
-    closing = 0
-    opening = _OPENING.search(text)
-    while opening or stack:
-        if not stack and opening:
-            closing = opening.start()
-        closing = text.find(b"}}", closing)
-        if closing < 0:
-            break
-        while opening and (start := opening.start()) < closing:
-            end = opening.end()
-            stack.append((start, end - start, len(spans)))
-            opening = _OPENING.search(text, end)
-        start, unpaired, before = stack.pop()
-        width = 3 if unpaired > 2 and text.startswith(b"}}}", closing) else 2
-        unpaired -= width
-        closing += width
-        spans[before:] = [(start + unpaired, closing, width, spans[before:])]
-        if unpaired > 1:
-            stack.append((start, unpaired, before))
+    position = 0
+    # The empty run at the end closes what the last one opened.
+    for run_start, run_end in [*map(re.Match.span, _OPENING.finditer(text)), (len(text), len(text))]:
+        while stack and (closing := text.find(b"}}", position, run_start)) >= 0:
+            start, unpaired, before = stack.pop()
+            width = 3 if unpaired > 2 and text.startswith(b"}}}", closing) else 2
+            unpaired -= width
+            position = closing + width
+            spans[before:] = [(start + unpaired, position, width, spans[before:])]
+            if unpaired > 1:
+                stack.append((start, unpaired, before))
+        stack.append((run_start, run_end - run_start, len(spans)))
+        position = run_end
     return spans

@@ -24,7 +24,7 @@ class Call:
         number = 0
         for part in parts:
             name, equals, value = part.partition(b"=")
-            if equals and b"[[" not in name:
+            if equals and name.find(b"[[") < 0:
                 self.arguments[name.strip(BLANK)] = value.strip()
             else:
                 number += 1
@@ -50,8 +50,8 @@ Rule: TypeAlias = Callable[[Call], bytes]
 def split_arguments(body: bytes) -> list[bytes]:
     """Split at each pipe that is not inside a link or variant markup."""
     pieces = body.split(b"|")
-    has_variants = b"-{" in body
-    if b"[[" not in body and not has_variants:
+    has_variants = ord("{") in body and b"-{" in body
+    if ord("[") not in body and not has_variants:
         return pieces
     parts = []
     start = depth = 0

@@ -40,7 +40,7 @@ class Cleaner:
         literals = Literals()
         # With a newline before every line, a pattern for the start of a line has a literal to search for.
         text = b"\n" + wikitext.encode(errors="ignore")
-        if b"\r" in text:
+        if ord("\r") in text:
             text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         text = resolve_extensions(text, literals)
         text = Expander(text, title.encode(errors="ignore"), self._rulebook, self.unknown_templates).expand()

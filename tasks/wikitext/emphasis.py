@@ -26,7 +26,7 @@ def remove_emphasis(text: bytes) -> bytes:
 
 def _resolve_line(line: bytes) -> bytes:
     """The line without its emphasis. Seams keep the apostrophes that stay from forming new runs."""
-    if b"''''" not in line and line.count(b"'''") % 2 == 0:
+    if line.find(b"''''") < 0 and line.count(b"'''") % 2 == 0:
         return line.replace(b"'''", b"")
     pieces = _RUN.split(line)
     lengths = [len(run) for run in pieces[1::2]]

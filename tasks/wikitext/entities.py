@@ -21,7 +21,7 @@ _NO_BREAK_SPACE = re.compile("\u00a0".encode())
 
 def decode_entities(text: bytes) -> bytes:
     """Replace each valid character reference by its character, once: `&amp;lt;` gives `&lt;`."""
-    if b"&" not in text:
+    if ord("&") not in text:
         return text
     pieces = _REFERENCE.split(text)
     pieces[1::2] = map(_character, pieces[1::2])
@@ -31,7 +31,7 @@ def decode_entities(text: bytes) -> bytes:
 def fold_spaces(text: bytes) -> bytes:
     """Make tabs and no-break spaces plain ones."""
     text = text.replace(b"\t", b" ")
-    return _NO_BREAK_SPACE.sub(_SPACE, text) if b"\xc2" in text else text
+    return _NO_BREAK_SPACE.sub(_SPACE, text) if 0xC2 in text else text
 
 
 @lru_cache(maxsize=4096)

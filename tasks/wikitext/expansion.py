@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from typing import Final
 
 from veritok.tasks.wikitext.braces import Span, find_spans
 from veritok.tasks.wikitext.calls import Call, split_arguments
@@ -13,6 +14,11 @@ _MAX_DEPTH = 40
 # A rule may repeat an argument, and nesting it would then double the text at each level.
 _MAX_GROWTH = 8
 _GROWTH_ALLOWANCE = 1024
+
+# Reading a member from its enum is slow, and would be done for every template.
+_SILENT: Final = Verdict.SILENT
+_UNKNOWN: Final = Verdict.UNKNOWN
+_NOT_A_NAME: Final = Verdict.NOT_A_NAME
 
 _FRACTION = re.compile(rb"[0-9]++/")
 _PROTECT = bytes.maketrans(b"|=", PIPE + EQUALS)
@@ -29,7 +35,7 @@ class Expander:
         self._unknown = unknown
 
     def expand(self) -> bytes:
-        if b"{" not in self._text:
+        if ord("{") not in self._text:
             return self._text
         return self._expand_range(0, len(self._text), find_spans(self._text), depth=0)
 
@@ -63,14 +69,14 @@ class Expander:
         else:
             head = self._text[start : end if pipe < 0 else pipe]
         entry = self._rulebook.find(head)
-        if entry.rule is Verdict.SILENT:
+        if entry.rule is _SILENT:
             return GAP
-        if entry.rule is Verdict.UNKNOWN:
+        if entry.rule is _UNKNOWN:
             self._unknown[entry.name] += 1
             return GAP
         if body is None:
             body = self._expand_range(start, end, inner, depth + 1)
-        if entry.rule is Verdict.NOT_A_NAME:
+        if entry.rule is _NOT_A_NAME:
             return b"{{%b}}" % body
 
         parts = split_arguments(body.partition(b":")[2]) if entry.is_function else split_arguments(body)[1:]

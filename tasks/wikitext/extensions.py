@@ -11,7 +11,9 @@ _HIDDEN = frozenset(
     b"includeonly indicator inputbox categorytree charinsert dynamicpagelist quiz rss youtube style script".split()
 )
 _SHOWN = frozenset(b"nowiki pre syntaxhighlight source math chem ce".split())
-_OPENING = re.compile(rb"<(?:!--|(?i:(%b))(?=[\s/>])([^<>]*+)>)" % b"|".join(sorted(_HIDDEN | _SHOWN)))
+# Each name that is tried costs time, so closing tags and those of one letter try none, and the commonest comes first.
+_NAMES = b"|".join(sorted(_HIDDEN | _SHOWN, key=lambda name: (name != b"ref", name)))
+_OPENING = re.compile(rb"<(?:!--|(?=[a-zA-Z]{2})(?i:(%b))(?=[\s/>])([^<>]*+)>)" % _NAMES)
 _REST_OF_LINE = re.compile(rb"[ \t]*+\n")
 _NOWIKI_TAG = re.compile(rb"</?nowiki>")
 _TEX_COMMENT = re.compile(rb"%(?<!\\%)(?<![0-9]%)(?<![0-9] %)[^\n]*+")
@@ -25,6 +27,8 @@ _NOTES_BESIDE_A_SPACE = re.compile(
 
 def resolve_extensions(text: bytes, literals: Literals) -> bytes:
     """Drop comments, references and media, and move code and formulas into `literals`."""
+    if ord("<") not in text:
+        return text
     pieces = []
     position = 0
     # Remembering what never closes spares a search to the end of the page for each later opening.
@@ -45,7 +49,7 @@ def resolve_extensions(text: bytes, literals: Literals) -> bytes:
         pieces += before, GAP if name in _HIDDEN else _render(name, attributes, content, literals)
     pieces.append(text[position:])
     text = b"".join(pieces)
-    return _NOTES_BESIDE_A_SPACE.sub(b"", text) if GAP in text else text
+    return _NOTES_BESIDE_A_SPACE.sub(b"", text) if ord(GAP) in text else text
 
 
 @cache

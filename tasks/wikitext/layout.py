@@ -22,14 +22,14 @@ _EDGE = BLANK + BREAK + ITEM
 _AROUND_A_HEADING = b" " + GAP
 _SPECIAL_STARTS = frozenset(ITEM + GAP + b"= ")
 # As numbers, bytes are compared and searched for several times faster.
-_GAP, _ITEM, _MISSING = GAP + ITEM + MISSING
+_GAP, _ITEM, _MISSING, _SPACE = GAP + ITEM + MISSING + b" "
 # The kinds of block. A heading's kind is its level, from 1 to 6.
 _PARAGRAPH, _LIST_ITEM = 0, -1
 
 
 def remove_switches(text: bytes) -> bytes:
     """Drop the magic words, such as __NOTOC__. Other words between underscores, such as __FILE__, are text."""
-    return _SWITCH.sub(b"", text) if b"_" in text else text
+    return _SWITCH.sub(b"", text) if ord("_") in text else text
 
 
 def mark_items(text: bytes) -> bytes:
@@ -40,7 +40,7 @@ def mark_items(text: bytes) -> bytes:
 def lay_out(text: bytes) -> bytes:
     lines = close_harmless_gaps(fold_spaces(text) + b"\n").split(b"\n")
     text = _SPACES.sub(b" ", b"".join(_blocks(lines)).replace(SEAM, b""))
-    if BREAK in text:
+    if ord(BREAK) in text:
         text = b"\n".join(filter(None, [line.strip(b" ") for line in text.split(BREAK)]))
     return text.lstrip(b"\n" + INDENT).replace(INDENT, b" ")
 
@@ -64,10 +64,11 @@ def _blocks(lines: list[bytes]) -> list[bytes]:
             headings.append((kind, block))
             before_item = b"\n\n"
         elif block:
-            if headings:
-                shown += [b"\n\n" + heading for _, heading in headings if heading]
-                headings.clear()
-            shown += before_item if kind == _LIST_ITEM else b"\n\n", block
+            while headings:
+                if heading := headings.pop(0)[1]:
+                    shown.append(b"\n\n" + heading)
+            shown.append(before_item if kind == _LIST_ITEM else b"\n\n")
+            shown.append(block)
             before_item = b"\n" if kind == _LIST_ITEM else b"\n\n"
     return shown
 
@@ -83,7 +84,7 @@ def _join_paragraphs(lines: list[bytes]) -> Iterator[tuple[int, bytes]]:
             continue
         elif line[0] == _ITEM:
             block = _LIST_ITEM, line
-        elif line.startswith(b" "):
+        elif line[0] == _SPACE:
             # Preformatted text keeps its lines, as a list does.
             block = _LIST_ITEM, _keep_indent(line)
         elif heading := _HEADING.fullmatch(line.strip(_AROUND_A_HEADING)):

@@ -43,18 +43,19 @@ _CLAUSE_END = re.compile(rb"([,;] |%b)" % _any_of(_COMMAS[2:]))
 
 def close_harmless_gaps(text: bytes) -> bytes:
     """A quick pass over the page, which spares `mend` most of its work."""
-    return _HARMLESS.sub(b"", text)
+    return _HARMLESS.sub(b"", text) if ord(GAP) in text else text
 
 
 def mend(block: bytes) -> bytes:
     """Close the gaps in one paragraph, heading or list item."""
-    if MISSING in block:
+    if ord(MISSING) in block:
         for aside in _ASIDES:
             block = aside.sub(_without_missing_values, block)
         block = block.replace(MISSING, GAP)
     first, *rest = block.replace(SEAM, b"").split(GAP)
     mended = bytearray(first)
-    for piece in rest:
+    # A run of gaps is one gap.
+    for piece in filter(None, rest):
         _join(mended, piece)
     if rest and not rest[-1].strip() and _trim(mended):
         _drop_last(mended, _COMMAS + _DASHES)

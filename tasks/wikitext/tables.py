@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from veritok.tasks.wikitext.markers import GAP
 
-_WIKI_EDGE = re.compile(rb"\n[ \t:%b]*+(?:<(?:center|div)\b[^<>\n]*+>[ \t]*+)?(?:(\{\|)|\|\})" % GAP)
+_WIKI_EDGE = re.compile(rb"\n[ \t:%b]*+(?:<(?:center|div)\b[^<>\n]*+>[ \t]*+|)(?:(\{\|)|\|\})" % GAP)
 _HTML_EDGE = re.compile(rb"<(?:([tT](?i:able))\b[^<>]*+|/[tT](?i:able)\s*+)>")
 _ROW = rb"\n[ \t:%b]*+(?:[|!]|\{\|)[^\n]*+" % GAP
 _ROWS = re.compile(rb"%b(?>(?:%b)*)" % (_ROW, _ROW))
@@ -15,14 +15,14 @@ _ROW_SIGN = re.compile(rb"\n *+\|(?:[-+} ]|[^|\n]*+(?![^\n])|[^\n]*+\n)|\|\||!!|
 
 def remove_tables(text: bytes) -> bytes:
     """Drop every table that has both its ends."""
-    if b"{" in text:
+    if ord("{") in text:
         text = _remove_paired(text, _WIKI_EDGE.finditer(text))
-    return _remove_paired(text, _HTML_EDGE.finditer(text)) if b"<" in text else text
+    return _remove_paired(text, _HTML_EDGE.finditer(text)) if ord("<") in text else text
 
 
 def remove_stray_rows(text: bytes) -> bytes:
     """Drop the rows of a table that a template opened or closed, or that was never closed. Prose among them stays."""
-    if b"|" not in text:
+    if ord("|") not in text:
         return text
     return _ROWS.sub(lambda rows: b"\n" if _ROW_SIGN.search(rows[0]) else rows[0], text)
 

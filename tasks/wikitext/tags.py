@@ -35,14 +35,14 @@ _ALREADY_RAISED = frozenset(sign.encode() for sign in "®™©°ºª*†‡′�
 
 def resolve_tags(text: bytes, ordinal_suffixes: Set[bytes]) -> bytes:
     """Drop the tags, break lines at blocks, and write raised and lowered text so that it can't be misread."""
-    if b"<" not in text:
+    if ord("<") not in text:
         return text
     text = _UNSEEN.sub(SEAM, text)
     if b"</poem>" in text:
         text = _POEM.sub(lambda poem: poem[0].replace(b"\n", BREAK), text)
     text = _TAG.sub(lambda tag: _REPLACEMENTS.get(tag[1].lower(), tag[0]), text)
     for _ in range(_MAX_NESTING):
-        if b"<" not in text:
+        if ord("<") not in text:
             return text
         text, count = _SCRIPT.subn(lambda script: _render_script(script, ordinal_suffixes), text)
         if not count:
