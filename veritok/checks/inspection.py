@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal, Self, TypeVar
 
@@ -63,6 +63,15 @@ class Problem:
         return f"{self.what}{'' if is_named else f' ({self.digest})'}: {self.message}"
 
 
+@dataclass(frozen=True)
+class _Tokens:
+    shards: tuple[TokenShard, ...]
+    schema: pa.Schema
+    rules: rows.TokenRules | None
+    unknown: list[int] = field(default_factory=list)
+    """How many unknown tokens each shard that has passed holds."""
+
+
 class Inspection:
     """Manifests are read on the calling thread, and shards and raw files on the pool, one to a thread."""
 
@@ -104,38 +113,30 @@ class Inspection:
             rules = rows.TokenRules(dataset, bundle.vocabulary)
         corpus = self._record(dataset.corpus, "corpus manifest", CorpusManifest)
         text = self._corpus_shards(corpus) if corpus else None
-        unknown = self._start_token_shards(digest, dataset, text, rules)
+        tokens = None
+        if listed := self._record(dataset.shards, "list of token shards", ShardList[TokenShard]):
+            claim(claims.of_token_shards(dataset, listed.shards))
+            tokens = _Tokens(listed.shards, token_schema(dataset.id_type), rules)
+            if text is None or not claim(claims.of_both_shard_lists(listed.shards, text)):
+                _results([self._pool.submit(self._token_shard, tokens, n) for n in range(len(listed.shards))])
+                tokens = None
         if corpus:
             claim(claims.of_dataset_and_corpus(dataset, corpus))
-            self._corpus(dataset.corpus, corpus, text)
-        if counts := _results(unknown):
-            claim(claims.agree("the number of unknown tokens", dataset.unknown_count, sum(counts)))
-
-    def _start_token_shards(
-        self, digest: str, dataset: DatasetManifest, text: Sequence[CorpusShard] | None, rules: rows.TokenRules | None
-    ) -> list[Future[int | None]]:
-        listed = self._record(dataset.shards, "list of token shards", ShardList[TokenShard])
-        if not listed:
-            return []
-        claim = partial(self._claims, digest, "dataset manifest")
-        claim(claims.of_token_shards(dataset, listed.shards))
-        if text is not None and not claim(claims.of_both_shard_lists(listed.shards, text)):
-            text = None
-        check = partial(self._token_shard, token_schema(dataset.id_type), rules)
-        return [
-            self._pool.submit(check, number, start, shard, text[number] if text else None)
-            for number, (start, shard) in enumerate(with_starts(listed.shards))
-        ]
+            self._corpus(dataset.corpus, corpus, text, tokens)
+        if tokens and len(tokens.unknown) == len(tokens.shards):
+            claim(claims.agree("the number of unknown tokens", dataset.unknown_count, sum(tokens.unknown)))
 
     def _corpus_shards(self, corpus: CorpusManifest) -> tuple[CorpusShard, ...] | None:
         listed = self._record(corpus.shards, "list of corpus shards", ShardList[CorpusShard])
         return listed.shards if listed else None
 
-    def _corpus(self, digest: str, corpus: CorpusManifest, shards: tuple[CorpusShard, ...] | None) -> None:
+    def _corpus(
+        self, digest: str, corpus: CorpusManifest, shards: tuple[CorpusShard, ...] | None, tokens: _Tokens | None = None
+    ) -> None:
         claim = partial(self._claims, digest, "corpus manifest")
         files = [self._pool.submit(self._raw_file, what, file) for what, file in raw_files(corpus)]
         ledger = self._record(corpus.ledger_shards, "list of ledger shards", ShardList[Shard])
-        documents = self._start(self._corpus_shard, shards or ())
+        documents = self._start(partial(self._corpus_shard, tokens), shards or ())
         drops = self._start(self._ledger_shard, ledger.shards if ledger else ())
 
         claim(claims.of_corpus(corpus))
@@ -168,11 +169,14 @@ class Inspection:
             rows.require(listed in (None, hashes), "its chunks don't hash to its chunk list")
         return None if listed is None else file
 
-    def _corpus_shard(self, number: int, start: int, shard: CorpusShard) -> rows.Tally | None:
-        self._leaves(number, start, shard)
+    def _corpus_shard(self, tokens: _Tokens | None, number: int, start: int, shard: CorpusShard) -> rows.Tally | None:
+        """The token shard of the same number is checked here too, as it rests on the same index and leaves."""
+        leaves = self._leaves(number, start, shard)
         index, tally = self._index(number, shard)
         with self._reading(shard.data, f"corpus shard {number}", "text"):
-            rows.check_text(shard, start, TableFile(self._store, shard.data, CORPUS).groups(), index)
+            rows.check_text(shard, start, TableFile(self._store, shard.data, CORPUS).groups(), index, leaves)
+        if tokens:
+            self._token_shard(tokens, number, start, index, leaves)
         return tally
 
     def _leaves(self, number: int, start: int, shard: CorpusShard) -> list[bytes] | None:
@@ -193,21 +197,18 @@ class Inspection:
 
     def _token_shard(
         self,
-        schema: pa.Schema,
-        rules: rows.TokenRules | None,
+        tokens: _Tokens,
         number: int,
-        start: int,
-        shard: TokenShard,
-        text: CorpusShard | None,
-    ) -> int | None:
-        """How many unknown tokens it has. If what its rows rest on is at fault, only its digest can be checked."""
-        leaves = self._leaves(number, start, text) if text else None
-        index = self._index(number, text)[0] if text else None
+        start: int = 0,
+        index: pa.Table | None = None,
+        leaves: list[bytes] | None = None,
+    ) -> None:
+        """If what its rows rest on is at fault, only its digest and its columns can be checked."""
+        shard = tokens.shards[number]
         with self._reading(shard.data, f"token shard {number}"):
-            file = TableFile(self._store, shard.data, schema)
-            if rules and leaves is not None and index is not None:
-                return rules.check(shard, start, file.groups(), index, leaves)
-        return None
+            file = TableFile(self._store, shard.data, tokens.schema)
+            if tokens.rules and leaves is not None and index is not None:
+                tokens.unknown.append(tokens.rules.check(shard, start, file.groups(), index, leaves))
 
     def _record(self, digest: str, what: str, kind: type[R]) -> R | None:
         with self._reading(digest, what):

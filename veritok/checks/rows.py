@@ -58,17 +58,21 @@ def check_index(shard: CorpusShard, index: pa.Table) -> Tally:
     return tally
 
 
-def check_text(shard: CorpusShard, start: int, groups: Iterable[pa.Table], index: pa.Table | None) -> None:
+def check_text(
+    shard: CorpusShard, start: int, groups: Iterable[pa.Table], index: pa.Table | None, stored: list[bytes] | None
+) -> None:
+    """`index` and the `stored` leaves are given if they have passed their own checks."""
     leaves: list[bytes] = []
     for group in groups:
         _require_values(group, ("id", "source", "title", "url", "text"))
-        require(group["source"].to_pylist() == _sources_of(group), "an id doesn't start with its row's source")
+        require(group["source"].equals(_sources_of(group)), "an id doesn't start with its row's source")
         if index is not None:
             own = (group["id"], group["title"], pc.binary_length(group["text"]).cast(pa.int64()))
             listed = index.slice(len(leaves), group.num_rows).columns
             require(all(map(pa.ChunkedArray.equals, own, listed)), "its ids, titles or sizes differ from its index")
         leaves += text_leaves(group, shard.split)
-    check_leaves(shard, start, leaves)
+    if leaves != stored:
+        check_leaves(shard, start, leaves)
 
 
 def check_ledger(shard: Shard, start: int, groups: Iterable[pa.Table]) -> Tally:
@@ -76,9 +80,8 @@ def check_ledger(shard: Shard, start: int, groups: Iterable[pa.Table]) -> Tally:
     tally = Tally()
     for group in groups:
         _require_values(group, ("id", "source", "reason"))
-        sources = group["source"].to_pylist()
-        tally.runs += _runs(sources)
-        tally.reasons.update(zip(sources, group["reason"].to_pylist(), strict=True))
+        tally.runs += _runs(group["source"])
+        tally.reasons.update(zip(group["source"].to_pylist(), group["reason"].to_pylist(), strict=True))
         leaves += ledger_leaves(group)
     check_leaves(shard, start, leaves)
     return tally
@@ -147,12 +150,14 @@ def _require_values(table: pa.Table, columns: Iterable[str]) -> None:
         require(not table[name].null_count, f"its column {name} holds nulls")
 
 
-def _sources_of(table: pa.Table) -> list[str]:
-    return [id_.partition(":")[0] for id_ in table["id"].to_pylist()]
+def _sources_of(table: pa.Table) -> pa.ChunkedArray:
+    """What each row's id has before its first colon."""
+    return pc.list_element(pc.split_pattern(table["id"], ":", max_splits=1), 0)
 
 
-def _runs(values: Iterable[str]) -> list[tuple[str, int]]:
-    return [(value, sum(1 for _ in run)) for value, run in groupby(values)]
+def _runs(column: pa.ChunkedArray) -> list[tuple[str, int]]:
+    runs = pc.run_end_encode(column.combine_chunks())
+    return list(zip(runs.values.to_pylist(), np.diff(runs.run_ends.to_numpy(), prepend=0).tolist(), strict=True))
 
 
 def _joined(runs: Iterable[tuple[str, int]]) -> list[tuple[str, int]]:
