@@ -159,8 +159,8 @@ def _with_folder(report: Verification, folder: str, trusted: bool) -> Verificati
     except IntegrityError as error:
         found = [Problem.of(error, "folder", None)]
     # A bad shard has been reported as an object already, under its file's name.
-    known = [problem.message for problem in report.problems]
-    return _with_problems(report, (new for new in found if not any(old.startswith(new.what) for old in known)))
+    named = {problem.message.partition(": ")[0] for problem in report.problems}
+    return _with_problems(report, (new for new in found if new.what not in named))
 
 
 def _file_problems(check: folders.FolderCheck) -> Iterator[Problem]:

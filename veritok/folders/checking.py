@@ -9,7 +9,7 @@ from veritok.errors import IntegrityError
 from veritok.folders import layout
 from veritok.folders.card import is_reworded
 from veritok.folders.opening import FetchedStore, open_folder
-from veritok.folders.staging import file_names
+from veritok.folders.staging import file_names, is_litter
 from veritok.storage.digests import PREFIX, digest_of, expected_digest
 from veritok.storage.records import MAX_RECORD_BYTES
 
@@ -43,11 +43,16 @@ def check_folder(path: str | os.PathLike[str], expect: str | None = None) -> Fol
     present = set(file_names(folder))
     changed = {name for name in wanted.keys() & present if file_digest(folder / name) != wanted[name]}
     reworded = {name for name in changed & {layout.CARD} if is_reworded(_read_card(folder / name), derived[name])}
+    extra = present - wanted.keys()
+    litter = {name for name in extra if is_litter(folder / name)}
     return FolderCheck(
         changed=tuple(sorted(changed - reworded)),
         missing=tuple(sorted(wanted.keys() - present)),
-        extra=tuple(sorted(present - wanted.keys())),
-        unchecked=tuple(f"the prose of {name}, which another release worded; its header is right" for name in reworded),
+        extra=tuple(sorted(extra - litter)),
+        unchecked=(
+            *(f"the prose of {name}, which another release worded; its header is right" for name in reworded),
+            *(f"{name}, a file manager's own file, which is no part of the artifact" for name in sorted(litter)),
+        ),
     )
 
 

@@ -11,6 +11,7 @@ from veritok.errors import InputError
 from veritok.folders.locks import locked
 
 _STAGING = ".veritok-partial"
+_LITTER = frozenset({".DS_Store", "Thumbs.db", "desktop.ini"})
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,18 @@ def file_names(folder: Path) -> list[str]:
         links = [name for name in folders if Path(parent, name).is_symlink()]
         names += [Path(parent, name).relative_to(folder).as_posix() for name in (*files, *links)]
     return sorted(names)
+
+
+def is_litter(path: Path) -> bool:
+    """Whether this is what a file manager leaves in a folder that it has shown.
+
+    The name alone won't do: pointed at a folder, pyarrow and Spark read a Parquet file called `Thumbs.db` as rows.
+    """
+    if path.name not in _LITTER or path.is_symlink() or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 4, 0))
+        return file.read() != b"PAR1"
 
 
 def write_file(path: Path, blocks: Iterable[bytes]) -> None:
@@ -82,7 +95,7 @@ def _check_replaceable(target: Path, kind: FolderKind) -> None:
     if not target.is_dir():
         raise InputError(f"{target} is a file: give a new or empty folder")
     was_ours = (target / kind.marker).exists() or (target / _STAGING / kind.marker).exists()
-    names = (name for name in file_names(target) if not name.startswith(f"{_STAGING}/"))
+    names = (name for name in file_names(target) if not (name.startswith(f"{_STAGING}/") or is_litter(target / name)))
     if foreign := [name for name in names if not (was_ours and kind.owns(name))]:
         shown = min(foreign, key=lambda name: name.startswith("."))  # one that `ls` shows, if there is any
         raise InputError(f"{target} holds {shown}, which `{kind.command}` didn't write: give a new or empty folder")

@@ -293,6 +293,10 @@ class TestFetchedFolder:
         assert "part-00000" in str(found[0])
         assert "part-00099" in str(found[1])
 
+    def test_an_extra_file_is_named_though_its_name_starts_that_of_a_bad_shard(self, folder):
+        (folder / "train/part-00000.parquet").rename(folder / "train/part")
+        assert [problem.what for problem in problems(folder)] == ["token shard 0", "train/part"]
+
     def test_another_dataset_fails(self, forger, honest, tmp_path):
         folder = veritok.fetch(forger.publish(), tmp_path / "fetched", forger.store).folder
         with pytest.raises(IntegrityError, match="not the expected"):

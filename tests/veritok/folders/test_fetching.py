@@ -105,6 +105,15 @@ def test_a_users_files_are_never_replaced(stories, tmp_path, earlier_fetch, name
     assert contents(tmp_path) == before
 
 
+@pytest.mark.parametrize("earlier_fetch", [False, True])
+def test_what_a_file_manager_leaves_doesnt_stop_a_fetch(stories, tmp_path, earlier_fetch):
+    if earlier_fetch:
+        veritok.fetch(stories.corpus, tmp_path, stories.store)
+    (tmp_path / ".DS_Store").write_bytes(b"\0\0\0\1Bud1")
+    veritok.fetch("stories", tmp_path, stories.store)
+    assert check_folder(tmp_path, stories.dataset).ok
+
+
 @pytest.mark.parametrize(("target", "message"), [("file", "is a file"), ("file/below", "can't write")])
 def test_a_file_in_the_way_is_a_clear_error(stories, tmp_path, target, message):
     (tmp_path / "file").touch()

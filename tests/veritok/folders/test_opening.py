@@ -108,3 +108,18 @@ def test_the_cards_wording_changes_only_with_its_number(tmp_path):
     store = Path(__file__).parents[2] / "fixtures/format-1/store"
     text = (veritok.fetch("tiny", tmp_path, store).folder / "README.md").read_bytes()
     assert (card.WORDING, hashlib.sha256(text).hexdigest()[:16]) == (1, "3ba6921579cb9e51")
+
+
+def test_what_a_file_manager_leaves_is_named_and_fails_nothing(stories, folder):
+    names = [".DS_Store", "tokenizer/desktop.ini", "train/Thumbs.db"]
+    for name, data in zip(names, [b"\0\0\0\1Bud1", b"", b"\xd0\xcf\x11\xe0"], strict=True):
+        (folder / name).write_bytes(data)
+    notes = veritok.verify(folder, expect=stories.dataset).unchecked
+    assert [note.partition(",")[0] for note in notes if "file manager" in note] == names
+
+
+@pytest.mark.parametrize("name", ["train/Thumbs.db", "train/._part-00000.parquet", "train/.DS_Store/part.parquet"])
+def test_rows_under_a_file_managers_name_are_extra(folder, name):
+    (folder / name).parent.mkdir(exist_ok=True)
+    shutil.copy(folder / "train/part-00000.parquet", folder / name)
+    assert check_folder(folder).extra == (name,)
