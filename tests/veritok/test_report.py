@@ -143,6 +143,14 @@ def test_the_command_reports_on_a_fetched_folder(stories, fetched_stories, tmp_p
     assert len(Page(path.read_text("utf-8")).samples) == 4
 
 
+def test_a_link_is_written_through_and_stays_a_link(stories, tmp_path):
+    (tmp_path / "page.html").touch()
+    (tmp_path / "link").symlink_to("page.html")
+    veritok.write_report("stories", tmp_path / "link", stories.store)
+    assert (tmp_path / "link").is_symlink()
+    assert stories.dataset in (tmp_path / "page.html").read_text("utf-8")
+
+
 def test_a_tokenizer_or_a_folder_to_write_to_is_refused(stories, tmp_path):
     with pytest.raises(InputError, match="is a tokenizer"):
         veritok.write_report(stories.tokenizer, tmp_path / "report.html", stories.store)

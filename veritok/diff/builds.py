@@ -8,10 +8,11 @@ from typing import Literal, Self
 from pydantic import JsonValue
 
 from veritok.arguments import whole_number
+from veritok.catalog import Lineage, roots_of
 from veritok.diff.documents import Corpus, DocumentDiff, diff_documents
 from veritok.errors import InputError
 from veritok.folders import locate
-from veritok.storage.manifests import CorpusManifest, DatasetManifest, TokenizerManifest, read_manifest
+from veritok.storage.manifests import CorpusManifest, DatasetManifest
 from veritok.storage.store import Store, StoreLike
 from veritok.tasks.tokenizer.bundle import TokenizerBundle
 from veritok.tokenizer.diff import TokenizerDiff, diff_bundles
@@ -59,19 +60,17 @@ class _Build:
     @classmethod
     def open(cls, ref: str | os.PathLike[str], location: StoreLike) -> Self:
         store, digest = locate(ref, location)
-        match manifest := read_manifest(store, digest):
-            case TokenizerManifest():
-                raise InputError(f"{ref} is a tokenizer, which has no documents: use `veritok tokenizer diff`")
-            case CorpusManifest():
-                return cls(store, digest, manifest, None)
-        return cls(store, digest, store.get_record(manifest.corpus, CorpusManifest), manifest)
+        lineage = Lineage.read(store, digest)
+        if not lineage.corpus:
+            raise InputError(f"{ref} is a tokenizer, which has no documents: use `veritok tokenizer diff`")
+        return cls(store, digest, lineage.corpus, lineage.dataset)
 
     def facts(self, with_tokens: bool) -> dict[str, dict[str, JsonValue]]:
         corpus = self.corpus
         facts: dict[str, dict[str, JsonValue]] = {
             "recipe": dict(corpus.recipe),
             "versions": corpus.model_dump(include={"steps", "rules"}),
-            "roots": {"raw": corpus.raw.root, "text": corpus.text.root, "ledger": corpus.ledger.root},
+            "roots": dict(roots_of(corpus)),
             "counts": corpus.counts.model_dump(),
         }
         if with_tokens and (dataset := self.dataset):

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import jinja2
 import pyarrow.compute as pc
-import tomli_w
 
 from veritok.arguments import output_path
+from veritok.catalog import Lineage, as_toml
 from veritok.errors import InputError
 from veritok.folders import locate
 from veritok.folders.card import licenses
@@ -20,15 +20,7 @@ from veritok.report.charts import Histogram, bars
 from veritok.report.tokens import token_facts
 from veritok.storage import refs
 from veritok.storage.digests import short
-from veritok.storage.manifests import (
-    CorpusManifest,
-    DatasetManifest,
-    TemplateCounts,
-    TokenizerManifest,
-    corpus_shards,
-    ledger_shards,
-    read_manifest,
-)
+from veritok.storage.manifests import CorpusManifest, TemplateCounts, corpus_shards, ledger_shards
 from veritok.storage.store import Store, StoreLike
 from veritok.storage.tables import INDEX, LEDGER, TableFile
 from veritok.storage.urls import scheme_of
@@ -58,17 +50,16 @@ def write_report(
 
 
 def render(store: Store, digest: str, name: str) -> str:
-    manifest = read_manifest(store, digest)
-    if isinstance(manifest, TokenizerManifest):
+    lineage = Lineage.read(store, digest)
+    dataset, corpus = lineage.dataset, lineage.corpus
+    if not corpus:
         raise InputError(f"{name} is a tokenizer, which has no documents: name a dataset or a corpus")
-    dataset = manifest if isinstance(manifest, DatasetManifest) else None
-    corpus = manifest if isinstance(manifest, CorpusManifest) else store.get_record(manifest.corpus, CorpusManifest)
     sizes, first_id = _text_sizes(store, corpus)
     templates = sum(map(Counter, store.get_record(corpus.templates, TemplateCounts).sources.values()), Counter[str]())
     return _template().render(
         name=name,
         digest=digest,
-        kind=manifest.kind,
+        kind=(dataset or corpus).kind,
         dataset=dataset,
         corpus=corpus,
         sources=list(zip(corpus.sources, licenses(corpus), strict=True)),
@@ -78,7 +69,7 @@ def render(store: Store, digest: str, name: str) -> str:
         sizes=sizes,
         tokens=token_facts(store, dataset, corpus) if dataset else None,
         templates=bars(templates, _TEMPLATES),
-        recipe=tomli_w.dumps(corpus.recipe | (dataset.recipe if dataset else {})),
+        recipe=as_toml(lineage.recipe()),
         commands=_commands(store, digest, first_id if dataset else None),
     )
 
@@ -127,11 +118,11 @@ def _commands(store: Store, digest: str, document: str | None) -> dict[str, str]
 
 
 def _replace(path: Path, data: bytes) -> None:
-    if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be renamed over
-        path.write_bytes(data)
-        return
     staged = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
+        if path.is_symlink() or (path.exists() and not path.is_file()):  # /dev/stdout must not be renamed over
+            path.write_bytes(data)
+            return
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             staged.write_bytes(data)
