@@ -1,6 +1,6 @@
 """The Parquet files of a store: their columns, how they are written, and the leaves of their rows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 
@@ -47,6 +47,20 @@ def put_table(store: Store, schema: pa.Schema, groups: Iterable[pa.Table]) -> st
     return store.put(sink.getvalue().to_pybytes())
 
 
+def regroup(tables: Iterable[pa.Table], weigh: Callable[[pa.Table], int], weight: int) -> Iterator[pa.Table]:
+    """Join consecutive tables until they have this weight."""
+    held: list[pa.Table] = []
+    total = 0
+    for table in tables:
+        held.append(table)
+        total += weigh(table)
+        if total >= weight:
+            yield pa.concat_tables(held)
+            held, total = [], 0
+    if held:
+        yield pa.concat_tables(held)
+
+
 class TableFile:
     """A Parquet object that has passed its digest check and has the expected columns."""
 
@@ -66,6 +80,13 @@ class TableFile:
 
     def groups(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         return (self.group(number, columns) for number in range(len(self.group_rows)))
+
+    def where(self, wanted: npt.NDArray[np.bool_], columns: Sequence[str]) -> Iterator[pa.Table]:
+        """The rows that a mask over the whole file picks, group by group. A group without any is not decoded."""
+        for number, mask in enumerate(np.split(wanted, np.cumsum(self.group_rows, dtype=np.int64)[:-1])):
+            if mask.any():
+                group = self.group(number, columns)
+                yield group if mask.all() else group.filter(mask)
 
     def rows(self, start: int, stop: int) -> pa.Table:
         """A run of rows, for which only the row groups that hold it are decoded."""

@@ -31,7 +31,7 @@ class Sample:
         with ThreadPoolExecutor(min(threads, _MAX_READERS)) as pool:
             if sum(shard.text_bytes for shard in train) > sample_bytes:
                 chosen[_left_out(store, train, sample_bytes, pool)] = False
-            masks = _split(chosen, [shard.rows for shard in train])
+            masks = np.split(chosen, np.cumsum([shard.rows for shard in train], dtype=np.int64)[:-1])
             self._texts = [group for groups in pool.map(partial(_read, store), train, masks) for group in groups]
 
     def __iter__(self) -> Iterator[str]:
@@ -54,10 +54,4 @@ def _left_out(store: Store, shards: list[CorpusShard], sample_bytes: int, pool: 
 def _read(store: Store, shard: CorpusShard, chosen: Mask) -> list[pa.ChunkedArray]:
     if not chosen.any():
         return []
-    file = TableFile(store, shard.data, CORPUS)
-    masks = enumerate(_split(chosen, file.group_rows))
-    return [file.group(number, ["text"])["text"].filter(mask) for number, mask in masks if mask.any()]
-
-
-def _split(mask: Mask, lengths: list[int]) -> list[Mask]:
-    return np.split(mask, np.cumsum(lengths, dtype=np.int64)[:-1])
+    return [group["text"] for group in TableFile(store, shard.data, CORPUS).where(chosen, ["text"])]

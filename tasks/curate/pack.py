@@ -1,8 +1,7 @@
 """Writing the shards of the corpus and of the ledger from the units that they draw on."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -10,7 +9,7 @@ from veritok.storage.digests import Digest
 from veritok.storage.manifests import CorpusShard, Shard, Split, subtree_hashes
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
-from veritok.storage.tables import CORPUS, INDEX, LEDGER, TableFile, ledger_leaves, put_table, text_leaves
+from veritok.storage.tables import CORPUS, INDEX, LEDGER, TableFile, ledger_leaves, put_table, regroup, text_leaves
 from veritok.tasks.curate.screen import VERDICTS
 from veritok.tasks.extract.steps import RECORDS
 from veritok.tasks.step import Job, Step
@@ -42,7 +41,8 @@ def pack_corpus(store: Store, job: PackJob) -> CorpusShard:
     indexes: list[pa.Table] = []
 
     def groups() -> Iterator[pa.Table]:
-        for group in _regroup(table for part in job.parts for table in _documents(store, part, job.split)):
+        tables = (table for part in job.parts for table in _documents(store, part, job.split))
+        for group in regroup(tables, _string_bytes, _GROUP_BYTES):
             leaves.extend(text_leaves(group, job.split))
             indexes.append(pa.table([group["id"], group["title"], pc.binary_length(group["text"])], schema=INDEX))
             yield group
@@ -88,23 +88,11 @@ def _documents(store: Store, part: PackPart, split: Split) -> Iterator[pa.Table]
     verdicts = TableFile(store, part.verdicts, VERDICTS).read(["reason", "is_validation"])
     wanted = verdicts["reason"].is_null().to_numpy() & (verdicts["is_validation"].to_numpy() == (split == "validation"))
     wanted[: part.first] = wanted[part.last + 1 :] = wanted[list(part.skip)] = False
-    records = TableFile(store, part.records, RECORDS)
-    for number, mask in enumerate(np.split(wanted, np.cumsum(records.group_rows)[:-1])):
-        if mask.any():
-            yield records.group(number, CORPUS.names).filter(mask)
+    return TableFile(store, part.records, RECORDS).where(wanted, CORPUS.names)
 
 
-def _regroup(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    held: list[pa.Table] = []
-    size = 0
-    for table in tables:
-        held.append(table)
-        size += sum(pc.sum(pc.binary_length(table[name])).as_py() for name in ("id", "title", "url", "text"))
-        if size >= _GROUP_BYTES:
-            yield pa.concat_tables(held)
-            held, size = [], 0
-    if held:
-        yield pa.concat_tables(held)
+def _string_bytes(table: pa.Table) -> int:
+    return sum(pc.sum(pc.binary_length(table[name])).as_py() for name in ("id", "title", "url", "text"))
 
 
 def _dropped(store: Store, part: LedgerPart) -> pa.Table:

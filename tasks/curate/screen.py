@@ -1,16 +1,18 @@
 """The verdicts that need nothing but the record itself, and the keys by which duplicates are found later."""
 
 import hashlib
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from veritok.configs.recipe import CorpusSettings
 from veritok.storage.digests import Digest
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
-from veritok.storage.tables import TableFile, put_table
+from veritok.storage.tables import TableFile, as_bytes, put_table, regroup
 from veritok.tasks.choice import is_chosen
 from veritok.tasks.curate import minhash
 from veritok.tasks.curate.evaluation import Evaluation, contaminating_file
@@ -19,6 +21,9 @@ from veritok.tasks.extract.steps import RECORDS
 from veritok.tasks.step import Job, Step
 
 KEY_BYTES = 16
+
+_GROUP_ROWS = 20_000
+"""The driver reads verdicts a group at a time, and a unit of tiny pages has hundreds of thousands."""
 
 VERDICTS = pa.schema(
     [
@@ -57,27 +62,27 @@ class Screen(Record):
 
     def judge(self, store: Store, records: pa.Table) -> pa.Table:
         """`VERDICTS` for a table of `RECORDS`. The builder and the auditor both call this."""
-        columns = (records[name].to_pylist() for name in ("id", "title", "text", "reason", "detail"))
+        labels = (records[name].to_pylist() for name in ("id", "title", "reason", "detail"))
+        texts = as_bytes(records["text"]), pc.utf8_length(records["text"]).to_pylist()
         verdicts = [
-            Verdict(id_, title, reason, detail) if reason else self._judge(store, id_, title, text)
-            for id_, title, text, reason, detail in zip(*columns, strict=True)
+            Verdict(id_, title, reason, detail) if reason else self._judge(store, id_, title, text, chars)
+            for id_, title, reason, detail, text, chars in zip(*labels, *texts, strict=True)
         ]
         return pa.table(list(zip(*verdicts, strict=True)), schema=VERDICTS) if verdicts else VERDICTS.empty_table()
 
-    def _judge(self, store: Store, id_: str, title: str, text: str) -> Verdict:
-        if reason := self._filter(id_, title, text):
+    def _judge(self, store: Store, id_: str, title: str, text: bytes, chars: int) -> Verdict:
+        if reason := self._filter(id_, title, chars):
             return Verdict(id_, title, reason)
         signature = None
         if self.evaluations or self.settings.dedup == "near":
-            words = word_hashes(text)
+            words = word_hashes(text.decode())
             if self.evaluations and (file := contaminating_file(store, self.evaluations, words)):
                 return Verdict(id_, title, "contaminated", file)
             signature = minhash.signature(words) if self.settings.dedup == "near" else None
-        data = text.encode()
         is_validation = is_chosen("validation", id_, self.settings.validation)
-        return Verdict(id_, title, None, "", is_validation, len(data), _key(id_.encode()), _key(data), signature)
+        return Verdict(id_, title, None, "", is_validation, len(text), _key(id_.encode()), _key(text), signature)
 
-    def _filter(self, id_: str, title: str, text: str) -> str | None:
+    def _filter(self, id_: str, title: str, chars: int) -> str | None:
         settings = self.settings
         if not is_chosen("share", id_, self.share):
             return "share"
@@ -85,9 +90,9 @@ class Screen(Record):
             return "title"
         if settings.exclude_titles and _matches(title, settings.exclude_titles):
             return "title"
-        if len(text) < settings.min_chars:
+        if chars < settings.min_chars:
             return "too_short"
-        if settings.max_chars is not None and len(text) > settings.max_chars:
+        if settings.max_chars is not None and chars > settings.max_chars:
             return "too_long"
         return None
 
@@ -103,9 +108,17 @@ class Screened(Record):
 
 
 def screen_unit(store: Store, job: ScreenJob) -> Screened:
-    groups = TableFile(store, job.records, RECORDS).groups(["id", "title", "text", "reason", "detail"])
-    verdicts = pa.concat_tables([VERDICTS.empty_table(), *(job.screen.judge(store, group) for group in groups)])
-    return Screened(verdicts=put_table(store, VERDICTS, [verdicts]), candidates=verdicts["reason"].null_count)
+    candidates = 0
+
+    def judged() -> Iterator[pa.Table]:
+        nonlocal candidates
+        for records in TableFile(store, job.records, RECORDS).groups(["id", "title", "text", "reason", "detail"]):
+            verdicts = job.screen.judge(store, records)
+            candidates += verdicts["reason"].null_count
+            yield verdicts
+
+    verdicts = put_table(store, VERDICTS, regroup(judged(), len, _GROUP_ROWS))
+    return Screened(verdicts=verdicts, candidates=candidates)
 
 
 SCREEN = Step("screen", "curate", Screened, ("pyarrow",), screen_unit)

@@ -43,13 +43,13 @@ class Selection:
         self._rows = np.empty(total, np.int32)  # in its unit
         self._sizes = np.empty(total, np.int32)
         self._is_validation = np.empty(total, bool)
-        self._ids: list[pa.Array] = [pa.array([], pa.string())] * len(units)
-        self._screened_out: list[Counter[str]] = [Counter()] * len(units)
+        self._ids: dict[int, pa.ChunkedArray] = {}
+        self._screened_out = [Counter[str]() for _ in units]
         keys = Keys(
             ids=np.empty((total, KEY_BYTES), np.uint8),
             texts=None if dedup == "none" else np.empty((total, KEY_BYTES), np.uint8),
             signatures=np.empty((total, SIGNATURE_BYTES), np.uint8) if dedup == "near" else None,
-            has_signature=np.empty(total, bool),
+            has_signature=np.zeros(total, bool),
         )
         with ThreadPoolExecutor(_READERS) as pool:
             list(pool.map(lambda number: self._load(store, number, keys), range(len(units))))
@@ -91,20 +91,24 @@ class Selection:
                 parts, first_leaf, rows = [], first_leaf + rows, 0
 
     def _load(self, store: Store, number: int, keys: Keys) -> None:
-        columns = [name for name in VERDICTS.names if name not in ("title", "detail")]
-        verdicts = TableFile(store, self._units[number].verdicts, VERDICTS).read(columns)
-        reasons = verdicts["reason"].drop_null().value_counts().to_pylist()
-        self._screened_out[number] = Counter({reason["values"]: reason["counts"] for reason in reasons})
-        passed = verdicts["reason"].is_null()
-        span, candidates = self._span(number), verdicts.filter(passed)
-        self._rows[span] = np.flatnonzero(passed.to_numpy())
-        self._sizes[span] = candidates["text_bytes"].to_numpy()
-        self._is_validation[span] = candidates["is_validation"].to_numpy()
-        self._ids[number] = candidates["id"].combine_chunks()
-        keys.has_signature[span] = candidates["signature"].is_valid().to_numpy()
-        for array, name in (keys.ids, "id_key"), (keys.texts, "text_key"), (keys.signatures, "signature"):
-            if array is not None and len(candidates):
-                array[span] = _as_matrix(candidates[name].combine_chunks())
+        columns = ["id", "reason", "is_validation", "text_bytes", "id_key", "text_key"]
+        if keys.signatures is not None:
+            columns.append("signature")
+        ids: list[pa.Array] = []
+        first_row, start = 0, self._bounds[number]
+        for verdicts in TableFile(store, self._units[number].verdicts, VERDICTS).groups(columns):
+            reasons = verdicts["reason"].drop_null().value_counts().to_pylist()
+            self._screened_out[number].update({reason["values"]: reason["counts"] for reason in reasons})
+            passed = verdicts["reason"].is_null()
+            candidates = verdicts.filter(passed)
+            span = slice(start, start + len(candidates))
+            self._rows[span] = first_row + np.flatnonzero(passed.to_numpy())
+            self._sizes[span] = candidates["text_bytes"].to_numpy()
+            self._is_validation[span] = candidates["is_validation"].to_numpy()
+            _copy_keys(candidates, keys, span)
+            ids += candidates["id"].chunks
+            first_row, start = first_row + len(verdicts), span.stop
+        self._ids[number] = pa.chunked_array(ids, pa.string())
 
     def _span(self, number: int) -> slice:
         return slice(self._bounds[number], self._bounds[number + 1])
@@ -144,6 +148,14 @@ def add_up(counts: Sequence[Counts]) -> Counts:
         text_bytes=sum(count.text_bytes for count in counts),
         dropped=dict(sorted(sum((Counter(count.dropped) for count in counts), Counter[str]()).items())),
     )
+
+
+def _copy_keys(candidates: pa.Table, keys: Keys, span: slice) -> None:
+    for array, name in (keys.ids, "id_key"), (keys.texts, "text_key"), (keys.signatures, "signature"):
+        if array is not None and len(candidates):
+            array[span] = _as_matrix(candidates[name].combine_chunks())
+    if keys.signatures is not None:
+        keys.has_signature[span] = candidates["signature"].is_valid().to_numpy()
 
 
 def _as_matrix(values: pa.FixedSizeBinaryArray) -> npt.NDArray[np.uint8]:
