@@ -90,18 +90,8 @@ def prefect_server(home: Path) -> Iterator[dict[str, str]]:
         "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
         "DO_NOT_TRACK": "1",
     }
-    command = [
-        sys.executable,
-        "-m",
-        "prefect",
-        "server",
-        "start",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "--no-ui",
-    ]
+    start = f"prefect server start --host 127.0.0.1 --port {port} --no-ui"
+    command = [sys.executable, "-m", *start.split()]
     quiet = subprocess.DEVNULL
     with subprocess.Popen(command, env=os.environ | environment, stdout=quiet, stderr=quiet) as server:
         try:

@@ -7,16 +7,19 @@ Each copy of a page gets its own id, title and first sentence, so none is a dupl
 """
 
 import argparse
-import bz2
 import json
 import re
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import count, islice
 from pathlib import Path
 
 from measure import HEADINGS, VERITOK, measure
+
+from veritok.tasks.extract.segments import Piece, segments
 
 READ_ALL = """
 import sys, veritok
@@ -24,20 +27,28 @@ print(sum(1 for _ in veritok.open_dataset("scale", sys.argv[1]).sequences(2048, 
 """
 
 
-def copies(pages: list[bytes], times: int) -> Iterator[bytes]:
+def parts(export: Path) -> Iterator[bytes]:
+    """The header, then each page. They are streamed, as a command's peak memory counts its parent's."""
+    with export.open("rb") as file:
+        pieces = (Piece(data, True) for data in iter(partial(file.read, 2**20), b""))
+        yield from (
+            segment.data.partition(b"</mediawiki>")[0] for segment in segments(pieces, b"<page>", with_head=True)
+        )
+
+
+def copies(export: Path, times: int) -> Iterator[bytes]:
+    numbers = count(1)
     for copy in range(times):
-        for number, page in enumerate(pages, copy * len(pages) + 1):
+        for page, number in zip(islice(parts(export), 1, None), numbers, strict=False):
             page = re.sub(rb"<id>\d+", b"<id>%d" % number, page, count=1).replace(b"</title>", b" %d</title>" % copy)
             yield re.sub(rb"(<text [^>]*[^/]>)(?!#)", rb"\1This is page %d.\n" % number, page, count=1)
 
 
-def tiny_pages(count: int) -> Iterator[bytes]:
-    for n in range(1, count + 1):
+def tiny_pages(pages: int) -> Iterator[bytes]:
+    for n in range(1, pages + 1):
         text = b"'''Place %d''' is a [[village]] of %d people." % (n, n * 7919 % 9973)
-        revision = b"<revision><id>%d</id><timestamp>2024-01-01T00:00:00Z</timestamp><text>%s</text></revision>" % (
-            n,
-            text,
-        )
+        time = b"<timestamp>2024-01-01T00:00:00Z</timestamp>"
+        revision = b"<revision><id>%d</id>%s<text>%s</text></revision>" % (n, time, text)
         yield b"<title>Place %d</title><ns>0</ns><id>%d</id>%s</page>\n" % (n, n, revision)
 
 
@@ -80,14 +91,16 @@ def main() -> None:
     parser.add_argument("--times", type=int, default=10)
     parser.add_argument("--tiny", type=int, default=2_000_000)
     args = parser.parse_args()
-    with bz2.open(args.dump) as file:
-        header, *pages = file.read().rpartition(b"</mediawiki>")[0].split(b"<page>")
 
     print(f"| | {HEADINGS} |\n|---|--:|--:|--:|--:|")
-    for times in (1, args.times) if args.times else ():
-        run(f"the dump × {times}", header, copies(pages, times), args.tokenizer)
-    for count in (args.tiny // 10, args.tiny) if args.tiny else ():
-        run(f"{count:,} tiny pages", header, tiny_pages(count), args.tokenizer)
+    with tempfile.NamedTemporaryFile() as plain:
+        subprocess.run(["lbzip2", "-d", "-c", args.dump], stdout=plain, check=True)
+        export = Path(plain.name)
+        header = next(parts(export))
+        for times in (1, args.times) if args.times else ():
+            run(f"the dump × {times}", header, copies(export, times), args.tokenizer)
+    for pages in (args.tiny // 10, args.tiny) if args.tiny else ():
+        run(f"{pages:,} tiny pages", header, tiny_pages(pages), args.tokenizer)
 
 
 if __name__ == "__main__":
