@@ -31,9 +31,8 @@ def parts(export: Path) -> Iterator[bytes]:
     """The header, then each page. They are streamed, as a command's peak memory counts its parent's."""
     with export.open("rb") as file:
         pieces = (Piece(data, True) for data in iter(partial(file.read, 2**20), b""))
-        yield from (
-            segment.data.partition(b"</mediawiki>")[0] for segment in segments(pieces, b"<page>", with_head=True)
-        )
+        for segment in segments(pieces, b"<page>", with_head=True):
+            yield segment.data.partition(b"</mediawiki>")[0]
 
 
 def copies(export: Path, times: int) -> Iterator[bytes]:
