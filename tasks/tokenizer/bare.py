@@ -3,12 +3,10 @@
 from veritok.configs.tokenizer import ImportSettings
 from veritok.errors import InputError
 from veritok.tasks.tokenizer.canonical import Json
-from veritok.tasks.tokenizer.pretokenizers import LOSSLESS_PRESETS, PRESETS, byte_level, pre_tokenizer
+from veritok.tasks.tokenizer.pretokenizers import BYTE_LEVEL_SPACE, LOSSLESS_PRESETS, PRESETS, byte_level, pre_tokenizer
 from veritok.tasks.tokenizer.sources import TokenizerFiles
 
 OPTIONS = ("pre_tokenizer", "byte_level", "fuse_unk", "continuing_subword_prefix", "end_of_word_suffix")
-
-_BYTE_LEVEL_SPACE = "\u0120"
 
 
 def assemble(found: TokenizerFiles, settings: ImportSettings, unknown: str | None) -> Json:
@@ -59,8 +57,8 @@ def _is_byte_level(settings: ImportSettings, vocab: Json) -> bool:
     if settings.byte_level is not None:
         return settings.byte_level
     usual = not isinstance(settings.pre_tokenizer, str) or settings.pre_tokenizer in LOSSLESS_PRESETS
-    if usual and _BYTE_LEVEL_SPACE not in vocab:
-        raise InputError(f"vocab.json has no {_BYTE_LEVEL_SPACE!r}, so it may not be byte-level: set byte_level")
+    if usual and BYTE_LEVEL_SPACE not in vocab:
+        raise InputError(f"vocab.json has no {BYTE_LEVEL_SPACE!r}, so it may not be byte-level: set byte_level")
     return usual
 
 

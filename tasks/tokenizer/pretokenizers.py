@@ -12,6 +12,7 @@ _CL100K = (
 
 # Patterns are written for Oniguruma, whose Unicode tables are part of the pinned `tokenizers`. The fast encoder
 # trusts these and no others, so a test compares the two libraries on each of them, character by character.
+# Training cuts text before it splits it (trainers/words.py): a pattern here must end a word at each such cut.
 PATTERNS: dict[str, tuple[str, ...]] = {
     "gpt2": (r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",),
     # GPT-2's pattern ends a word at every vowel sign. Here marks and the two joiners count as letters.
@@ -32,6 +33,8 @@ _LOSSY: dict[str, Json] = {"whitespace": {"type": "Whitespace"}, "whitespace-spl
 
 LOSSLESS_PRESETS = tuple(PATTERNS)
 PRESETS = (*PATTERNS, *_LOSSY)
+
+BYTE_LEVEL_SPACE = "\u0120"
 
 
 def byte_level(*, use_regex: bool = True) -> Json:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from veritok.errors import InputError
 from veritok.storage.store import StoreLike
 from veritok.storage.tables import CORPUS, TableFile
 from veritok.tasks.tokenizer import DocumentEncoder, TokenizerBundle
+from veritok.tasks.tokenizer.trainers.base import batches
 from veritok.tokenizer.inputs import StoredText, TextSource, find_text, open_tokenizer, read_lines
 
 logger = logging.getLogger(__name__)
@@ -96,19 +97,5 @@ def _corpus_batches(corpus: StoredText) -> Iterator[Batch]:
 
 def _file_batches(paths: list[Path]) -> Iterator[Batch]:
     for path in paths:
-        for document in _join(read_lines(path)):
-            yield str(path), [document]
-
-
-def _join(lines: Iterable[str]) -> Iterator[str]:
-    """Whole lines, as documents of a bounded size."""
-    held: list[str] = []
-    size = 0
-    for line in lines:
-        held.append(line)
-        size += len(line)
-        if size >= _DOCUMENT_CHARS:
-            yield "".join(held)
-            held, size = [], 0
-    if held:
-        yield "".join(held)
+        for lines in batches(read_lines(path), _DOCUMENT_CHARS):
+            yield str(path), ["".join(lines)]

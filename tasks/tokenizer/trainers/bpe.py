@@ -38,6 +38,17 @@ def _check(settings: TrainSettings) -> None:
 
 
 def _train(job: Job) -> Engine:
+    settings = job.settings
+    document = _untrained(settings)
+    is_preset = isinstance(settings.pre_tokenizer, str)
+    model = _learn_from_counts(document, job) if is_preset and not job.reference else _learn_by_library(document, job)
+    # `_check` saw each token alone; inside other text, a user's pattern may split it differently.
+    if learnt := {left + right for left, right in model["merges"]}.intersection(settings.special_tokens):
+        raise _learnable(min(learnt))
+    return finish(document, model, job)
+
+
+def _learn_by_library(document: Json, job: Job) -> Json:
     from tokenizers.pre_tokenizers import ByteLevel
     from tokenizers.trainers import BpeTrainer
 
@@ -49,12 +60,22 @@ def _train(job: Job) -> Engine:
         initial_alphabet=ByteLevel.alphabet(),
         show_progress=False,
     )
-    document = _untrained(settings)
-    model = learn(document, trainer, job)
-    # `_check` saw each token alone; inside other text, a user's pattern may split it differently.
-    if learnt := {left + right for left, right in model["merges"]}.intersection(settings.special_tokens):
-        raise _learnable(min(learnt))
-    return finish(document, model, job)
+    return learn(document, trainer, job)
+
+
+def _learn_from_counts(document: Json, job: Job) -> Json:
+    """The same model several times sooner: the library's time goes into splitting the same words again and again."""
+    from tokenizers.pre_tokenizers import ByteLevel
+
+    from veritok.tasks.tokenizer.trainers.merges import learn_merges
+    from veritok.tasks.tokenizer.trainers.words import count_words
+
+    settings = job.settings
+    words = count_words(job.lines(), load_library(serialize(document)).pre_tokenizer)
+    tokens = dict.fromkeys([*settings.special_tokens, *settings.added_tokens, *sorted(ByteLevel.alphabet())])
+    vocab = {token: id_ for id_, token in enumerate(tokens)}
+    merges = learn_merges(words, vocab, settings.vocab_size, settings.min_frequency)
+    return {"type": "BPE", "vocab": vocab, "merges": merges}
 
 
 def _learnable(token: str) -> InputError:

@@ -13,32 +13,14 @@ from veritok.tasks.tokenizer.trainers.base import Job
 if TYPE_CHECKING:
     from tokenizers.trainers import Trainer
 
-_AT_NEWLINES = {"type": "Split", "pattern": {"String": "\n"}, "behavior": "MergedWithPrevious", "invert": False}
-_BATCH_CHARS = 4096
-
 
 def learn(document: Json, trainer: "Trainer", job: Job) -> Json:
     """The model that `trainer` learns from the job's lines, for an untrained tokenizer.json."""
-    lines = job.lines()
-    if not job.reference and not document.get("normalizer"):
-        # The library has a cost for each item that it is fed, so it gets several lines at once and cuts them apart.
-        stages = [_AT_NEWLINES, document["pre_tokenizer"]]
-        document, lines = document | {"pre_tokenizer": {"type": "Sequence", "pretokenizers": stages}}, _joined(lines)
     tokenizer = load_library(serialize(document))
     with environment(TOKENIZERS_PARALLELISM=str(job.threads > 1).lower(), RAYON_NUM_THREADS=str(job.threads)):
-        tokenizer.train_from_iterator(_then_on_one_thread(lines), trainer)
+        tokenizer.train_from_iterator(_then_on_one_thread(job.lines()), trainer)
     model: Json = json.loads(tokenizer.to_str())["model"]
     return model
-
-
-def _joined(lines: Iterable[str]) -> Iterator[str]:
-    batch = ""
-    for line in lines:
-        batch += line
-        if len(batch) >= _BATCH_CHARS:
-            yield batch
-            batch = ""
-    yield batch
 
 
 def _then_on_one_thread(items: Iterable[str]) -> Iterator[str]:

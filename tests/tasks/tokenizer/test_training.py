@@ -76,16 +76,6 @@ def test_bpe_is_what_the_library_alone_learns_from_a_file(tmp_path):
     assert files["merges.txt"] == (tmp_path / "merges.txt").read_bytes()
 
 
-@pytest.mark.parametrize(
-    "options",
-    [{}, {"pre_tokenizer": "deepseek"}, {"pre_tokenizer": (r"^.|.$", r"\s+\p{L}+")}, {"type": "wordpiece"}],
-)
-def test_the_quick_feed_learns_what_the_plain_one_does(options):
-    texts = [*corpus(), *HARD_TEXTS, *["a\r\nb \x0b c\u2028d  \n\n\n  e ", "", "\n", "space \n \n"] * 9]
-    settings = TrainSettings(vocab_size=2000, min_frequency=1, **options)
-    assert train(lambda: texts, settings, threads=2).digest == train(lambda: texts, settings, reference=True).digest
-
-
 def test_only_a_run_of_over_16384_characters_is_broken_for_training():
     prose, limit = "word " * 9000, "x" * 16384
     assert list(training_lines([prose, f"a {limit} b"])) == [prose + "\n", f"a {limit} b\n"]

@@ -1,0 +1,152 @@
+"""BPE's merges from word counts, which `tokenizers`' trainer doesn't take. The result is exactly that trainer's.
+
+The rule: merge the most frequent pair of neighbours, overlaps counted; of equals, the one with the lower ids; in each
+word, from the left. All the places of a pair come to be at once, when the younger of its tokens is made, and from
+then on its count can only fall. So a pair's places are listed once, and an old count is an upper bound.
+"""
+
+import heapq
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+Array = npt.NDArray[np.uint32]
+_Waiting = Iterator[tuple[int, int, int, int, Array]]
+
+_GAP = np.uint32(2**32 - 1)
+_NO_PAIR = 0
+
+
+class _Pair(NamedTuple):
+    """The best sorts first."""
+
+    minus_count: int
+    left: int
+    right: int
+    number: int
+    """Its index among all pairs, by which its present count is found."""
+    places: Array
+    """Where its left token stood when the pair came to be."""
+    rest: _Waiting
+    """The lesser pairs that came to be with it. Most are never needed, so each is queued by the one before."""
+
+
+def learn_merges(words: Mapping[str, int], vocab: dict[str, int], size: int, min_frequency: int) -> list[list[str]]:
+    """Grow `vocab`, which holds the words' characters, to at most `size` tokens, and return the merges."""
+    text = _Text(words, vocab)
+    tokens = list(vocab)
+    merges = []
+    while True:
+        batch: list[tuple[_Pair, int]] = []
+        for pair in text.next_pairs(min_frequency):
+            if len(vocab) >= size:
+                break
+            merges.append([tokens[pair.left], tokens[pair.right]])
+            token = "".join(merges[-1])
+            batch.append((pair, vocab.setdefault(token, len(vocab))))
+            if len(vocab) == len(tokens):  # a reserved token: its low id may win the next tie
+                break
+            tokens.append(token)
+        if not batch:
+            return merges
+        text.merge(batch)
+
+
+class _Text:
+    """The distinct words as one linked list of tokens, with a gap around each word.
+
+    Its arrays have an entry for each place. With 32-bit places, `take` and `put` are quicker than indexing.
+    """
+
+    def __init__(self, words: Mapping[str, int], vocab: Mapping[str, int]) -> None:
+        points = np.frombuffer("\0".join(["", *words, ""]).encode("utf-16-le"), np.uint16)
+        ids = np.array([_GAP, *(vocab.get(chr(point), _GAP) for point in range(1, points.max() + 1))], np.uint32)
+        self._token = ids[points]
+        self._weight = np.repeat(np.array([0, *words.values()], np.uint32), [1, *(len(word) + 1 for word in words)])
+        places = np.arange(len(points), dtype=np.uint32)
+        self._before, self._after = places - 1, places + 1
+        self._pair = np.full(len(points), _NO_PAIR, np.uint32)
+        # A place starts with one pair, and makes at most two when it is merged away.
+        self._count = np.zeros(3 * len(points), np.uint32)
+        self._pairs_made = 1
+        self._queue: list[_Pair] = []
+        self._add_pairs(places[:-1])
+
+    def next_pairs(self, min_frequency: int) -> Iterator[_Pair]:
+        """The next pairs to merge, in order, for as long as merging those before can't change the choice.
+
+        Merging `a b` takes only from pairs `x a` and `b y`, and each pair that it makes ranks below the one that it
+        took from. So the order holds until such a pair comes up. `a a` is one itself.
+        """
+        lefts, rights = set(), set()
+        while self._queue and -self._queue[0].minus_count >= min_frequency:
+            pair = self._queue[0]
+            count = int(self._count[pair.number])
+            if count == -pair.minus_count and (pair.left in rights or pair.right in lefts):
+                return
+            heapq.heappop(self._queue)
+            self._enqueue(pair.rest)
+            if count != -pair.minus_count:
+                self._enqueue(iter([(-count, *pair[1:5])]))
+                continue
+            yield pair
+            if pair.left == pair.right:
+                return
+            lefts.add(pair.left)
+            rights.add(pair.right)
+
+    def merge(self, batch: list[tuple[_Pair, int]]) -> None:
+        """Turn each pair into the token with the id beside it."""
+        found = [self._places_of(pair) for pair, _ in batch]
+        made = [id_ for _, id_ in batch]
+        first = np.concatenate(found)
+        second, weight = self._after.take(first), self._weight.take(first)
+        for places in (self._before.take(first), first, second):
+            np.subtract.at(self._count, self._pair.take(places), weight)
+            self._pair.put(places, _NO_PAIR)
+        self._token.put(first, np.repeat(made, [len(places) for places in found]))
+        after = self._after.take(second)
+        self._after.put(first, after)
+        self._before.put(after, first)
+        before = self._before.take(first)
+        self._add_pairs(np.concatenate([first, before[~np.isin(self._token.take(before), made)]]))
+
+    def _places_of(self, pair: _Pair) -> Array:
+        places: Array = pair.places[self._pair.take(pair.places) == pair.number]
+        if pair.left != pair.right:
+            return places
+        # In a run such as `a a a a a`, every other place is merged.
+        places.sort()
+        index = np.arange(len(places))
+        run_start = np.maximum.accumulate(np.where(self._before[places] == np.roll(places, 1), 0, index))
+        return places.compress((index - run_start) % 2 == 0)
+
+    def _add_pairs(self, places: Array) -> None:
+        left, right = self._token.take(places), self._token.take(self._after.take(places))
+        inside = (left != _GAP) & (right != _GAP)
+        if not inside.any():
+            return
+        places, keys = places[inside], left[inside].astype(np.uint64) << 32 | right[inside]
+        order = np.argsort(keys)
+        places, keys = places[order], keys[order]
+        bounds = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1], [True]]))
+        keys, counts = keys[bounds[:-1]], np.add.reduceat(self._weight.take(places), bounds[:-1], dtype=np.int64)
+        base = self._pairs_made
+        self._pairs_made += len(keys)
+        self._count[base : self._pairs_made] = counts
+        self._pair[places] = np.repeat(np.arange(base, self._pairs_made, dtype=np.uint32), np.diff(bounds))
+        self._enqueue(_best_first(keys, counts, base, places, bounds))
+
+    def _enqueue(self, pairs: _Waiting) -> None:
+        if fields := next(pairs, None):
+            heapq.heappush(self._queue, _Pair(*fields, pairs))
+
+
+def _best_first(
+    keys: npt.NDArray[np.uint64], counts: npt.NDArray[np.int64], base: int, places: Array, bounds: npt.NDArray[np.intp]
+) -> _Waiting:
+    for index in map(int, np.argsort(-counts, kind="stable")):
+        left, right = divmod(keys.item(index), 2**32)
+        yield -counts.item(index), left, right, base + index, places[bounds.item(index) : bounds.item(index + 1)]
