@@ -15,7 +15,7 @@ import numpy as np
 import numpy.typing as npt
 
 from veritok.arguments import output_path, whole_number
-from veritok.errors import InputError
+from veritok.errors import InputError, IntegrityError
 from veritok.folders import locate
 from veritok.folders.staging import FolderKind, staged_folder, write_file
 from veritok.reader.dataset import Dataset
@@ -23,7 +23,7 @@ from veritok.reader.order import ORDER, Order
 from veritok.reader.stream import TokenStream
 from veritok.storage.digests import PREFIX, Digest, Hash
 from veritok.storage.manifests import Split
-from veritok.storage.records import Count, Record
+from veritok.storage.records import MAX_RECORD_BYTES, Count, Record, parse_json
 from veritok.storage.store import StoreLike
 
 logger = logging.getLogger(__name__)
@@ -32,7 +32,6 @@ Format = Literal["megatron", "bin"]
 
 RECORD = "export.json"
 _OWN_NAME = re.compile(r"export\.json|(train|val|validation)\.(bin|idx)")
-_EXPORTED = FolderKind("export", marker=RECORD, seal=RECORD, owns=lambda name: bool(_OWN_NAME.fullmatch(name)))
 
 _MEGATRON_MAGIC = b"MMIDIDX\x00\x00"
 _MEGATRON_TYPE_CODES = {"uint16": 8, "int32": 4}
@@ -101,7 +100,8 @@ def export_dataset(
     dataset = Dataset(*locate(ref, store))
     manifest = dataset.manifest
     dtype = "int32" if (format, manifest.id_type) == ("megatron", "uint32") else manifest.id_type
-    with staged_folder(output_path(folder).resolve(), _EXPORTED) as staging:
+    kind = FolderKind("export", RECORD, RECORD, owns=lambda name: bool(_OWN_NAME.fullmatch(name)), is_marker=_is_record)
+    with staged_folder(output_path(folder).resolve(), kind) as staging:
         splits = {
             split: _write_split(_Tokens(dataset.stream(split, order), dtype), staging, split, format)
             for split in dataset.splits
@@ -114,6 +114,15 @@ def export_dataset(
     if format == "bin" and "validation" not in splits:
         logger.warning("there is no val.bin, which nanoGPT needs: build the dataset with corpus.validation above 0")
     return record
+
+
+def _is_record(path: Path) -> bool:
+    if not path.is_file() or path.stat().st_size > MAX_RECORD_BYTES:
+        return False
+    try:
+        return parse_json(path.read_bytes(), RECORD).get("kind") == "export"
+    except IntegrityError:
+        return False
 
 
 def _write_split(tokens: _Tokens, folder: Path, split: Split, format: Format) -> ExportedSplit:

@@ -73,11 +73,12 @@ def test_an_earlier_export_is_replaced_whole(stories, tmp_path):
     assert sorted(os.listdir(tmp_path)) == ["export.json", "train.bin", "val.bin"]
 
 
-def test_someone_elses_train_bin_is_not_replaced(stories, tmp_path):
-    (tmp_path / "train.bin").write_text("mine")
-    with pytest.raises(InputError, match=r"holds train\.bin"):
+@pytest.mark.parametrize("name", ["train.bin", "export.json"])
+def test_someone_elses_file_of_the_same_name_is_not_replaced(stories, tmp_path, name):
+    (tmp_path / name).write_text('{"text": "mine"}')
+    with pytest.raises(InputError, match=f"holds {name}"):
         veritok.export_dataset("stories", tmp_path, stories.store, format="bin")
-    assert (tmp_path / "train.bin").read_text() == "mine"
+    assert (tmp_path / name).read_text() == '{"text": "mine"}'
 
 
 def test_a_damaged_shard_leaves_nothing_behind(stories, tmp_path):

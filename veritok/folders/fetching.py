@@ -14,7 +14,7 @@ from veritok.folders.staging import FolderKind, staged_folder, write_file
 from veritok.storage.manifests import read_manifest
 from veritok.storage.store import Store, StoreLike
 
-_FETCHED = FolderKind("fetch", marker=layout.HIDDEN, seal=layout.MANIFEST, owns=layout.is_own_name)
+_FETCHED = FolderKind("fetch", layout.HIDDEN, seal=layout.MANIFEST, owns=layout.is_own_name, is_marker=Path.is_dir)
 _DOWNLOADS = 4
 
 

@@ -20,10 +20,12 @@ class FolderKind:
 
     command: str
     marker: str
-    """An entry that only this command makes."""
+    """The entry by which the folder is known."""
     seal: str
     """The file that says that the folder is whole: the first to go and the last to come."""
     owns: Callable[[str], bool]
+    is_marker: Callable[[Path], bool]
+    """Whether the command made the entry at this path, and not a user who chose the same name."""
 
 
 def file_names(folder: Path) -> list[str]:
@@ -94,7 +96,7 @@ def _check_replaceable(target: Path, kind: FolderKind) -> None:
         return
     if not target.is_dir():
         raise InputError(f"{target} is a file: give a new or empty folder")
-    was_ours = (target / kind.marker).exists() or (target / _STAGING / kind.marker).exists()
+    was_ours = kind.is_marker(target / kind.marker) or kind.is_marker(target / _STAGING / kind.marker)
     names = (name for name in file_names(target) if not (name.startswith(f"{_STAGING}/") or is_litter(target / name)))
     if foreign := [name for name in names if not (was_ours and kind.owns(name))]:
         shown = min(foreign, key=lambda name: name.startswith("."))  # one that `ls` shows, if there is any
