@@ -1,5 +1,6 @@
 """What a store holds: its refs, their histories, and each artifact's lineage. This describes; `verify` checks."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -8,7 +9,7 @@ import tomli_w
 
 from veritok import folders
 from veritok.configs.recipe import Recipe
-from veritok.errors import ForbiddenError, InputError, IntegrityError, NotFoundError, UnsupportedError
+from veritok.errors import ForbiddenError, InputError, IntegrityError, UnsupportedError
 from veritok.storage import refs
 from veritok.storage.manifests import CorpusManifest, DatasetManifest, Manifest, TokenizerManifest, read_manifest
 from veritok.storage.runs import RunRecord, read_runs
@@ -132,6 +133,8 @@ def log(name: str, store: StoreLike = None, *, seen: str | None = None) -> list[
 
     Links can't show that the newest entries were cut off or rewritten. The hash of an entry `seen` earlier can.
     """
+    if seen is not None and not re.fullmatch(r"[0-9a-f]{64}", seen):
+        raise InputError(f"give an entry's hash in full, as the 64 hex digits that `log` prints, not {seen[:100]!r}")
     opened = Store.open(store)
     entries = [
         LogEntry(entry.number, entry.time, entry.target, str(refs.entry_hash(entry)), entry.previous)
@@ -139,10 +142,10 @@ def log(name: str, store: StoreLike = None, *, seen: str | None = None) -> list[
     ]
     if seen is not None and seen not in (entry.hash for entry in entries):
         raise IntegrityError(
-            f"no entry of {name} has the hash {seen[:100]}: if one ever had, the history was rolled back or rewritten"
+            f"no entry of {name} has the hash {seen}: if one ever had, the history was rolled back or rewritten"
         )
     if not entries:
-        raise NotFoundError(f"{opened} has no ref named {name!r}; `veritok ls` shows what a store holds")
+        raise refs.unknown_name(opened, name)
     return entries
 
 

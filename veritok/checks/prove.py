@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from veritok.checks.proofs import Document, DocumentProof, Dropped, DropProof, Proof, check_proof
 from veritok.errors import InputError, IntegrityError, NotFoundError
-from veritok.storage import merkle, refs
+from veritok.folders.opening import locate_in_store
+from veritok.storage import merkle
 from veritok.storage.leaves import split_hashes
 from veritok.storage.manifests import (
     CorpusManifest,
@@ -46,8 +47,7 @@ def prove(ref: str, store: StoreLike = None, *, id: str | None = None, title: st
     if (id is None) == (title is None):
         raise InputError("say which document to prove, by either its id or its title")
     column, value = ("id", id) if id is not None else ("title", str(title))
-    opened = Store.open(store)
-    digest = refs.resolve(opened, ref)
+    opened, digest = locate_in_store(ref, store, "text beside its tokens")
     dataset = read_manifest(opened, digest)
     if not isinstance(dataset, DatasetManifest):
         raise InputError(f"{ref} is a {dataset.kind}, and proofs are made against a dataset")

@@ -8,8 +8,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 
 from veritok.errors import InputError
+from veritok.folders.opening import locate_in_store
 from veritok.storage import refs
-from veritok.storage.store import Store, StoreLike
+from veritok.storage.store import StoreLike
 from veritok.tasks.sign import KeyLike, key_id, load_private_key, sign_artifact
 
 
@@ -48,7 +49,7 @@ def sign(ref: str, store: StoreLike = None, *, key: KeyLike) -> Signature:
 
     `key` is the path of a private key from `keygen`, or the bytes of that file.
     """
-    secret, opened = load_private_key(key), Store.open(store)
-    digest = refs.resolve(opened, ref)
+    secret = load_private_key(key)
+    opened, digest = locate_in_store(ref, store, "signatures")
     name = refs.name_asked(ref, digest)
     return Signature(digest, name, key_id(secret.public_key()), sign_artifact(opened, digest, name, secret))

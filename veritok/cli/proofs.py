@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 from veritok.cli.common import JsonOption, StoreOption, print_json, say
 from veritok.cli.terminal import printable
+from veritok.errors import InputError
 
 
 def prove(
@@ -64,8 +65,12 @@ def check_proof(
     from veritok.checks import proofs
     from veritok.storage.records import MAX_RECORD_BYTES
 
-    with sys.stdin.buffer if file == "-" else open(file, "rb") as opened:
-        proof = proofs.check_proof(opened.read(MAX_RECORD_BYTES + 1), dataset, dropped=dropped)
+    try:
+        with sys.stdin.buffer if file == "-" else open(file, "rb") as opened:
+            data = opened.read(MAX_RECORD_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"can't read the proof {file}: {error.strerror}") from None
+    proof = proofs.check_proof(data, dataset, dropped=dropped)
     found = {"ok": True, "dataset": proof.manifest.digest(), "index": proof.index}
     if proof.kind == "drop-proof":
         found |= proof.dropped.model_dump()

@@ -50,7 +50,7 @@ def verify(
     elif report.ok:
         _say_passed(report)
     else:
-        _say_failed(report, repair)
+        _say_failed(report, repair, complete)
     return 0 if report.ok else 1
 
 
@@ -66,7 +66,7 @@ def _say_passed(report: "Verification") -> None:
     _say_rest(report)
 
 
-def _say_failed(report: "Verification", repaired: bool) -> None:
+def _say_failed(report: "Verification", repaired: bool, complete: bool) -> None:
     say(f"FAILED: {report.kind or 'artifact'} {report.digest}")
     for problem in report.problems:
         say(f"  {problem}")
@@ -74,6 +74,8 @@ def _say_failed(report: "Verification", repaired: bool) -> None:
     faults = {problem.fault for problem in report.problems if problem.digest}
     if "damaged" in faults and not repaired:
         say("To mend a store of your own, add --repair and then build or copy it again. Fetch a folder again.")
+    elif "missing" in faults and complete:
+        say("--complete needs a store with every part, which a fetched folder never is. Build or copy it in full.")
     elif faults & {"damaged", "missing"}:
         say("Build, copy or fetch it again to restore what is missing.")
 

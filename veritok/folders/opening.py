@@ -61,6 +61,14 @@ def locate(ref: str | os.PathLike[str], store: StoreLike = None) -> tuple[Store,
         raise
 
 
+def locate_in_store(ref: str, store: StoreLike, needed: str) -> tuple[Store, str]:
+    """As `locate`, for work that needs what no fetched folder holds."""
+    source, digest = locate(ref, store)
+    if isinstance(source, FetchedStore):
+        raise InputError(f"{source} is a fetched folder, which has no {needed}: give {digest} and the store it is from")
+    return source, digest
+
+
 def _expected_in(folder: str | os.PathLike[str], ref: str) -> tuple[Store, str]:
     store, digest = open_folder(folder)
     if (expected := parse_digest(ref)) is None:

@@ -55,6 +55,7 @@ def test_log_shows_linked_entries_and_a_rollback_only_against_a_head_seen_before
     first, second = catalog.log("tiny", store)
     assert (first.previous, second.previous, second.target) == (None, first.hash, honest.result.corpus)
     assert "rollback shows only against a head" in command("log", "tiny", "--seen", first.hash).out
+    assert command("log", "tiny", "--seen", first.hash[:12]).code == 2
     (store / "refs/tiny/00000002.json").unlink()
     (store / "refs/tiny/head").unlink()
     assert command("log", "tiny").code == 0

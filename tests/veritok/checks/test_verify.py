@@ -297,6 +297,21 @@ class TestFetchedFolder:
         (folder / "train/part-00000.parquet").rename(folder / "train/part")
         assert [problem.what for problem in problems(folder)] == ["token shard 0", "train/part"]
 
+    def test_what_needs_a_store_says_so_and_gives_no_verdict(self, folder, honest, tmp_path):
+        key = keygen(tmp_path / "key").private_key
+        for call, options in (
+            (veritok.audit, {"all": True}),
+            (veritok.prove, {"id": "a:1"}),
+            (veritok.sign, {"key": key}),
+        ):
+            for ref, store in (str(folder), honest.store), (honest.digest, folder):
+                with pytest.raises(InputError, match=f"is a fetched folder.*give {honest.digest}"):
+                    call(ref, store, **options)
+
+    def test_it_is_never_complete_and_fetching_again_is_not_advised(self, folder, command):
+        result = command("verify", folder, "--complete")
+        assert (result.code, result.out.splitlines()[-1].split()[0]) == (1, "--complete")
+
     def test_another_dataset_fails(self, forger, honest, tmp_path):
         folder = veritok.fetch(forger.publish(), tmp_path / "fetched", forger.store).folder
         with pytest.raises(IntegrityError, match="not the expected"):

@@ -140,9 +140,10 @@ def _check_lines(store: Store, job: CheckJob) -> Mismatch | None:
 def _check_tokens(store: Store, job: CheckJob, rows: UnitRows) -> Mismatch | None:
     if not (job.tokenizer and job.framing):
         return None
+    published = read_tokens(partial(TableFile, store), job.place, job.framing.id_type)
     encoder = _encoder(store, job.tokenizer, job.threads)
     derived = tokenize_table(pa.concat_tables([rows.train, rows.validation]), encoder, job.framing)
-    return compare_tokens(job.number, read_tokens(partial(TableFile, store), job.place, job.framing.id_type), derived)
+    return compare_tokens(job.number, published, derived)
 
 
 def _claims(job: CheckJob, verdicts: pa.Table, ledger: pa.Table) -> Iterator[Claim]:

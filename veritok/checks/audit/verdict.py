@@ -6,7 +6,6 @@ from contextlib import contextmanager, suppress
 
 from veritok.catalog import Lineage, roots_of
 from veritok.checks.audit import upstream as upstreams
-from veritok.checks.audit.rebuild import audit_all
 from veritok.checks.audit.report import Audit, AuditError, Mismatch, MismatchFound, NotVerifiedError
 from veritok.checks.audit.scratch import scratch_store
 from veritok.checks.audit.spot import audit_sample
@@ -18,7 +17,7 @@ from veritok.flows.pool import default_workers
 from veritok.flows.progress import Progress
 from veritok.flows.runners import open_runner
 from veritok.flows.scheduler import Scheduler
-from veritok.storage import refs
+from veritok.folders.opening import locate_in_store
 from veritok.storage.graph import reachable
 from veritok.storage.manifests import CorpusManifest
 from veritok.storage.omissions import omitted_parts
@@ -58,8 +57,8 @@ def audit(
         progress: Is told how far the audit has come.
     """
     _check_arguments(sample, all, seed, dask, scratch)
-    published = Store.open(store)
-    lineage = Lineage.read(published, refs.resolve(published, ref))
+    published, digest = locate_in_store(ref, store, "raw files")
+    lineage = Lineage.read(published, digest)
     if not lineage.corpus:
         raise InputError(f"{ref} is a tokenizer, whose digest says nothing of its making: audit a dataset that uses it")
     manifest = lineage.dataset or lineage.corpus
@@ -81,6 +80,8 @@ def audit(
             seed = secrets.token_hex(8) if seed is None else str(seed)
             audit_sample(subject, scheduler, report, sample, seed, threads)
         else:
+            from veritok.checks.audit.rebuild import audit_all  # a sample needs neither the pipeline nor `verify`
+
             audit_all(subject, scheduler, report)
     return report
 
