@@ -4,13 +4,13 @@ Text repeats itself. It is cut into chunks at places where every preset ends a w
 and the real pre-tokenizer sees each distinct chunk once. A user's own patterns could join across any such cut.
 """
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from veritok.storage import without_pandas
 from veritok.tasks.tokenizer.pretokenizers import BYTE_LEVEL_SPACE
@@ -20,30 +20,28 @@ if TYPE_CHECKING:
     from tokenizers.pre_tokenizers import PreTokenizer
 
 _BATCH_CHARS = 2**20  # larger batches fall out of the processor's cache
-_SLICE = 2**14  # how many chunks are Python objects at a time
-_ONE_WORD = re.compile(" ?[A-Za-z]+")  # in every preset
+_ONE_WORD = "^ ?[A-Za-z]+$"  # in every preset
 
 
 def count_words(lines: Iterable[str], splitter: "PreTokenizer") -> dict[str, int]:
     """How often a byte-level preset gives each word, over lines that each end in their only newline."""
-    words: dict[str, int] = {}
-    for chunk, count in _distinct_chunks(lines):
-        if _ONE_WORD.fullmatch(chunk):
-            pieces = [chunk.replace(" ", BYTE_LEVEL_SPACE)]
-        else:
-            pieces = [word for word, _ in splitter.pre_tokenize_str(chunk)]
-        for word in pieces:
+    without_pandas.apply()
+    chunks, counts = _count_chunks(lines)
+    pa.default_memory_pool().release_unused()
+    whole = pc.match_substring_regex(chunks, _ONE_WORD)
+    spelled = pc.replace_substring(chunks.filter(whole), " ", BYTE_LEVEL_SPACE)
+    words: dict[str, int] = dict(zip(spelled.to_pylist(), counts.filter(whole).to_pylist(), strict=True))
+    others = pc.invert(whole)
+    for chunk, count in zip(chunks.filter(others).to_pylist(), counts.filter(others).to_pylist(), strict=True):
+        for word, _ in splitter.pre_tokenize_str(chunk):
             words[word] = words.get(word, 0) + count
     return words
 
 
-def _distinct_chunks(lines: Iterable[str]) -> Iterator[tuple[str, int]]:
-    without_pandas.apply()
+def _count_chunks(lines: Iterable[str]) -> tuple[pa.Array, pa.Array]:
     chunks, counts = pa.concat_arrays([_tally(batch) for batch in batches(lines, _BATCH_CHARS)]).flatten()
-    chunks = chunks.dictionary_encode()
-    totals = np.bincount(chunks.indices.to_numpy(), counts.to_numpy()).astype(np.int64)
-    for at in range(0, len(totals), _SLICE):
-        yield from zip(chunks.dictionary[at : at + _SLICE].to_pylist(), totals[at : at + _SLICE].tolist(), strict=True)
+    distinct = chunks.dictionary_encode()
+    return distinct.dictionary, pa.array(np.bincount(distinct.indices, counts).astype(np.int64))
 
 
 def _tally(lines: list[str]) -> pa.StructArray:

@@ -6,7 +6,7 @@ import random
 from collections import Counter
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tests.tokenizer_kit import HARD_TEXTS, corpus
@@ -48,9 +48,8 @@ def test_no_cut_changes_the_words_around_any_blank_or_ascii_character(preset):
 
 
 @pytest.mark.parametrize("batch", [1, 100])
-def test_counts_add_up_over_batches_and_slices(monkeypatch, batch):
+def test_counts_add_up_over_batches(monkeypatch, batch):
     monkeypatch.setattr(words, "_BATCH_CHARS", batch)
-    monkeypatch.setattr(words, "_SLICE", 7)
     assert_counts_are_the_librarys("gpt2", corpus())
 
 
@@ -63,6 +62,7 @@ def test_counts_add_up_over_batches_and_slices(monkeypatch, batch):
     vocab_size=st.integers(265, 340),
     min_frequency=st.integers(1, 3),
 )
+@example(counts={"abc": 2, "ab": 1, "ad": 2}, added_tokens=["ab"], vocab_size=300, min_frequency=1)
 def test_merges_are_the_librarys_among_ties_runs_and_reserved_tokens(counts, **options):
     assert_trains_as_the_library(["x", *Counter(counts).elements()], **options)
 
