@@ -53,8 +53,8 @@ def serialize(document: Json) -> bytes:
     return json.dumps(document, sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode()
 
 
-def canonical_form(document: Json) -> bytes:
-    """The canonical bytes of a parsed `tokenizer.json`."""
+def canonical_form(document: Json) -> tuple[Json, bytes]:
+    """A parsed `tokenizer.json` in canonical form, and its bytes."""
     if not isinstance(document.get("model"), dict):
         raise InputError('this is not a tokenizer.json: it has no "model"')
     for setting in ("truncation", "padding"):
@@ -65,7 +65,8 @@ def canonical_form(document: Json) -> bytes:
         added = _added_tokens(document.get("added_tokens") or [], model)
         stages = {stage: _stage(document.get(stage)) for stage in STAGES}
         fixed = {"version": "1.0", "truncation": None, "padding": None, "added_tokens": added, "model": model}
-        return serialize(document | stages | fixed)
+        canonical = document | stages | fixed
+        return canonical, serialize(canonical)
     except KeyError as error:
         raise InputError(f"tokenizer.json is malformed: the key {error} is missing") from error
     except (AttributeError, TypeError, ValueError, OverflowError, RecursionError) as error:

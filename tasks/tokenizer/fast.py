@@ -45,8 +45,10 @@ class FastEncoder:
 
         self._engine = engine
         self._trusted = True
+        document = engine.document
+        model = serialize(document | {"post_processor": None}) if document["post_processor"] else engine.model
         with input_errors("it can't load the tokenizer"):
-            self._fast = Tokenizer.from_json_str(serialize(engine.document | {"post_processor": None}).decode())
+            self._fast = Tokenizer.from_json_str(model.decode())
 
     @classmethod
     def open(cls, engine: Engine, threads: int) -> Self | None:

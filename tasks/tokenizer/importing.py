@@ -14,7 +14,7 @@ from veritok.storage.store import Store
 from veritok.tasks.step import Artifact, Job, Memo
 from veritok.tasks.tokenizer import bare, sidefiles
 from veritok.tasks.tokenizer.bundle import TokenizerBundle
-from veritok.tasks.tokenizer.canonical import Json, added_token, canonical_form
+from veritok.tasks.tokenizer.canonical import Json, added_token
 from veritok.tasks.tokenizer.engines.base import Engine
 from veritok.tasks.tokenizer.engines.sentencepiece_model import SentencePieceEngine
 from veritok.tasks.tokenizer.engines.tokenizer_json import TokenizersEngine
@@ -115,11 +115,11 @@ def _engine(found: TokenizerFiles, settings: ImportSettings, roles: dict[str, st
     if found.form == "vocab.json":
         document = bare.assemble(found, settings, roles.get("unk") or None)
         document["added_tokens"] = _with_roles(sidefiles.declared_tokens(found), roles, document["model"]["vocab"])
-        return TokenizersEngine(canonical_form(document))
+        return TokenizersEngine.from_document(document)
     _refuse_bare_options(settings, found.form)
     if found.form == "tokenizer.model":
         return SentencePieceEngine(found.files[found.form])
-    return TokenizersEngine(canonical_form(found.json(found.form)))
+    return TokenizersEngine.from_document(found.json(found.form))
 
 
 def _with_roles(added: list[Json], roles: dict[str, str], vocab: Json) -> list[Json]:

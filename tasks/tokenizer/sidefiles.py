@@ -8,7 +8,7 @@ from veritok.tasks.tokenizer.bare import read_merges
 from veritok.tasks.tokenizer.bundle import TokenizerBundle
 from veritok.tasks.tokenizer.canonical import Json, added_token, model_tokens
 from veritok.tasks.tokenizer.engines.base import ROLES, Engine
-from veritok.tasks.tokenizer.engines.tokenizer_json import TokenizersEngine
+from veritok.tasks.tokenizer.engines.tokenizer_json import TokenizersEngine, merges_file
 from veritok.tasks.tokenizer.sources import TokenizerFiles
 
 logger = logging.getLogger(__name__)
@@ -56,10 +56,9 @@ def conflicts(found: TokenizerFiles, bundle: TokenizerBundle) -> list[str]:
     if any(token and token != roles[role] for role, token in _roles_in(found, "special_tokens_map.json").items()):
         complaints.append("special_tokens_map.json differs from tokenizer_config.json")
     if found.form == "tokenizer.json" and isinstance(bundle.engine, TokenizersEngine):
-        model = bundle.engine.document["model"]
         if "vocab.json" in found.files and not _same_vocab(found.json("vocab.json"), bundle.engine.document):
             complaints.append("vocab.json differs from tokenizer.json")
-        if "merges.txt" in found.files and read_merges(found.files["merges.txt"]) != model.get("merges"):
+        if "merges.txt" in found.files and not _same_merges(found.files["merges.txt"], bundle.engine.document["model"]):
             complaints.append("merges.txt differs from tokenizer.json")
     return complaints
 
@@ -73,6 +72,11 @@ def _same_vocab(vocab: Json, document: Json) -> bool:
     """Whether a vocab.json is the document's vocabulary; some have the added tokens in it, and some don't."""
     added = {token["content"]: token["id"] for token in document["added_tokens"]}
     return added | vocab == added | dict(model_tokens(document["model"]))
+
+
+def _same_merges(data: bytes, model: Json) -> bool:
+    """Tokens that hold a space or a newline can't be read back from the file, so its bytes are compared first."""
+    return "merges" in model and (data == merges_file(model["merges"]) or read_merges(data) == model["merges"])
 
 
 def _content(value: object, where: str) -> str:

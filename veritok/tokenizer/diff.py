@@ -121,7 +121,8 @@ def _candidates(a: TokenizerBundle, b: TokenizerBundle, merges: list[str]) -> It
             if first[-1] == second[0]:
                 yield _spell(bundle, [*first, *second[1:]])
     for bundle in (a, b):
-        for token in chain(bundle.vocabulary.special_tokens, reversed(list(bundle.vocabulary.tokens.values()))):
+        latest_first = (token for _, token in sorted(bundle.vocabulary.tokens.items(), reverse=True))
+        for token in chain(bundle.vocabulary.special_tokens, latest_first):
             text = _spell(bundle, [token])
             yield from (text, f"a{text}a {text} {text}")
 

@@ -37,6 +37,8 @@ class Shape:
 
     def __post_init__(self) -> None:
         choices: dict[str, tuple[object, ...]] = {
+            "add_special_tokens": (False, True),
+            "split_special_tokens": (False, True),
             "truncation": (False, True),
             "truncation_side": ("left", "right"),
             "padding": (False, True, "longest", "max_length"),

@@ -68,8 +68,8 @@ class Tokenizer:
     def token_to_id(self, token: str) -> int | None:
         return self._bundle.vocabulary.id_of(token)
 
-    def id_to_token(self, id_: int) -> str | None:
-        return self._bundle.vocabulary.tokens.get(id_)
+    def id_to_token(self, id_: SupportsIndex) -> str | None:
+        return self._bundle.vocabulary.tokens.get(operator.index(id_))  # a tensor would be looked up by identity
 
     def encode(self, text: str, **options: Unpack[Options]) -> Any:
         """The ids of one text: a list, or one-dimensional with `return_tensors`."""

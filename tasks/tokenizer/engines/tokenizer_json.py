@@ -3,10 +3,10 @@
 import json
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from veritok.errors import InputError, IntegrityError
-from veritok.tasks.tokenizer.canonical import STAGES, Json, model_tokens, parse_object, serialize
+from veritok.tasks.tokenizer.canonical import STAGES, Json, canonical_form, model_tokens, parse_object, serialize
 from veritok.tasks.tokenizer.engines.base import Engine, Vocabulary
 from veritok.tasks.tokenizer.libraries import input_errors
 
@@ -19,6 +19,14 @@ _NO_SUCH_ID = 2**32 - 1
 class TokenizersEngine(Engine):
     name = "tokenizers"
     file_name = "tokenizer.json"
+
+    @classmethod
+    def from_document(cls, document: Json) -> Self:
+        """The engine for a parsed `tokenizer.json` in any spelling."""
+        canonical, model = canonical_form(document)
+        engine = cls(model)
+        vars(engine)["document"] = canonical  # parsing it again takes a good part of an import's time
+        return engine
 
     @cached_property
     def document(self) -> Json:
@@ -87,10 +95,9 @@ class TokenizersEngine(Engine):
         if model["type"] != "BPE":
             return {}
         by_id = dict(sorted(model["vocab"].items(), key=lambda item: item[1]))
-        merges = "".join(f"{left} {right}\n" for left, right in model["merges"])
         return {
             "vocab.json": json.dumps(by_id, separators=(",", ":"), ensure_ascii=False).encode(),
-            "merges.txt": f"#version: 0.2\n{merges}".encode(),
+            "merges.txt": merges_file(model["merges"]),
         }
 
     @cached_property
@@ -132,6 +139,10 @@ class TokenizersEngine(Engine):
         if self._unknown is not None and self._unknown[0] not in text:
             found.discard(self._unknown[1])
         return bool(found)
+
+
+def merges_file(merges: list[list[str]]) -> bytes:
+    return ("#version: 0.2\n" + "".join(f"{left} {right}\n" for left, right in merges)).encode()
 
 
 def load_library(model: bytes) -> "Tokenizer":

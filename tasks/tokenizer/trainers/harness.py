@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from veritok.tasks.tokenizer.canonical import Json, added_token, canonical_form, serialize
+from veritok.tasks.tokenizer.canonical import Json, added_token, serialize
 from veritok.tasks.tokenizer.engines.tokenizer_json import TokenizersEngine, load_library
 from veritok.tasks.tokenizer.libraries import environment
 from veritok.tasks.tokenizer.trainers.base import Job
@@ -33,4 +33,4 @@ def finish(document: Json, model: Json, job: Job) -> TokenizersEngine:
     """The trained tokenizer. Of the tokens that the trainer was told to reserve, only the user's are added tokens."""
     added = [added_token(token, special=True) for token in job.settings.special_tokens]
     added += [added_token(token, special=False) for token in job.settings.added_tokens]
-    return TokenizersEngine(canonical_form(document | {"model": model, "added_tokens": added}))
+    return TokenizersEngine.from_document(document | {"model": model, "added_tokens": added})

@@ -4,7 +4,7 @@ import json
 import pytest
 
 import veritok
-from tests.tokenizer_kit import TYPES, bpe_document, trained, write
+from tests.tokenizer_kit import TYPES, bpe_document, from_document, trained, write
 from veritok.errors import InputError, IntegrityError
 from veritok.storage import refs
 
@@ -57,6 +57,14 @@ def test_expect_fails_where_other_files_contradict_tokenizer_json(tmp_path, file
     assert message in caplog.text
     with pytest.raises(IntegrityError, match=message):
         veritok.hash_tokenizer(tmp_path, expect=trained().digest)
+
+
+@pytest.mark.parametrize("blank", [" ", "\n", "\r"])
+def test_a_fetched_folder_keeps_its_digest_where_merges_txt_cannot_spell_a_token(tmp_path, blank):
+    model = {"vocab": {"<unk>": 0, blank: 1, blank * 2: 2}, "merges": [[blank, blank]], "unk_token": "<unk>"}
+    bundle = from_document(tmp_path / "given", {"model": model})
+    fetched = write(tmp_path / "fetched", bundle.files())
+    assert veritok.hash_tokenizer(fetched, expect=bundle.digest).digest == bundle.digest
 
 
 def test_an_unknown_option_is_named(tmp_path):

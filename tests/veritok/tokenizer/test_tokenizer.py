@@ -22,7 +22,6 @@ from tests.tokenizer_kit import (
 from veritok import Tokenizer, hash_tokenizer
 from veritok.errors import InputError
 from veritok.tasks.tokenizer import TokenizerBundle
-from veritok.tasks.tokenizer.canonical import canonical_form
 from veritok.tasks.tokenizer.engines.tokenizer_json import TokenizersEngine
 
 SIDES = st.sampled_from(["left", "right"])
@@ -33,7 +32,7 @@ def framed():
     """The same tokenizer in veritok and in the library; it puts `<s>` and `</s>` around a text."""
     document = json.loads(trained().model)
     document["post_processor"] = {"type": "BertProcessing", "cls": ["<s>", 0], "sep": ["</s>", 1]}
-    bundle = TokenizerBundle.create(TokenizersEngine(canonical_form(document)), trained().manifest.roles)
+    bundle = TokenizerBundle.create(TokenizersEngine.from_document(document), trained().manifest.roles)
     return Tokenizer(bundle), tokenizers.Tokenizer.from_str(json.dumps(document))
 
 
@@ -150,3 +149,17 @@ def test_one_text_and_one_id_have_the_shapes_that_transformers_gives_them():
     assert tokenizer("the the") == {"input_ids": ids, "attention_mask": [1] * len(ids)}
     assert tokenizer("the the", return_tensors="np")["input_ids"].tolist() == [ids]
     assert tokenizer.decode(ids[-1]) == tokenizer.decode(np.array(ids)[-1]) == " the"
+
+
+def test_an_id_may_be_any_kind_of_integer(framed):
+    class Scalar:  # as an element of a tensor is
+        def __index__(self):
+            return 1
+
+    assert framed[0].id_to_token(Scalar()) == framed[0].id_to_token(np.uint16(1)) == "</s>"
+
+
+@pytest.mark.parametrize("option", ["add_special_tokens", "split_special_tokens"])
+def test_a_switch_given_as_a_word_is_not_read_as_true(framed, option):
+    with pytest.raises(InputError, match=f"{option} is 'false'"):
+        framed[0].encode("a", **{option: "false"})
