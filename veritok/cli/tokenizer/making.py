@@ -25,7 +25,7 @@ def import_(
     Example: veritok tokenizer import hf:openai-community/gpt2 --name gpt2
 
     Args:
-        source: A folder, tokenizer.json, vocab.json, SentencePiece .model, or hf:org/name[/subfolder][@revision].
+        source: A folder, tokenizer.json, vocab.json, SentencePiece .model, hf:org/name[/subfolder][@revision], or REF.
         name: The ref to point at it. Default: tokenizer- and the name of its folder.
     """
     from veritok.tokenizer.identity import import_tokenizer
@@ -47,7 +47,7 @@ def hash_(
     Example: veritok tokenizer hash ./checkpoint --expect sha256:3f2a...
 
     Args:
-        source: A folder, or anything else that `import` takes.
+        source: A folder, a file or hf:org/name, as for `import`. For a REF, `veritok show` gives the digest.
         expect: Exit with 1 unless this is the digest.
     """
     from veritok.tokenizer.identity import hash_tokenizer
@@ -74,7 +74,7 @@ def train(
         vocab_size: One size or several. Default: 32000.
         name: The ref to point at the tokenizer; with several sizes, each is added to it.
         write_sample: Write the text that is trained on to this file.
-        workers: Threads to train with. They never change the result.
+        workers: The most threads to train with. They never change the result.
     """
     from veritok.tokenizer.training import train_tokenizers
 
