@@ -12,8 +12,7 @@ from veritok.storage.manifests import SourceFile
 from veritok.storage.urls import redact
 from veritok.tasks import download
 from veritok.tasks.download import Origin
-
-_AT_ONCE = 3
+from veritok.tasks.download.storing import MAX_CONNECTIONS
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Downloads:
 
     def __init__(self, scheduler: Scheduler, recipe: Recipe) -> None:
         self._scheduler = scheduler
-        self._threads = ThreadPoolExecutor(_AT_ONCE, thread_name_prefix="veritok-download")
+        self._threads = ThreadPoolExecutor(MAX_CONNECTIONS, thread_name_prefix="veritok-download")
         self._is_cancelled = False
         self._recipe = recipe
         self.are_at_hand = True

@@ -65,7 +65,7 @@ class _Handler(BaseHTTPRequestHandler):
         if self.command != "HEAD":
             self.send_body(body, fault)
 
-    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = answer
+    do_GET = do_HEAD = do_PUT = do_POST = do_PATCH = do_DELETE = answer
 
     def send_body(self, body, fault):
         limit = fault.cut_after if fault.stall_after is None else fault.stall_after

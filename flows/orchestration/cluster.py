@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from distributed import KilledWorker
+from distributed.comm.core import CommClosedError
 from prefect_dask.client import PrefectDaskClient
 
 from veritok.errors import InputError, UnreachableError
@@ -69,10 +70,12 @@ class DaskRunner:
                     self._wait_for_a_worker()
         except KilledWorker:
             raise UnreachableError("one unit ended several Dask workers in a row; give them more memory") from None
-        except (CancelledError, OSError) as error:
+        except Exception as error:
             if self._is_closed:
                 raise RuntimeError("the build was stopped") from None
-            raise UnreachableError(f"lost the Dask cluster at {self._address}: {error}") from None
+            if isinstance(error, CancelledError | CommClosedError) or self._client.status != "running":
+                raise UnreachableError(f"lost the Dask cluster at {self._address}; run the command again") from error
+            raise
 
     def _wait_for_a_worker(self) -> None:
         deadline = time.monotonic() + WAIT_FOR_WORKERS_SECONDS
@@ -105,8 +108,14 @@ def _takes_connections(url: str) -> bool:
     return True
 
 
+def _is_worth_showing(record: logging.LogRecord) -> bool:
+    """Dask logs a lost scheduler with a traceback, and `call` reports it anyway."""
+    return record.levelno < logging.ERROR or log.isEnabledFor(logging.DEBUG)
+
+
 @contextmanager
 def connect(address: str, workers: int | None) -> Iterator[DaskRunner]:
+    logging.getLogger("distributed.client").addFilter(_is_worth_showing)
     try:
         client: Any = PrefectDaskClient(address, timeout=patience.timeout(), set_as_default=False)  # type: ignore[no-untyped-call]
     except OSError:

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar, cast
 
+import httpx
 from prefect import Flow, get_client, get_run_logger
 from prefect.exceptions import MissingContextError
 from prefect.runtime import flow_run
@@ -19,7 +20,7 @@ from prefect.settings import (
 )
 from prefect.utilities.urls import url_for
 
-from veritok.errors import UnreachableError
+from veritok.errors import ForbiddenError, UnreachableError
 from veritok.flows.months import RefreshResult, refresh_order
 from veritok.flows.orchestration.stages import StageProgress
 from veritok.flows.orchestration.summary import publish_summary
@@ -41,14 +42,14 @@ _body: ContextVar[Callable[[], Any]] = ContextVar("body")
 
 
 def build_in_flow(order: Order, runner: Runner, progress: Progress) -> BuildResult:
-    with logging_to_prefect(), StageProgress(progress) as stages, closing(TaskRunRunner(runner)) as tasks:
+    with _logging_to_prefect(), StageProgress(progress) as stages, closing(TaskRunRunner(runner)) as tasks:
         result = carry_out(order, tasks, stages).result
         publish_summary(result)
     return result
 
 
 def refresh_in_flow(order: Order, runner: Runner, progress: Progress) -> RefreshResult:
-    with logging_to_prefect(), StageProgress(progress) as stages, closing(TaskRunRunner(runner)) as tasks:
+    with _logging_to_prefect(), StageProgress(progress) as stages, closing(TaskRunRunner(runner)) as tasks:
         result = refresh_order(order, tasks, stages)
         get_run_logger().info("%s", result)
         if result.build and result.status == "moved":
@@ -66,7 +67,7 @@ def run_as_flow(
     flow = Flow(_call_body, name=name, flow_run_name="{ref}", persist_result=False, validate_parameters=False)
     token = _body.set(partial(body, order, runner, progress))
     try:
-        with reaching_prefect():
+        with _reaching_prefect(), api_errors():
             return cast(T, flow(ref=order.name, store=str(order.store), until=order.until))
     finally:
         _body.reset(token)
@@ -78,16 +79,39 @@ def _call_body(ref: str, store: str, until: str | None) -> Any:
     return _body.get()()
 
 
+def api_failure() -> str | None:
+    """Why the configured API can't be used, if it can't."""
+    with get_client(sync_client=True) as client:
+        if error := client.api_healthcheck():
+            return _describe(error)
+    return None
+
+
 @contextmanager
-def reaching_prefect() -> Iterator[None]:
+def api_errors() -> Iterator[None]:
+    """Prefect lets its client's errors through, and they quote the API's URL with any password in it."""
+    try:
+        yield
+    except httpx.HTTPError as error:
+        if isinstance(error, httpx.HTTPStatusError) and error.response.status_code in (401, 403):
+            raise ForbiddenError(f"{_describe(error)}: check PREFECT_API_KEY or PREFECT_API_AUTH_STRING") from None
+        raise UnreachableError(f"{_describe(error)}: run the command again when it is back") from None
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, httpx.HTTPStatusError):
+        reason = f"it answered {error.response.status_code}"
+    else:
+        reason = redact(str(error).partition("\n")[0]) or type(error).__name__
+    return f"can't use the Prefect API at {redact(get_current_settings().api.url or 'its temporary server')} ({reason})"
+
+
+@contextmanager
+def _reaching_prefect() -> Iterator[None]:
     """Check that the configured API answers; with none configured, allow Prefect's temporary server."""
-    if api := get_current_settings().api.url:
-        with get_client(sync_client=True) as client:
-            if error := client.api_healthcheck():
-                raise UnreachableError(
-                    f"can't reach the Prefect API at {redact(api)} ({redact(str(error).partition(chr(10))[0])}): "
-                    "start the server, or build without it with --no-prefect"
-                )
+    if get_current_settings().api.url:
+        if failure := api_failure():
+            raise UnreachableError(f"{failure}: start the server, or build without it with --no-prefect")
         yield
         return
     os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
@@ -105,7 +129,7 @@ class _ToRunLog(logging.Handler):
 
 
 @contextmanager
-def logging_to_prefect() -> Iterator[None]:
+def _logging_to_prefect() -> Iterator[None]:
     """Put veritok's messages in the log of the current run, which Prefect also prints."""
     logger, handler = logging.getLogger("veritok"), _ToRunLog(logging.INFO)
     level, propagate = logger.level, logger.propagate

@@ -1,5 +1,7 @@
 """Deployments that this process serves itself: a schedule for one machine, with no work pool."""
 
+import logging
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,17 +13,22 @@ from prefect.types.entrypoint import EntrypointType
 from pydantic import ValidationError
 
 from veritok.configs.loading import shipped_names
-from veritok.errors import InputError
+from veritok.errors import InputError, UnreachableError
 from veritok.flows.orchestration import deployed
 from veritok.flows.orchestration.blocks import SECRET, signing_key
-from veritok.flows.orchestration.runs import reaching_prefect
+from veritok.flows.orchestration.runs import api_errors, api_failure
 from veritok.flows.orders import make_order
 from veritok.storage.urls import redact, scheme_of
 from veritok.tasks.download.places import is_web
 
+log = logging.getLogger(__name__)
+
+WAIT_FOR_API_SECONDS = 180
+
 _ONE_AT_A_TIME = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
 
 
+@api_errors()
 def serve_recipe(
     recipe: str,
     store: str | None,
@@ -40,25 +47,37 @@ def serve_recipe(
     if any(count is not None and count < 1 for count in (keep, workers)):
         raise InputError("--keep and --workers must be 1 or more")
     refreshing, collecting = _schedule(cron), _schedule(gc_cron)
-    with reaching_prefect():
-        # What is wrong with the recipe or the key is said now, and not in the night.
-        order = make_order(recipe, store, name=name, max_shrink=max_shrink, key=signing_key(key))
-        shared = {
-            "recipe": _from_anywhere(recipe),
-            "store": _storable(order.store.backend.url),
-            "name": name,
-            "workers": workers,
-            "dask": dask,
-            "key": key if not key or key.startswith(SECRET) else str(Path(key).expanduser().absolute()),
-        }
-        pruning = {"store": shared["store"], "keep": keep, "names": [order.name], "delete": keep is not None}
-        deployments = [
-            _deployment(deployed.refresh, order.name, {**shared, "max_shrink": max_shrink}, refreshing),
-            _deployment(deployed.build, order.name, shared, None),
-            _deployment(deployed.gc, order.name, pruning, collecting if keep else None),
-        ]
-        announce([f"{deployment.flow_name}/{deployment.name}" for deployment in deployments])
-        serve(*deployments, print_starting_message=False)
+    _wait_for_api()
+    # What is wrong with the recipe or the key is said now, and not in the night.
+    order = make_order(recipe, store, name=name, max_shrink=max_shrink, key=signing_key(key))
+    shared = {
+        "recipe": _from_anywhere(recipe),
+        "store": _storable(order.store.backend.url),
+        "name": name,
+        "workers": workers,
+        "dask": dask,
+        "key": key if not key or key.startswith(SECRET) else str(Path(key).expanduser().absolute()),
+    }
+    pruning = {"store": shared["store"], "keep": keep, "names": [order.name], "delete": keep is not None}
+    deployments = [
+        _deployment(deployed.refresh, order.name, {**shared, "max_shrink": max_shrink}, refreshing),
+        _deployment(deployed.build, order.name, shared, None),
+        _deployment(deployed.gc, order.name, pruning, collecting if keep else None),
+    ]
+    announce([f"{deployment.flow_name}/{deployment.name}" for deployment in deployments])
+    serve(*deployments, print_starting_message=False)
+
+
+def _wait_for_api() -> None:
+    """The server is often started in the same breath, and takes a while to answer."""
+    deadline = time.monotonic() + WAIT_FOR_API_SECONDS
+    if failure := api_failure():
+        log.info(f"{failure}; waiting up to {WAIT_FOR_API_SECONDS} s for it to start")
+    while failure:
+        if time.monotonic() > deadline:
+            raise UnreachableError(f"{failure}: start the server, or correct PREFECT_API_URL")
+        time.sleep(1)
+        failure = api_failure()
 
 
 def _deployment(flow: Flow[..., Any], name: str, parameters: dict[str, Any], schedule: CronSchedule | None) -> Any:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import sys
@@ -15,6 +16,7 @@ import pytest
 from tests import processes, support
 from tests.processes import finish, result_of, start
 from tests.servers import ACCESS_KEY, SECRET_KEY, free_port, program, running, wait_until
+from tests.web_servers import Proxy
 from veritok.checks.signing import keygen
 from veritok.storage import refs
 from veritok.storage.runs import read_runs
@@ -89,7 +91,7 @@ class Cluster:
         self._stack, self._folder, port = stack, folder, free_port()
         self.address = f"tcp://127.0.0.1:{port}"
         self.workers = []
-        self._run("scheduler", ["scheduler", "--port", str(port)], "Scheduler at")
+        self.scheduler = self._run("scheduler", ["scheduler", "--port", str(port)], "Scheduler at")
 
     def add_worker(self, **env):
         name = f"worker-{len(self.workers)}"
@@ -173,6 +175,28 @@ def test_a_prefect_server_that_is_down_is_named_and_can_be_left_out(recipe, tmp_
     assert (without.code, "| prefect" in without.err) == (0, False)
 
 
+@pytest.mark.parametrize(("command", "status"), [("build", 500), ("serve", 401)])
+def test_a_prefect_server_that_refuses_is_named_without_its_password(api, recipe, tmp_path, command, status):
+    proxy = Proxy(api.url)
+    proxy.fail("/flows/", status=status, times=float("inf"))
+    env = {**api.env, "PREFECT_API_URL": proxy.url.replace("://", "://me:hunter2@") + "/api"}
+    outcome = finish(start(command, recipe, "--store", tmp_path / "store", "--workers", 1, env=env))
+    proxy.stop()
+    assert (outcome.code, f"answered {status}" in outcome.err, "hunter2" in outcome.err) == (3, True, False)
+
+
+def test_a_lost_dask_scheduler_is_reported_in_one_line(cluster, mirror, recipe, tmp_path):
+    cluster.add_worker()
+    mirror.delay = 0.5
+    build = start(
+        "build", recipe, "--store", tmp_path / "store", "--dask", cluster.address, env={"VERITOK_TIMEOUT": "2"}
+    )
+    wait_until(lambda: mirror.requests, "the build to start")
+    cluster.scheduler.kill()
+    outcome = finish(build)
+    assert (outcome.code, "lost the Dask cluster" in outcome.err, "Traceback" in outcome.err) == (3, True, False)
+
+
 def test_dask_needs_no_prefect_server_and_refuses_a_worker_with_other_versions(cluster, recipe, s3_store, tmp_path):
     cluster.add_worker()
     result = result_of(start("build", recipe, "--store", s3_store, "--dask", cluster.address, "--json"))
@@ -181,6 +205,17 @@ def test_dask_needs_no_prefect_server_and_refuses_a_worker_with_other_versions(c
     cluster.add_worker(PYTHONPATH=str(tmp_path / "other"))
     outcome = finish(start("build", recipe, "--store", s3_store, "--dask", cluster.address))
     assert (outcome.code, "tokenizers is 0.1 there" in outcome.err) == (2, True)
+
+
+def test_serve_waits_for_a_server_that_is_starting(api, recipe, tmp_path):
+    proxy = Proxy(api.url)
+    proxy.fail("health", status=500, times=2)
+    command = [sys.executable, "-m", "veritok", "serve", str(recipe), "--name", "early", "--cron", "0 0 29 2 *"]
+    log = tmp_path / "serve/log"
+    with running(command, log.parent, {**api.env, "PREFECT_API_URL": f"{proxy.url}/api"}) as process:
+        wait_until(lambda: process.poll() is not None or "Serving" in log.read_text(), "serve")
+    proxy.stop()
+    assert re.search(r"waiting up to .*\nServing", log.read_text())
 
 
 def test_serve_refreshes_on_one_machine(api, recipe, tmp_path):
