@@ -36,8 +36,9 @@ class Call:
         return value.strip() if value and value.strip(BLANK) else b""
 
     def numbered(self) -> list[bytes]:
-        """Arguments 1, 2, 3… up to the last one given. Empty ones keep their place."""
-        values = [self.get(b"%d" % number) for number in range(1, len(self.arguments) + 1)]
+        """Arguments 1, 2, 3… up to the last one given. Empty ones keep their place, as do gaps before a `99=`."""
+        last = max((int(name) for name in self.arguments if len(name) <= 2 and name.isdigit()), default=0)
+        values = [self.get(b"%d" % number) for number in range(1, max(last, len(self.arguments)) + 1)]
         while values and not values[-1]:
             values.pop()
         return values

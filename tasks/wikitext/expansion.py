@@ -41,14 +41,17 @@ class Expander:
 
     def _expand_range(self, start: int, end: int, spans: list[Span], depth: int) -> bytes:
         pieces: list[bytes] = []
+        shown = b""
         for span in spans:
+            before = self._text[start : span[0]]
+            previous = (before or shown)[-1:]
             shown = self._expand_span(span, depth) if depth < _MAX_DEPTH else GAP
             if shown is not GAP:
                 shown = shown.translate(_PROTECT if depth else _RELEASE)
-                if _FRACTION.match(shown) and self._text[span[0] - 1 : span[0]].isdigit():
+                if _FRACTION.match(shown) and previous.isdigit():
                     # Two and a half must not become 21/2.
                     shown = b" " + shown
-            pieces += self._text[start : span[0]], shown
+            pieces += before, shown
             start = span[1]
         pieces.append(self._text[start:end])
         return b"".join(pieces)

@@ -41,14 +41,16 @@ def _switch(call: Call) -> bytes:
     subject = _operand(call, 0)
     if subject is None:
         return b""
-    wanted, default, is_found = _comparable(subject), b"", False
+    wanted, default = _comparable(subject), b""
+    is_found = is_default = False  # a label without a result shares the next one's
     for case in call.parts[1:]:
         label, equals, result = (text.strip() for text in case.partition(b"="))
         is_found = is_found or _comparable(label) == wanted
+        is_default = is_default or label == b"#default"
         if equals and is_found:
             return result
-        if label == b"#default":
-            default = result
+        if equals and is_default:
+            default, is_default = result, False
     # A last case without a label is the default.
     return call.parts[-1].strip() if len(call.parts) > 1 and b"=" not in call.parts[-1] else default
 
@@ -83,7 +85,9 @@ def _tag(call: Call) -> bytes:
     name, content = _part(call, 0).lower(), _part(call, 1)
     if name in (b"sup", b"sub", b"poem", b"blockquote", b"span", b"small", b"code", b"nowiki"):
         return b"<%b>%b</%b>" % (name, content, name)
-    return b"$%b$" % b" ".join(content.split()) if name == b"math" and content else b""
+    if name == b"math" and content:
+        return b"$%b$" % b" ".join(content.split()).replace(b"''", b"'%b'%b" % (SEAM, SEAM))  # primes, not italics
+    return b""
 
 
 def _of_first(change: Callable[[bytes], bytes]) -> Rule:

@@ -49,6 +49,9 @@ ENGLISH = {
     "{{formatnum:1234567.5}} {{formatnum:1,234|R}} {{uc:éa}} {{ucfirst:ωx}} {{lc:ЖA}}": "1,234,567.5 1234 ÉA Ωx жa",
     "{{#if:a|b|c}}{{#if: |d|e}}{{#ifeq:01|1|f|g}}{{#switch:b|a=h|b|c=i|j}}{{#switch:z|a=k|l}}": "befil",
     "{{#expr:(1+2)*3^2}} {{#expr:2.345 round 2}} {{#expr:-7 mod 3}} {{#ifexpr:2>1|a|b}}": "27 2.35 -1 a",
+    "{{#switch:z|#default|a=b|c=d}} {{#switch:c|#default|a=b|c=d}}": "b d",
+    "{{#tag:math|f''(x) g'''(x)}}": "$f''(x) g'''(x)$",
+    "{{frac|1|2}}{{frac|1|4}} {{formatnum:3}}{{frac|1|2}}": "1/2 1/4 3 1/2",
     "a{{#tag:ref|b}} {{#tag:math|c}}": "a $c$",
 }
 
@@ -124,3 +127,7 @@ def test_unknown_templates_are_counted_by_name_over_pages():
     cleaner.clean("{{ template:wing span }} {{nowrap|{{Ωμέγα}}}}<ref>{{in a note}}</ref>", "")
     assert cleaner.unknown_templates == {"wing span": 2, "ωμέγα": 1}
     assert Cleaner("en", {}, {}).unknown_templates == {}
+
+
+def test_an_argument_numbered_past_the_others_is_not_lost():
+    assert Cleaner("en", {}, {"own": "{-1}"}).clean("{{own|2=b}} {{own|a|5=e}}", "T") == "b e"
