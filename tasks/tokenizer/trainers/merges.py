@@ -1,8 +1,12 @@
 """BPE's merges from word counts, which `tokenizers`' trainer doesn't take. The result is exactly that trainer's.
 
 The rule: merge the most frequent pair of neighbours, overlaps counted; of equals, the one with the lower ids; in each
-word, from the left. All the places of a pair come to be at once, when the younger of its tokens is made, and from
-then on its count can only fall. So a pair's places are listed once, and an old count is an upper bound.
+word, from the left.
+
+A *place* is a position in the text of the distinct words. No two merges make the same token: text that ends up as one
+token was merged just as it would have been alone. So all the places of a pair come to be at once, when the younger of
+its tokens is made, and from then on its count can only fall. Its places are listed once, and the count with which it
+was queued is an upper bound.
 """
 
 import heapq
@@ -14,9 +18,12 @@ import numpy.typing as npt
 
 Array = npt.NDArray[np.uint32]
 _Waiting = Iterator[tuple[int, int, int, int, Array]]
+"""Pairs that are not queued yet, best first, each as the fields of a `_Pair` without `rest`."""
 
 _GAP = np.uint32(2**32 - 1)
+"""The token between two words."""
 _NO_PAIR = 0
+"""The pair at a place where none starts. Its count is written like any other, and never read."""
 
 
 class _Pair(NamedTuple):
@@ -34,7 +41,10 @@ class _Pair(NamedTuple):
 
 
 def learn_merges(words: Mapping[str, int], vocab: dict[str, int], size: int, min_frequency: int) -> list[list[str]]:
-    """Grow `vocab`, which holds the words' characters, to at most `size` tokens, and return the merges."""
+    """Grow `vocab` to at most `size` tokens, and return the merges.
+
+    The words are spelt in the byte-level alphabet. `vocab` holds it and the reserved tokens, in order of id.
+    """
     text = _Text(words, vocab)
     tokens = list(vocab)
     merges = []
@@ -43,12 +53,13 @@ def learn_merges(words: Mapping[str, int], vocab: dict[str, int], size: int, min
         for pair in text.next_pairs(min_frequency):
             if len(vocab) >= size:
                 break
-            merges.append([tokens[pair.left], tokens[pair.right]])
-            token = "".join(merges[-1])
-            batch.append((pair, vocab.setdefault(token, len(vocab))))
-            if len(vocab) == len(tokens):  # a reserved token: its low id may win the next tie
+            left, right = tokens[pair.left], tokens[pair.right]
+            merges.append([left, right])
+            is_reserved = left + right in vocab
+            batch.append((pair, vocab.setdefault(left + right, len(vocab))))
+            if is_reserved:  # its id is low, so a pair that it makes may win the next tie
                 break
-            tokens.append(token)
+            tokens.append(left + right)
         if not batch:
             return merges
         text.merge(batch)
@@ -57,7 +68,10 @@ def learn_merges(words: Mapping[str, int], vocab: dict[str, int], size: int, min
 class _Text:
     """The distinct words as one linked list of tokens, with a gap around each word.
 
-    Its arrays have an entry for each place. With 32-bit places, `take` and `put` are quicker than indexing.
+    For each place, `_token` is the token that starts there, `_weight` the count of its word, `_before` and `_after` the
+    places of its neighbours, and `_pair` the number of the pair that starts there. `_count` goes by that number.
+
+    The limit on `sample_bytes` keeps counts within 32 bits. With 32-bit places, `take` and `put` beat indexing.
     """
 
     def __init__(self, words: Mapping[str, int], vocab: Mapping[str, int]) -> None:
@@ -84,12 +98,13 @@ class _Text:
         while self._queue and -self._queue[0].minus_count >= min_frequency:
             pair = self._queue[0]
             count = int(self._count[pair.number])
-            if count == -pair.minus_count and (pair.left in rights or pair.right in lefts):
+            is_current = count == -pair.minus_count
+            if is_current and (pair.left in rights or pair.right in lefts):
                 return
             heapq.heappop(self._queue)
             self._enqueue(pair.rest)
-            if count != -pair.minus_count:
-                self._enqueue(iter([(-count, *pair[1:5])]))
+            if not is_current:
+                heapq.heappush(self._queue, pair._replace(minus_count=-count, rest=iter(())))
                 continue
             yield pair
             if pair.left == pair.right:
@@ -111,7 +126,8 @@ class _Text:
         self._after.put(first, after)
         self._before.put(after, first)
         before = self._before.take(first)
-        self._add_pairs(np.concatenate([first, before[~np.isin(self._token.take(before), made)]]))
+        is_in_first = np.isin(self._token.take(before), made)  # two new tokens side by side are one pair, not two
+        self._add_pairs(np.concatenate([first, before[~is_in_first]]))
 
     def _places_of(self, pair: _Pair) -> Array:
         places: Array = pair.places[self._pair.take(pair.places) == pair.number]
@@ -124,6 +140,7 @@ class _Text:
         return places.compress((index - run_start) % 2 == 0)
 
     def _add_pairs(self, places: Array) -> None:
+        """Number, count and queue the pairs that start at these places. None of them has been seen before."""
         left, right = self._token.take(places), self._token.take(self._after.take(places))
         inside = (left != _GAP) & (right != _GAP)
         if not inside.any():
@@ -147,6 +164,7 @@ class _Text:
 def _best_first(
     keys: npt.NDArray[np.uint64], counts: npt.NDArray[np.int64], base: int, places: Array, bounds: npt.NDArray[np.intp]
 ) -> _Waiting:
+    """Pair `base + n` has the ids in `keys[n]`, and the nth run of `places`. The keys are sorted, which breaks ties."""
     for index in map(int, np.argsort(-counts, kind="stable")):
         left, right = divmod(keys.item(index), 2**32)
         yield -counts.item(index), left, right, base + index, places[bounds.item(index) : bounds.item(index + 1)]

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from tokenizers.pre_tokenizers import PreTokenizer
 
 _BATCH_CHARS = 2**20  # larger batches fall out of the processor's cache
-_ONE_WORD = "^ ?[A-Za-z]+$"  # in every preset
+_ONE_WORD = "^ ?[A-Za-z]+$"  # no preset splits such a chunk, so it need not go to the pre-tokenizer
 
 
 def count_words(lines: Iterable[str], splitter: "PreTokenizer") -> dict[str, int]:
@@ -39,6 +39,7 @@ def count_words(lines: Iterable[str], splitter: "PreTokenizer") -> dict[str, int
 
 
 def _count_chunks(lines: Iterable[str]) -> tuple[pa.Array, pa.Array]:
+    """The distinct chunks, and how often each occurs."""
     chunks, counts = pa.concat_arrays([_tally(batch) for batch in batches(lines, _BATCH_CHARS)]).flatten()
     distinct = chunks.dictionary_encode()
     return distinct.dictionary, pa.array(np.bincount(distinct.indices, counts).astype(np.int64))
@@ -53,9 +54,10 @@ def _tally(lines: list[str]) -> pa.StructArray:
 
 def _cuts(text: npt.NDArray[np.uint8]) -> npt.NDArray[np.bool_]:
     """For each byte but the last, whether a word is sure to end after it, whatever the text around."""
+    # Bytes wrap around below zero, so one comparison tests both ends of a range.
     letter, digit = (text | 0x20) - ord("a") < 26, text - ord("0") < 10
     maybe_blank = text <= ord(" ")
-    # Whitespace beyond ASCII starts with C2, E1, E2 or E3.
+    # Whitespace beyond ASCII is two bytes that start with C2, or three that start with E1, E2 or E3. Mark the last.
     maybe_blank[1:] |= text[:-1] == 0xC2
     maybe_blank[2:] |= text[:-2] - 0xE1 < 3
     after_line = text[:-1] == ord("\n")

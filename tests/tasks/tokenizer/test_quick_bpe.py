@@ -17,6 +17,7 @@ from veritok.tasks.tokenizer.engines.tokenizer_json import load_library
 from veritok.tasks.tokenizer.pretokenizers import PATTERNS, pre_tokenizer
 from veritok.tasks.tokenizer.trainers import words
 from veritok.tasks.tokenizer.trainers.base import training_lines
+from veritok.tasks.tokenizer.trainers.merges import learn_merges
 
 # One or two of each class of character that a preset tells apart, and the bytes on each side of the ASCII letters.
 PIECES = [*"asAZz09@[`{/:'.  \t\r\n\x00\x1c\x7féſ\u0301²٣語の\u200d€\x85\xa0\u180e\u2028\u3000😀", "'ll", "123", "  "]
@@ -71,6 +72,17 @@ def test_merges_are_the_librarys_among_ties_runs_and_reserved_tokens(counts, **o
 def test_hard_texts_train_as_in_the_library(preset):
     texts = [*corpus(), *HARD_TEXTS, *["a\r\nb \x0b c\u2028d  \n\n\n  e ", "", "\n", "space \n \n"] * 9]
     assert_trains_as_the_library(texts, vocab_size=2000, min_frequency=1, pre_tokenizer=preset)
+
+
+@pytest.mark.parametrize("text", ["a", "\0", "\x85", "😀", "a" * 16_385 + " " * 999 + "ab" * 999], ids=lambda t: t[:2])
+def test_lone_characters_and_long_runs_train_as_in_the_library(text):
+    assert_trains_as_the_library(["", text], vocab_size=1000, min_frequency=1)
+
+
+def test_counts_as_high_as_the_largest_sample_allows_stay_exact():
+    counts = {"ab": 2**30 - 1, "aaa": 2**30, "cd": 2**30, "bc": 1}
+    merges = learn_merges(counts, {"a": 0, "b": 1, "c": 2, "d": 3}, 100, min_frequency=2**30 - 1)
+    assert merges == [["a", "a"], ["c", "d"], ["aa", "a"], ["a", "b"]]
 
 
 @pytest.mark.slow
