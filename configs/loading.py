@@ -37,7 +37,8 @@ def load_recipe(recipe: RecipeLike, overrides: Mapping[str, Any] | None = None) 
         tables, where = copy.deepcopy(dict(recipe)), "the recipe"
     else:
         tables, where = _find(os.fspath(recipe)), os.fspath(recipe)
-    for key, value in (overrides or {}).items():
+    # An import clears the recipe's settings for training, and must not clear other overrides with them.
+    for key, value in sorted((overrides or {}).items(), key=lambda item: item[0] != "tokenizer.from"):
         _override(tables, key.split("."), value, key)
     try:
         loaded = Recipe.model_validate(tables)

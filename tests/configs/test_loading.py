@@ -107,3 +107,11 @@ def test_the_demo_has_something_of_everything_and_no_warning(tmp_path, caplog):
     assert min(result.splits["train"], result.splits["validation"]) > 0
     assert set(result.dropped) == {"duplicate", "namespace", "redirect", "too_short"}
     assert not [record for record in caplog.records if record.levelname == "WARNING"]
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+def test_an_import_keeps_the_other_overrides_in_any_order(order):
+    overrides = dict(order([("tokenizer.eos_token", "E"), ("tokenizer.from", "folder")]))
+    assert load_recipe("demo", overrides).tokenizer.eos_token == "E"
+    with pytest.raises(InputError, match="the other way of getting a tokenizer"):
+        load_recipe("demo", dict(order([("tokenizer.vocab_size", 500), ("tokenizer.from", "folder")])))
