@@ -18,7 +18,7 @@ from veritok.tasks.curate.evaluation import INDEX_EVALUATION, RUN_WORDS, Evaluat
 from veritok.tasks.curate.pack import PACK_CORPUS, PACK_LEDGER
 from veritok.tasks.curate.screen import SCREEN, Screen, ScreenJob
 from veritok.tasks.curate.select import ScreenedUnit, Selection, add_up
-from veritok.tasks.extract.settings import check_templates, reading_of
+from veritok.tasks.extract.settings import reading_of
 from veritok.tasks.extract.steps import most_common
 from veritok.tasks.step import VERSIONS
 
@@ -27,8 +27,6 @@ log = logging.getLogger(__name__)
 
 def extract_sources(scheduler: Scheduler, downloads: Downloads) -> list[ExtractedSource]:
     extractions: list[Extraction] = []
-    for source, _ in downloads.sources:
-        check_templates(source)
     for number, (source, files) in enumerate(downloads.sources, 1):
         extraction = Extraction(scheduler, source, "data" if len(downloads.sources) == 1 else f"data{number}")
         extraction.start(files)

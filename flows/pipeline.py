@@ -23,7 +23,7 @@ from veritok.tasks.framing import Framing
 from veritok.tasks.step import VERSIONS, Artifact, Job, Memo
 from veritok.tasks.tokenizer import TokenizerBundle
 from veritok.tasks.train import TRAIN, TrainJob
-from veritok.tasks.wikitext import rules_digest
+from veritok.tasks.wikitext import Cleaner, rules_digest
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,8 @@ def run_pipeline(recipe: Recipe, scheduler: Scheduler, until: Until = None, *, r
     """With `reference`, only the reference libraries train and encode, as an audit demands."""
     downloads = Downloads(scheduler, recipe)
     try:
-        # What could be wrong with the tokenizer is found before hours go into the corpus.
+        # What could be wrong with the recipe's rules or its tokenizer is found before hours go into the corpus.
+        _check_templates(recipe)
         tokenizer = None if until == "corpus" else _prepare_tokenizer(scheduler, recipe, until)
         downloads.start()
         corpus = _corpus(scheduler, recipe, downloads)
@@ -72,6 +73,12 @@ _CORPUS: Memo[_Inputs, Artifact] = Memo("corpus", "curate", Artifact, ("pyarrow"
 _DATASET: Memo[_Inputs, Artifact] = Memo(
     "dataset", "tokenize", Artifact, ("fastokens", "pyarrow", "sentencepiece", "tokenizers")
 )
+
+
+def _check_templates(recipe: Recipe) -> None:
+    for source in recipe.source:
+        if source.templates:
+            Cleaner(source.language or "", {}, source.templates)
 
 
 def _prepare_tokenizer(scheduler: Scheduler, recipe: Recipe, until: Until) -> TokenizerBundle | TrainSettings:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from veritok.errors import ForbiddenError, InputError, IntegrityError
 from veritok.storage.backends import AbsentError, Backend
-from veritok.storage.records import MAX_RECORD_BYTES
+from veritok.storage.records import MAX_JSON_BYTES
 from veritok.storage.urls import redact
 
 MAX_ENTRIES = 100_000
@@ -54,7 +54,7 @@ class Journal:
 
     def read(self, number: int) -> bytes:
         try:
-            return self._backend.read(self.key(number), 0, MAX_RECORD_BYTES + 1)
+            return self._backend.read(self.key(number), 0, MAX_JSON_BYTES + 1)
         except AbsentError:
             raise IntegrityError(f"entry {self.key(number)} is missing") from None
 

@@ -9,7 +9,7 @@ from pydantic import JsonValue, StringConstraints
 from veritok.errors import InputError, IntegrityError
 from veritok.storage import merkle
 from veritok.storage.digests import Digest, Hash, digest_of, hex_of
-from veritok.storage.records import MAX_RECORD_BYTES, Count, Record, check_format, parse_json
+from veritok.storage.records import MAX_JSON_BYTES, Count, Record, check_format, parse_json
 from veritok.storage.store import Store
 
 Split = Literal["train", "validation"]
@@ -224,7 +224,7 @@ def parse_manifest(data: bytes, digest: str) -> Manifest:
 
 
 def read_manifest(store: Store, digest: str) -> Manifest:
-    return parse_manifest(store.get(digest, MAX_RECORD_BYTES), digest)
+    return parse_manifest(store.get(digest, MAX_JSON_BYTES), digest)
 
 
 def corpus_shards(store: Store, corpus: CorpusManifest) -> tuple[CorpusShard, ...]:

@@ -11,7 +11,7 @@ from veritok.errors import IntegrityError, UnsupportedError
 FORMAT = 1
 """The version of the store's layout, manifests, leaves and proofs."""
 
-MAX_RECORD_BYTES = 64 * 2**20
+MAX_JSON_BYTES = 64 * 2**20
 MAX_DEPTH = 32
 
 Count = Annotated[int, Field(ge=0, lt=2**53)]
@@ -46,8 +46,8 @@ def check_format(document: dict[str, Any], what: str) -> None:
 
 def parse_json(data: bytes, what: str) -> dict[str, Any]:
     """Parse a JSON object, refusing what two parsers could read differently and what would exhaust one."""
-    if len(data) > MAX_RECORD_BYTES:
-        raise IntegrityError(f"{what} is larger than the limit of {MAX_RECORD_BYTES >> 20} MiB")
+    if len(data) > MAX_JSON_BYTES:
+        raise IntegrityError(f"{what} is larger than the limit of {MAX_JSON_BYTES >> 20} MiB")
     too_deep = IntegrityError(f"{what} is nested deeper than the limit of {MAX_DEPTH} levels")
     try:
         document = json.loads(data.decode(), object_pairs_hook=_unique_keys, parse_constant=_no_constant)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from veritok.errors import DamagedObjectError, IntegrityError, MissingObjectError
 from veritok.storage.backends import AbsentError, Backend, open_backend
 from veritok.storage.digests import PREFIX, digest_of, hex_of
-from veritok.storage.records import MAX_RECORD_BYTES, Record
+from veritok.storage.records import MAX_JSON_BYTES, Record
 from veritok.storage.urls import redact
 
 DEFAULT_STORE = "veritok-store"
@@ -78,7 +78,7 @@ class Store:
         return data
 
     def get_record(self, digest: str, kind: type[R]) -> R:
-        return kind.parse(self.get(digest, MAX_RECORD_BYTES), f"object {digest}")
+        return kind.parse(self.get(digest, MAX_JSON_BYTES), f"object {digest}")
 
     def stream(self, digest: str) -> Iterator[bytes]:
         """Yield an object of any size. The check comes after the last block: use none of them before that."""

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from veritok.errors import IntegrityError
 from veritok.storage import without_pandas
+from veritok.storage.batches import batches
 from veritok.storage.leaves import LEDGER_COLUMNS, TEXT_COLUMNS, ledger_leaf, text_leaf, token_leaf
 from veritok.storage.store import Store
 
@@ -47,18 +48,9 @@ def put_table(store: Store, schema: pa.Schema, groups: Iterable[pa.Table]) -> st
     return store.put(sink.getvalue().to_pybytes())
 
 
-def regroup(tables: Iterable[pa.Table], weigh: Callable[[pa.Table], int], weight: int) -> Iterator[pa.Table]:
-    """Join consecutive tables until they have this weight."""
-    held: list[pa.Table] = []
-    total = 0
-    for table in tables:
-        held.append(table)
-        total += weigh(table)
-        if total >= weight:
-            yield pa.concat_tables(held)
-            held, total = [], 0
-    if held:
-        yield pa.concat_tables(held)
+def regroup(tables: Iterable[pa.Table], size: int, size_of: Callable[[pa.Table], int]) -> Iterator[pa.Table]:
+    """Join consecutive tables until they reach `size`."""
+    return map(pa.concat_tables, batches(tables, size, size_of))
 
 
 class TableFile:

@@ -13,7 +13,7 @@ from veritok.storage.backends import AbsentError, Listed
 from veritok.storage.backends.folder import STAGING, FolderBackend
 from veritok.storage.graph import reachable
 from veritok.storage.leases import Lease, exclusive_lease
-from veritok.storage.records import MAX_RECORD_BYTES
+from veritok.storage.records import MAX_JSON_BYTES
 from veritok.storage.runs import read_runs
 from veritok.storage.store import OBJECTS, Store, StoreLike, object_key
 from veritok.tasks.step import CACHE
@@ -151,7 +151,7 @@ def _stale_cache_entries(store: Store, needed: set[str]) -> list[Listed]:
 
 def _is_stale(store: Store, needed: set[str], entry: Listed) -> bool:
     """An entry that names no object, such as a count, can't be tied to anything that is kept."""
-    digests = _DIGEST.findall(store.backend.read(entry.key, 0, MAX_RECORD_BYTES).decode(errors="replace"))
+    digests = _DIGEST.findall(store.backend.read(entry.key, 0, MAX_JSON_BYTES).decode(errors="replace"))
     return not digests or not needed.issuperset(map(object_key, digests))
 
 

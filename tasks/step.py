@@ -13,7 +13,7 @@ from veritok.errors import IntegrityError, UnsupportedError
 from veritok.storage.backends import AbsentError
 from veritok.storage.digests import PREFIX, Digest
 from veritok.storage.graph import reachable
-from veritok.storage.records import MAX_RECORD_BYTES, Record
+from veritok.storage.records import MAX_JSON_BYTES, Record
 from veritok.storage.runs import library_versions
 from veritok.storage.store import Store
 
@@ -56,7 +56,7 @@ class Memo(Generic[J, Out]):
     def lookup(self, store: Store, job: J) -> Out | None:
         """The remembered output, if the store still holds every object under it."""
         try:
-            output = self.output.parse(store.backend.read(self._key(job), 0, MAX_RECORD_BYTES), "a cache entry")
+            output = self.output.parse(store.backend.read(self._key(job), 0, MAX_JSON_BYTES), "a cache entry")
             return output if store.has_all(objects_under(store, output)) else None
         except (AbsentError, IntegrityError, UnsupportedError):
             return None

@@ -23,7 +23,7 @@ from veritok.reader.order import ORDER, Order
 from veritok.reader.stream import TokenStream
 from veritok.storage.digests import PREFIX, Digest, Hash
 from veritok.storage.manifests import Split
-from veritok.storage.records import MAX_RECORD_BYTES, Count, Record, parse_json
+from veritok.storage.records import MAX_JSON_BYTES, Count, Record, parse_json
 from veritok.storage.store import StoreLike
 
 logger = logging.getLogger(__name__)
@@ -117,7 +117,7 @@ def export_dataset(
 
 
 def _is_record(path: Path) -> bool:
-    if not path.is_file() or path.stat().st_size > MAX_RECORD_BYTES:
+    if not path.is_file() or path.stat().st_size > MAX_JSON_BYTES:
         return False
     try:
         return parse_json(path.read_bytes(), RECORD).get("kind") == "export"

@@ -42,7 +42,7 @@ def pack_corpus(store: Store, job: PackJob) -> CorpusShard:
 
     def groups() -> Iterator[pa.Table]:
         tables = (table for part in job.parts for table in _documents(store, part, job.split))
-        for group in regroup(tables, _string_bytes, _GROUP_BYTES):
+        for group in regroup(tables, _GROUP_BYTES, _string_bytes):
             leaves.extend(text_leaves(group, job.split))
             indexes.append(pa.table([group["id"], group["title"], pc.binary_length(group["text"])], schema=INDEX))
             yield group

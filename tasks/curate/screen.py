@@ -117,7 +117,7 @@ def screen_unit(store: Store, job: ScreenJob) -> Screened:
             candidates += verdicts["reason"].null_count
             yield verdicts
 
-    verdicts = put_table(store, VERDICTS, regroup(judged(), len, _GROUP_ROWS))
+    verdicts = put_table(store, VERDICTS, regroup(judged(), _GROUP_ROWS, len))
     return Screened(verdicts=verdicts, candidates=candidates)
 
 

@@ -12,6 +12,7 @@ from typing import BinaryIO
 from veritok.errors import UnreachableError
 from veritok.storage.backends.base import BLOCK_BYTES
 from veritok.storage.backends.folder import STAGING, FolderBackend
+from veritok.storage.cache_folder import cache_folder
 from veritok.storage.store import Store
 from veritok.tasks.download.origins import Origin
 
@@ -81,8 +82,7 @@ def spool_folder(store: Store) -> Path:
         return Path(scratch, "downloads").expanduser()
     if isinstance(store.backend, FolderBackend):
         return store.backend.root / STAGING
-    cache = os.environ.get("VERITOK_CACHE") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "veritok")
-    return Path(cache, "downloads").expanduser()
+    return cache_folder() / "downloads"
 
 
 def _open_locked(path: Path) -> BinaryIO:

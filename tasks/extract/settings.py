@@ -5,7 +5,7 @@ import re
 from veritok.configs.recipe import SourceSettings
 from veritok.tasks.extract.forms import Form
 from veritok.tasks.extract.rows import Reading
-from veritok.tasks.wikitext import Cleaner, rules_digest
+from veritok.tasks.wikitext import rules_digest
 
 _WIKIMEDIA_LICENSE = "CC-BY-SA-4.0"
 
@@ -22,12 +22,6 @@ def resolve_source(source: SourceSettings, form: Form, fallback_name: str) -> So
             "license": source.license or (_WIKIMEDIA_LICENSE if site and site.is_wikimedia else None),
         }
     )
-
-
-def check_templates(source: SourceSettings) -> None:
-    """Raise `InputError` for a template rule that can't be read, before anything is downloaded."""
-    if source.templates:
-        Cleaner(source.language or "", {}, source.templates)
 
 
 def reading_of(resolved: SourceSettings) -> Reading:

@@ -1,10 +1,11 @@
 """The steps that run once a unit."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import pyarrow as pa
 
+from veritok.storage.batches import batches
 from veritok.storage.digests import Digest
 from veritok.storage.manifests import Unit
 from veritok.storage.raw import RawReader
@@ -98,7 +99,7 @@ class UnitReader:
 
     def tables(self) -> Iterator[pa.Table]:
         """The rows in groups of about a megabyte, with the columns of `RECORDS`."""
-        for group in _groups(self.rows()):
+        for group in batches(self.rows(), _GROUP_CHARS, lambda row: len(row.text) + _ROW_CHARS):
             columns = dict(zip(Row._fields, zip(*group, strict=True), strict=True))
             table = pa.table({**columns, "source": [self._job.reading.source] * len(group)}, schema=RECORDS)
             self.text_bytes += table["text"].nbytes
@@ -121,16 +122,3 @@ EXTRACT = Step("extract", "extract", Extracted, ("pyarrow",), extract)
 
 def most_common(templates: Counter[str]) -> dict[str, int]:
     return dict(sorted(templates.items(), key=lambda item: (-item[1], item[0]))[:_MAX_TEMPLATE_NAMES])
-
-
-def _groups(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    group: list[Row] = []
-    chars = 0
-    for row in rows:
-        group.append(row)
-        chars += len(row.text) + _ROW_CHARS
-        if chars >= _GROUP_CHARS:
-            yield group
-            group, chars = [], 0
-    if group:
-        yield group

@@ -101,7 +101,7 @@ def read_pieces(store: Store, view: View, unit: Unit, unpacked: tuple[str, ...] 
     return _cut(raw.blocks(unit.start), unit.start, unit)
 
 
-def decoded_size(store: Store, view: View) -> int:
+def measure_decoded(store: Store, view: View) -> int:
     """The size that the units of a decoded view must tile. Finding it takes a pass over the whole file."""
     return sum(len(data) for data, _ in _decoded(RawReader(store, view.file).blocks(), view.form, view.file.limit))
 

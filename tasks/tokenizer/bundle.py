@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol, Self
 from veritok.errors import InputError, IntegrityError
 from veritok.storage.digests import digest_of
 from veritok.storage.manifests import DatasetManifest, TokenizerManifest, parse_manifest
-from veritok.storage.records import MAX_RECORD_BYTES
+from veritok.storage.records import MAX_JSON_BYTES
 from veritok.tasks.tokenizer.engines import open_engine
 from veritok.tasks.tokenizer.engines.base import ROLES, Engine, Vocabulary
 
@@ -56,10 +56,10 @@ class TokenizerBundle:
     @classmethod
     def load(cls, store: Objects, digest: str) -> Self:
         """The tokenizer with this digest, or the one that made the dataset with this digest."""
-        manifest = parse_manifest(store.get(digest, MAX_RECORD_BYTES), digest)
+        manifest = parse_manifest(store.get(digest, MAX_JSON_BYTES), digest)
         if isinstance(manifest, DatasetManifest):
             digest = manifest.tokenizer
-            manifest = parse_manifest(store.get(digest, MAX_RECORD_BYTES), digest)
+            manifest = parse_manifest(store.get(digest, MAX_JSON_BYTES), digest)
         if not isinstance(manifest, TokenizerManifest):
             raise InputError(f"{digest} is a {manifest.kind}, which has no tokenizer")
         if manifest.digest() != digest:

@@ -70,7 +70,7 @@ def import_ref(store: Store, settings: ImportSettings, base: Path) -> TokenizerB
     """The tokenizer under a REF, with the roles that the settings change."""
     _refuse_bare_options(settings, "a stored tokenizer")
     try:
-        bundle = TokenizerBundle.load(store, refs.resolve(store, settings.source))
+        bundle = TokenizerBundle.load(store, refs.find(store, settings.source))
     except NotFoundError as error:
         raise NotFoundError(f"there is no file or folder {base / settings.source}, and {error}") from error
     if chosen := settings.chosen_roles():

@@ -83,7 +83,7 @@ def verify(
     """
     public_key = None if key is None else load_public_key(key)
     expected = None if expect is None else expected_digest(expect)
-    source, digest = folders.locate(ref, store)
+    source, digest = folders.locate(ref, store, may_be_absent=True)
     in_folder = isinstance(source, FetchedStore)
     if in_folder and (public_key or repair):
         raise InputError("a fetched folder holds no signatures and can't be repaired: check it against its digest")

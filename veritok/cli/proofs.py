@@ -63,11 +63,11 @@ def check_proof(
         Check that the page was dropped, not that it is in the dataset.
     """
     from veritok.checks import proofs
-    from veritok.storage.records import MAX_RECORD_BYTES
+    from veritok.storage.records import MAX_JSON_BYTES
 
     try:
         with sys.stdin.buffer if file == "-" else open(file, "rb") as opened:
-            data = opened.read(MAX_RECORD_BYTES + 1)
+            data = opened.read(MAX_JSON_BYTES + 1)
     except OSError as error:
         raise InputError(f"can't read the proof {file}: {error.strerror}") from None
     proof = proofs.check_proof(data, dataset, dropped=dropped)

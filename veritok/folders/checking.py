@@ -11,7 +11,7 @@ from veritok.folders.card import is_reworded
 from veritok.folders.opening import FetchedStore, open_folder
 from veritok.folders.staging import file_names, is_litter
 from veritok.storage.digests import PREFIX, digest_of, expected_digest
-from veritok.storage.records import MAX_RECORD_BYTES
+from veritok.storage.records import MAX_JSON_BYTES
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def check_folder(path: str | os.PathLike[str], expect: str | None = None) -> Fol
 
 
 def _read_card(path: Path) -> bytes:
-    return path.read_bytes() if path.is_file() and path.stat().st_size <= MAX_RECORD_BYTES else b""
+    return path.read_bytes() if path.is_file() and path.stat().st_size <= MAX_JSON_BYTES else b""
 
 
 def _digest_to_check(folder: Path, hidden: FetchedStore, expect: str | None) -> str:

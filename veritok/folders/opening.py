@@ -12,7 +12,7 @@ from veritok.storage.backends import AbsentError, Backend, Listed
 from veritok.storage.backends.folder import FolderBackend
 from veritok.storage.digests import digest_of, parse_digest
 from veritok.storage.manifests import parse_manifest
-from veritok.storage.records import MAX_RECORD_BYTES
+from veritok.storage.records import MAX_JSON_BYTES
 from veritok.storage.store import MAX_OBJECT_BYTES, OBJECTS, Store, StoreLike, object_key
 from veritok.storage.urls import redact, scheme_of
 
@@ -29,7 +29,7 @@ def open_folder(path: str | os.PathLike[str]) -> tuple[Store, str]:
     if not layout.is_fetched(folder):
         raise InputError(f"{folder} is not a folder that `veritok fetch` wrote: it has no {layout.HIDDEN} folder")
     try:
-        data = FolderBackend(folder).read(layout.MANIFEST, 0, MAX_RECORD_BYTES + 1)
+        data = FolderBackend(folder).read(layout.MANIFEST, 0, MAX_JSON_BYTES + 1)
     except AbsentError:
         raise MissingObjectError(f"{folder / layout.MANIFEST} is missing: fetch the folder again") from None
     digest = digest_of(data)
@@ -39,11 +39,12 @@ def open_folder(path: str | os.PathLike[str]) -> tuple[Store, str]:
     return FetchedStore(folder, layout.shard_files(hidden, parse_manifest(data, digest))), digest
 
 
-def locate(ref: str | os.PathLike[str], store: StoreLike = None) -> tuple[Store, str]:
+def locate(ref: str | os.PathLike[str], store: StoreLike = None, *, may_be_absent: bool = False) -> tuple[Store, str]:
     """The store and digest for a REF, or for the path of a fetched folder.
 
     A word that is both a ref and a folder means the ref, as the folder may be an old fetch of it. `store` may itself be
-    a fetched folder, which must then hold the digest that `ref` gives.
+    a fetched folder, which must then hold the digest that `ref` gives. A full digest that the store lacks is taken for
+    a slip, unless it `may_be_absent`: a check reports that as a finding, and a cache may still hold it.
     """
     text = os.fspath(ref)
     if scheme_of(text):
@@ -54,16 +55,16 @@ def locate(ref: str | os.PathLike[str], store: StoreLike = None) -> tuple[Store,
         return _expected_in(store, text)
     opened = Store.open(store)
     try:
-        return opened, refs.resolve(opened, text)
+        return opened, (refs.resolve if may_be_absent else refs.find)(opened, text)
     except NotFoundError:
         if layout.is_fetched(text):
             return open_folder(text)
         raise
 
 
-def locate_in_store(ref: str, store: StoreLike, needed: str) -> tuple[Store, str]:
+def locate_in_store(ref: str, store: StoreLike, needed: str, *, may_be_absent: bool = False) -> tuple[Store, str]:
     """As `locate`, for work that needs what no fetched folder holds."""
-    source, digest = locate(ref, store)
+    source, digest = locate(ref, store, may_be_absent=may_be_absent)
     if isinstance(source, FetchedStore):
         raise InputError(f"{source} is a fetched folder, which has no {needed}: give {digest} and the store it is from")
     return source, digest

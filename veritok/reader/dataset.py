@@ -21,6 +21,7 @@ from veritok.reader.order import ORDER, Order
 from veritok.reader.sequences import Array, Packed, Provenance, Sequences
 from veritok.reader.shards import Prefetcher, ShardFile
 from veritok.reader.stream import TokenStream
+from veritok.storage.cache_folder import cache_folder
 from veritok.storage.manifests import (
     SPLITS,
     CorpusManifest,
@@ -32,7 +33,6 @@ from veritok.storage.manifests import (
 )
 from veritok.storage.store import Store, StoreLike
 from veritok.storage.urls import scheme_of
-from veritok.tokenizer.cache import cache_folder
 
 if TYPE_CHECKING:
     from veritok.tokenizer.tokenizer import Tokenizer
@@ -71,7 +71,7 @@ def open_dataset(
     folder `cache` (by default `VERITOK_CACHE`, or else `~/.cache/veritok`), up to `cache_bytes`; 0 keeps nothing.
     """
     limit = whole_number("cache_bytes", cache_bytes, 0)
-    source, digest = locate(ref, store)
+    source, digest = locate(ref, store, may_be_absent=True)
     if scheme_of(source.backend.url):
         source = CachedStore(source, cache_folder(cache) / "shards", limit)
     return Dataset(source, digest)

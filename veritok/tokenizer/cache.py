@@ -1,7 +1,6 @@
 """The disk cache of tokenizers. It is laid out as a store, so every hit is checked against its digest."""
 
 import logging
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -10,13 +9,6 @@ from veritok.errors import VeritokError
 from veritok.storage.store import Store, object_key
 
 logger = logging.getLogger(__name__)
-
-
-def cache_folder(chosen: str | os.PathLike[str] | None) -> Path:
-    """The folder of this cache, and of the reader's."""
-    if folder := chosen or os.environ.get("VERITOK_CACHE"):
-        return Path(folder)
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "veritok"
 
 
 class CachedObjects:

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from veritok.errors import InputError
+from veritok.storage.batches import batches
 from veritok.storage.store import StoreLike
 from veritok.storage.tables import CORPUS, TableFile
 from veritok.tasks.tokenizer import DocumentEncoder, TokenizerBundle
-from veritok.tasks.tokenizer.trainers.base import batches
 from veritok.tokenizer.inputs import StoredText, TextSource, find_text, open_tokenizer, read_lines
 
 logger = logging.getLogger(__name__)
@@ -97,5 +97,5 @@ def _corpus_batches(corpus: StoredText) -> Iterator[Batch]:
 
 def _file_batches(paths: list[Path]) -> Iterator[Batch]:
     for path in paths:
-        for lines in batches(read_lines(path), _DOCUMENT_CHARS):
+        for lines in batches(read_lines(path), _DOCUMENT_CHARS, len):
             yield str(path), ["".join(lines)]

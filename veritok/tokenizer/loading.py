@@ -6,11 +6,12 @@ import os
 from veritok.errors import InputError
 from veritok.folders import is_fetched, locate
 from veritok.storage import refs
+from veritok.storage.cache_folder import cache_folder
 from veritok.storage.digests import parse_digest
 from veritok.storage.store import StoreLike
 from veritok.tasks.tokenizer.bundle import TokenizerBundle
 from veritok.tasks.tokenizer.sources import HUB_PREFIX
-from veritok.tokenizer.cache import CachedObjects, cache_folder
+from veritok.tokenizer.cache import CachedObjects
 from veritok.tokenizer.tokenizer import Tokenizer
 
 

@@ -66,20 +66,6 @@ def training_lines(texts: Iterable[str]) -> Iterator[str]:
             yield line[start:] + "\n"
 
 
-def batches(lines: Iterable[str], chars: int) -> Iterator[list[str]]:
-    """The lines in order, in lists that end as soon as they hold `chars` characters."""
-    held: list[str] = []
-    size = 0
-    for line in lines:
-        held.append(line)
-        size += len(line)
-        if size >= chars:
-            yield held
-            held, size = [], 0
-    if held:
-        yield held
-
-
 def roles_of(settings: TrainSettings) -> dict[str, str]:
     """Which special token plays which role."""
     usual = {

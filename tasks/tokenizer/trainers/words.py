@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from veritok.storage import without_pandas
+from veritok.storage.batches import batches
 from veritok.tasks.tokenizer.pretokenizers import BYTE_LEVEL_SPACE
-from veritok.tasks.tokenizer.trainers.base import batches
 
 if TYPE_CHECKING:
     from tokenizers.pre_tokenizers import PreTokenizer
@@ -40,7 +40,7 @@ def count_words(lines: Iterable[str], splitter: "PreTokenizer") -> dict[str, int
 
 def _count_chunks(lines: Iterable[str]) -> tuple[pa.Array, pa.Array]:
     """The distinct chunks, and how often each occurs."""
-    chunks, counts = pa.concat_arrays([_tally(batch) for batch in batches(lines, _BATCH_CHARS)]).flatten()
+    chunks, counts = pa.concat_arrays([_tally(batch) for batch in batches(lines, _BATCH_CHARS, len)]).flatten()
     distinct = chunks.dictionary_encode()
     return distinct.dictionary, pa.array(np.bincount(distinct.indices, counts).astype(np.int64))
 

@@ -80,7 +80,7 @@ def test_a_damaged_cache_is_mended_from_the_store_and_never_used(store, cache):
 
     damage(cache, model)
     shutil.rmtree(store.backend.root)
-    with pytest.raises(IntegrityError):
+    with pytest.raises(NotFoundError):
         veritok.load_tokenizer(digest, store)
 
 

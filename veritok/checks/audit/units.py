@@ -20,7 +20,7 @@ from veritok.storage.tables import CORPUS, LEDGER, TableFile
 from veritok.tasks.curate.screen import VERDICTS, Screen
 from veritok.tasks.extract.faults import naming
 from veritok.tasks.extract.steps import RECORDS, ExtractJob, UnitReader, count
-from veritok.tasks.extract.views import View, decoded_size
+from veritok.tasks.extract.views import View, measure_decoded
 from veritok.tasks.framing import Framing
 from veritok.tasks.step import Job, Step
 from veritok.tasks.tokenize import tokenize_table
@@ -125,7 +125,7 @@ class Measured(Record):
 
 def measure(store: Store, job: MeasureJob) -> Measured:
     with naming(job.label):
-        return Measured(size=decoded_size(store, job.view))
+        return Measured(size=measure_decoded(store, job.view))
 
 
 MEASURE = Step("audit-size", "extract", Measured, (), measure)

@@ -57,7 +57,7 @@ def audit(
         progress: Is told how far the audit has come.
     """
     _check_arguments(sample, all, seed, dask, scratch)
-    published, digest = locate_in_store(ref, store, "raw files")
+    published, digest = locate_in_store(ref, store, "raw files", may_be_absent=True)
     lineage = Lineage.read(published, digest)
     if not lineage.corpus:
         raise InputError(f"{ref} is a tokenizer, whose digest says nothing of its making: audit a dataset that uses it")
