@@ -5,8 +5,10 @@ import os
 import signal
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
 from importlib import import_module
+from multiprocessing import resource_tracker
 from typing import Any, Self
 
 from veritok.errors import UnreachableError
@@ -59,7 +61,7 @@ class PoolRunner:
     def warm_up(self) -> None:
         if self.workers > 1 and self._pool is None:
             for _ in range(self.workers):
-                self._current().submit(_import_steps)
+                _submit(self._current(), _import_steps)
 
     def run(self, step: Step[J, Out], store: Store, job: J) -> Out:
         if self.workers == 1:
@@ -70,7 +72,7 @@ class PoolRunner:
         for _ in range(MAX_ATTEMPTS):
             pool = self._current()
             try:
-                output: Out = pool.submit(execute, step, store, job).result()
+                output: Out = _submit(pool, execute, step, store, job).result()
                 return output
             except RuntimeError as error:
                 if not isinstance(error, BrokenExecutor) and pool is self._pool:
@@ -105,6 +107,16 @@ class PoolRunner:
     def _check_open(self) -> None:
         if self._is_closed:
             raise RuntimeError("the build was stopped")
+
+
+def _submit(pool: Any, function: Callable[..., Any], *arguments: object) -> Any:
+    """Submitting may start workers. They inherit the blocked Ctrl-C, which would kill them noisily as they import."""
+    resource_tracker.ensure_running()  # starting it later would lift the block
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        return pool.submit(function, *arguments)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _import_steps() -> None:

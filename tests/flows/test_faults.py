@@ -120,6 +120,17 @@ def test_a_download_goes_on_after_a_kill(scene, tmp_path):
     assert scene.mirror.gets("multistream2.xml")[-1].headers["Range"] == "bytes=5000-"
 
 
+def test_a_worker_that_is_still_starting_is_deaf_to_ctrl_c(capfd):
+    with PoolRunner(2) as pool:
+        before = set(psutil.Process().children())
+        pool.warm_up()
+        started = set(psutil.Process().children()) - before
+        for process in started:
+            process.send_signal(signal.SIGINT)
+        assert pool._current().submit(os.getpid).result() in [process.pid for process in started]
+    assert not capfd.readouterr().err
+
+
 @slow
 def test_ctrl_c_does_not_wait_for_a_stalled_server(scene, tmp_path):
     scene.mirror.fail("multistream2.xml", stall_after=5000)
