@@ -19,6 +19,8 @@ from veritok.errors import InputError
 SHIPPED = Path(__file__).parent
 MAX_RECIPE_BYTES = 16 * 2**20
 
+_SECTION = re.compile(r"source(\.[0-9]+)?|corpus|tokenizer|shards")
+
 RecipeLike = Recipe | Mapping[str, Any] | str | os.PathLike[str]
 
 
@@ -38,7 +40,7 @@ def load_recipe(recipe: RecipeLike, overrides: Mapping[str, Any] | None = None) 
     else:
         tables, where = _find(os.fspath(recipe)), os.fspath(recipe)
     # An import clears the recipe's settings for training, and must not clear other overrides with them.
-    for key, value in sorted((overrides or {}).items(), key=lambda item: item[0] != "tokenizer.from"):
+    for key, value in sorted(_by_key(overrides or {}), key=lambda item: item[0] != "tokenizer.from"):
         _override(tables, key.split("."), value, key)
     try:
         loaded = Recipe.model_validate(tables)
@@ -86,9 +88,13 @@ def _find(text: str) -> dict[str, Any]:
             **tables,
             "folder": str(path.parent / str(tables.get("folder", "."))),
         }
+    if path.suffix.lower() in (".yaml", ".yml"):
+        raise InputError(f"{text} is YAML, and a recipe is TOML: `veritok show REF --recipe` prints an example")
     if not is_toml and (os.path.exists(text) or re.search(r"://|[*?\[]", text)):
         stem = re.split(r"\?[a-zA-Z_-]+=", text)[0].rpartition("/")[2].lstrip(".").partition(".")[0]
         return {"name": _name_for(stem), "source": {"files": [text]}}
+    if os.path.isfile(f"{text}.toml"):
+        raise InputError(f"{text}: no such file; did you mean {text}.toml?")
     raise InputError(f"{text}: no such file, and no shipped recipe by that name ({', '.join(shipped_names())})")
 
 
@@ -111,6 +117,15 @@ def _read(path: Path) -> dict[str, Any]:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: not valid UTF-8; save the recipe as UTF-8") from None
     return parse_toml(text.replace("\r\n", "\n").replace("\r", "\n"), str(path))
+
+
+def _by_key(overrides: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """A table given for a section changes the keys in it, and leaves the section's other keys as they are."""
+    for key, value in overrides.items():
+        if isinstance(value, Mapping) and _SECTION.fullmatch(key):
+            yield from ((f"{key}.{name}", item) for name, item in value.items())
+        else:
+            yield key, value
 
 
 def _override(node: Any, path: list[str], value: Any, key: str) -> None:
@@ -163,7 +178,8 @@ def _suggest(key: str) -> str:
     if name in nearby:
         return ": that key belongs to the other way of getting a tokenizer (training, or importing with `from`)"
     if elsewhere := [parent for parent, _, leaf in known if leaf == name]:
-        return f"; it belongs in [{elsewhere[0]}]" if elsewhere[0] else "; it belongs above the first [section]"
+        home = elsewhere[0]
+        return f"; it belongs in [{home}], as {home}.{name}" if home else "; it belongs above the first [section]"
     if nearest := difflib.get_close_matches(name.lower(), nearby, n=1, cutoff=0.5):
         return f"; did you mean {nearest[0]}?"
     return f"; the keys here are {', '.join(sorted(nearby))}"

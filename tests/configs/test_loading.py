@@ -115,3 +115,9 @@ def test_an_import_keeps_the_other_overrides_in_any_order(order):
     assert load_recipe("demo", overrides).tokenizer.eos_token == "E"
     with pytest.raises(InputError, match="the other way of getting a tokenizer"):
         load_recipe("demo", dict(order([("tokenizer.vocab_size", 500), ("tokenizer.from", "folder")])))
+
+
+def test_a_table_of_overrides_leaves_the_other_keys_of_its_section():
+    nested = load_recipe("demo", {"corpus": {"min_chars": 100}, "source": {"templates": {"a.b": "{1}"}}})
+    assert nested == load_recipe("demo", {"corpus.min_chars": 100, "source.templates": {"a.b": "{1}"}})
+    assert nested.corpus.validation == load_recipe("demo").corpus.validation > 0
