@@ -37,6 +37,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml requirements.txt | $(BIN)/pip
+	@echo "Installing into $(VENV), which takes a minute or two the first time."
 	$(BIN)/pip install --quiet --constraint requirements.txt --editable .
 	@touch $@
 

@@ -8,6 +8,7 @@ It favours brevity over memory: each object is read whole, and all leaves are ke
 
 import hashlib
 import json
+import re
 import struct
 import sys
 from decimal import Decimal
@@ -186,6 +187,8 @@ if __name__ == "__main__":
     if len(sys.argv) != 3:
         raise SystemExit(__doc__)
     place, trusted = Path(sys.argv[1]), sys.argv[2]
+    if not re.fullmatch("sha256:[0-9a-f]{64}", trusted):
+        raise SystemExit("give the dataset's full digest: sha256: and 64 hex digits")
     print(
         "OK:", check_store(Store(place), trusted) if place.is_dir() else check_proof(parse(place.read_bytes()), trusted)
     )

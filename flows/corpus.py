@@ -9,11 +9,12 @@ from pydantic import JsonValue
 from veritok.configs.recipe import Recipe, SourceSettings
 from veritok.errors import InputError
 from veritok.flows.downloads import Download, Downloads
-from veritok.flows.progress import describe_counts, describe_downloads, plural
+from veritok.flows.progress import describe_counts, describe_downloads
 from veritok.flows.scheduler import Scheduler
 from veritok.flows.sources import ExtractedSource, ExtractedUnit, Extraction
 from veritok.storage import manifests as m
 from veritok.storage.raw import raw_tree
+from veritok.storage.wording import plural
 from veritok.tasks.curate.evaluation import INDEX_EVALUATION, RUN_WORDS, Evaluation, EvaluationJob, evaluation_view
 from veritok.tasks.curate.pack import PACK_CORPUS, PACK_LEDGER
 from veritok.tasks.curate.screen import SCREEN, Screen, ScreenJob

@@ -14,16 +14,17 @@ from pydantic import JsonValue
 from veritok.configs.recipe import Recipe
 from veritok.configs.tokenizer import ImportSettings, TrainSettings
 from veritok.flows.downloads import Downloads
-from veritok.flows.progress import describe_counts, describe_downloads, plural
+from veritok.flows.progress import describe_counts, describe_downloads
 from veritok.flows.scheduler import Scheduler
 from veritok.storage.manifests import CorpusManifest, DatasetManifest
 from veritok.storage.runs import library_versions
+from veritok.storage.wording import plural
 from veritok.tasks import tokenizer as tokenizers
 from veritok.tasks.framing import Framing
 from veritok.tasks.step import VERSIONS, Artifact, Job, Memo
 from veritok.tasks.tokenizer import TokenizerBundle
 from veritok.tasks.train import TRAIN, TrainJob
-from veritok.tasks.wikitext import Cleaner, rules_digest
+from veritok.tasks.wikitext import Cleaner, has_rules, rules_digest
 
 log = logging.getLogger(__name__)
 
@@ -79,6 +80,11 @@ def _check_templates(recipe: Recipe) -> None:
     for source in recipe.source:
         if source.templates:
             Cleaner(source.language or "", {}, source.templates)
+        if source.language and not has_rules(source.language):
+            log.warning(
+                f"there are no template rules for the language {source.language!r}, so only the common ones apply; "
+                'a language is a code such as "en"'
+            )
 
 
 def _prepare_tokenizer(scheduler: Scheduler, recipe: Recipe, until: Until) -> TokenizerBundle | TrainSettings:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from veritok.storage.manifests import Counts, RawFile
+from veritok.storage.wording import format_size, plural
 
 STAGES = ("download", "extract", "curate", "train", "tokenize", "publish")
 
@@ -20,13 +21,9 @@ class Progress:
         """The stage is over."""
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def describe_downloads(files: Iterable[RawFile]) -> str:
     sizes = [file.size for file in files]
-    return f"{plural(len(sizes), 'file')}, {sum(sizes) / 1e6:,.1f} MB"
+    return f"{plural(len(sizes), 'file')}, {format_size(sum(sizes))}"
 
 
 def describe_counts(counts: Counts) -> str:

@@ -1,11 +1,14 @@
 """Names for artifacts. A ref is an append-only history in which each entry holds the hash of the one before."""
 
+import difflib
 import hashlib
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Literal
 
-from veritok.errors import InputError, IntegrityError, NotFoundError
+from veritok.errors import InputError, IntegrityError, NotFoundError, VeritokError
+from veritok.storage.backends.folder import FolderBackend
 from veritok.storage.digests import PREFIX, Digest, Hash, parse_digest
 from veritok.storage.journal import Journal, now
 from veritok.storage.records import Count, Record
@@ -109,6 +112,8 @@ def name_asked(ref: str, digest: str) -> str | None:
 
 def resolve(store: Store, ref: str) -> str:
     """The digest for a REF: a digest, a name, `name@N` for entry N of its history, or a unique digest prefix."""
+    if isinstance(store.backend, FolderBackend) and not store.backend.root.exists():
+        raise NotFoundError(f"there is no store at {store} to hold {ref[:200]!r}: give --store, or set VERITOK_STORE")
     if digest := parse_digest(ref):
         return digest
     name = name_in(ref)
@@ -132,7 +137,11 @@ def find(store: Store, ref: str) -> str:
 
 
 def unknown_name(store: Store, name: str) -> NotFoundError:
-    return NotFoundError(f"{store} has no ref named {name!r}; `veritok ls` shows what a store holds")
+    hint = ""
+    with suppress(VeritokError):  # not every store can be listed
+        nearest = difflib.get_close_matches(name[:200], set(names(store)) - {name}, n=1)
+        hint = f"; did you mean {nearest[0]}?" if nearest else "; `veritok ls` shows what a store holds"
+    return NotFoundError(f"{store} has no ref named {name!r}{hint}")
 
 
 def _numbered(store: Store, last: RefEntry, number: int) -> RefEntry:

@@ -16,6 +16,7 @@ from veritok.storage.leases import Lease, exclusive_lease
 from veritok.storage.records import MAX_JSON_BYTES
 from veritok.storage.runs import read_runs
 from veritok.storage.store import OBJECTS, Store, StoreLike, object_key
+from veritok.storage.wording import format_size
 from veritok.tasks.step import CACHE
 
 RELEASED = "released"
@@ -50,9 +51,9 @@ class Garbage:
         release, delete, keep = ("Released", "Deleted", "Kept") if self.deleted else _CONDITIONAL
         lines = [
             f"{release} the data of {', '.join(self.released)}" if self.released else "",
-            f"{delete} {self.bytes / 1e6:,.1f} MB: {self.objects:,} objects, {self.cache_entries:,} cache entries, "
+            f"{delete} {format_size(self.bytes)}: {self.objects:,} objects, {self.cache_entries:,} cache entries, "
             f"{self.scratch_files:,} unfinished downloads",
-            f"{keep} {self.kept_bytes / 1e6:,.1f} MB: {self.kept_objects:,} objects",
+            f"{keep} {format_size(self.kept_bytes)}: {self.kept_objects:,} objects",
         ]
         return "\n".join(filter(None, lines))
 

@@ -11,6 +11,7 @@ from prefect.artifacts import create_progress_artifact, update_progress_artifact
 
 from veritok.flows.orchestration.units import Work, task_named
 from veritok.flows.progress import Progress
+from veritok.storage.wording import format_size
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ class _Stage:
         artifact = create_progress_artifact(0.0, description=self.name)
         while not self.over.wait(_SECONDS_BETWEEN_UPDATES):
             if self.expected:
-                amounts = f"{self.name}: {self.done / 1e6:,.1f} of {self.expected / 1e6:,.1f} MB"
+                amounts = f"{self.name}: {format_size(self.done)} of {format_size(self.expected)}"
                 update_progress_artifact(artifact, min(100 * self.done / self.expected, 99.0), amounts)  # type: ignore[arg-type]
         if self.summary is not None:
             update_progress_artifact(artifact, 100.0, f"{self.name}: {self.summary}")  # type: ignore[arg-type]

@@ -145,6 +145,8 @@ def _format(text: bytes, name: str, stated: Format | None, otherwise: Format | N
         return "jsonl"
     if otherwise:
         return otherwise
+    if suffix in ("csv", "tsv"):
+        raise FileFault(f"is {suffix.upper()}, which veritok doesn't read: convert it to JSON Lines or Parquet")
     raise FileFault(
         'is not a MediaWiki export, JSON Lines or Parquet; if it is plain text, set format = "text" or "lines"'
     )

@@ -72,7 +72,10 @@ def import_ref(store: Store, settings: ImportSettings, base: Path) -> TokenizerB
     try:
         bundle = TokenizerBundle.load(store, refs.find(store, settings.source))
     except NotFoundError as error:
-        raise NotFoundError(f"there is no file or folder {base / settings.source}, and {error}") from error
+        raise NotFoundError(
+            f"there is no file or folder {base / settings.source} (a model on the hub is written hf:org/name), "
+            f"and {error}"
+        ) from error
     if chosen := settings.chosen_roles():
         emptied = dict.fromkeys(bundle.engine.own_roles(), "")
         bundle = TokenizerBundle.create(bundle.engine, emptied | bundle.manifest.roles | chosen)

@@ -49,6 +49,11 @@ def rules_digest(language: str) -> str:
     return digest.hexdigest()
 
 
+def has_rules(language: str) -> bool:
+    """Whether a language has a table of its own."""
+    return len(_file_names(language)) > 1
+
+
 @cache
 def load_language(code: str) -> Language:
     files = [_read(name) for name in _file_names(code)]

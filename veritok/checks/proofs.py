@@ -6,6 +6,7 @@
 - A dropped record's leaf must be in the ledger's tree.
 """
 
+import codecs
 import json
 import struct
 from typing import Annotated, Literal
@@ -14,10 +15,10 @@ from pydantic import Field
 
 from veritok.errors import InputError, IntegrityError
 from veritok.storage import merkle
-from veritok.storage.digests import Hash, parse_digest
+from veritok.storage.digests import PREFIX, Hash, parse_digest
 from veritok.storage.leaves import LEDGER_COLUMNS, TEXT_COLUMNS, ledger_leaf, text_leaf, token_leaf
-from veritok.storage.manifests import DatasetManifest, Split, Tree
-from veritok.storage.records import Count, Record, check_format, parse_json
+from veritok.storage.manifests import DatasetManifest, Manifest, Split, Tree
+from veritok.storage.records import MAX_JSON_BYTES, Count, Record, check_format, parse_json
 
 
 class Document(Record):
@@ -84,8 +85,9 @@ def check_proof(proof: Proof | str | bytes, dataset: str, *, dropped: bool = Fal
     digest = parse_digest(dataset)
     if digest is None:
         raise InputError(f"a proof is checked against a full digest, sha256: and 64 hex digits, not {dataset[:100]!r}")
-    if isinstance(proof, str | bytes):
-        proof = _parse(proof.encode(errors="surrogatepass") if isinstance(proof, str) else proof)
+    if not isinstance(proof, Proof):
+        proof = _parse(_as_utf8(proof))
+    refuse_chain_root(proof.manifest, digest)
     if (own := proof.manifest.digest()) != digest:
         raise IntegrityError(f"the manifest in the proof is that of {own}, not of {digest}")
     if isinstance(proof, DocumentProof):
@@ -98,6 +100,25 @@ def check_proof(proof: Proof | str | bytes, dataset: str, *, dropped: bool = Fal
         if not dropped:
             raise IntegrityError(f"the proof shows no document, but that {proof.dropped}; --dropped checks for that")
     return proof
+
+
+def refuse_chain_root(manifest: Manifest, digest: str) -> None:
+    """A build prints the two one above the other, and the wrong one would look like a forgery."""
+    if isinstance(manifest, DatasetManifest) and digest == PREFIX + manifest.chain:
+        raise InputError(f"{manifest.chain} is a chain root: give the dataset's digest, from a source that you trust")
+
+
+def _as_utf8(proof: object) -> bytes:
+    if not isinstance(proof, str | bytes) or (isinstance(proof, str) and proof.endswith(".json")):
+        raise InputError("give the proof itself, or the contents of its file, not a path")
+    data = proof.encode(errors="surrogatepass") if isinstance(proof, str) else proof
+    if not data.strip():
+        raise InputError("the proof is empty, as `veritok prove` leaves it when it fails")
+    if len(data) > MAX_JSON_BYTES:  # it is refused as it is
+        return data
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell's > saves it
+        return data.decode("utf-16", errors="replace").encode()
+    return data.removeprefix(codecs.BOM_UTF8)
 
 
 def _parse(data: bytes) -> Proof:

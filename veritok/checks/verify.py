@@ -11,6 +11,7 @@ from veritok import folders
 from veritok.catalog import roots_of
 from veritok.checks.envelopes import check_envelopes
 from veritok.checks.inspection import Inspection, Problem
+from veritok.checks.proofs import refuse_chain_root
 from veritok.checks.repair import set_damaged_aside
 from veritok.checks.rows import require
 from veritok.errors import DamagedObjectError, ForbiddenError, InputError, IntegrityError, MissingObjectError
@@ -87,7 +88,9 @@ def verify(
     in_folder = isinstance(source, FetchedStore)
     if in_folder and (public_key or repair):
         raise InputError("a fetched folder holds no signatures and can't be repaired: check it against its digest")
-    if expected not in (None, digest):
+    if expected and expected != digest:
+        with suppress(IntegrityError):
+            refuse_chain_root(read_manifest(source, digest), expected)
         raise IntegrityError(f"{os.fspath(ref)} is {digest}, not the expected {expected}")
 
     report = _inspect(source, digest, complete)

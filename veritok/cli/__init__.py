@@ -4,12 +4,13 @@ import gc
 import os
 import sys
 import threading
+import traceback
 from collections.abc import Sequence
 from typing import NoReturn
 
-from veritok.cli.commands import make_app, overview
+from veritok.cli.commands import overview
 from veritok.cli.terminal import log_to_stderr, tell
-from veritok.errors import InputError, VeritokError
+from veritok.errors import VeritokError
 from veritok.flows.process import tune_process
 
 
@@ -27,12 +28,8 @@ def run(arguments: Sequence[str]) -> int:
         return 141
     except Exception as error:
         if debug:
-            raise
-        if isinstance(error, VeritokError):
-            return _fail(str(error), error.exit_code)
-        if isinstance(error, OSError):
-            return _fail(str(error), 2 if error.filename else 3)
-        return _fail(f"unexpected {type(error).__name__}: {error} (--debug shows where)", 1)
+            tell(traceback.format_exc())
+        return _fail(*_verdict(error))
     return code if isinstance(code, int) else 0
 
 
@@ -47,16 +44,12 @@ def main() -> NoReturn:
 
 
 def _call(words: list[str]) -> object:
-    if words in ([], ["--help"], ["-h"]):
+    if words in ([], ["--help"], ["-h"], ["help"]):
         print(overview())
         return 0
-    from cyclopts import CycloptsError
+    from veritok.cli.parsing import parse
 
-    try:
-        command, bound, _ = make_app(words[0]).parse_args(words, exit_on_error=False, print_error=False)
-    except CycloptsError as error:
-        raise InputError(f"{error} (see --help)") from None
-    return command(*bound.args, **bound.kwargs)
+    return parse(words)()
 
 
 def _exit_soon(code: int) -> None:
@@ -65,6 +58,14 @@ def _exit_soon(code: int) -> None:
     timer = threading.Timer(2, os._exit, [code])
     timer.daemon = True
     timer.start()
+
+
+def _verdict(error: Exception) -> tuple[str, int]:
+    if isinstance(error, VeritokError):
+        return str(error), error.exit_code
+    if isinstance(error, OSError):
+        return str(error), 2 if error.filename else 3
+    return f"unexpected {type(error).__name__}: {error} (--debug shows where)", 1
 
 
 def _fail(message: str, code: int) -> int:

@@ -98,10 +98,11 @@ def _say_report(report: "Audit") -> None:
         say(f"  to draw the same again: --seed {report.seed}")
     _say_list("Checked", report.checked)
     _say_list("Not checked", report.unchecked)
-    _say_list(
-        "The chance of catching forged units, by their share of the bytes and rows",
-        (f"{share:>3} forged: at least {chance:.2%}" for share, chance in report.chances.items()),
-    )
+    if len(report.units) != report.total_units:
+        _say_list(
+            "The chance of catching forged units, by their share of the bytes and rows",
+            (f"{share:>3} forged: at least {chance:.2%}" for share, chance in report.chances.items()),
+        )
     _say_list("Re-execution can't vouch for this", report.caveats)
 
 

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 import veritok
-from veritok.cli.common import JsonOption, StoreOption, format_size, print_json, say
+from veritok.cli.common import JsonOption, StoreOption, print_json, say
 from veritok.cli.running import DaskOption, KeyOption, PrefectOption, WorkersOption, quieten_prefect
+from veritok.storage.wording import format_size, plural
 
 if TYPE_CHECKING:
     from veritok.flows.result import BuildResult
@@ -74,7 +75,7 @@ def print_summary(result: "BuildResult", store: str | None) -> None:
     roots = result.roots
     say(f"\nBuilt {result.name}{' (partial: only the first records)' if result.partial else ''}")
     say(f"  raw root     {roots['raw']}")
-    say(f"  text root    {roots['text']}  {result.documents:,} documents, {format_size(result.text_bytes)}")
+    say(f"  text root    {roots['text']}  {plural(result.documents, 'document')}, {format_size(result.text_bytes)}")
     say(f"  ledger root  {roots['ledger']}  {sum(result.dropped.values()):,} dropped")
     if result.tokenizer:
         say(f"  tokenizer    {result.tokenizer}")

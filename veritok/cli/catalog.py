@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from veritok.cli.common import JsonOption, StoreOption, format_size, print_json, say
+from veritok.cli.common import JsonOption, StoreOption, print_json, say
+from veritok.storage.wording import format_size
 
 if TYPE_CHECKING:
     from veritok.catalog import Description, Listing

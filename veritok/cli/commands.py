@@ -1,9 +1,6 @@
 """The table of commands. The overview is printed straight from it: loading the parser would take most of its time."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-if TYPE_CHECKING:
-    from cyclopts import App
+from typing import NamedTuple
 
 
 class _Command(NamedTuple):
@@ -45,6 +42,7 @@ _GROUPS = {
         _Command("gc", "upkeep:gc", "Free what no ref needs."),
     ),
 }
+COMMANDS = tuple(command for commands in _GROUPS.values() for command in commands)
 
 _INTRODUCTION = """\
 Usage: veritok COMMAND [--store URL] [--json] [--debug]
@@ -68,23 +66,3 @@ def overview() -> str:
         for title, commands in _GROUPS.items()
     )
     return "\n\n".join([_INTRODUCTION, *groups, _NOTES])
-
-
-def make_app(invoked: str | None = None) -> "App":
-    from cyclopts import App, Parameter
-
-    app = App(
-        name="veritok",
-        help_format="plaintext",
-        default_parameter=Parameter(negative=(), show_default=_default_worth_showing),
-        result_action="return_value",
-    )
-    for name, place, summary in (command for commands in _GROUPS.values() for command in commands):
-        # A summary would replace the docstring, and its example, in the command's own --help.
-        listed: dict[str, Any] = {} if name == invoked else {"help": summary}
-        app.command(f"veritok.cli.{place}", name=name, **listed)
-    return app
-
-
-def _default_worth_showing(default: object) -> str | None:
-    return None if default is None or default is False or default == () else str(default)

@@ -10,7 +10,9 @@ from veritok.cli.terminal import printable
 
 StoreOption = Annotated[
     str | None,
-    Parameter(name="--store", help="A folder, s3:// or https:// URL. Default: $VERITOK_STORE, or ./veritok-store."),
+    Parameter(
+        name="--store", help="A folder, s3:// or (to read) https://. Default: $VERITOK_STORE, or ./veritok-store."
+    ),
 ]
 JsonOption = Annotated[bool, Parameter(name="--json", help="Print the result as JSON.")]
 
@@ -23,14 +25,6 @@ def print_json(value: Any) -> None:
 def say(text: str = "") -> None:
     """Print a result."""
     print(printable(text))
-
-
-def format_size(size: float) -> str:
-    for unit in "B", "kB", "MB", "GB":
-        if size < 999.5:
-            return f"{size:.0f} {unit}" if unit == "B" else f"{size:.1f} {unit}"
-        size /= 1000
-    return f"{size:.1f} TB"
 
 
 def _as_plain(value: Any) -> Any:

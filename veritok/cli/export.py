@@ -3,6 +3,7 @@
 from typing import Literal
 
 from veritok.cli.common import JsonOption, StoreOption, print_json, say
+from veritok.storage.wording import plural
 
 
 def export(
@@ -31,7 +32,6 @@ def export(
         Shuffle the documents. Default: source order.
     """
     from veritok.export import RECORD, export_dataset
-    from veritok.flows.progress import plural
 
     record = export_dataset(ref, folder, store, format=format, seed=seed)
     if json:

@@ -1,6 +1,7 @@
 """`veritok fetch`."""
 
-from veritok.cli.common import JsonOption, StoreOption, format_size, print_json, say
+from veritok.cli.common import JsonOption, StoreOption, print_json, say
+from veritok.storage.wording import format_size
 
 
 def fetch(ref: str, folder: str, /, *, store: StoreOption = None, json: JsonOption = False) -> None:

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from veritok.cli.common import format_size
 from veritok.flows.progress import Progress
+from veritok.storage.wording import format_size
 
 if TYPE_CHECKING:
     import rich.progress

@@ -6,7 +6,7 @@ from veritok.cli.common import JsonOption, StoreOption, print_json, say
 def keygen(path: str, /, *, store: StoreOption = None, json: JsonOption = False) -> None:
     """Make an Ed25519 key for signing. Keep PATH secret, and hand out PATH.pub by some way other than the store.
 
-    Example: veritok keygen builder
+    Example: veritok keygen builder.key
 
     Parameters
     ----------
@@ -25,7 +25,7 @@ def keygen(path: str, /, *, store: StoreOption = None, json: JsonOption = False)
 def sign(ref: str, /, *, key: str, store: StoreOption = None, json: JsonOption = False) -> None:
     """Attach signed provenance (in-toto, SLSA, DSSE) to an artifact. Its digest stays as it is.
 
-    Example: veritok sign demo --key builder && veritok verify demo --key builder.pub
+    Example: veritok sign demo --key builder.key && veritok verify demo --key builder.key.pub
 
     Parameters
     ----------

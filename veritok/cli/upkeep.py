@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter
 
 import veritok
-from veritok.cli.common import JsonOption, StoreOption, format_size, print_json, say
+from veritok.cli.common import JsonOption, StoreOption, print_json, say
+from veritok.storage.wording import format_size
 
 ref = App(name="ref", help="Promote, roll back or drop a name.\n\nExample: veritok ref set production simplewiki")
 

@@ -56,9 +56,11 @@ def locate(ref: str | os.PathLike[str], store: StoreLike = None, *, may_be_absen
     opened = Store.open(store)
     try:
         return opened, (refs.resolve if may_be_absent else refs.find)(opened, text)
-    except NotFoundError:
+    except NotFoundError as error:
         if layout.is_fetched(text):
             return open_folder(text)
+        if os.path.isdir(text):
+            raise NotFoundError(f"the folder {text} is not one that `veritok fetch` wrote, and {error}") from None
         raise
 
 

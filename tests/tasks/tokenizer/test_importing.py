@@ -331,7 +331,7 @@ def test_a_ref_is_imported_as_it_is_or_with_other_roles(tmp_path, store):
 
 
 def test_a_source_that_is_neither_a_path_nor_a_ref_says_both(tmp_path, store):
-    with pytest.raises(NotFoundError, match=r"no file or folder .*gone.* no ref named 'gone'"):
+    with pytest.raises(NotFoundError, match=r"no file or folder .*gone.* no store at .* to hold 'gone'"):
         import_tokenizer(store, ImportSettings(source="gone"), tmp_path)
     with pytest.raises(InputError, match="no such file or folder"):
         import_tokenizer(store, ImportSettings(source="a/gone.json"), tmp_path)

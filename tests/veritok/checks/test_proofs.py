@@ -1,5 +1,6 @@
 import copy
 import json
+from pathlib import Path
 
 import pytest
 
@@ -106,7 +107,7 @@ def test_a_request_that_names_no_one_document_is_refused(honest, forger):
 @pytest.mark.parametrize(
     ("edit", "complaint"),
     [
-        (lambda text: "", "not valid JSON"),
+        (lambda text: text[1:], "not valid JSON"),
         (lambda text: "[]", "not a JSON object"),
         (lambda text: "[" * 10**6, "nested deeper"),
         (lambda text: text + " " * 2**26, "larger than the limit"),
@@ -120,3 +121,22 @@ def test_a_request_that_names_no_one_document_is_refused(honest, forger):
 def test_a_malformed_proof_is_refused(edit, complaint, proof, honest):
     with pytest.raises(IntegrityError, match=complaint):
         veritok.check_proof(edit(json.dumps(proof)), honest.digest)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_proof_may_be_saved_with_a_byte_order_mark(encoding, proof, honest):
+    assert veritok.check_proof(json.dumps(proof).encode(encoding), honest.digest).index == proof["index"]
+
+
+@pytest.mark.parametrize(("given", "complaint"), [("\n", "empty"), ("proof.json", "path"), (Path("proof"), "path")])
+def test_what_is_no_proof_at_all_is_not_called_a_forgery(given, complaint, honest):
+    with pytest.raises(InputError, match=complaint):
+        veritok.check_proof(given, honest.digest)
+
+
+def test_a_chain_root_is_told_from_a_digest(proof, honest):
+    chain = proof["manifest"]["chain"]
+    with pytest.raises(InputError, match="is a chain root"):
+        veritok.check_proof(json.dumps(proof), chain)
+    with pytest.raises(InputError, match="is a chain root"):
+        veritok.verify(honest.digest, honest.store, expect=chain)

@@ -10,12 +10,12 @@ from veritok.checks.audit.report import Audit, Mismatch, MismatchFound
 from veritok.checks.audit.subject import Subject
 from veritok.checks.verify import VerificationError, verify
 from veritok.flows.pipeline import run_pipeline
-from veritok.flows.progress import plural
 from veritok.flows.scheduler import Scheduler
 from veritok.storage.manifests import CorpusManifest, DatasetManifest, UnitEntry
 from veritok.storage.records import Record
 from veritok.storage.store import Store
 from veritok.storage.tables import TableFile
+from veritok.storage.wording import plural
 from veritok.tasks.tokenizer import TokenizerBundle
 
 # These name Parquet files, whose bytes change with pyarrow, or say what the audit was given and not what it found.

@@ -9,10 +9,10 @@ from veritok.checks.audit.report import Audit, DrawnUnit, Mismatch, MismatchFoun
 from veritok.checks.audit.subject import Subject
 from veritok.checks.audit.units import CHECK_UNIT, FIND_CANDIDATES, MEASURE, CheckJob, Claim, FindJob, MeasureJob
 from veritok.configs.tokenizer import TrainSettings
-from veritok.flows.progress import plural
 from veritok.flows.scheduler import Scheduler
 from veritok.storage.manifests import SourceFile
 from veritok.storage.raw import raw_tree
+from veritok.storage.wording import plural
 from veritok.tasks.curate.evaluation import INDEX_EVALUATION, EvaluationJob, evaluation_view
 from veritok.tasks.curate.screen import Screen
 from veritok.tasks.extract.settings import reading_of, resolve_source
@@ -27,7 +27,7 @@ def audit_sample(subject: Subject, scheduler: Scheduler, report: Audit, count: i
     _stop_at(Mismatch(step="verify", message=message) for message in _false_claims(subject, layout))
     files = tiling.tiled_files(subject, layout.units)
     _stop_at(tiling.flaws(subject, files))
-    report.checked.append(f"that the {plural(len(layout.units), 'unit')} tile the raw bytes, the rows and the ledger")
+    report.checked.append(f"that the units, {len(layout.units):,} in all, tile the raw bytes, the rows and the ledger")
 
     drawn = sampling.draw(sampling.weights(subject.corpus.sources, layout.units), count, seed)
     report.seed, report.total_units = seed, len(layout.units)

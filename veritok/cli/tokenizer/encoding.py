@@ -1,5 +1,6 @@
 """`veritok tokenizer encode` and `decode`."""
 
+import re
 import sys
 from typing import Annotated
 
@@ -7,6 +8,10 @@ from cyclopts import Parameter
 
 from veritok.cli.common import JsonOption, StoreOption, print_json, say
 from veritok.errors import InputError
+
+# What `encode` prints around its ids, with and without --json.
+_IDS_IN_JSON = re.compile(r'\s*\{[^\[]*"ids":\s*\[([^\]]*)\]')
+_PIECE = re.compile(r"""(?<=[0-9])  (['"]).*\1$""", re.MULTILINE)
 
 
 def encode(
@@ -51,19 +56,24 @@ def decode(
 
     Args:
         ref: A tokenizer or dataset in the store, a path, or hf:org/name.
-        ids: Apart by spaces or commas; brackets are ignored. Default: all of standard input.
+        ids: Apart by spaces or commas, or as `encode` prints them. Default: all of standard input.
         skip_special_tokens: Leave special tokens out.
     """
     from veritok.tokenizer.inputs import open_tokenizer
     from veritok.tokenizer.tokenizer import Tokenizer
 
-    written = " ".join(ids) if ids else sys.stdin.read()
-    try:
-        numbers = [int(word) for word in written.strip().strip("[]").replace(",", " ").split()]
-    except ValueError as error:
-        raise InputError(f"ids must be integers: {error}") from None
+    numbers = _read_ids(" ".join(ids) if ids else sys.stdin.read())
     text = Tokenizer(open_tokenizer(ref, store)).decode(numbers, skip_special_tokens=skip_special_tokens)
     if json:
         print_json({"text": text})
     else:
         say(text)
+
+
+def _read_ids(written: str) -> list[int]:
+    if found := _IDS_IN_JSON.match(written):
+        written = found[1]
+    try:
+        return [int(word) for word in _PIECE.sub("", written).strip().strip("[]").replace(",", " ").split()]
+    except ValueError as error:
+        raise InputError(f"ids must be integers: {error}") from None
