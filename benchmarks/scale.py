@@ -59,12 +59,12 @@ def write_dump(path: Path, header: bytes, pages: Iterable[bytes]) -> int:
         return size + packer.stdin.write(b"</mediawiki>\n")
 
 
-def run(label: str, header: bytes, pages: Iterable[bytes], tokenizer: str) -> None:
+def run(label: str, header: bytes, pages: Iterable[bytes], tokenizer: str, *, on_one_too: bool = False) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         dump, store = Path(scratch, "dump.xml.bz2"), Path(scratch, "store")
         size = write_dump(dump, header, pages)
-        build = [*VERITOK, "build", dump, "--set", f"tokenizer.from={tokenizer}", "--json", "--store", store]
-        cost = measure([*build, "--name", "scale"])
+        build = [*VERITOK, "build", dump, "--set", f"tokenizer.from={tokenizer}", "--json"]
+        cost = measure([*build, "--store", store, "--name", "scale"])
         built = json.loads(cost.output)
         stages = ", ".join(f"{stage} {tally['seconds']:.1f}" for stage, tally in built["stages"].items())
         files = [path.stat().st_size for path in store.rglob("*") if path.is_file()]
@@ -72,7 +72,9 @@ def run(label: str, header: bytes, pages: Iterable[bytes], tokenizer: str) -> No
         stored = f"a store of {sum(files) / 1e6:,.0f} MB in {len(files):,} files"
         print(f"| **{label}**: {size / 1e6:,.0f} MB of XML, {made}, {stored} | | | | |")
         print(f"| build ({stages}) | {cost} |")
-        measure([*build, "--name", "other", "--set", "source.share=0.99", "--until", "corpus"])
+        if on_one_too:
+            print(f"| build on 1 worker | {measure([*build, '--store', Path(scratch, 'single'), '--workers', 1])} |")
+        measure([*build, "--store", store, "--name", "other", "--set", "source.share=0.99", "--until", "corpus"])
         commands = {
             "verify": [*VERITOK, "verify", "scale", "--store", store],
             "prove": [*VERITOK, "prove", "scale", "--id", f"{next(iter(built['sources']))}:2", "--store", store],
@@ -97,7 +99,7 @@ def main() -> None:
         export = Path(plain.name)
         header = next(parts(export))
         for times in (1, args.times) if args.times else ():
-            run(f"the dump × {times}", header, copies(export, times), args.tokenizer)
+            run(f"the dump × {times}", header, copies(export, times), args.tokenizer, on_one_too=True)
     for pages in (args.tiny // 10, args.tiny) if args.tiny else ():
         run(f"{pages:,} tiny pages", header, tiny_pages(pages), args.tokenizer)
 
