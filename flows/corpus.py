@@ -13,6 +13,7 @@ from veritok.flows.progress import describe_counts, describe_downloads
 from veritok.flows.scheduler import Scheduler
 from veritok.flows.sources import ExtractedSource, ExtractedUnit, Extraction
 from veritok.storage import manifests as m
+from veritok.storage.batches import batches
 from veritok.storage.raw import raw_tree
 from veritok.storage.wording import plural
 from veritok.tasks.curate.evaluation import INDEX_EVALUATION, RUN_WORDS, Evaluation, EvaluationJob, evaluation_view
@@ -24,6 +25,9 @@ from veritok.tasks.extract.steps import most_common
 from veritok.tasks.step import VERSIONS
 
 log = logging.getLogger(__name__)
+
+_SCREEN_BYTES = 2**24
+_UNIT_BYTES = 2**17  # what a unit weighs besides its text, so that a job of many small files stays short too
 
 
 def extract_sources(scheduler: Scheduler, downloads: Downloads) -> list[ExtractedSource]:
@@ -93,16 +97,27 @@ def _screen(
 ) -> list[ScreenedUnit]:
     settings = recipe.corpus.model_copy(update={"decontaminate": ()})
     evaluations = _index_evaluation(scheduler, evaluation)
-    screens = [Screen(settings=settings, share=source.settings.share, evaluations=evaluations) for source in sources]
-    units = [(number, unit) for (number, _), unit in _units(sources)]
     jobs = (
-        ScreenJob(records=unit.output.records, screen=screens[number], label=unit.label, weight=unit.output.text_bytes)
-        for number, unit in units
+        job
+        for source in sources
+        for job in _screen_jobs(source, Screen(settings=settings, share=source.settings.share, evaluations=evaluations))
     )
+    screened = (unit for output in scheduler.map(SCREEN, jobs) for unit in output.units)
     return [
-        ScreenedUnit(sources[number].name, unit.output.records, screened.verdicts, screened.candidates)
-        for (number, unit), screened in zip(units, scheduler.map(SCREEN, jobs), strict=True)
+        ScreenedUnit(sources[number].name, unit.output.records, judged.verdicts, judged.candidates)
+        for ((number, _), unit), judged in zip(_units(sources), screened, strict=True)
     ]
+
+
+def _screen_jobs(source: ExtractedSource, screen: Screen) -> Iterator[ScreenJob]:
+    units = (unit for file in source.files for unit in file.units)
+    for batch in batches(units, _SCREEN_BYTES, lambda unit: unit.output.text_bytes + _UNIT_BYTES):
+        yield ScreenJob(
+            units=tuple(unit.output.records for unit in batch),
+            screen=screen,
+            label=f"from {batch[0].label}",
+            weight=sum(unit.output.text_bytes for unit in batch),
+        )
 
 
 def _index_evaluation(scheduler: Scheduler, files: list[Download]) -> tuple[Evaluation, ...]:

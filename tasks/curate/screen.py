@@ -98,30 +98,39 @@ class Screen(Record):
 
 
 class ScreenJob(Job):
-    records: Digest
+    units: tuple[Digest, ...]
+    """Each unit's records. One unit is too little work to be worth a job."""
     screen: Screen
 
 
-class Screened(Record):
+class UnitVerdicts(Record):
     verdicts: Digest
     candidates: Count
 
 
-def screen_unit(store: Store, job: ScreenJob) -> Screened:
+class Screened(Record):
+    units: tuple[UnitVerdicts, ...]
+
+
+def screen_units(store: Store, job: ScreenJob) -> Screened:
+    return Screened(units=tuple(_screen_unit(store, records, job.screen) for records in job.units))
+
+
+SCREEN = Step("screen", "curate", Screened, ("pyarrow",), screen_units)
+
+
+def _screen_unit(store: Store, records: str, screen: Screen) -> UnitVerdicts:
     candidates = 0
 
     def judged() -> Iterator[pa.Table]:
         nonlocal candidates
-        for records in TableFile(store, job.records, RECORDS).groups(["id", "title", "text", "reason", "detail"]):
-            verdicts = job.screen.judge(store, records)
+        for group in TableFile(store, records, RECORDS).groups(["id", "title", "text", "reason", "detail"]):
+            verdicts = screen.judge(store, group)
             candidates += verdicts["reason"].null_count
             yield verdicts
 
     verdicts = put_table(store, VERDICTS, regroup(judged(), _GROUP_ROWS, len))
-    return Screened(verdicts=verdicts, candidates=candidates)
-
-
-SCREEN = Step("screen", "curate", Screened, ("pyarrow",), screen_unit)
+    return UnitVerdicts(verdicts=verdicts, candidates=candidates)
 
 
 def _matches(title: str, patterns: tuple[str, ...]) -> bool:
