@@ -6,7 +6,8 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from contextvars import copy_context
 from importlib import import_module
 from multiprocessing import resource_tracker
 from typing import Any, Self
@@ -44,6 +45,8 @@ class PoolRunner:
         self._lock = threading.Lock()
         self._pool: Any = None
         self._is_closed = False
+        # Always the same thread, as allocators keep what each thread has freed.
+        self._own_thread = ThreadPoolExecutor(1, thread_name_prefix="veritok-worker")
 
     def __enter__(self) -> Self:
         return self
@@ -53,10 +56,10 @@ class PoolRunner:
 
     def close(self) -> None:
         self._is_closed = True
-        if self.workers > 1:  # otherwise the lock is held for as long as a job runs
-            with self._lock:
-                pool = self._pool
-            self._discard(pool)
+        self._own_thread.shutdown(wait=False)
+        with self._lock:
+            pool = self._pool
+        self._discard(pool)
 
     def warm_up(self) -> None:
         if self.workers > 1 and self._pool is None:
@@ -65,9 +68,7 @@ class PoolRunner:
 
     def run(self, step: Step[J, Out], store: Store, job: J) -> Out:
         if self.workers == 1:
-            with self._lock:
-                self._check_open()
-                return execute(step, store, job)
+            return self._own_thread.submit(copy_context().run, self._run_here, step, store, job).result()
         # A dead worker breaks its whole pool, so the jobs beside it are tried again too.
         for _ in range(MAX_ATTEMPTS):
             pool = self._current()
@@ -83,6 +84,10 @@ class PoolRunner:
             f"a worker process died {MAX_ATTEMPTS} times during {step.name} {job.label}. If memory ran out, try fewer "
             "--workers, or a smaller shards.size or tokenizer.sample_bytes"
         )
+
+    def _run_here(self, step: Step[J, Out], store: Store, job: J) -> Out:
+        self._check_open()
+        return execute(step, store, job)
 
     def _current(self) -> Any:
         import loky

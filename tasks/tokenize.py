@@ -62,7 +62,8 @@ def tokenize(store: Store, job: TokenizeJob) -> Tokenized:
 
     def groups(pool: ThreadPoolExecutor) -> Iterator[pa.Table]:
         nonlocal tokens, unknown
-        for table, group_leaves in pool.map(encode, range(len(documents.group_rows))):
+        each = pool.map if job.threads > 1 else map  # a pool's one thread would run ahead of this one, and hold more
+        for table, group_leaves in each(encode, range(len(documents.group_rows))):
             ids, _ = flat_ids(table)
             leaves.extend(group_leaves)
             tokens += len(ids)
