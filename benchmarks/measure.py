@@ -18,7 +18,8 @@ import psutil
 VERITOK = [sys.executable, "-m", "veritok"]
 Command = Sequence[str | int | Path]
 
-_SAMPLE_SECONDS = 0.2
+_SAMPLE_SECONDS = 0.5
+"""A sample takes about 5 ms of a core, which a command that uses all cores would feel."""
 
 
 @dataclass(frozen=True)
