@@ -17,7 +17,7 @@ from veritok.errors import InputError, IntegrityError
 from veritok.storage import merkle
 from veritok.storage.digests import PREFIX, Hash, parse_digest
 from veritok.storage.leaves import LEDGER_COLUMNS, TEXT_COLUMNS, ledger_leaf, text_leaf, token_leaf
-from veritok.storage.manifests import DatasetManifest, Manifest, Split, Tree
+from veritok.storage.manifests import DatasetManifest, Manifest, Split, Tree, chain_root
 from veritok.storage.records import MAX_JSON_BYTES, Count, Record, check_format, parse_json
 
 
@@ -104,8 +104,12 @@ def check_proof(proof: Proof | str | bytes, dataset: str, *, dropped: bool = Fal
 
 def refuse_chain_root(manifest: Manifest, digest: str) -> None:
     """A build prints the two one above the other, and the wrong one would look like a forgery."""
-    if isinstance(manifest, DatasetManifest) and digest == PREFIX + manifest.chain:
-        raise InputError(f"{manifest.chain} is a chain root: give the dataset's digest, from a source that you trust")
+    if not isinstance(manifest, DatasetManifest):
+        return
+    # Computed, as a forger can write the trusted digest into the manifest's own `chain`.
+    chain = chain_root(manifest.raw, manifest.text, manifest.tokenizer, manifest.tokens, manifest.ledger)
+    if digest == PREFIX + chain:
+        raise InputError(f"{chain} is a chain root: give the dataset's digest, from a source that you trust")
 
 
 def _as_utf8(proof: object) -> bytes:

@@ -140,3 +140,9 @@ def test_a_chain_root_is_told_from_a_digest(proof, honest):
         veritok.check_proof(json.dumps(proof), chain)
     with pytest.raises(InputError, match="is a chain root"):
         veritok.verify(honest.digest, honest.store, expect=chain)
+
+
+def test_a_forger_cannot_pass_the_trusted_digest_off_as_a_chain_root(proof, honest):
+    forged = {**proof, "manifest": {**proof["manifest"], "chain": honest.digest.removeprefix("sha256:")}}
+    with pytest.raises(IntegrityError, match="the manifest in the proof is that of"):
+        veritok.check_proof(json.dumps(forged), honest.digest)
