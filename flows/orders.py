@@ -1,5 +1,6 @@
 """What a build is asked to do, checked before any work starts."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -10,11 +11,14 @@ from veritok.errors import InputError
 from veritok.flows.pipeline import Until
 from veritok.storage import refs
 from veritok.storage.store import Store, StoreLike
+from veritok.tasks.wikitext import has_rules
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
     from veritok.tasks.sign import KeyLike
+
+log = logging.getLogger(__name__)
 
 DEFAULT_MAX_SHRINK = 0.05
 
@@ -47,8 +51,18 @@ def make_order(
         raise InputError(f"max_shrink is a share from 0 to 1, such as 0.05 for 5%, not {max_shrink}")
     changes = {**(overrides or {}), **({} if limit is None else {"source.limit": limit})}
     loaded = load_recipe(recipe, changes)
+    _warn_of_unknown_languages(loaded)
     ref = refs.check_name(name or "-".join(filter(None, [loaded.name, "trial" if changes else None, until])))
     return Order(loaded, Store.open(store), ref, until, None if key is None else _load_key(key), max_shrink)
+
+
+def _warn_of_unknown_languages(recipe: Recipe) -> None:
+    for source in recipe.source:
+        if source.language and not has_rules(source.language):
+            log.warning(
+                f"there are no template rules for the language {source.language!r}, so only the common ones apply; "
+                'a language is a code such as "en"'
+            )
 
 
 def _load_key(key: "KeyLike") -> "Ed25519PrivateKey":

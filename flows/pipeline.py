@@ -24,7 +24,7 @@ from veritok.tasks.framing import Framing
 from veritok.tasks.step import VERSIONS, Artifact, Job, Memo
 from veritok.tasks.tokenizer import TokenizerBundle
 from veritok.tasks.train import TRAIN, TrainJob
-from veritok.tasks.wikitext import Cleaner, has_rules, rules_digest
+from veritok.tasks.wikitext import Cleaner, rules_digest
 
 log = logging.getLogger(__name__)
 
@@ -80,11 +80,6 @@ def _check_templates(recipe: Recipe) -> None:
     for source in recipe.source:
         if source.templates:
             Cleaner(source.language or "", {}, source.templates)
-        if source.language and not has_rules(source.language):
-            log.warning(
-                f"there are no template rules for the language {source.language!r}, so only the common ones apply; "
-                'a language is a code such as "en"'
-            )
 
 
 def _prepare_tokenizer(scheduler: Scheduler, recipe: Recipe, until: Until) -> TokenizerBundle | TrainSettings:

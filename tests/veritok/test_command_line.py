@@ -59,3 +59,10 @@ def test_decode_reads_what_encode_prints(stories, monkeypatch, options):
 def test_a_language_without_rules_gets_a_warning(tmp_path, caplog, language, is_warned):
     support.build("demo", tmp_path, until="corpus", overrides={"source.language": language})
     assert ("no template rules" in caplog.text) == is_warned
+
+
+def test_an_audit_does_not_warn_of_a_language_that_the_builder_chose(tmp_path, caplog):
+    result = support.build("demo", tmp_path, until="corpus", overrides={"source.language": "ltg"})
+    caplog.clear()
+    assert run("audit", result.corpus, "--all", "--workers", 1, "--store", tmp_path).code == 0
+    assert "no template rules" not in caplog.text
