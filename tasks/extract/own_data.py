@@ -90,9 +90,9 @@ class OwnReader:
         text = self._field(fields, "text_field")
         if text is None:
             name = json.dumps(self._reading.text_field, ensure_ascii=False)
-            keys = _list_keys(fields)
-            remedy = "its value is null: mend it" if self._reading.text_field in fields else ""
-            raise RecordFault(f"no {name} field", remedy or f"set text_field (this record has {keys})")
+            if self._reading.text_field in fields:
+                raise RecordFault(f"no {name} field", "its value is null: mend it")
+            raise RecordFault(f"no {name} field", f"set text_field (this record has {_list_keys(fields)})")
         own_id = self._label(fields, "id")
         if len(own_id) > MAX_ID_CHARS:
             raise RecordFault(f"the id is over the limit of {MAX_ID_CHARS} characters")

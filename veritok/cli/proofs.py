@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from veritok.cli.common import JsonOption, StoreOption, print_json, say
-from veritok.cli.terminal import printable
+from veritok.cli.terminal import tell
 from veritok.errors import InputError
 
 
@@ -34,9 +34,9 @@ def prove(
     print(proof.to_json())
     check = f"veritok check-proof FILE --dataset {proof.manifest.digest()}"
     if proof.kind == "drop-proof":
-        print(printable(f"Not in the dataset: {proof.dropped}\nTo check that: {check} --dropped"), file=sys.stderr)
+        tell(f"Not in the dataset: {proof.dropped}\nTo check that: {check} --dropped")
         return 1
-    print(f"To check it: {check}", file=sys.stderr)
+    tell(f"To check it: {check}")
     return 0
 
 
