@@ -24,7 +24,6 @@ deployments:
     description: Build the recipe now.
     entrypoint: veritok.flows.orchestration.deployed:build
     work_pool: *pool
-    concurrency_limit: null
     parameters: *job
 
   # Dumps are monthly, but finish on no fixed day, and a look that finds nothing takes seconds.
@@ -32,7 +31,6 @@ deployments:
     description: Build a new dump if there is one.
     entrypoint: veritok.flows.orchestration.deployed:refresh
     work_pool: *pool
-    concurrency_limit: null
     schedules:
       - cron: "0 6 * * *"
         timezone: UTC
@@ -44,7 +42,6 @@ deployments:
     description: Free all but the last three entries of each ref.
     entrypoint: veritok.flows.orchestration.deployed:gc
     work_pool: *pool
-    concurrency_limit: null
     schedules:
       - cron: "0 3 * * 0"
         timezone: UTC

@@ -84,7 +84,6 @@ def _deployment(flow: Flow[..., Any], name: str, parameters: dict[str, Any], sch
         name.replace(".", "-"),  # Prefect would take what follows a dot for a file's suffix
         parameters=parameters,
         schedules=[schedule] if schedule else [],
-        concurrency_limit=None,  # the flows keep apart by a lease; this lifts a limit that an older release set
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
 

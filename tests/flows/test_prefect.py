@@ -255,10 +255,8 @@ def test_a_schedule_runs_one_at_a_time_and_outlives_a_reboot(mirror, recipe, tmp
         wait_until(lambda: mirror.gets(".xml"), "the first run")
         second = api.run_now(name)
         assert (second["state_type"], "is still going" in second["state"]["message"]) == ("CANCELLED", True)
-        api.ask("PATCH", f"deployments/{deployment['id']}", {"concurrency_limit": 1})
     mirror.faults.clear()
-    with machine():  # it also lifts the limit that an older release set
-        wait_until(lambda: not api.ask("GET", f"deployments/name/{name}")["global_concurrency_limit"], "serve")
+    with machine():
         assert api.run_now(name)["state_type"] == "COMPLETED"
 
 

@@ -17,7 +17,6 @@ from hypothesis import strategies as st
 
 import veritok
 from tests.veritok.checks import kit
-from veritok._api import catalog
 from veritok.storage import leaves, merkle, tables
 from veritok.storage import manifests as m
 from veritok.storage.graph import reachable
@@ -109,18 +108,3 @@ def test_the_checker_checks_proofs(page, honest):
 @example({"a": 1e-6, "b": 1e-7, "c": 1.5e-5})
 def test_the_checker_writes_canonical_json(value):
     assert checker.canonical(value).encode() == rfc8785.dumps(value)
-
-
-def test_the_oldest_store_still_opens_and_verifies(tmp_path):
-    folder = ROOT / "tests/fixtures/format-1"
-    store, expected = folder / "store", json.loads((folder / "expected.json").read_text())
-    report = veritok.verify("tiny", store, key=folder / "key.pub", expect=expected["dataset"], complete=True)
-    assert (report.roots, report.history) == (expected["roots"], 2)
-    assert catalog.show("tiny", store).runs[0].host == "builder"
-    assert [listing.documents for listing in catalog.ls(store)] == [expected["documents"]]
-    assert veritok.load_tokenizer("tiny", store).digest == expected["tokenizer"]
-    assert veritok.verify(veritok.fetch("tiny", tmp_path / "files", store).folder, expect=expected["dataset"]).ok
-    for kind in "document", "drop":
-        proof = veritok.check_proof((folder / f"{kind}-proof.json").read_bytes(), report.digest, dropped=kind == "drop")
-        row = proof.dropped if kind == "drop" else proof.document
-        assert veritok.prove("tiny", store, id=row.id) == proof

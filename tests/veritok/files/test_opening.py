@@ -105,9 +105,9 @@ def test_the_cards_header_is_checked_whatever_its_wording(folder, later_release)
 
 
 def test_the_cards_wording_changes_only_with_its_number(tmp_path):
-    store = Path(__file__).parents[2] / "fixtures/format-1/store"
-    text = (veritok.fetch("tiny", tmp_path, store).folder / "README.md").read_bytes()
-    assert (card.WORDING, hashlib.sha256(text).hexdigest()[:16]) == (2, "be34b1cfe20bf6a6")
+    store = Path(__file__).parents[2] / "fixtures/edition-1/store"
+    text = (veritok.fetch("trial", tmp_path, store).folder / "README.md").read_bytes()
+    assert (card.WORDING, hashlib.sha256(text).hexdigest()[:16]) == (2, "ede281e7b7117139")
 
 
 def test_what_a_file_manager_leaves_is_named_and_fails_nothing(stories, folder):
