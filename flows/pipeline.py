@@ -5,6 +5,7 @@ from typing import Literal
 
 from veritok import tasks
 from veritok.configs.recipe import Recipe
+from veritok.tasks.download.origins import Origins
 from veritok.tasks.download.stage import Downloads
 from veritok.tasks.reuse import reuse_corpus, reuse_dataset
 from veritok.tasks.scheduler import Scheduler
@@ -20,8 +21,7 @@ class Built:
     corpus: str
     tokenizer: str | None
     dataset: str | None
-    origins: dict[str, str]
-    """Where each input came from, by its digest."""
+    origins: Origins
 
     @property
     def last(self) -> str:

@@ -1,7 +1,7 @@
 """Freeing the objects that no ref needs. History, run records and signatures are small, and are never deleted."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
@@ -94,6 +94,16 @@ def collect(store: Store, keep: int | None, names: Sequence[str], *, delete: boo
         bytes=_size([*entries, *objects, *scratch]),
         kept_objects=len(stored) - len(objects),
         kept_bytes=_size(stored) - _size(objects),
+    )
+
+
+def names_holding(store: Store, digests: Collection[str]) -> tuple[str, ...]:
+    """The names that keep any of these objects from being freed."""
+    keys = set(map(object_key, digests))
+    return tuple(
+        retention.name
+        for retention in (_retentions(store, None, ()) if keys else ())
+        if any(not keys.isdisjoint(_needed_by(store, entry)) for entry in retention.kept)
     )
 
 

@@ -50,9 +50,18 @@ class Grant(Record):
     format: Literal[1] = 1
     purpose: str
     host: str
+    """Empty in a store that may be public, where the grant of a killed process stays behind."""
     pid: Count
     pid_space: str
     since: str
+
+    @property
+    def is_from_here(self) -> bool:
+        """Whether its `pid` is one of this machine's."""
+        return self.pid_space == _pid_space() and (self.host == node() if self.host else bool(self.pid_space))
+
+    def __str__(self) -> str:
+        return f"{self.purpose} (process {self.pid}{self.host and f' on {self.host}'}, since {self.since})"
 
 
 class Lease:
@@ -73,8 +82,9 @@ class Lease:
             )
 
     @contextmanager
-    def held(self, purpose: str) -> Iterator[None]:
-        grant = Grant(purpose=purpose, host=node(), pid=os.getpid(), pid_space=_pid_space(), since=now())
+    def held(self, purpose: str, anonymous: bool = False) -> Iterator[None]:
+        host = "" if anonymous else node()
+        grant = Grant(purpose=purpose, host=host, pid=os.getpid(), pid_space=_pid_space(), since=now())
         try:
             self._backend.create(f"{self._stem}.json", grant.canonical())
         except FullError:  # an empty file takes no room, and `gc` must be able to make some
@@ -124,7 +134,7 @@ class Lease:
     def _ended(self, stem: str) -> bool:
         """Whether the holder was a process of this machine that is gone. Then there is no need to wait for expiry."""
         grant = self._grant(stem)
-        if grant is None or (grant.host, grant.pid_space) != (node(), _pid_space()) or sys.platform == "win32":
+        if grant is None or not grant.is_from_here or sys.platform == "win32":
             return False
         try:
             os.kill(grant.pid, 0)
@@ -133,8 +143,7 @@ class Lease:
         return False
 
     def _describe(self, stem: str) -> str:
-        grant = self._grant(stem)
-        return f"{grant.purpose} (process {grant.pid} on {grant.host}, since {grant.since})" if grant else stem
+        return str(self._grant(stem) or stem)
 
     def _grant(self, stem: str) -> Grant | None:
         with suppress(AbsentError):
@@ -153,10 +162,10 @@ class Lease:
 
 
 @contextmanager
-def shared_lease(store: Store, purpose: str) -> Iterator[Lease]:
+def shared_lease(store: Store, purpose: str, *, anonymous: bool = False) -> Iterator[Lease]:
     """Hold off `gc`, after waiting for one that is running. Call `confirm` just before moving a ref."""
     lease = Lease(store, "shared")
-    with lease.held(purpose):
+    with lease.held(purpose, anonymous):
         if holder := _exclusive_holder(lease):
             log.info("waiting for %s to finish", holder)
             while _exclusive_holder(lease):

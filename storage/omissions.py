@@ -8,6 +8,8 @@ from typing import Literal
 
 from veritok.storage.backends import AbsentError
 from veritok.storage.digests import hex_of
+from veritok.storage.graph import reachable
+from veritok.storage.manifests import CorpusManifest, DatasetManifest, read_manifest
 from veritok.storage.records import Record
 from veritok.storage.store import Store
 
@@ -33,6 +35,26 @@ def omitted_parts(store: Store, corpus: str) -> frozenset[Bulk]:
     except AbsentError:
         return frozenset()
     return frozenset(Omission.parse(data, omission_key(corpus)).parts)
+
+
+def lacking_parts(store: Store, digest: str) -> set[Bulk]:
+    """The parts of an artifact that the store says it left out, and really doesn't have in full."""
+    corpus = corpus_of(store, digest)
+    return {
+        part
+        for part in (omitted_parts(store, corpus) if corpus else ())
+        if not store.has_all(link.digest for link in reachable(store, digest) if link.part == part)
+    }
+
+
+def corpus_of(store: Store, digest: str) -> str | None:
+    """The corpus whose note holds for an artifact. A tokenizer has none."""
+    match read_manifest(store, digest):
+        case DatasetManifest() as dataset:
+            return dataset.corpus
+        case CorpusManifest():
+            return digest
+    return None
 
 
 def set_omitted_parts(store: Store, corpus: str, parts: Iterable[Bulk]) -> None:

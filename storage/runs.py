@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from platform import machine, node, python_version, system
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
+from veritok._util.models import added
 from veritok._util.release import installed_version, release
 from veritok.storage.digests import Digest, hex_of
 from veritok.storage.journal import Journal, now
@@ -17,6 +18,12 @@ SIGNATURES = "signatures"
 
 LIBRARIES = ("fastokens", "pyarrow", "pycld2", "resiliparse", "selectolax", "sentencepiece", "tokenizers", "zstandard")
 """All the libraries that shape the bytes of an output."""
+
+_OPEN_SITES = tuple(
+    f"{scheme}://{host}/" for scheme in ("http", "https") for host in ("dumps.wikimedia.org", "data.commoncrawl.org")
+)
+"""Anyone can download what these serve. Any other URL may be internal."""
+_HUB = "hf://datasets/"
 
 
 def library_versions(names: Iterable[str]) -> dict[str, str]:
@@ -34,6 +41,7 @@ class RunRecord(Record):
     python: str = Field(default_factory=python_version)
     platform: str = Field(default_factory=lambda: f"{system()} {machine()}")
     host: str = Field(default_factory=node)
+    """Empty in a copy."""
     libraries: dict[str, str] = Field(default_factory=lambda: library_versions(LIBRARIES))
     runner: str | None = None
     workers: Count | None = None
@@ -42,6 +50,21 @@ class RunRecord(Record):
     """Where each input came from: its digest, and its path or URL without credentials."""
     files: dict[str, Digest] = {}
     """The files that a tokenizer was imported from, by name. They stay in the store as long as the tokenizer does."""
+    public: tuple[Digest, ...] = added(())
+    """The inputs that the build found open to anyone: shipped files, dumps, and open datasets on the hub."""
+
+    @property
+    def public_inputs(self) -> set[str]:
+        return {*self.public, *(digest for digest, url in self.origins.items() if url.startswith(_OPEN_SITES))}
+
+    def published(self) -> Self:
+        """The record as a copy holds it. A public file may have come from a folder or a mirror that is not."""
+        origins = {
+            digest: url
+            for digest, url in self.origins.items()
+            if url.startswith(_OPEN_SITES) or (url.startswith(_HUB) and digest in self.public)
+        }
+        return self.model_copy(update={"host": "", "origins": origins})
 
 
 def add_run(store: Store, digest: str, record: RunRecord) -> None:

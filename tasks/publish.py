@@ -7,19 +7,32 @@ from veritok import storage
 from veritok.storage import refs
 from veritok.storage.digests import short
 from veritok.storage.leases import Lease
-from veritok.storage.runs import RunRecord, add_run, run_journal
+from veritok.storage.omissions import corpus_of
+from veritok.storage.runs import RunRecord, add_run, read_runs, run_journal
+from veritok.tasks.download.origins import Origins
 from veritok.tasks.scheduler import Scheduler, driver_step
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 
-def record_run(scheduler: Scheduler, digest: str, origins: dict[str, str]) -> None:
-    """Add a run record, unless this run made nothing and the artifact has one."""
-    store, runner = scheduler.store, scheduler.runner
+def record_run(scheduler: Scheduler, digest: str, origins: Origins | None = None) -> None:
+    """Add a run record, unless this run made nothing and the artifact has one that says as much."""
+    store, runner, origins = scheduler.store, scheduler.runner, origins or Origins()
+    record = RunRecord(
+        runner=runner.name,
+        workers=runner.workers,
+        seconds=round(scheduler.seconds, 3),
+        origins=origins.urls,
+        public=tuple(sorted(origins.public)),
+    )
     if any(tally.run for tally in scheduler.tallies.values()) or not run_journal(store, digest).length():
-        seconds = round(scheduler.seconds, 3)
-        add_run(store, digest, RunRecord(runner=runner.name, workers=runner.workers, seconds=seconds, origins=origins))
+        add_run(store, digest, record)
+    # Which files are public holds for the corpus, whether it is copied alone or with any dataset that is made of it.
+    if (public := record.public_inputs) and (corpus := corpus_of(store, digest)):
+        known = (run.public_inputs for run in read_runs(store, corpus))
+        if public.difference(*known):
+            add_run(store, corpus, record)
 
 
 @driver_step("publish")

@@ -1,13 +1,13 @@
 from ._api.catalog import log as log
 from ._api.catalog import ls as ls
 from ._api.catalog import show as show
+from ._api.copying import copy as copy
 from ._api.importing import hash_tokenizer as hash_tokenizer
 from ._api.importing import import_tokenizer as import_tokenizer
 from ._api.sealing import seal as seal
 from ._api.tokenizer import Tokenizer as Tokenizer
 from ._api.tokenizer import load_tokenizer as load_tokenizer
 from ._api.training import train_tokenizer as train_tokenizer
-from ._api.upkeep import copy as copy
 from ._api.upkeep import remove_ref as remove_ref
 from ._api.upkeep import set_ref as set_ref
 from ._checks.audit.verdict import audit as audit

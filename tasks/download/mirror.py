@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
@@ -154,6 +154,8 @@ class Mirror:
             return None
         if not all(_PART.fullmatch(part.name) for part in parts):
             raise _malformed(folder, "it lists a part whose name isn't a plain file name")
+        is_public = redact(self._url) == self._url  # a mirror that wants a password or a token is someone's own
+        parts = [replace(part, is_public=is_public) for part in parts]
         return Located(layout.spell(day), tuple(sorted(parts, key=_page_order)))
 
     def _folder(self, layout: _DumpLayout) -> str:

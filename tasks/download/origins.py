@@ -24,6 +24,8 @@ class Origin:
     """Whether it is in a folder or the recipe names it, so that its path is its document's id in every edition."""
     is_listed: bool = False
     """Whether a mirror's listing names it. If it is missing, the mirror is then at fault, and not the recipe."""
+    is_public: bool = False
+    """Whether anyone can get this file, though perhaps not from this URL."""
 
     @property
     def has_checksum(self) -> bool:
@@ -36,6 +38,16 @@ class Located:
 
     date: str | None
     origins: tuple[Origin, ...]
+
+
+@dataclass(frozen=True)
+class Origins:
+    """Where a build's inputs came from, for its run record."""
+
+    urls: dict[str, str] = field(default_factory=dict)
+    """By digest, each without credentials."""
+    public: frozenset[str] = frozenset()
+    """The digests of those that anyone can get."""
 
 
 def checked(origin: Origin, blocks: Iterable[bytes]) -> Iterator[bytes]:

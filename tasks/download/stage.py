@@ -16,6 +16,7 @@ from veritok.errors import InputError
 from veritok.storage.manifests import RawFile, SourceFile
 from veritok.tasks import download
 from veritok.tasks.download import Located, Origin
+from veritok.tasks.download.origins import Origins
 from veritok.tasks.download.storing import MAX_CONNECTIONS, OnBytes, store_small
 from veritok.tasks.scheduler import Scheduler, driver_step
 
@@ -36,6 +37,7 @@ class Download:
     """Without credentials."""
     file: SourceFile
     is_named: bool = False
+    is_public: bool = False
     entry: FileSettings | None = None
     """For an evaluation file, the recipe's entry that it came from."""
     form: "Form | None" = None
@@ -121,8 +123,10 @@ class Downloads:
         futures = [future for _, futures in self.sources for future in futures]
         return self._scheduler.gather([*futures, *self.others])
 
-    def origins(self) -> dict[str, str]:
-        return {download.file.digest: download.url for download in self.results()}
+    def origins(self) -> Origins:
+        files = self.results()
+        urls = {each.file.digest: each.url for each in sorted(files, key=lambda each: each.is_public)}
+        return Origins(urls, frozenset(each.file.digest for each in files if each.is_public))
 
     def _start(self, origin: Origin, entry: FileSettings | None = None) -> Future[Download]:
         self.are_at_hand &= download.is_at_hand(self._scheduler.store, origin)
@@ -178,7 +182,7 @@ class Downloads:
         self._scheduler.count("download", run=is_new, reused=not is_new)
         # A path may hold bytes that aren't text in this locale, and a run record is JSON.
         url = redact(origin.url).encode(errors="surrogateescape").decode(errors="backslashreplace")
-        return Download(origin.name, url, file, origin.is_named)
+        return Download(origin.name, url, file, origin.is_named, origin.is_public)
 
 
 def _is_small(origin: Origin) -> bool:

@@ -42,7 +42,7 @@ def test_an_auditor_trains_again_to_the_same_bits_and_weights_from_other_data_fa
     store, file = stories.copy_to(tmp_path / "store").store, tmp_path / "tiny.npz"
     for steps in 7, 250:
         train("stories", "--store", store, "--steps", steps, "--checkpoint", file, "--seal", "tiny")
-        veritok.copy("tiny", tmp_path / f"public-{steps}", store)
+        veritok.copy("tiny", tmp_path / f"public-{steps}", store, without=["raw"])
         train("--replay", "tiny", "--store", tmp_path / f"public-{steps}")
     honest = veritok.show("tiny", store).manifests["checkpoint"]
     assert honest.parent

@@ -204,7 +204,7 @@ def test_names_histories_and_lineages_are_listed(store, expected, heads):
 def test_a_copy_is_whole_and_signed(folder, store, heads, tmp_path):
     mirror = tmp_path / "mirror"
     for name, digest in heads.items():
-        veritok.copy(name, mirror, store)
+        veritok.copy(name, mirror, store, include=["raw"])
         key = folder / "key.pub" if name == MAIN else None
         assert veritok.verify(name, mirror, key=key, expect=digest, complete=True).ok
 

@@ -1,12 +1,13 @@
 """`veritok ref`, `veritok copy` and `veritok gc`."""
 
+import shlex
 from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
 import veritok
 from veritok._cli.common import JsonOption, StoreOption, print_json, say
-from veritok._util.wording import format_size
+from veritok._util.wording import format_size, plural
 
 ref = App(name="ref", help="Promote, roll back or drop a name.\n\nExample: veritok ref set production simplewiki")
 
@@ -54,12 +55,15 @@ def copy(
     url: str,
     /,
     *,
+    include: Annotated[tuple[Literal["raw"], ...], Parameter(name="--with")] = (),
     without: tuple[Literal["raw", "text"], ...] = (),
     name: str | None = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Mirror an artifact into another store, with its signatures and run records. Run it again to resume.
+
+    The raw files go unasked only if all are public, and nothing in them was excluded or masked.
 
     Example: veritok copy simplewiki s3://public/veritok --without raw --without text
 
@@ -69,12 +73,14 @@ def copy(
         A name, a digest or a unique digest prefix.
     url
         The store to copy to: a folder or an s3:// URL.
+    include
+        Take the raw files whatever they hold, for a backup that stays private.
     without
-        Leave out the source files (raw) or the corpus shards (text). May be repeated.
+        Leave out the raw files (raw) or the corpus shards (text). May be repeated.
     name
         The ref to move there. Default: the name that was asked for.
     """
-    done = veritok.copy(ref, url, store, name=name, without=without)
+    done = veritok.copy(ref, url, store, name=name, include=include, without=without)
     if as_json:
         print_json(done)
         return
@@ -82,6 +88,11 @@ def copy(
     say(f"Copied {done.copied:,} objects, {format_size(done.bytes)}; {done.present:,} were there already")
     if done.omitted:
         say(f"Left out: {' and '.join(done.omitted)}. There, `veritok verify` will say what it can't check.")
+    if done.raw_left:
+        there = f"--store {shlex.quote(url)}"
+        say(f"{done.store} still holds {plural(len(done.raw_left), 'raw file')} from before. To remove them, run:")
+        say(*(f"  veritok ref rm {each} {there}" for each in done.raw_held_by), f"  veritok gc --yes {there}")
+        say("Then copy what you removed again, with --without raw.")
 
 
 def gc(

@@ -80,7 +80,7 @@ def test_a_signed_copy_with_its_files_serves_a_stranger(trainer, tmp_path, serve
 
 @pytest.mark.slow
 def test_a_run_reads_from_s3_and_seals_into_it(trainer, s3_store, tmp_path):
-    veritok.copy("stories", s3_store, trainer.store)
+    veritok.copy("stories", s3_store, trainer.store, include=["raw"])
     receipt = receipt_of(veritok.open_dataset("stories", s3_store, cache=tmp_path / "cache").sequences(LENGTH), 4)
     trainer.seal([receipt], store=s3_store, store_files=True)
     assert veritok.verify("tiny", s3_store, complete=True).ok

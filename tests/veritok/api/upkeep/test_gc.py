@@ -75,7 +75,7 @@ def test_an_imported_tokenizer_keeps_its_files_here_and_in_a_copy(store, builds,
     digest = veritok.import_tokenizer(tmp_path / "files", store, name="mine").digest
     files = [file for run in read_runs(store, digest) for file in run.files.values()]
     veritok.gc(store, keep=1, delete=True)
-    veritok.copy("mine", tmp_path / "copy", store)
+    veritok.copy("mine", tmp_path / "copy", store, include=["raw"])
     assert files
     assert store.has_all(files)
     assert Store.open(tmp_path / "copy").has_all(files)
@@ -90,7 +90,7 @@ def test_a_mistyped_request_deletes_nothing(store, arguments):
 
 def test_gc_on_s3(store, builds, s3_store):
     for entry in "test@1", "test@2":
-        veritok.copy(entry, s3_store, store)
+        veritok.copy(entry, s3_store, store, include=["raw"])
     veritok.gc(s3_store, keep=1, delete=True)
     assert objects(Store.open(s3_store)) == objects_of(store, builds[1])
 
@@ -111,7 +111,7 @@ def test_unfinished_downloads_are_deleted(store):
 
 @pytest.mark.parametrize("status", [400, 403])
 def test_a_store_that_refuses_is_no_reason_to_let_a_ref_go(store, s3_proxy, status):
-    veritok.copy("test", s3_proxy.store, store)
+    veritok.copy("test", s3_proxy.store, store, include=["raw"])
     s3_proxy.fail("/objects/", status=status)
     outcome = support.run("gc", "--yes", "--store", s3_proxy.store)
     assert (outcome.code, f"answered {status}" in outcome.err, "ref rm" in outcome.err) == (3, True, False)
