@@ -101,6 +101,7 @@ def audit(
     sample: int | None = None,
     all: bool = False,
     seed: str | None = None,
+    raw: str | None = None,
     upstream: bool = False,
     mirror: str | None = None,
     workers: int | None = None,
@@ -125,8 +126,10 @@ def audit(
         Redo everything, duplicates and tokenizer training included.
     seed
         Repeat an earlier draw. A seed that the builder could have known makes the sample worthless.
+    raw
+        A store, or a folder of files under any names, that has the raw files which this copy leaves out.
     upstream
-        Also compare the raw files with the checksums that a mirror publishes.
+        Also compare the raw files with the checksums that a mirror publishes. Exit 4 if it lacks a source.
     mirror
         The mirror for --upstream, which it implies. Default: https://dumps.wikimedia.org.
     workers
@@ -146,6 +149,7 @@ def audit(
                 sample=sample,
                 all=all,
                 seed=seed,
+                raw=raw,
                 upstream=upstream,
                 mirror=mirror,
                 workers=workers,

@@ -271,9 +271,15 @@ class TestUpstream:
         ref = self.build(mirror, tmp_path, "20240801")
         shutil.rmtree(mirror.root / "tinywiki")
         mirror.publish("tinywiki", "2024-08-01", [bz2.compress(kit.wiki())])
-        report = self.audit(ref, tmp_path, mirror)
-        assert any("expired" in note for note in report.unchecked)
-        assert any("not confirmed upstream" in caveat for caveat in report.caveats)
+        with pytest.raises(NotVerifiedError, match="expired") as error:
+            self.audit(ref, tmp_path, mirror)
+        assert error.value.report.units
+        assert any("not confirmed upstream" in caveat for caveat in error.value.report.caveats)
+
+    def test_a_mismatch_outranks_a_source_that_cant_be_confirmed(self, store, command, mirror):
+        assert command("audit", "tiny", "--all", "--workers", 1, "--mirror", mirror.url).code == 4
+        kit.flip(kit.path_of(store, digest_of(kit.wiki())))
+        assert command("audit", "tiny", "--all", "--workers", 1, "--mirror", mirror.url).code == 1
 
     def test_a_mirror_that_refuses_is_no_verdict(self, mirror, tmp_path):
         ref = self.build(mirror, tmp_path, "20240801")
@@ -282,7 +288,8 @@ class TestUpstream:
             self.audit(ref, tmp_path, mirror)
 
     def test_own_files_have_no_upstream(self, honest, mirror):
-        assert any("no wiki and date" in note for note in self.audit("tiny", honest.store, mirror).unchecked)
+        with pytest.raises(NotVerifiedError, match="no wiki and date"):
+            self.audit("tiny", honest.store, mirror)
         assert not mirror.requests
 
 

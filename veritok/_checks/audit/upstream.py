@@ -26,18 +26,22 @@ def unconfirmed(source: SourceSettings) -> str:
     return f"the raw files of {source.name} are the builder's own copies, not confirmed upstream"
 
 
-def check_upstream(subject: Subject, mirror: str, report: Audit) -> None:
-    """Take each confirmed source off the report's caveats; raise `MismatchFound` for a file that differs."""
+def check_upstream(subject: Subject, mirror: str, report: Audit) -> str | None:
+    """Take each confirmed source off the report's caveats, and say why any others couldn't be looked up.
+
+    Raises `MismatchFound` for a file that differs.
+    """
+    reasons = []
     for settings, source in zip(subject.recipe.source, subject.corpus.sources, strict=True):
         if not settings.wiki or settings.date == "latest":
-            report.unchecked.append(f"{source.name} upstream: its recipe names no wiki and date to look up")
+            reasons.append(f"{source.name} was not confirmed upstream: its recipe names no wiki and date to look up")
             continue
         # The two layouts hold different files for one day, and the date's spelling says which was built from.
         own = settings.model_copy(update={"mirror": mirror, "layout": "content" if "-" in settings.date else "classic"})
         try:
             origins = Mirror(own, Path.cwd()).locate().origins
         except InputError as error:
-            report.unchecked.append(f"{source.name} upstream: {error}")
+            reasons.append(f"{source.name} was not confirmed upstream: {error}")
             continue
         dump = f"the dump of {settings.wiki} for {settings.date} on {redact(mirror)}"
         # A limit that was never reached is no reason for any of the dump to be missing.
@@ -46,6 +50,7 @@ def check_upstream(subject: Subject, mirror: str, report: Audit) -> None:
             raise MismatchFound(Mismatch(step="download", message=f"{source.name} is not {dump}: {flaw}"))
         report.checked.append(f"that {source.name} is {'the start of ' if is_cut else ''}{dump}")
         report.caveats.remove(unconfirmed(settings))
+    return "; ".join(reasons) or None
 
 
 def _flaws(store: Store, files: tuple[SourceFile, ...], origins: tuple[Origin, ...], is_cut: bool) -> Iterator[str]:

@@ -1,8 +1,9 @@
 """From a REF to a verdict: passed, failed, or not verified."""
 
+import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 
 from veritok._api.catalog import Lineage
@@ -13,19 +14,18 @@ from veritok._checks.audit.scratch import scratch_store
 from veritok._checks.audit.spot import audit_sample
 from veritok._checks.audit.subject import Subject
 from veritok._checks.audit.versions import other_libraries, unknown_steps
+from veritok._checks.audit.withheld import left_out, with_raw_files
 from veritok._files.opening import locate_in_store
 from veritok._formats.faults import UnpackLimitError
 from veritok._util.workers import default_workers
 from veritok.configs.recipe import SourceSettings
-from veritok.errors import ForbiddenError, InputError, IntegrityError, UnsupportedError
+from veritok.errors import InputError, IntegrityError, UnsupportedError
 from veritok.flows import orchestration
 from veritok.flows.prefect_api import is_flow_if_reachable
 from veritok.flows.requests import unasked_code
 from veritok.flows.runners import open_runner
 from veritok.storage.checkpoints import CheckpointManifest, read_artifact
-from veritok.storage.graph import reachable
 from veritok.storage.manifests import CorpusManifest, roots_of
-from veritok.storage.omissions import omitted_parts
 from veritok.storage.store import Store, StoreLike
 from veritok.tasks.progress import Progress
 from veritok.tasks.scheduler import Scheduler
@@ -40,6 +40,7 @@ def audit(
     sample: int | None = None,
     all: bool = False,
     seed: str | int | None = None,
+    raw: str | os.PathLike[str] | None = None,
     upstream: bool = False,
     mirror: str | None = None,
     workers: int | None = None,
@@ -62,7 +63,9 @@ def audit(
         sample: Derive this many units again, drawn at random.
         all: Redo everything instead, duplicates and training included.
         seed: Repeats an earlier draw. One that the builder could have known makes the sample worthless.
-        upstream: Also compare the raw files with the checksums that a mirror publishes.
+        raw: A store, or a folder of files under any names, that has the raw files which this copy leaves out.
+        upstream: Also compare the raw files with the checksums that a mirror publishes. A source that can't be looked
+            up there leaves the artifact not verified.
         mirror: That mirror, by default Wikimedia's. Giving one implies `upstream`.
         workers: How many processes to use. By default, one a core.
         dask: The address of a Dask cluster to run on.
@@ -76,10 +79,10 @@ def audit(
     published, digest = locate_in_store(ref, store, "raw files", may_be_absent=True)
     if isinstance(sealed := read_artifact(published, digest), CheckpointManifest) and (sample or all):
         each = partial(audit, store=published, sample=sample, all=all, seed=seed, upstream=upstream, mirror=mirror)
-        each = partial(each, workers=workers, dask=dask, scratch=scratch, run_code=run_code)
+        each = partial(each, workers=workers, dask=dask, scratch=scratch, raw=raw, run_code=run_code)
         each = partial(each, prefect=prefect, progress=progress)
         return audit_checkpoint(published, digest, sealed, "all" if all else "sample", each)
-    if isinstance(sealed, CheckpointManifest) and not (upstream or mirror):
+    if isinstance(sealed, CheckpointManifest) and not (upstream or mirror or raw):
         return audit_checkpoint(published, digest, sealed, "receipts", None)
     if not (sample or all):
         raise InputError(_HOW_MUCH)
@@ -89,11 +92,15 @@ def audit(
     manifest = lineage.dataset or lineage.corpus
     report = Audit(lineage.digest, manifest.kind, "all" if all else "sample", roots_of(manifest), caveats=[])
 
+    if raw:
+        published = with_raw_files(published, lineage.corpus, raw)
     with _judging(report, lineage):
-        subject = _admit(published, lineage, lineage.corpus, report, run_code)
+        subject = _admit(published, lineage, lineage.corpus, report, run_code, has_raw=bool(raw))
+    unconfirmed = None
     if upstream or mirror:
         with _judging(report, lineage):
-            upstreams.check_upstream(subject, mirror or SourceSettings.model_fields["mirror"].default, report)
+            mirror = mirror or SourceSettings.model_fields["mirror"].default
+            unconfirmed = upstreams.check_upstream(subject, mirror, report)
     processes, threads = _share_out(workers, None if dask else sample)
     with (
         scratch_store(scratch, published, subject.inputs, resumes=digest if all else None) as own,
@@ -112,10 +119,14 @@ def audit(
                 orchestration.deployed.audit(digest, str(published), caller=(work, runner, progress))
             else:
                 work(runner, progress)
+        if unconfirmed:  # only now, as a mismatch outranks it
+            raise UnsupportedError(unconfirmed)
     return report
 
 
-def _admit(store: Store, lineage: Lineage, corpus: CorpusManifest, report: Audit, run_code: bool) -> Subject:
+def _admit(
+    store: Store, lineage: Lineage, corpus: CorpusManifest, report: Audit, run_code: bool, has_raw: bool
+) -> Subject:
     """Note the recipe's caveats, and raise `UnsupportedError` if this installation or this copy can't judge it."""
     obstacle = unknown_steps(corpus, lineage.dataset)
     try:
@@ -125,7 +136,7 @@ def _admit(store: Store, lineage: Lineage, corpus: CorpusManifest, report: Audit
             raise UnsupportedError(obstacle) from None
         raise
     report.caveats += [*subject.caveats(), *map(upstreams.unconfirmed, subject.recipe.source)]
-    if obstacle := obstacle or _left_out(store, lineage):
+    if obstacle := obstacle or left_out(store, lineage.digest, has_raw):
         raise UnsupportedError(obstacle)
     report.caveats += subject.header_caveats()
     if subject.recipe.code_files and not run_code:
@@ -158,16 +169,6 @@ def _check_arguments(sample: int | None, all: bool, seed: object, dask: str | No
         raise InputError("--seed repeats a sample, and --all draws none")
     if dask and not scratch:
         raise InputError("Dask's workers need a place to share their results: give --scratch, an S3 URL or a folder")
-
-
-def _left_out(store: Store, lineage: Lineage) -> str | None:
-    with suppress(ForbiddenError):  # without the right to list, S3 answers 403 for a key that isn't there
-        parts = omitted_parts(store, lineage.dataset.corpus if lineage.dataset else lineage.digest)
-        if parts and not store.has_all(link.digest for link in reachable(store, lineage.digest) if link.part in parts):
-            return (
-                f"this copy leaves out the {' and the '.join(sorted(parts))} objects. Audit it in a store that has them"
-            )
-    return None
 
 
 @contextmanager
