@@ -14,7 +14,6 @@ from pydantic_core import ErrorDetails
 
 from veritok._util.files import read_file
 from veritok._util.text import decode, slug
-from veritok.configs.editions import NEWEST
 from veritok.configs.recipe import Recipe
 from veritok.errors import InputError
 
@@ -112,7 +111,7 @@ def _find(text: str) -> dict[str, Any]:
         raise InputError(f"{text} is YAML, and a recipe is TOML: `veritok show REF --recipe` prints an example")
     if not is_toml and (os.path.exists(text) or re.search(r"://|[*?\[]", text)):
         stem = re.split(r"\?[a-zA-Z_-]+=", text)[0].rpartition("/")[2].lstrip(".").partition(".")[0]
-        return {"name": slug(stem, "dataset"), "edition": NEWEST, "source": {"files": [text]}}
+        return {"name": slug(stem, "dataset"), "source": {"files": [text]}}
     if os.path.isfile(f"{text}.toml"):
         raise InputError(f"{text}: no such file; did you mean {text}.toml?")
     raise InputError(f"{text}: no such file, and no shipped recipe by that name ({', '.join(shipped_names())})")

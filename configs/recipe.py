@@ -22,6 +22,7 @@ Checksum = Annotated[str, matching(r"(sha256:)?[0-9a-fA-F]{64}", "expected 64 he
 
 # Python has these among its codecs, but no file is saved in them, or they mean something else on each machine.
 _NOT_ENCODINGS = {"charmap", "idna", "mbcs", "oem", "punycode", "raw-unicode-escape", "unicode-escape"}
+_AS_IN_EDITION_1 = (None, "plain", "keep")
 
 
 def canonical_encoding(name: str) -> str:
@@ -122,15 +123,15 @@ class SourceSettings(Settings):
     """Your own rules for a wiki's templates, by name."""
     markup: Literal["plain", "markdown"] = added("plain")
     """Markdown keeps a wiki page's headings, lists, tables and infobox."""
-    holes: Literal["keep", "drop"] = added("keep")
-    """What happens to a sentence that lost a word to a template."""
+    holes: Literal["keep", "drop"] | None = added(None)
+    """What happens to a sentence that lost a word to a template. By default it is dropped; before edition 3, kept."""
     drop_sections: Annotated[tuple[str, ...], LISTED] | None = added(None)
     """The headings of a wiki page's sections to leave out. Markdown has a list for each language."""
 
     text_field: str | Fields = "text"
     """The field with the text, or several to join by a blank line. `"meta.body"` is a nested one."""
     id_field: str = "id"
-    """The field with the id. `""` numbers the records by position."""
+    """The field with the id. With `""`, or where a record has none, the id is made from the text."""
     title_field: str = "title"
     """The field with the title, or `""` for none."""
     url_field: str = "url"
@@ -168,8 +169,7 @@ class SourceSettings(Settings):
     @property
     def needs(self) -> dict[str, int]:
         """The keys that it sets and edition 1 lacks, each with the first edition that has it."""
-        fields = SourceSettings.model_fields
-        keys = {key: since for key, since in editions.KEYS_SINCE.items() if getattr(self, key) != fields[key].default}
+        keys = {key: since for key, since in editions.KEYS_SINCE.items() if getattr(self, key) not in _AS_IN_EDITION_1}
         since = editions.FORMATS_SINCE.get(str(self.format))
         return keys | ({f'format = "{self.format}"': since} if since else {})
 
@@ -210,8 +210,8 @@ class ShardSettings(Settings):
     """What follows each document: `true` for the tokenizer's EOS token, a token's text, or `false`."""
     bos: StrictBool | str = False
     """What precedes each document, written like `eos`."""
-    max_unknown: float = Field(0.5, ge=0, le=1, strict=True)
-    """Stop if a larger fraction of the tokens is the unknown token."""
+    max_unknown: float | None = Field(None, ge=0, le=1, strict=True)
+    """Stop if the tokenizer loses more than this fraction. By default 0.01; before edition 3, 0.5."""
 
     @field_validator("eos", "bos", mode="before")
     @classmethod
@@ -234,8 +234,8 @@ class Recipe(Settings):
     """The ref that a build moves. A recipe file's default is its own stem."""
     folder: str = "."
     """Where relative paths start, itself relative to the recipe file."""
-    edition: Annotated[int, Field(strict=True), AfterValidator(_known_edition)] | None = None
-    """Which corrections apply. By default, those of the oldest edition that can build the recipe."""
+    edition: Annotated[int, Field(strict=True), AfterValidator(_known_edition)] = editions.NEWEST
+    """Which corrections and defaults apply. Naming one keeps the result the same in later releases."""
     source: Annotated[tuple[SourceSettings, ...], LISTED] = Field(min_length=1)
     """What is read. Write `[[source]]` several times to mix corpora."""
     corpus: CorpusSettings = Field(default_factory=CorpusSettings)
@@ -250,13 +250,22 @@ class Recipe(Settings):
         """The files of the filters that run a user's code, each once."""
         return tuple(dict.fromkeys(file for source in self.source for each in source.filters if (file := each.code)))
 
+    @property
+    def is_old_rerun(self) -> bool:
+        """Whether it is of an edition from before the guards, and names only stored files, as a manifest's does."""
+        files = [*(file for source in self.source for file in source.files), *self.corpus.exclude]
+        is_stored = all(source.files for source in self.source) and all(f.path.startswith("sha256:") for f in files)
+        return is_stored and self.edition < editions.GUARDS
+
     @model_validator(mode="after")
     def _edition_has_its_keys(self) -> Self:
         for key, since in (need for source in self.source for need in source.needs.items()):
-            if self.edition and self.edition < since:
+            if self.edition < since:
                 raise ValueError(f"source.{key} needs edition {since}, but the edition is set to {self.edition}")
         return self
 
     @property
-    def edition_in_use(self) -> int:
-        return self.edition or editions.edition_of(since for source in self.source for since in source.needs.values())
+    def max_unknown(self) -> float:
+        """`shards.max_unknown`, or else its default in this edition."""
+        given = self.shards.max_unknown
+        return float(editions.default_in(self.edition, "max_unknown")) if given is None else given

@@ -57,7 +57,8 @@ def token_leaf(text_leaf_hash, ids):
 
 
 def ledger_leaf(row):
-    return leaf("veritok.ledger.v1", *(row[name] for name in LEDGER_COLUMNS))
+    url = [] if row.get("url") is None else [row["url"]]
+    return leaf("veritok.ledger.v1", *(row[name] for name in LEDGER_COLUMNS), *url)
 
 
 def left_size(size):
@@ -122,7 +123,7 @@ class Store:
 
     def record(self, digest, kind):
         record = parse(self.get(digest))
-        require(record["kind"] == kind and record["format"] <= 2, f"{digest} is not of kind {kind} in a known format")
+        require(record["kind"] == kind and record["format"] <= 3, f"{digest} is not of kind {kind} in a known format")
         return record
 
     def rows(self, list_digest):

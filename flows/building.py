@@ -2,22 +2,22 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self, TypeVar
 
 from veritok import storage
 from veritok._wikitext import has_rules
-from veritok.configs.editions import CORRECTED_IN, NEWEST, version_in
-from veritok.configs.loading import load_recipe
 from veritok.configs.recipe import Recipe
 from veritok.errors import DamagedObjectError, IntegrityError, MissingObjectError
 from veritok.flows.latest import check_move, with_newest_dates
 from veritok.flows.pipeline import Built, run_pipeline
 from veritok.flows.requests import BuildRequest
 from veritok.storage import refs
+from veritok.storage.checkpoints import read_artifact
 from veritok.storage.leases import shared_lease
-from veritok.storage.manifests import CorpusManifest, DatasetManifest
+from veritok.storage.manifests import CorpusManifest, DatasetManifest, TokenizerManifest
 from veritok.storage.store import Store
 from veritok.tasks.progress import STAGES, Progress
 from veritok.tasks.publish import publish, record_run
@@ -54,6 +54,8 @@ class BuildResult:
     lost_rows: int = 0
     """Rows of tables that Markdown lacks, because their cells could not be placed."""
     tokens_by_source: dict[str, int] | None = None
+    previous_tokenizer: str | None = None
+    """The tokenizer that the name had, if this build gave it another. `tokenizer.from` can keep that one's ids."""
 
     @classmethod
     def of(cls, built: Built, name: str, scheduler: Scheduler) -> Self:
@@ -125,10 +127,28 @@ def run_build(
         if refs.head(store, request.name) is None:  # a first build has work to do; a later one often has none
             runner.warm_up()
         scheduler, (built, result) = run_past_damage(store, runner, progress, pipeline)
-        _note_newer_edition(request, built)
+        previous = _other_tokenizer(store, request.name, built)
         record_run(scheduler, built.last, built.origins)
         moved = publish(scheduler, built.last, request.name, lease, request.key, partial(check_move, request, built))
-    return replace(result, **_work_of(scheduler)), moved
+    if previous:
+        log.warning(
+            f"{request.name} has another tokenizer now, so token ids differ from those of its last build. "
+            f'To keep the old ids, make from = "{previous}" the only key under [tokenizer], and build again'
+        )
+    return replace(result, **_work_of(scheduler), previous_tokenizer=previous), moved
+
+
+def _other_tokenizer(store: Store, name: str, built: Built) -> str | None:
+    """The tokenizer that a name leads to, unless it is this build's."""
+    last, had = refs.head(store, name), None
+    if last and last.target and built.tokenizer:
+        with suppress(DamagedObjectError, MissingObjectError):  # a build is how such a ref is healed
+            match manifest := read_artifact(store, last.target):
+                case DatasetManifest():
+                    had = manifest.tokenizer
+                case TokenizerManifest():
+                    had = last.target
+    return None if had == built.tokenizer else had
 
 
 def run_past_damage(
@@ -152,21 +172,10 @@ def run_past_damage(
                 log.warning(f"{error}; it was moved to damaged/, and is made again if that is possible")
 
 
-def _note_newer_edition(request: BuildRequest, built: Built) -> None:
-    if request.recipe.edition is None:
-        recipe = load_recipe(request.store.get_record(built.corpus, CorpusManifest).recipe)
-        used = request.recipe.edition_in_use
-        if any(version_in(NEWEST, CORRECTED_IN.get(str(source.format), ())) > used for source in recipe.source):
-            log.info(
-                f"built with edition {used}, as the recipe names none; add `edition = {NEWEST}` at its top for "
-                f"corrected text, or `edition = {used}` to keep this digest without this notice"
-            )
-
-
 def warn_of_unknown_languages(recipe: Recipe) -> None:
     """Warn of each `language` that has no template rules, as it may be misspelt."""
     for source in recipe.source:
-        if source.language and not has_rules(source.language, recipe.edition_in_use):
+        if source.language and not has_rules(source.language, recipe.edition):
             log.warning(
                 f"there are no template rules for the language {source.language!r}, so only the common ones apply; "
                 'a language is a code such as "en"'

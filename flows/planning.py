@@ -272,6 +272,7 @@ class Trial(_OwnRunner):
     def sample(self, source: SourceSettings, origins: Sequence[Origin]) -> list[Download]:
         started = time.process_time()
         self.samples.append(sample := sample_source(self._store, source, origins, next(self._budgets)))
+        self.scheduler.is_sample = not self.is_whole
         self._note("extract", time.process_time() - started, sample.unpacked_bytes, sample.scale)
         return sample.downloads
 

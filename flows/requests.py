@@ -1,12 +1,15 @@
 """What a build is asked to do, checked before any work starts."""
 
-from collections.abc import Mapping, Sequence
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from veritok import storage
 from veritok._util.urls import join, redact, scheme_of
-from veritok._wikitext import Cleaner
+from veritok._wikitext import Cleaner, has_rules
 from veritok.configs.loading import RecipeLike, load_recipe
 from veritok.configs.recipe import Recipe
 from veritok.errors import InputError, UnsupportedError
@@ -23,6 +26,9 @@ if TYPE_CHECKING:
     from veritok.storage.signing import KeyLike
 
 DEFAULT_MAX_SHRINK = 0.05
+
+_LANGUAGE_CODE = re.compile(r"[A-Za-z]{2,3}(-[A-Za-z0-9]+)*")
+_LIST_FILE = re.compile(r"[^?]+\.(txt|csv|tsv|list|lst|jsonl?|toml|ya?ml|dat|conf|hosts)(\.gz)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -79,7 +85,7 @@ def make_request(
 
 
 def check_recipe(recipe: Recipe, store: Store, run_code: bool) -> None:
-    """Refuse code that nobody asked to run, and template rules that can't be read, before a download starts."""
+    """Refuse code that nobody asked to run, and settings that can't be meant, before a download starts."""
     # No object of a store ends in .py, so a stranger's recipe can't name one by its path.
     if not run_code and (
         foreign := [file for file in recipe.code_files if scheme_of(file) or not file.endswith(".py")]
@@ -87,7 +93,26 @@ def check_recipe(recipe: Recipe, store: Store, run_code: bool) -> None:
         raise UnsupportedError(unasked_code(foreign, store))
     for source in recipe.source:
         if source.templates:
-            Cleaner(source.language or "", {}, source.templates, recipe.edition_in_use)
+            Cleaner(source.language or "", {}, source.templates, recipe.edition)
+    if not recipe.is_old_rerun:
+        for mistake in _mistakes(recipe):
+            raise InputError(mistake)
+
+
+def _mistakes(recipe: Recipe) -> Iterator[str]:
+    """Values that are well formed, and would quietly do nothing."""
+    for source in recipe.source:
+        language = source.language
+        if language and not _LANGUAGE_CODE.fullmatch(language) and not has_rules(language, recipe.edition):
+            yield f'source.language is a code such as "en" or "zh-tw", not {language!r}'
+        for each in source.filters:
+            for key, entry in [(name, item) for name in each.lists for item in getattr(each, name)]:
+                is_file = any(os.path.isfile(Path(recipe.folder, start, os.path.expanduser(entry))) for start in "./")
+                if is_file or (_LIST_FILE.fullmatch(entry) and (each.use == "url" or len(getattr(each, key)) == 1)):
+                    yield (
+                        f"the filter {each.use} would take {entry!r} for an entry of {key}, and not read it as a file: "
+                        f'list the entries in the recipe, as in {key} = ["…", "…"]'
+                    )
 
 
 def unasked_code(files: Sequence[str], store: Store) -> str:

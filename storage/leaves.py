@@ -8,6 +8,9 @@ from veritok.storage import merkle
 TEXT_COLUMNS = ("id", "source", "title", "url", "revision", "timestamp", "text")
 LEDGER_COLUMNS = ("id", "source", "title", "reason", "detail")
 
+REPEATS = ("repeated_id", "duplicate", "near_duplicate")
+"""The ledger's reasons for a record that repeats an earlier one."""
+
 TEXT_TAG, LEDGER_TAG, TOKENS_TAG = b"veritok.text.v1", b"veritok.ledger.v1", b"veritok.tokens.v1"
 NULL = b"\xff" * 8
 
@@ -27,9 +30,9 @@ def text_leaf(split: str, values: Iterable[bytes | None], metadata: bytes | None
     return merkle.hash_leaf(frame([TEXT_TAG, split.encode(), *values, *([] if metadata is None else [metadata])]))
 
 
-def ledger_leaf(values: Iterable[bytes | None]) -> bytes:
-    """`values` are the `LEDGER_COLUMNS` as UTF-8."""
-    return merkle.hash_leaf(frame([LEDGER_TAG, *values]))
+def ledger_leaf(values: Iterable[bytes | None], url: bytes | None = None) -> bytes:
+    """`values` are the `LEDGER_COLUMNS` as UTF-8. A URL follows only if there is one."""
+    return merkle.hash_leaf(frame([LEDGER_TAG, *values, *([] if url is None else [url])]))
 
 
 def token_leaf(text_leaf_hash: bytes, ids: bytes) -> bytes:

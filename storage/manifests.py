@@ -171,9 +171,19 @@ class _Manifest(Record):
     def digest(self) -> str:
         return digest_of(self.canonical())
 
+
+class _Built(_Manifest):
+    steps: dict[str, Count]
+    """The version of each step that ran."""
+
+    @property
+    def edition(self) -> int:
+        """The oldest edition that has those steps."""
+        return max(self.steps.values(), default=1)
+
     def in_oldest_format(self) -> Self:
         """The manifest as a build writes it, so that every release that can read it will."""
-        return self.model_copy(update={"format": 2 if uses_added(self) else 1})
+        return self.model_copy(update={"format": 3 if self.edition >= 3 else 2 if uses_added(self) else 1})
 
 
 class TokenizerManifest(_Manifest):
@@ -186,14 +196,13 @@ class TokenizerManifest(_Manifest):
     roles: dict[str, str]
 
 
-class CorpusManifest(_Manifest):
+class CorpusManifest(_Built):
     """The chain from the raw files to the text and the ledger."""
 
     kind: Literal["corpus"] = "corpus"
-    format: Literal[1, 2] = 1
+    format: Literal[1, 2, 3] = 1
     recipe: dict[str, JsonValue]
     """The resolved `source` and `corpus` sections, and `shards.size`."""
-    steps: dict[str, Count]
     rules: dict[str, Hash]
     """By language, the hash of the shipped template rules that shaped the text."""
     libraries: dict[str, str] = added({})
@@ -217,14 +226,13 @@ class CorpusManifest(_Manifest):
     templates: Digest
 
 
-class DatasetManifest(_Manifest):
+class DatasetManifest(_Built):
     """Every proof carries this manifest, so nothing in it grows with the data."""
 
     kind: Literal["dataset"] = "dataset"
-    format: Literal[1, 2] = 1
+    format: Literal[1, 2, 3] = 1
     recipe: dict[str, JsonValue]
     """The resolved `tokenizer` and `shards` sections; the corpus manifest holds the others."""
-    steps: dict[str, Count]
     libraries: dict[str, str]
     partial: bool
     corpus: Digest

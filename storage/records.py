@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from veritok.errors import HOW_TO_UPGRADE, IntegrityError, UnsupportedError
 
-FORMAT = 2
-"""The newest version of the store's records. One stays at format 1 until it sets a field that `added` declares."""
+FORMAT = 3
+"""The newest version of the store's records. Each is written in the oldest format that can hold it."""
 
 MAX_JSON_BYTES = 64 * 2**20
 MAX_DEPTH = 32

@@ -37,9 +37,10 @@ CORPUS_WITH_METADATA = CORPUS.append(pa.field("metadata", pa.string()))
 """The shards of a corpus whose recipe has `keep`. A file that is opened as `CORPUS` may be one."""
 INDEX = pa.schema([("id", pa.string()), ("title", pa.string()), ("text_bytes", pa.int64())])
 LEDGER = pa.schema([(name, pa.string()) for name in LEDGER_COLUMNS])
+LEDGER_WITH_URL = LEDGER.append(pa.field("url", pa.string()))
+"""A ledger from edition 3 on. A file that is opened as `LEDGER` may be one."""
 
 _BYTES = pa.large_binary()
-_METADATA_COLUMN = b"\x18\x08metadata"  # a column's name, as a footer spells it
 
 
 def token_schema(id_type: str) -> pa.Schema:
@@ -70,7 +71,16 @@ def put_table(store: Store, schema: pa.Schema, groups: Iterable[pa.Table]) -> st
 
 def _is_intermediate(schema: pa.Schema) -> bool:
     """Whether such files only pass between steps. They give reasons for drops, as no artifact's do but the ledger's."""
-    return "reason" in schema.names and not schema.equals(LEDGER)
+    return "reason" in schema.names and not schema.equals(LEDGER) and not schema.equals(LEDGER_WITH_URL)
+
+
+def _likely_schema(data: bytes, schema: pa.Schema) -> pa.Schema:
+    """The schema with its optional column, if the footer spells that. The file is then held to this guess."""
+    if schema is not CORPUS and schema is not LEDGER:
+        return schema
+    wider = CORPUS_WITH_METADATA if schema is CORPUS else LEDGER_WITH_URL
+    name, footer = wider.names[-1].encode(), data[-8 - int.from_bytes(data[-8:-4], "little") :]
+    return wider if b"\x18%c%b" % (len(name), name) in footer else schema
 
 
 class TableFile:
@@ -83,9 +93,7 @@ class TableFile:
     def __init__(self, store: Store, digest: str, schema: pa.Schema) -> None:
         self._digest = digest
         self._data = store.get(digest)
-        if schema is CORPUS and _METADATA_COLUMN in self._data[-8 - int.from_bytes(self._data[-8:-4], "little") :]:
-            schema = CORPUS_WITH_METADATA  # only a guess at which layout to hold the file to
-        self.schema = schema
+        self.schema = schema = _likely_schema(self._data, schema)
         self._layout: list[list[Chunk]] | None = None
         if not _is_intermediate(schema):
             with self._layout_errors():
@@ -202,11 +210,9 @@ def tokens_by_source(store: Store, dataset: DatasetManifest, corpus: CorpusManif
     return tokens
 
 
-def with_metadata(documents: pa.Table) -> pa.Table:
-    """Documents with a `metadata` column, which is null if their shard has none."""
-    if "metadata" in documents.column_names:
-        return documents
-    return documents.append_column("metadata", pa.nulls(len(documents), pa.string()))
+def with_column(rows: pa.Table, name: str) -> pa.Table:
+    """Rows with an optional column, which is null if their shard lacks it."""
+    return rows if name in rows.column_names else rows.append_column(name, pa.nulls(len(rows), pa.string()))
 
 
 def text_leaves(table: pa.Table, split: str) -> list[bytes]:
@@ -219,7 +225,10 @@ def text_leaves(table: pa.Table, split: str) -> list[bytes]:
 
 def ledger_leaves(table: pa.Table) -> list[bytes]:
     """What `leaves.ledger_leaf` gives for each row."""
-    return _leaves([LEDGER_TAG], [piece for name in LEDGER_COLUMNS for piece in _framed(_as_binary(table[name]))])
+    framed = [piece for name in LEDGER_COLUMNS for piece in _framed(_as_binary(table[name]))]
+    if "url" in table.column_names:
+        framed += _framed(_as_binary(table["url"]), null=b"")
+    return _leaves([LEDGER_TAG], framed)
 
 
 def token_leaves(table: pa.Table, text_leaf_hashes: Sequence[bytes]) -> list[bytes]:

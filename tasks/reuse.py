@@ -45,7 +45,7 @@ def reuse_dataset(
     scheduler: Scheduler, recipe: Recipe, corpus: str, tokenizer: str, reference: bool, make: Callable[[], str]
 ) -> str:
     """The dataset that this corpus and tokenizer gave before, or else the one that `make` writes."""
-    sections = recipe.model_dump(mode="json", include={"tokenizer", "shards"})
+    sections = recipe.model_dump(mode="json", include={"edition", "tokenizer", "shards"})
     inputs = _Inputs(inputs=["dataset", corpus, tokenizer, sections, reference])
     if not (digest := _lookup(scheduler, inputs)):
         return _remember(scheduler, make, lambda: inputs)
@@ -83,5 +83,5 @@ def _corpus_inputs(downloads: Downloads) -> _Inputs:
     ]
     others = [[future.result().name, future.result().file.digest] for future in downloads.others]
     corpus = recipe.corpus.model_dump(mode="json")
-    inputs = ["corpus", recipe.edition_in_use, sources, corpus, others, recipe.shards.size]
+    inputs = ["corpus", recipe.edition, recipe.is_old_rerun, sources, corpus, others, recipe.shards.size]
     return _Inputs.model_validate({"inputs": inputs})

@@ -88,6 +88,8 @@ class Scheduler:
         self.progress = progress or Progress()
         self.tallies: dict[str, StageTally] = {}
         self.warnings: list[str] = []
+        self.is_sample = False
+        """Whether the stages are given only some of the records, for a plan."""
         self._started = time.perf_counter()
         self._threads = ThreadPoolExecutor(runner.workers + _SPARE_THREADS, thread_name_prefix="veritok-job")
         self._lock = threading.Lock()

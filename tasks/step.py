@@ -11,7 +11,9 @@ from typing import Any, Generic, TypeVar, get_type_hints
 
 from pydantic import BaseModel, Field
 
+from veritok._curation.filters import FILTERS
 from veritok._util.memory import is_out_of_memory, memory_advice
+from veritok.configs.editions import NEWEST, version_in
 from veritok.configs.formats import FORMATS
 from veritok.errors import InputError, UnreachableError
 from veritok.storage import cache as result_cache
@@ -24,8 +26,9 @@ from veritok.storage.store import Store
 _PACKAGES = ("_curation", "_formats", "_tokenizer", "_util", "_wikitext", "configs", "storage", "tasks")
 """Those whose code can shape the bytes of an output."""
 
-VERSIONS = {"download": 1, "extract": 2, "curate": 1, "train": 1, "tokenize": 1}
+VERSIONS = {name: version_in(NEWEST, name) for name in ("download", "extract", "curate", "train", "tokenize")}
 VERSIONS |= {f"extract.{name}": 1 for name in [*FORMATS, "archive"]}
+VERSIONS |= {f"filter.{name}": version_in(NEWEST, f"filter.{name}") for name in FILTERS}
 """The newest version of each stage that a manifest may name."""
 
 
@@ -136,7 +139,7 @@ def installation() -> dict[str, str]:
         spec = find_spec(f"veritok.{package}")
         assert spec
         for path in sorted(Path(str(spec.origin)).parent.rglob("*")):
-            if path.suffix in (".py", ".toml", ".json"):
+            if path.suffix in (".py", ".toml", ".json", ".txt"):
                 code.update(path.read_bytes())
     return {**library_versions(LIBRARIES), "veritok's code": code.hexdigest()[:16]}
 

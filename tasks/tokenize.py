@@ -1,15 +1,18 @@
 """The tokenize stage: a token shard for each corpus shard, and the manifest that names the whole chain."""
 
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import JsonValue
 
 from veritok._tokenizer import DocumentEncoder, TokenizerBundle, Vocabulary, training_libraries
 from veritok._tokenizer.bundle import Framing
+from veritok.configs.editions import LOST_CHARACTERS
 from veritok.configs.recipe import Recipe
 from veritok.configs.tokenizer import TrainSettings
 from veritok.errors import InputError, IntegrityError
@@ -25,7 +28,8 @@ from veritok.tasks.progress import describe_tokens
 from veritok.tasks.scheduler import Scheduler, driver_step
 from veritok.tasks.step import VERSIONS, Artifact, Job, step
 
-_UNKNOWN_WARNING = 0.01
+_NOTABLE_RATE = 0.01
+_ADVICE = "choose a tokenizer that covers this text (`veritok tokenizer compare` helps)"
 
 
 def tokenize_corpus(scheduler: Scheduler, recipe: Recipe, corpus_digest: str, tokenizer: str, reference: bool) -> str:
@@ -40,19 +44,18 @@ def tokenize_corpus(scheduler: Scheduler, recipe: Recipe, corpus_digest: str, to
             tokenizer=tokenizer,
             framing=framing,
             reference=reference,
+            counts_losses=recipe.edition >= LOST_CHARACTERS and bundle.engine.can_lose,
             label=f"shard {number}",
             weight=shard.text_bytes,
             threads=scheduler.threads_for(shard.text_bytes, corpus.counts.text_bytes),
         )
         for number, (start, shard) in enumerate(m.with_starts(m.corpus_shards(store, corpus)))
     )
-    digest = write_dataset(scheduler, recipe, corpus_digest, bundle, scheduler.map(tokenize, jobs)).manifest
+    outputs = scheduler.map(tokenize, jobs)
+    digest = write_dataset(scheduler, recipe, corpus_digest, bundle, outputs).manifest
     dataset = store.get_record(digest, m.DatasetManifest)
-    if dataset.unknown_rate >= _UNKNOWN_WARNING:
-        scheduler.warn(
-            f"{dataset.unknown_rate:.1%} of the tokens are the unknown token, and their text is lost to training: "
-            "choose a tokenizer that covers it; `veritok tokenizer compare` shows the rate of each"
-        )
+    if dataset.unknown_rate >= _NOTABLE_RATE and recipe.shards.max_unknown is None:  # an old edition's limit is high
+        scheduler.warn(f"{dataset.unknown_rate:.1%} of the tokens are the unknown token; {_ADVICE}")
     scheduler.finish("tokenize", describe_tokens(dataset))
     return digest
 
@@ -80,6 +83,7 @@ class TokenizeJob(Job):
     tokenizer: Digest
     framing: Framing
     reference: bool = False
+    counts_losses: bool = False
 
 
 class Tokenized(Record):
@@ -87,6 +91,10 @@ class Tokenized(Record):
 
     shard: TokenShard
     unknown: Count
+    characters: dict[str, Count] = {}
+    """By source, if losses are counted."""
+    lost: dict[str, Count] = {}
+    """Those of them for which the tokenizer has no token."""
 
 
 @step("tokenize")
@@ -119,7 +127,18 @@ def tokenize(store: Store, job: TokenizeJob) -> Tokenized:
         data = put_table(store, token_schema(job.framing.id_type), groups(pool))
     subtrees = subtree_hashes(leaves, job.first_leaf)
     shard = TokenShard(split=job.shard.split, data=data, rows=len(leaves), subtrees=subtrees, tokens=tokens)
-    return Tokenized(shard=shard, unknown=unknown)
+    characters, lost = _count_losses(documents, encoder) if job.counts_losses else ({}, {})
+    return Tokenized(shard=shard, unknown=unknown, characters=characters, lost=lost)
+
+
+def _count_losses(documents: TableFile, encoder: DocumentEncoder) -> tuple[dict[str, int], dict[str, int]]:
+    characters, lost = Counter[str](), Counter[str]()
+    for group in documents.groups(["source", "text"]):
+        for source in group["source"].unique().to_pylist():
+            text = "".join(group["text"].filter(pc.equal(group["source"], source)).to_pylist())
+            characters[source] += len(text)
+            lost[source] += encoder.count_lost(text)
+    return characters, lost
 
 
 @lru_cache(maxsize=1)
@@ -157,16 +176,21 @@ def write_dataset(
         ledger=corpus.ledger,
         chain=m.chain_root(corpus.raw, corpus.text, tokenizer.digest, tokens, corpus.ledger),
     )
-    _check_unknown_rate(manifest.unknown_rate, recipe.shards.max_unknown)
+    _check_losses(manifest, outputs, recipe.max_unknown)
     return Artifact(manifest=store.put_record(manifest.in_oldest_format()))
 
 
-def _check_unknown_rate(rate: float, limit: float) -> None:
-    if rate > limit:
-        raise InputError(
-            f"{rate:.1%} of the tokens are the unknown token, and the limit is {limit:.1%}: this tokenizer doesn't "
-            "cover this text; choose another, or raise shards.max_unknown"
-        )
+def _check_losses(dataset: m.DatasetManifest, outputs: list[Tokenized], limit: float) -> None:
+    """One unknown token can stand for a whole page, and a small source can be lost whole in a large mix."""
+    shares = {"the tokens are the unknown token": dataset.unknown_rate}
+    characters = sum((Counter(output.characters) for output in outputs), Counter[str]())
+    for source, lost in sum((Counter(output.lost) for output in outputs), Counter[str]()).items():
+        shares[f"the characters of {source} have no token, and would be lost"] = lost / characters[source]
+    for what, share in shares.items():
+        if share > limit:
+            raise InputError(
+                f"{share:.1%} of {what}, and the limit is {limit:.1%}: {_ADVICE}, or raise shards.max_unknown"
+            )
 
 
 def _resolved_recipe(recipe: Recipe, tokenizer: TokenizerBundle, framing: Framing) -> dict[str, JsonValue]:
@@ -174,7 +198,8 @@ def _resolved_recipe(recipe: Recipe, tokenizer: TokenizerBundle, framing: Framin
     trained = recipe.tokenizer.model_dump(mode="json", exclude_none=True)
     settings: JsonValue = trained if is_trained else {"from": tokenizer.digest}
     bos, eos = (_spelling(tokenizer.vocabulary, marker) for marker in (framing.bos_id, framing.eos_id))
-    return {"tokenizer": settings, "shards": {**recipe.shards.model_dump(mode="json"), "bos": bos, "eos": eos}}
+    shards = recipe.shards.model_dump(mode="json") | {"bos": bos, "eos": eos, "max_unknown": recipe.max_unknown}
+    return {"tokenizer": settings, "shards": shards}
 
 
 def _spelling(vocabulary: Vocabulary, marker: int | None) -> str | bool:

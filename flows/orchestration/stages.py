@@ -93,7 +93,7 @@ def train(
     def stage(scheduler: Scheduler) -> str:
         imported = prepare_tokenizer(scheduler, recipe, to_encode=False)
         tokenizer = imported or train_tokenizer(scheduler, recipe, source.corpus)
-        publishing.record_run(scheduler, tokenizer, {})
+        publishing.record_run(scheduler, tokenizer)
         return tokenizer
 
     return StageResult.of(_run(stage, opened, workers, dask), recipe, source.corpus)
@@ -129,7 +129,7 @@ def tokenize(
     def stage(scheduler: Scheduler) -> str:
         found = str(prepare_tokenizer(scheduler, recipe, to_encode=True))
         dataset = make_dataset(scheduler, claimed, source.corpus, found)
-        publishing.record_run(scheduler, dataset, {})
+        publishing.record_run(scheduler, dataset)
         return dataset
 
     return StageResult.of(_run(stage, opened, workers, dask), claimed, source.corpus)
@@ -157,7 +157,7 @@ def _corpus(store: Store, given: str) -> StageResult:
         digest, manifest = manifest.corpus, read_manifest(store, manifest.corpus)
     if not isinstance(manifest, CorpusManifest):
         raise InputError(f"{given} is a {manifest.kind}, and a corpus is needed here")
-    return StageResult.of(digest, load_recipe(manifest.recipe), digest)
+    return StageResult.of(digest, load_recipe(manifest.recipe, {"edition": manifest.edition}), digest)
 
 
 def _run(stage: Callable[[Scheduler], str], store: Store, workers: int | None, dask: str | None) -> str:

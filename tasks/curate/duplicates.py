@@ -1,7 +1,7 @@
 """Finding the duplicates across units, in steps whose memory doesn't grow with the corpus.
 
-A *candidate* is a record that passed the screen, and they are numbered in source order. If they all fit one batch, one
-step finds their duplicates. Otherwise they are first sorted into families, which are small and independent:
+A *candidate* is a record that passed the screen or was excluded, and they are numbered in source order. If they all
+fit one batch, one step finds their duplicates. Otherwise they are first sorted into small, independent families:
 
 1. `scatter_keys` sends each batch's keys to partitions, and `link_keys` pairs the candidates that share one.
 2. The driver joins the pairs into families. That takes it five bytes a candidate, and is all that it holds of them.
@@ -19,12 +19,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from veritok._curation.duplicates import Families, Fate, Keys, find_duplicates, pairs_sharing_a_key
+from veritok._util import ids
 from veritok._util.batches import batches
 from veritok.storage.digests import Digest
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
 from veritok.storage.tables import TableFile, put_table
-from veritok.tasks.curate.screen import VERDICTS, JudgedUnit, put_verdicts
+from veritok.tasks.curate.screen import VERDICTS, JudgedUnit, is_candidate, put_verdicts
 from veritok.tasks.scheduler import Scheduler
 from veritok.tasks.step import Job, step
 
@@ -36,7 +37,8 @@ _PAIRS_A_PIECE = 2**16
 _ALONE = 2**16 - 1
 
 _CANDIDATES = VERDICTS.append(pa.field("number", pa.int64()))
-_DUPLICATES = pa.schema([("number", pa.int64()), ("reason", pa.string()), ("detail", pa.string())])
+_DUPLICATES = pa.schema([("number", pa.int64()), *((name, pa.string()) for name in ("id", "reason", "detail"))])
+"""The candidates whose verdicts change."""
 
 Dedup = Literal["none", "exact", "near"]
 
@@ -92,11 +94,11 @@ class Marked(Record):
 
 
 def drop_duplicates(scheduler: Scheduler, units: Sequence[JudgedUnit], dedup: Dedup) -> list[JudgedUnit]:
-    """The same units, with a reason for each record that repeats an earlier one."""
-    total = sum(unit.counts.documents for unit in units)
+    """The same units, with a reason for each record that repeats an earlier one, and no id for two texts."""
+    total = sum(unit.candidates for unit in units)
     size = max(BATCH_CANDIDATES, total // _MAX_BATCHES)
-    groups = [tuple(group) for group in batches(units, size, lambda unit: unit.counts.documents)]
-    bounds = (0, *accumulate(sum(unit.counts.documents for unit in group) for group in groups))
+    groups = [tuple(group) for group in batches(units, size, lambda unit: unit.candidates)]
+    bounds = (0, *accumulate(sum(unit.candidates for unit in group) for group in groups))
     jobs = [
         BatchJob(units=group, first=first, dedup=dedup, label=f"from candidate {first:,}")
         for group, first in zip(groups, bounds, strict=False)
@@ -175,7 +177,7 @@ def mark_duplicates(store: Store, job: MarkJob) -> Marked:
         found = _duplicates(_candidates(store, job), job.dedup)
     else:
         found = _read_tables(store, job.duplicates, _DUPLICATES).sort_by("number")
-    firsts = list(accumulate((unit.counts.documents for unit in job.units), initial=job.first))
+    firsts = list(accumulate((unit.candidates for unit in job.units), initial=job.first))
     cuts = pairwise(found["number"].to_numpy().searchsorted(firsts).tolist())
     units = zip(job.units, firsts, cuts, strict=False)
     return Marked(units=tuple(_marked(store, unit, first, found[start:stop]) for unit, first, (start, stop) in units))
@@ -186,9 +188,9 @@ def _marked(store: Store, unit: JudgedUnit, first: int, duplicates: pa.Table) ->
         return unit
     verdicts = TableFile(store, unit.verdicts, VERDICTS).read()
     is_duplicate = np.zeros(len(verdicts), bool)
-    is_duplicate[np.flatnonzero(verdicts["reason"].is_null())[duplicates["number"].to_numpy() - first]] = True
+    is_duplicate[np.flatnonzero(is_candidate(verdicts))[duplicates["number"].to_numpy() - first]] = True
     columns = {field.name: verdicts[field.name].combine_chunks() for field in VERDICTS}
-    for name in "reason", "detail":
+    for name in "id", "reason", "detail":
         columns[name] = pc.replace_with_mask(columns[name], is_duplicate, duplicates[name].combine_chunks())
     for name in "id_key", "text_key", "signature":  # most of the file, and of no more use
         columns[name] = pa.nulls(len(verdicts), columns[name].type)
@@ -197,24 +199,38 @@ def _marked(store: Store, unit: JudgedUnit, first: int, duplicates: pa.Table) ->
 
 def _candidates(store: Store, job: BatchJob) -> pa.Table:
     table = _read_tables(store, [unit.verdicts for unit in job.units], VERDICTS)
-    table = table.filter(table["reason"].is_null())
+    table = table.filter(is_candidate(table))
     return table.append_column("number", pa.array(np.arange(job.first, job.first + len(table))))
 
 
 def _duplicates(candidates: pa.Table, dedup: Dedup) -> pa.Table:
-    fates, originals = find_duplicates(_keys(candidates, dedup))
-    rows = np.flatnonzero(fates)
-    reasons = pa.array([fate.name.lower() for fate in Fate]).take(fates[rows])
-    details = pc.if_else(fates[rows] == Fate.REPEATED_ID, "", candidates["id"].take(originals[rows]))
-    return pa.table([candidates["number"].take(rows), reasons, details], schema=_DUPLICATES)
+    keys = _keys(candidates, dedup)
+    fates, originals, shares_its_id, earlier_copies = find_duplicates(keys)
+    is_renamed = shares_its_id | (earlier_copies > 0)
+    endings = [
+        (ids.tag(keys.texts[row].tobytes()) if shares_its_id[row] else "")
+        + (f"~{earlier_copies[row] + 1}" if earlier_copies[row] else "")
+        for row in np.flatnonzero(is_renamed)
+    ]
+    own = candidates["id"].combine_chunks()
+    renamed = pc.binary_join_element_wise(own.filter(is_renamed), pa.array(endings, pa.string()), "")
+    names = pc.replace_with_mask(own, is_renamed, renamed)
+    rows = np.flatnonzero((fates != Fate.KEPT) | is_renamed)
+    reasons = pa.array([None if fate == Fate.KEPT else fate.name.lower() for fate in Fate]).take(fates[rows])
+    details = pc.if_else(originals[rows] == rows, candidates["detail"].take(rows), names.take(originals[rows]))
+    reasons = pc.coalesce(candidates["reason"].take(rows), reasons)
+    return pa.table([candidates["number"].take(rows), names.take(rows), reasons, details], schema=_DUPLICATES)
 
 
 def _keys(candidates: pa.Table, dedup: Dedup) -> Keys:
     return Keys(
         ids=_as_matrix(candidates["id_key"]),
-        texts=None if dedup == "none" else _as_matrix(candidates["text_key"]),
+        texts=_as_matrix(candidates["text_key"]),
         signatures=_as_matrix(candidates["signature"]) if dedup == "near" else None,
         has_signature=candidates["signature"].is_valid().to_numpy(),
+        identities=candidates["identity"].to_numpy(),
+        is_excluded=candidates["reason"].is_valid().to_numpy(),
+        drops_copies=dedup != "none",
     )
 
 

@@ -1,14 +1,29 @@
 """Takedowns: finding the texts of the documents that `corpus.exclude` lists, so that their copies go too."""
 
-import hashlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from hashlib import sha256
+from typing import NamedTuple
+
+import pyarrow as pa
 
 from veritok._curation import minhash
-from veritok._curation.exclusions import ExclusionList, ListedTexts, entries, text_row
+from veritok._curation.exclusions import (
+    ADVICE,
+    ExclusionList,
+    ListedTexts,
+    entries,
+    flaws,
+    is_header,
+    is_well_formed,
+    text_row,
+)
 from veritok._curation.words import words_of
+from veritok._util import ids
 from veritok._util.text import decode
 from veritok._util.wording import plural
+from veritok.configs.editions import HIDDEN_TAKEDOWNS
 from veritok.configs.recipe import Recipe
 from veritok.errors import InputError
 from veritok.storage.digests import Digest
@@ -17,6 +32,7 @@ from veritok.storage.store import Store
 from veritok.storage.tables import TableFile, as_bytes
 from veritok.tasks.download.stage import Download
 from veritok.tasks.extract.steps import RECORDS
+from veritok.tasks.guard import Guard
 from veritok.tasks.scheduler import Scheduler
 from veritok.tasks.step import Job, step
 
@@ -36,6 +52,20 @@ class Lists(Record):
         return cls(files=tuple(files), only_source=sources[0] if len(sources) == 1 else None)
 
 
+class Sighting(NamedTuple):
+    """A record as it was extracted, or as the filters left it. A list may name either, and a copy may be of either."""
+
+    id: str
+    url: str
+    title: str
+    text: bytes
+
+    @classmethod
+    def all_in(cls, records: pa.Table) -> list["Sighting"]:
+        labels = (records[name].to_pylist() for name in ("id", "url", "title"))
+        return list(map(cls, *labels, as_bytes(records["text"])))
+
+
 class Exclusions(Record):
     """All that the screen needs to know a listed document, or a copy of one."""
 
@@ -43,131 +73,180 @@ class Exclusions(Record):
     texts: Digest
     """A row for each text of a listed document, sorted."""
 
-    def detail(self, store: Store, id_: str, url: str, digest: bytes, signature: bytes | None) -> str | None:
+    def detail(self, store: Store, record: Sequence[Sighting], signatures: Sequence[bytes | None]) -> str | None:
         """The ledger's detail for a record that is excluded: what it is listed by, or what kind of copy it is."""
-        for listed_by, _ in _read_lists(store, self.lists).matches(id_, url, [digest]):
+        hashes, texts = {sha256(seen.text).digest() for seen in record}, _read_texts(store, self.texts)
+        for listed_by, _ in _matches(_read_lists(store, self.lists), record, hashes):
             return listed_by
-        texts = _read_texts(store, self.texts)
-        return "copy" if texts.has(digest) else "near copy" if signature and texts.has_near(signature) else None
+        if any(map(texts.has, [*hashes, _page_hash(record[0].id)])):
+            return "copy"
+        return "near copy" if any(map(texts.has_near, filter(None, signatures))) else None
 
 
-Units = tuple[tuple[Digest, Digest], ...]
-"""Each unit's records before and after the filters. A list may name either text, and a copy may be of either."""
+class Batch(Record):
+    """Some units of one source, each as its records before and after the filters."""
+
+    units: tuple[tuple[Digest, Digest], ...]
+    has_pages: bool
+    """Whether they are a wiki's, so that records with one id are one page whatever their texts."""
 
 
 class ListedJob(Job):
     """Units to search for the documents that the lists name."""
 
-    units: Units
+    batch: Batch
     lists: Lists
     with_signatures: bool
+    edition: Count
 
 
 class EditedCopiesJob(Job):
     """Units to search for copies of `texts` that a filter has edited."""
 
-    units: Units
+    batch: Batch
     texts: Digest
     with_signatures: bool
 
 
 class FoundListed(Record):
-    """The texts that were found, each a `text_row` in hex, and the numbers of the entries that matched."""
+    """The texts that were found, each a `text_row` in hex, and what each entry of the lists matched."""
 
     rows: tuple[str, ...]
-    entries: tuple[Count, ...] = ()
+    entries: tuple[tuple[Count, str], ...] = ()
+    """An entry's number, with the tag of a document that it names by an id, or else nothing."""
+    resembling: tuple[Count, ...] = ()
 
 
-def check_lists(store: Store, files: Sequence[Download]) -> None:
-    """Refuse an exclusion list that is too large or is not text, before any work is done."""
+def check_lists(guard: Guard, files: Sequence[Download], sources: Sequence[str] = ()) -> None:
+    """Refuse an exclusion list that is too large, is no list, or names positions."""
     for file in files:
         if file.file.size > MAX_LIST_BYTES:
             raise InputError(f"{file.name} is larger than the limit of {MAX_LIST_BYTES >> 20} MiB for corpus.exclude")
-        _entries(store, file.file.digest, file.name)
+        for flaw in flaws(_text(guard.scheduler.store, file.file.digest, file.name), sources):
+            guard.stop(f"{file.name} {flaw}")
 
 
 def find_exclusions(
-    scheduler: Scheduler,
-    recipe: Recipe,
-    files: Sequence[Download],
-    sources: list[str],
-    batches: dict[Units, str],
-) -> Exclusions:
-    """`batches` are the units to search, each group with its label."""
-    lists, is_near = Lists.of([file.file.digest for file in files], sources), recipe.corpus.dedup == "near"
-    jobs = (ListedJob(units=units, lists=lists, with_signatures=is_near, label=batches[units]) for units in batches)
-    found = scheduler.map(find_listed, jobs)
-    matched, first = {number for batch in found for number in batch.entries}, 0
-    for file in files:
-        lines = _entries(scheduler.store, file.file.digest, file.name)
-        if idle := [line for number, line in enumerate(lines, first) if number not in matched]:
-            shown = ", ".join(repr(line[:100]) for line in idle[:_SHOWN]) + ", …" * (len(idle) > _SHOWN)
-            scheduler.warn(f"{file.name}: no document matches {plural(len(idle), 'line')} of it: {shown}")
-        first += len(lines)
-    texts = _put_rows(scheduler.store, found)
-    edited = (units for units in batches if any(before != after for before, after in units))
-    more = (
-        EditedCopiesJob(units=units, texts=texts, with_signatures=is_near, label=batches[units]) for units in edited
+    scheduler: Scheduler, recipe: Recipe, lists: Lists, batches: dict[Batch, str]
+) -> tuple[Exclusions, list[FoundListed]]:
+    """`batches` are the units to search, each with its label. The builder and the auditor both call this."""
+    is_near = recipe.corpus.dedup == "near"
+    jobs = (
+        ListedJob(batch=batch, lists=lists, with_signatures=is_near, edition=recipe.edition, label=label)
+        for batch, label in batches.items()
     )
-    return Exclusions(lists=lists, texts=_put_rows(scheduler.store, [*found, *scheduler.map(find_edited_copies, more)]))
+    found = scheduler.map(find_listed, jobs)
+    texts = _put_rows(scheduler.store, found)
+    edited = (batch for batch in batches if any(before != after for before, after in batch.units))
+    more = (EditedCopiesJob(batch=each, texts=texts, with_signatures=is_near, label=batches[each]) for each in edited)
+    texts = _put_rows(scheduler.store, [*found, *scheduler.map(find_edited_copies, more)])
+    return Exclusions(lists=lists, texts=texts), found
+
+
+def check_matches(guard: Guard, files: Sequence[Download], sources: Sequence[str], found: list[FoundListed]) -> None:
+    """Stop at a line that names several documents, or that missed the one it was meant for."""
+    tags, resembling = defaultdict(set), {number for batch in found for number in batch.resembling}
+    for number, tag in (entry for batch in found for entry in batch.entries):
+        tags[number].add(tag)
+    first = 0
+    for file in files:
+        lines, idle = entries(_text(guard.scheduler.store, file.file.digest, file.name)), []
+        for number, line in enumerate(lines, first):
+            has_line = f"{file.name} has the line {line[:200]!r}, which"
+            if len(tags.get(number, ())) > 1:
+                guard.stop(f"{has_line} names {len(tags[number])} different documents: {ADVICE} for each")
+            elif number in tags or is_header(line):
+                continue
+            elif number in resembling or not is_well_formed(line, sources):
+                guard.stop(
+                    f"{has_line} takes nothing down. A line is one id, URL or sha256: hash, exactly and with nothing "
+                    f"beside it, or a comment that starts with #; {ADVICE}"
+                )
+            else:
+                idle.append(line)
+        if idle:
+            shown = ", ".join(repr(line[:100]) for line in idle[:_SHOWN]) + ", …" * (len(idle) > _SHOWN)
+            guard.scheduler.warn(f"{file.name}: no document matches {plural(len(idle), 'line')} of it: {shown}")
+        first += len(lines)
 
 
 @step("curate")
 def find_listed(store: Store, job: ListedJob) -> FoundListed:
     """Find the documents that the exclusion lists name, and note their texts."""
-    listed, rows, numbers = _read_lists(store, job.lists), set(), set[int]()
-    for id_, url, before, after in _records(store, job.units):
-        texts = {hashlib.sha256(text).digest(): text for text in {before, after} if text}
-        if matches := [number for _, number in listed.matches(id_, url, texts)]:
-            numbers.update(matches)
-            rows |= {text_row(digest, _signature(text, job.with_signatures)).hex() for digest, text in texts.items()}
-    return FoundListed(rows=tuple(sorted(rows)), entries=tuple(sorted(numbers)))
+    listed, has_pages = _read_lists(store, job.lists), job.batch.has_pages
+    rows, matched, resembling = set[bytes](), set[tuple[int, str]](), set[int]()
+    for before, after in _records(store, job.batch):
+        texts = {sha256(text).digest(): text for text in {before.text, after.text} if text}
+        resembling.update(listed.resembles(before.id, before.url, before.title, texts))
+        if matches := list(_matches(listed, (before, after), set(texts))):
+            tag = ids.tag(sha256(before.id.encode() if has_pages else before.text).digest())
+            by_url = {number for listed_by, number in matches if listed_by == "url"}
+            matched |= {(n, tag if listed_by == "id" and n not in by_url else "") for listed_by, n in matches}
+            rows |= {text_row(digest, signature_of(text, job.with_signatures)) for digest, text in texts.items()}
+            if has_pages and job.edition >= HIDDEN_TAKEDOWNS:  # its other revisions have its title
+                rows.add(text_row(_page_hash(before.id), None))
+    return FoundListed(rows=_in_hex(rows), entries=tuple(sorted(matched)), resembling=tuple(sorted(resembling)))
 
 
 @step("curate")
 def find_edited_copies(store: Store, job: EditedCopiesJob) -> FoundListed:
     """Find the records that were copies of a listed document until a filter edited them, and note their new texts."""
     texts, rows = _read_texts(store, job.texts), set()
-    for _, _, before, after in _records(store, job.units):
-        if after and after != before and not texts.has(digest := hashlib.sha256(after).digest()):
-            signature = _signature(before, job.with_signatures)
-            if texts.has(hashlib.sha256(before).digest()) or (signature and texts.has_near(signature)):
-                rows.add(text_row(digest, None).hex())
-    return FoundListed(rows=tuple(sorted(rows)))
+    for before, after in ((one.text, other.text) for one, other in _records(store, job.batch)):
+        if after and after != before and not texts.has(digest := sha256(after).digest()):
+            signature = signature_of(before, job.with_signatures)
+            if texts.has(sha256(before).digest()) or (signature and texts.has_near(signature)):
+                rows.add(text_row(digest, None))
+    return FoundListed(rows=_in_hex(rows))
 
 
-def _signature(text: bytes, is_wanted: bool) -> bytes | None:
+def signature_of(text: bytes, is_wanted: bool) -> bytes | None:
+    """One text's MinHash signature, if it has one and near copies count."""
     return minhash.signatures(words_of([text.decode()]))[0] if is_wanted else None
+
+
+def _matches(listed: ExclusionList, record: Sequence[Sighting], hashes: set[bytes]) -> Iterator[tuple[str, int]]:
+    for id_, url in dict.fromkeys((seen.id, seen.url) for seen in record):
+        yield from listed.matches(id_, url, hashes)
+
+
+def _page_hash(id_: str) -> bytes:
+    """No text has this hash, as no text holds a byte that UTF-8 lacks."""
+    return sha256(b"\xff" + id_.encode()).digest()
+
+
+def _in_hex(rows: set[bytes]) -> tuple[str, ...]:
+    return tuple(sorted(row.hex() for row in rows))
 
 
 def _put_rows(store: Store, found: Sequence[FoundListed]) -> str:
     return store.put(bytes.fromhex("".join(sorted({row for batch in found for row in batch.rows}))))
 
 
-def _records(store: Store, units: Units) -> Iterator[tuple[str, str, bytes, bytes]]:
-    """Each record's id and URL, and its text before and after the filters."""
-    for before, after in units:
+def _records(store: Store, batch: Batch) -> Iterator[tuple[Sighting, Sighting]]:
+    for before, after in batch.units:
         if before == after:
-            yield from ((*row, row[-1]) for row in _rows(store, before))
+            yield from ((seen, seen) for seen in _sightings(store, before))
         else:
-            yield from ((*old, new[-1]) for old, new in zip(_rows(store, before), _rows(store, after), strict=True))
+            yield from zip(_sightings(store, before), _sightings(store, after), strict=True)
 
 
-def _rows(store: Store, records: str) -> Iterator[tuple[str, str, bytes]]:
-    for group in TableFile(store, records, RECORDS).groups(["id", "url", "text"]):
-        yield from zip(group["id"].to_pylist(), group["url"].to_pylist(), as_bytes(group["text"]), strict=True)
+def _sightings(store: Store, records: str) -> Iterator[Sighting]:
+    for group in TableFile(store, records, RECORDS).groups(Sighting._fields):
+        yield from Sighting.all_in(group)
 
 
-def _entries(store: Store, digest: str, name: str) -> list[str]:
+def _text(store: Store, digest: str, name: str) -> str:
     try:
-        return entries(decode(store.get(digest, MAX_LIST_BYTES)))
+        return decode(store.get(digest, MAX_LIST_BYTES))
     except UnicodeDecodeError:
         raise InputError(f"{name} is not a list of ids, URLs or hashes in UTF-8: save it as such") from None
 
 
 @lru_cache(maxsize=1)
 def _read_lists(store: Store, lists: Lists) -> ExclusionList:
-    return ExclusionList((line for file in lists.files for line in _entries(store, file, file)), lists.only_source)
+    lines = (line for file in lists.files for line in entries(_text(store, file, file)))
+    return ExclusionList(lines, lists.only_source)
 
 
 @lru_cache(maxsize=1)

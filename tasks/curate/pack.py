@@ -1,6 +1,6 @@
 """Writing the shards of the corpus and of the ledger from the units that they draw on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from veritok._util.batches import batches
 from veritok.storage import manifests
 from veritok.storage.digests import Digest
+from veritok.storage.leaves import REPEATS
 from veritok.storage.manifests import SPLITS, CorpusShard, Shard, Split, subtree_hashes
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
@@ -20,6 +21,7 @@ from veritok.storage.tables import (
     CORPUS_WITH_METADATA,
     INDEX,
     LEDGER,
+    LEDGER_WITH_URL,
     TableFile,
     ledger_leaves,
     put_table,
@@ -130,6 +132,7 @@ class LedgerPart(Record):
     """Of the records that a unit has in the ledger, those from `start` up to `stop`."""
 
     source: str
+    records: Digest
     verdicts: Digest
     start: Count
     stop: Count
@@ -140,9 +143,10 @@ class LedgerJob(Job):
 
     first_leaf: Count
     parts: tuple[LedgerPart, ...]
+    has_urls: bool
 
 
-def ledger_jobs(store: Store, units: Sequence[CuratedUnit]) -> Iterator[LedgerJob]:
+def ledger_jobs(store: Store, units: Sequence[CuratedUnit], has_urls: bool) -> Iterator[LedgerJob]:
     """A job for each shard of the ledger. A shard ends with the unit that fills it."""
     parts: list[LedgerPart] = []
     first_leaf = rows = 0
@@ -151,30 +155,39 @@ def ledger_jobs(store: Store, units: Sequence[CuratedUnit]) -> Iterator[LedgerJo
         ends, start = np.cumsum([0, *(dropped for _, _, dropped in counts)]), 0
         while start < ends[-1]:
             stop = int(ends[ends.searchsorted(min(start + manifests.MAX_SHARD_ROWS - rows, ends[-1]))])
-            parts.append(LedgerPart(source=unit.source, verdicts=unit.judged.verdicts, start=start, stop=stop))
+            parts.append(
+                LedgerPart(
+                    source=unit.source, records=unit.records, verdicts=unit.judged.verdicts, start=start, stop=stop
+                )
+            )
             rows, start = rows + stop - start, stop
             if rows >= manifests.MAX_SHARD_ROWS:
-                yield LedgerJob(first_leaf=first_leaf, parts=tuple(parts), label=f"from row {first_leaf}")
+                yield LedgerJob(
+                    first_leaf=first_leaf, parts=tuple(parts), has_urls=has_urls, label=f"from row {first_leaf}"
+                )
                 parts, first_leaf, rows = [], first_leaf + rows, 0
     if parts:
-        yield LedgerJob(first_leaf=first_leaf, parts=tuple(parts), label=f"from row {first_leaf}")
+        yield LedgerJob(first_leaf=first_leaf, parts=tuple(parts), has_urls=has_urls, label=f"from row {first_leaf}")
 
 
 @step("curate")
 def pack_ledger(store: Store, job: LedgerJob) -> Shard:
     """Write one shard of the ledger."""
-    tables = [_dropped(store, part) for part in job.parts]
+    schema = LEDGER_WITH_URL if job.has_urls else LEDGER
+    tables = [_dropped(store, part).select(schema.names) for part in job.parts]
     leaves = [leaf for table in tables for leaf in ledger_leaves(table)]
-    data = put_table(store, LEDGER, [pa.concat_tables(tables)])
+    data = put_table(store, schema, [pa.concat_tables(tables)])
     return Shard(data=data, rows=len(leaves), subtrees=subtree_hashes(leaves, job.first_leaf))
 
 
 def _documents(store: Store, part: PackPart, split: Split, schema: pa.Schema) -> Iterator[tuple[pa.Table, int]]:
     """The pieces between which a row group may end, each with the bytes of its strings."""
-    verdicts = TableFile(store, part.verdicts, VERDICTS).read(["reason", "is_validation"])
+    verdicts = TableFile(store, part.verdicts, VERDICTS).read(["id", "reason", "is_validation"])
     wanted = np.zeros(len(verdicts), bool)
     wanted[np.flatnonzero(_is_in(split, verdicts))[part.start : part.stop]] = True
-    tables = TableFile(store, part.records, RECORDS).where(wanted, schema.names)
+    tables = _with_ids(
+        TableFile(store, part.records, RECORDS).where(wanted, schema.names), verdicts["id"].filter(wanted)
+    )
     if not part.members:
         yield from ((table, int(_string_bytes(table).sum())) for table in tables)
     elif wanted.any():
@@ -184,6 +197,13 @@ def _documents(store: Store, part: PackPart, split: Split, schema: pa.Schema) ->
         yield from ((table[start:stop], before[stop] - before[start]) for start, stop in pairwise(cuts) if start < stop)
 
 
+def _with_ids(tables: Iterable[pa.Table], ids: pa.ChunkedArray) -> Iterator[pa.Table]:
+    """Only the search for duplicates knows which ids need a tag."""
+    for table in tables:
+        yield table.set_column(0, "id", ids[: len(table)])
+        ids = ids[len(table) :]
+
+
 def _string_bytes(table: pa.Table) -> npt.NDArray[np.int64]:
     lengths = [pc.binary_length(table[name]).to_numpy() for name in ("id", "title", "url", "text")]
     return np.asarray(np.sum(lengths, axis=0, dtype=np.int64))
@@ -191,5 +211,13 @@ def _string_bytes(table: pa.Table) -> npt.NDArray[np.int64]:
 
 def _dropped(store: Store, part: LedgerPart) -> pa.Table:
     verdicts = TableFile(store, part.verdicts, VERDICTS).read(["id", "title", "reason", "detail"])
-    dropped = verdicts.filter(verdicts["reason"].is_valid())[part.start : part.stop]
-    return dropped.add_column(1, "source", pa.repeat(part.source, len(dropped)))
+    urls = TableFile(store, part.records, RECORDS).read(["url"])["url"]
+    return ledger_rows(part.source, verdicts, urls)[part.start : part.stop]
+
+
+def ledger_rows(source: str, verdicts: pa.Table, urls: pa.ChunkedArray) -> pa.Table:
+    """The ledger's rows for records with these verdicts and URLs. The builder and the auditor both call this."""
+    shown = pc.if_else(pc.is_in(verdicts["reason"], pa.array(REPEATS)), urls, None)
+    rows = verdicts.select(["id", "title", "reason", "detail"]).append_column("url", shown)
+    rows = rows.filter(verdicts["reason"].is_valid())
+    return rows.add_column(1, "source", pa.repeat(source, len(rows)))

@@ -1,7 +1,8 @@
 """The verdicts that need nothing but the record itself, and the keys by which duplicates are found later."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
+from fnmatch import fnmatchcase, translate
 from hashlib import sha256
 from typing import Self
 
@@ -10,8 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from veritok._curation import minhash
+from veritok._curation.duplicates import Identity
 from veritok._curation.words import words_of
-from veritok.configs.recipe import CorpusSettings
+from veritok._util import ids
+from veritok.configs.editions import HIDDEN_TAKEDOWNS, IDS_BY_TEXT
+from veritok.configs.formats import WIKI_FORMATS
+from veritok.configs.recipe import CorpusSettings, Recipe, SourceSettings
 from veritok.storage.digests import Digest
 from veritok.storage.manifests import Counts
 from veritok.storage.records import Count, Record
@@ -19,11 +24,12 @@ from veritok.storage.store import Store
 from veritok.storage.tables import TableFile, as_bytes, put_table
 from veritok.tasks.choice import are_chosen
 from veritok.tasks.curate.evaluation import Evaluation, contaminating_files
-from veritok.tasks.curate.exclude import Exclusions
+from veritok.tasks.curate.exclude import Exclusions, Sighting, signature_of
 from veritok.tasks.extract.steps import RECORDS
 from veritok.tasks.step import Job, step
 
 KEY_BYTES = 16
+EXCLUDED = "excluded"
 
 VERDICTS = pa.schema(
     [
@@ -33,6 +39,7 @@ VERDICTS = pa.schema(
         ("detail", pa.string()),
         ("is_validation", pa.bool_()),
         ("text_bytes", pa.int64()),
+        ("identity", pa.int8()),
         ("id_key", pa.binary(KEY_BYTES)),
         ("text_key", pa.binary(KEY_BYTES)),
         ("signature", pa.binary(minhash.SIGNATURE_BYTES)),
@@ -47,6 +54,15 @@ class JudgedUnit(Record):
     verdicts: Digest
     counts: Counts
     validation_bytes: Count
+
+    @property
+    def candidates(self) -> int:
+        return self.counts.documents + self.counts.dropped.get(EXCLUDED, 0)
+
+
+def is_candidate(verdicts: pa.Table) -> pa.ChunkedArray:
+    """Which records the search for duplicates looks at."""
+    return pc.equal(verdicts["reason"], EXCLUDED).fill_null(True)
 
 
 def put_verdicts(store: Store, groups: Iterable[pa.Table]) -> JudgedUnit:
@@ -79,42 +95,80 @@ class Screen(Record):
     """The settings that judge one source's records. `evaluations` and `exclusions` stand for their files."""
 
     settings: CorpusSettings
+    edition: Count
     share: float
+    has_pages: bool
     evaluations: tuple[Evaluation, ...]
     exclusions: Exclusions | None
 
     @classmethod
     def of(
-        cls, settings: CorpusSettings, share: float, evaluations: tuple[Evaluation, ...], exclusions: Exclusions | None
+        cls, recipe: Recipe, source: SourceSettings, evaluations: tuple[Evaluation, ...], exclusions: Exclusions | None
     ) -> Self:
-        without_files = settings.model_copy(update={"decontaminate": (), "exclude": ()})
-        return cls(settings=without_files, share=share, evaluations=evaluations, exclusions=exclusions)
+        """The screen of a source whose settings are resolved."""
+        return cls(
+            settings=recipe.corpus.model_copy(update={"decontaminate": (), "exclude": ()}),
+            edition=recipe.edition,
+            share=source.share,
+            has_pages=source.format in WIKI_FORMATS,
+            evaluations=evaluations,
+            exclusions=exclusions,
+        )
 
-    def judge(self, store: Store, records: pa.Table) -> pa.Table:
-        """`VERDICTS` for a table of `RECORDS`. The builder and the auditor both call this."""
-        ids, texts = as_bytes(records["id"]), as_bytes(records["text"])
-        reasons, details = self._filter(records, ids)
-        signatures = pa.nulls(len(ids))
+    def judge(self, store: Store, extracted: pa.Table, records: pa.Table) -> pa.Table:
+        """`VERDICTS` for `RECORDS`, given before and after the filters. The builder and the auditor both call this."""
+        names, texts = as_bytes(records["id"]), as_bytes(records["text"])
+        reasons, details = self._filter(records, names)
+        signatures = pa.nulls(len(names))
         if self.evaluations or self.exclusions or self.settings.dedup == "near":
-            reasons, details, signatures = reasons.to_pylist(), details.to_pylist(), [None] * len(ids)
+            reasons, details, signatures = reasons.to_pylist(), details.to_pylist(), [None] * len(names)
         if self.evaluations or self.settings.dedup == "near":
             words = words_of(["" if reason else text.decode() for reason, text in zip(reasons, texts, strict=True)])
             if self.settings.dedup == "near":
                 signatures = minhash.signatures(words)
             for row, file in contaminating_files(store, self.evaluations, words).items():
                 reasons[row], details[row], signatures[row] = "contaminated", file, None
+        labels = records["id"], records["title"]
         if self.exclusions:  # a takedown outranks every other reason, so that the ledger shows it was honoured
-            for row, (id_, url) in enumerate(zip(map(bytes.decode, ids), records["url"].to_pylist(), strict=True)):
-                if detail := self.exclusions.detail(store, id_, url, sha256(texts[row]).digest(), signatures[row]):
-                    reasons[row], details[row] = "excluded", detail
-        is_validation = are_chosen("validation", ids, self.settings.validation)
-        labels, sizes = (records["id"], records["title"], reasons, details), pc.binary_length(records["text"])
-        return pa.table([*labels, is_validation, sizes, _keys(ids), _keys(texts), signatures], schema=VERDICTS)
+            labels = shown_ids, titles = records["id"].to_pylist(), records["title"].to_pylist()
+            for row, detail in self._takedowns(store, self.exclusions, extracted, records, signatures):
+                reasons[row], details[row] = EXCLUDED, detail
+                if self.edition >= HIDDEN_TAKEDOWNS:
+                    shown_ids[row], titles[row] = ids.hidden(shown_ids[row]), ""
+        is_validation, sizes = (
+            are_chosen("validation", names, self.settings.validation),
+            pc.binary_length(records["text"]),
+        )
+        keys = self._identities(records), _keys(names), _keys(texts), signatures
+        return pa.table([*labels, reasons, details, is_validation, sizes, *keys], schema=VERDICTS)
 
-    def _filter(self, records: pa.Table, ids: list[bytes]) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
+    def _takedowns(
+        self,
+        store: Store,
+        exclusions: Exclusions,
+        extracted: pa.Table,
+        records: pa.Table,
+        signatures: list[bytes | None],
+    ) -> Iterator[tuple[int, str]]:
+        """Each excluded row, with its detail. A copy that is dropped anyway would still put its title in the ledger."""
+        is_near = self.settings.dedup == "near"
+        for row, (before, after) in enumerate(zip(Sighting.all_in(extracted), Sighting.all_in(records), strict=True)):
+            record, own = [after], [signatures[row]]
+            if self.edition >= HIDDEN_TAKEDOWNS and (before != after or not signatures[row]):
+                record, own = [before, after], [signature_of(before.text, is_near), *own]
+            if detail := exclusions.detail(store, record, own):
+                yield row, detail
+
+    def _identities(self, records: pa.Table) -> pa.Array:
+        if self.has_pages or self.edition < IDS_BY_TEXT:
+            return pa.array(np.full(len(records), Identity.ID, np.int8))
+        has_none = pc.match_substring_regex(records["id"], ids.MADE_FROM_TEXT).to_numpy()
+        return pa.array(np.where(has_none, Identity.NONE, Identity.ID_AND_TEXT).astype(np.int8))
+
+    def _filter(self, records: pa.Table, names: list[bytes]) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
         """Each record's reason and detail: those that it came with, or else the first of these that applies."""
         settings, chars = self.settings, pc.utf8_length(records["text"]).to_numpy()
-        faults = {"share": ~are_chosen("share", ids, self.share)}
+        faults = {"share": ~are_chosen("share", names, self.share)}
         if settings.include_titles or settings.exclude_titles:
             faults["title"] = np.array([not self._is_wanted(title) for title in records["title"].to_pylist()], bool)
         faults["too_short"] = chars < settings.min_chars
@@ -131,8 +185,8 @@ class Screen(Record):
 class ScreenJob(Job):
     """A few units of one source, and the rules to judge them by."""
 
-    units: tuple[Digest, ...]
-    """Each unit's records. One unit is too little work to be worth a job."""
+    units: tuple[tuple[Digest, Digest], ...]
+    """Each unit's records, before and after the filters. One unit is too little work to be worth a job."""
     screen: Screen
 
 
@@ -142,6 +196,8 @@ class Screened(Record):
     units: tuple[JudgedUnit, ...]
     patterns: tuple[Count, ...]
     """The numbers of the title patterns, `include_titles` first, that match any of their records."""
+    near_patterns: tuple[Count, ...]
+    """Those that would, in another case or with their brackets and underscores read as people mean them."""
 
 
 @step("curate")
@@ -149,17 +205,26 @@ def screen_units(store: Store, job: ScreenJob) -> Screened:
     """Judge each record of a few units alone, and work out the keys of those that pass."""
     settings = job.screen.settings
     idle = dict(enumerate((*settings.include_titles, *settings.exclude_titles)))
-    patterns = set(idle)
+    patterns, near = set(idle), set[int]()
 
-    def judged(records: str) -> Iterator[pa.Table]:
-        for group in TableFile(store, records, RECORDS).groups(["id", "title", "url", "text", "reason", "detail"]):
+    def judged(before: str, after: str) -> Iterator[pa.Table]:
+        extracted = TableFile(store, before, RECORDS) if job.screen.exclusions and before != after else None
+        groups = TableFile(store, after, RECORDS).groups([*Sighting._fields, "reason", "detail"])
+        for place, group in enumerate(groups):
             for number, pattern in list(idle.items()):
-                if any(fnmatchcase(title, pattern) for title in group["title"].to_pylist()):
+                titles = group["title"].to_pylist()
+                if any(fnmatchcase(title, pattern) for title in titles):
                     del idle[number]
-            yield job.screen.judge(store, group)
+                elif any(map(re.compile(translate(_loose(pattern).replace("[", "[[]"))).match, map(_loose, titles))):
+                    near.add(number)
+            yield job.screen.judge(store, extracted.group(place, Sighting._fields) if extracted else group, group)
 
-    units = tuple(put_verdicts(store, judged(records)) for records in job.units)
-    return Screened(units=units, patterns=tuple(sorted(patterns - idle.keys())))
+    units = tuple(put_verdicts(store, judged(*records)) for records in job.units)
+    return Screened(units=units, patterns=tuple(sorted(patterns - idle.keys())), near_patterns=tuple(sorted(near)))
+
+
+def _loose(title: str) -> str:
+    return title.replace("_", " ").lower()
 
 
 def _keys(values: list[bytes]) -> pa.Array:

@@ -58,6 +58,8 @@ def _choose(
     chosen = [origin for origin in others if archives.is_chosen(origin.name, members)]
     if not members and len(chosen) < len(others):
         skipped = Counter(archives.suffix_of(origin.name) for origin in set(others) - set(chosen))
+        if unread := archives.unread_documents(skipped):
+            raise InputError(f"{folder} {unread}")
         warn(f"{folder}: {archives.describe_skipped(skipped)}")
     if not chosen or archives.formats_for(chosen[0].name) == ["text"]:
         chosen += [origin for origin in about if archives.formats_for(origin.name) == ["text"]]

@@ -6,12 +6,12 @@ from typing import Any
 
 from pydantic import JsonValue
 
+from veritok._curation.filters import Filter
 from veritok._formats.base import Form, Reading, format_named
 from veritok._wikitext import rules_digest
-from veritok.configs.editions import CORRECTED_IN, FIRST, FORMATS_SINCE, KEYS_SINCE, version_in
+from veritok.configs.editions import FIRST, FORMATS_SINCE, KEYS_SINCE, default_in, version_in
 from veritok.configs.formats import FORMATS, ORIGINAL_FORMATS, WIKI_FORMATS
 from veritok.configs.recipe import SourceSettings
-from veritok.tasks.step import VERSIONS
 
 _WIKIMEDIA_LICENSE = "CC-BY-SA-4.0"
 _FIELD_SETTINGS = {"text_field", "id_field", "title_field", "url_field"}
@@ -34,10 +34,11 @@ def resolve_source(source: SourceSettings, form: Form, fallback_name: str) -> So
     )
 
 
-def recorded(resolved: SourceSettings, files: Sequence[tuple[str, str]]) -> dict[str, JsonValue]:
+def recorded(resolved: SourceSettings, files: Sequence[tuple[str, str]], edition: int) -> dict[str, JsonValue]:
     """A source as a manifest holds it, given each file's digest and the path that names its document, if one does."""
     unused = {"mirror", "layout", "files"} | ({"date"} if resolved.date == "latest" else set())
     unused |= _FORMAT_SETTINGS - set(format_named(str(resolved.format)).settings)
+    unused |= {"holes"} if resolved.holes == default_in(edition, "holes") else set()
     listed: list[JsonValue] = [{"path": digest, "name": path} if path else digest for digest, path in files]
     return {**resolved.model_dump(mode="json", exclude=unused, exclude_none=True), "files": listed}
 
@@ -53,12 +54,18 @@ def fields_of(source: SourceSettings) -> Reading:
 def reading_of(resolved: SourceSettings, edition: int) -> Reading:
     """All that a format's reader is told about a resolved source."""
     shared = resolved.model_dump(include=set(Reading.model_fields), exclude_none=True)
+    shared.setdefault("holes", default_in(edition, "holes"))
     format_ = str(resolved.format)
-    version = max(version_in(edition, CORRECTED_IN.get(format_, ())), FORMATS_SINCE.get(format_, FIRST))
+    version = max(version_in(edition, "extract", f"extract.{format_}"), FORMATS_SINCE.get(format_, FIRST))
     rules = rules_digest(resolved.language or "", version) if format_ in WIKI_FORMATS else None
     return Reading(
         **shared, fields=fields_of(resolved).fields, source=resolved.name or "", version=version, rules=rules
     )
+
+
+def filters_in(edition: int, filters: Sequence[Filter]) -> list[Filter]:
+    """A source's filters as an edition runs them."""
+    return [each.in_version(version_in(edition, f"filter.{each.use}")) for each in filters]
 
 
 def libraries_of(readings: Sequence[Reading]) -> set[str]:
@@ -66,12 +73,13 @@ def libraries_of(readings: Sequence[Reading]) -> set[str]:
     return {library for reading in readings for library in FORMATS[reading.format].libraries}
 
 
-def what_ran(readings: Sequence[Reading]) -> dict[str, Any]:
+def what_ran(readings: Sequence[Reading], edition: int) -> dict[str, Any]:
     """A corpus manifest's `steps` and `rules`. A format or an archive that release 0.1 lacks is a step of its own."""
     added = {f"extract.{reading.format}": 1 for reading in readings if reading.format not in ORIGINAL_FORMATS}
     if any(reading.members is not None for reading in readings):
         added["extract.archive"] = 1
+    extract = max(reading.version for reading in readings)
     return {
-        "steps": {"extract": max(reading.version for reading in readings), "curate": VERSIONS["curate"], **added},
+        "steps": {"extract": extract, "curate": version_in(edition, "curate"), **added},
         "rules": {reading.language: reading.rules for reading in readings if reading.rules},
     }

@@ -8,24 +8,23 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from pydantic import JsonValue
-
-from veritok._formats.archives import describe_skipped, reader_of_both
+from veritok._formats.archives import describe_skipped, reader_of_both, unread_documents
 from veritok._formats.base import Counted
 from veritok._formats.faults import naming
 from veritok._formats.plain_text import LineFormat
+from veritok._util import ids
 from veritok._util.batches import batches
-from veritok.configs.editions import FIRST
+from veritok.configs.editions import IDS_BY_PATH
 from veritok.configs.recipe import SourceSettings
 from veritok.errors import InputError
 from veritok.storage.manifests import Unit
 from veritok.storage.raw import RawReader
 from veritok.tasks.download.stage import Download
 from veritok.tasks.extract.revisions import keep_newest
-from veritok.tasks.extract.settings import reading_of, recorded, resolve_source
+from veritok.tasks.extract.settings import filters_in, reading_of, resolve_source
 from veritok.tasks.extract.steps import Extracted, ExtractJob, UnitJob, count, extract
 from veritok.tasks.extract.views import UnpackJob, View, form_of, unpack, view_of
-from veritok.tasks.scheduler import Scheduler
+from veritok.tasks.guard import Guard
 
 _GROUP_BYTES = 2**20
 _GROUP_FILES = 512
@@ -54,10 +53,6 @@ class ExtractedSource:
     """Resolved: its name, format, language and licence are filled in."""
     files: list[View]
     units: list[ExtractedUnit]
-
-    def recorded(self) -> dict[str, JsonValue]:
-        """The source as a manifest's recipe holds it."""
-        return recorded(self.settings, [(file.file.digest, file.path) for file in self.files])
 
 
 @dataclass(frozen=True)
@@ -89,9 +84,9 @@ class _Started:
 class Extraction:
     """Starts the units of each of a source's files as soon as the file has arrived."""
 
-    def __init__(self, scheduler: Scheduler, source: SourceSettings, fallback_name: str, edition: int) -> None:
-        self._edition = edition
-        self._scheduler = scheduler
+    def __init__(self, guard: Guard, source: SourceSettings, fallback_name: str) -> None:
+        self._guard, self._scheduler, self._edition = guard, guard.scheduler, guard.recipe.edition
+        self._masks = [mask for each in filters_in(self._edition, source.filters) if (mask := each.label_mask)]
         self._given = self.settings = source
         self._fallback_name = fallback_name
         self._files: list[_Planned] = []
@@ -141,10 +136,12 @@ class Extraction:
         with naming(name):
             form = got.form or form_of(RawReader(scheduler.store, got.file), name, source)
         # Edition 1 numbers the text files that a recipe lists.
-        is_by_path = got.is_named or self._edition > FIRST or form.format != "text"
-        view = view_of(got.file, form, source, got.path if is_by_path else "")
+        is_by_path = got.is_named or self._edition >= IDS_BY_PATH or form.format != "text"
+        view = view_of(got.file, form, source, self._without_address(got.path) if is_by_path else "")
         unpacked = scheduler.run(unpack, UnpackJob(view=view, label=name)) if view.is_unpacked else None
         if unpacked and unpacked.skipped and not source.members:
+            if unread := unread_documents(unpacked.skipped):
+                self._guard.stop(f"{name} {unread}")
             scheduler.warn(f"{name}: {describe_skipped(unpacked.skipped)}")
         jobs = [
             UnitJob(view=view, unit=unit, label=name, pieces=unpacked.pieces_for(unit, view) if unpacked else ())
@@ -156,6 +153,12 @@ class Extraction:
             counted = count(scheduler.store, jobs[0])
             return _Planned(name, view, jobs, [counted], shares_a_job=counted.records <= _SMALL_RECORDS)
         return _Planned(name, view, jobs, scheduler.map(count, jobs) if form.reader.is_numbered else [])
+
+    def _without_address(self, path: str) -> str:
+        """A manifest lists the path, so no filter could mask it later."""
+        if all(mask(path) == path for mask in self._masks):
+            return path
+        return ids.hidden(f"{self._given.name or self._given.wiki or self._fallback_name}:{path}").partition(":")[2]
 
     def _units_of(self, file: _Planned) -> Iterator[_FileUnit]:
         """Take the next file in, and give each of its units with the file's number."""
@@ -204,7 +207,8 @@ class Extraction:
         for name in set(() if isinstance(settings.text_field, str) else settings.text_field) - seen:
             raise InputError(f"no record of {first} has the field {name!r} that text_field names")
         if absent := [name for name in settings.keep or () if name not in seen]:
-            self._scheduler.warn(f"{settings.name}: no record has {' or '.join(map(repr, absent))}, which keep names")
+            names = " or ".join(map(repr, absent))
+            self._guard.stop_if_all_was_read(f"no record of {settings.name} has the field {names} that keep names")
 
 
 def _is_small(view: View) -> bool:

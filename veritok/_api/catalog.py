@@ -10,7 +10,6 @@ import tomli_w
 from veritok import _files as folders
 from veritok import storage
 from veritok._util.text import UNPRINTABLE
-from veritok.configs.editions import edition_of
 from veritok.configs.recipe import Recipe
 from veritok.errors import ForbiddenError, InputError, IntegrityError, UnsupportedError
 from veritok.storage import refs
@@ -72,7 +71,7 @@ class Lineage:
                 f"{self.digest} is a tokenizer, whose digest says nothing of where it came from: "
                 "ask for the recipe of a dataset that uses it"
             )
-        tables = {"edition": edition_of(self.corpus.steps.values()), **_without_nulls(self.corpus.recipe)}
+        tables = {"edition": self.corpus.edition, **_without_nulls(self.corpus.recipe)}
         for name, table in _without_nulls(self.dataset.recipe if self.dataset else {}).items():
             is_shared = isinstance(tables.get(name), dict) and isinstance(table, dict)
             tables[name] = tables[name] | table if is_shared else table

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator
 from functools import cache
 
 from veritok._util.wording import plural
-from veritok.configs.editions import edition_of
 from veritok.configs.loading import SHIPPED
 from veritok.storage.digests import digest_of
 from veritok.storage.manifests import CorpusManifest, RawFile
@@ -39,7 +38,7 @@ def private_contents(corpus: CorpusManifest, public: Collection[str]) -> Iterato
 
 def spells_what_it_removed(corpus: CorpusManifest) -> bool:
     """Whether leaving out the raw files would not be enough to withhold what was excluded or masked."""
-    return edition_of(corpus.steps.values()) < _DISCREET_EDITION and bool(corpus.excluded or _uses(corpus, "pii"))
+    return corpus.edition < _DISCREET_EDITION and bool(corpus.excluded or _uses(corpus, "pii"))
 
 
 def _uses(corpus: CorpusManifest, name: str) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count, takewhile
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from veritok._api.file_groups import NO_STORE, FileGroup, find_sources, is_wiki
 from veritok._curation.filters.language import UNKNOWN, detect
@@ -125,7 +125,12 @@ def _file_source(found: FileGroup, folder: Path, given: dict[str, str]) -> _Draf
 def _entries(found: FileGroup, folder: Path) -> list[dict[str, str]]:
     """A file that is one document has its name as its id, so files of one name are set apart by their paths."""
     if found.surveys[0].form.reader.cut == "whole" and len(set(found.names)) < len(found.names):
-        return [{"path": _from(folder, path), "name": redact(path).rstrip("/")} for path in found.paths]
+        # A manifest lists the names, so they leave out the folders that all the paths share.
+        parts = [PurePath(redact(path) if scheme_of(path) else os.path.abspath(path)).parts for path in found.paths]
+        folders = zip(*(own[:-1] for own in parts), strict=False)
+        shared = len(list(takewhile(lambda names: len(set(names)) == 1, folders)))
+        pairs = zip(found.paths, parts, strict=True)
+        return [{"path": _from(folder, path), "name": PurePath(*own[shared:]).as_posix()} for path, own in pairs]
     return [{"path": _from(folder, path)} for path in found.paths]
 
 

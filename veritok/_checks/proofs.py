@@ -12,6 +12,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from veritok._util import ids
 from veritok._util.models import added
 from veritok._util.text import decode
 from veritok.errors import InputError, IntegrityError
@@ -43,10 +44,17 @@ class Dropped(Record):
     title: str | None
     reason: str
     detail: str | None
+    url: str | None = added(None)
 
-    def __str__(self) -> str:
-        detail = f" ({self.detail})" if self.detail else ""
-        return f"{self.id} {self.title!r} was dropped: {self.reason}{detail}"
+    @property
+    def what_remains(self) -> str | None:
+        """If the reason is that another record has the text or the page, which one."""
+        return {
+            "duplicate": f"its text is in the dataset as {self.detail}",
+            "near_duplicate": f"nearly the same text is in the dataset as {self.detail}",
+            "repeated_id": "an earlier record with that id took its place",
+            "superseded": "a newer revision of the page took its place",
+        }.get(self.reason)
 
 
 class _Proof(Record):
@@ -73,11 +81,20 @@ class DropProof(_Proof):
     """That a dataset's ledger lists a record as dropped, for this reason."""
 
     kind: Literal["drop-proof"] = "drop-proof"
-    format: Literal[1] = 1
+    format: Literal[1, 3] = 1
     index: Count
     dropped: Dropped
+    id: str | None = added(None)
+    """The record's id, where the ledger has it in its hidden form."""
     ledger_path: tuple[Hash, ...]
     manifest: DatasetManifest
+
+    @property
+    def claim(self) -> str:
+        """What it proves, in words."""
+        row = self.dropped
+        title, detail = f" {row.title!r}" if row.title else "", f" ({row.detail})" if row.detail else ""
+        return f"{self.id or row.id}{title} was dropped: {row.reason}{detail}"
 
 
 Proof = DocumentProof | DropProof
@@ -86,8 +103,22 @@ Proof = DocumentProof | DropProof
 def check_proof(proof: Proof | str | bytes, dataset: str, *, dropped: bool = False) -> Proof:
     """Check a proof, or its JSON, against a dataset's digest, and return it. This needs no store.
 
-    Raises `IntegrityError` unless it shows that its document is in the dataset; with `dropped`, that it was dropped.
+    Raises `IntegrityError` unless it shows that its document is in the dataset; with `dropped`, that it was dropped,
+    and not for another record that has its text.
     """
+    proof = check_paths(proof, dataset)
+    if isinstance(proof, DocumentProof):
+        if dropped:
+            raise IntegrityError(f"the proof shows that {proof.document.id} is in the dataset, not that it was dropped")
+    elif remains := proof.dropped.what_remains:
+        raise IntegrityError(f"the proof shows that {proof.claim}, but {remains}")
+    elif not dropped:
+        raise IntegrityError(f"the proof shows no document, but that {proof.claim}; --dropped checks for that")
+    return proof
+
+
+def check_paths(proof: Proof | str | bytes, dataset: str) -> Proof:
+    """The proof, if its rows are in the dataset with this digest, whatever they say."""
     digest = parse_digest(dataset)
     if digest is None:
         raise InputError(f"a proof is checked against a full digest, sha256: and 64 hex digits, not {dataset[:100]!r}")
@@ -97,13 +128,8 @@ def check_proof(proof: Proof | str | bytes, dataset: str, *, dropped: bool = Fal
         raise IntegrityError(f"the manifest in the proof is that of {own}, not of {digest}")
     if isinstance(proof, DocumentProof):
         _check_document(proof)
-        if dropped:
-            raise IntegrityError(f"the proof shows that {proof.document.id} is in the dataset, not that it was dropped")
     else:
-        leaf = ledger_leaf(_values(proof.dropped, LEDGER_COLUMNS))
-        _check_path(proof.manifest.ledger, proof.index, leaf, proof.ledger_path, "this row is in the ledger")
-        if not dropped:
-            raise IntegrityError(f"the proof shows no document, but that {proof.dropped}; --dropped checks for that")
+        _check_drop(proof)
     return proof
 
 
@@ -149,6 +175,16 @@ def _check_document(proof: DocumentProof) -> None:
     _check_path(proof.manifest.text, proof.index, text, proof.text_path, "this document is in the dataset")
     tokens = token_leaf(text, struct.pack(f"<{len(proof.input_ids)}I", *proof.input_ids))
     _check_path(proof.manifest.tokens, proof.index, tokens, proof.tokens_path, "the document has these token ids")
+
+
+def _check_drop(proof: DropProof) -> None:
+    (url,) = _values(proof.dropped, ("url",))
+    if proof.format != (1 if url is None and proof.id is None else 3):
+        raise IntegrityError(f"the proof says that it has format {proof.format}, which doesn't go with its fields")
+    if proof.id is not None and proof.dropped.id not in ids.hidden_forms(proof.id):
+        raise IntegrityError(f"the row in the proof is not that of {proof.id}")
+    leaf = ledger_leaf(_values(proof.dropped, LEDGER_COLUMNS), url)
+    _check_path(proof.manifest.ledger, proof.index, leaf, proof.ledger_path, "this row is in the ledger")
 
 
 def _values(row: Record, columns: tuple[str, ...]) -> list[bytes | None]:

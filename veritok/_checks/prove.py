@@ -7,8 +7,9 @@ from typing import Generic
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veritok._checks.proofs import DocumentProof, Dropped, DropProof, Proof, ProvenDocument, check_proof
+from veritok._checks.proofs import DocumentProof, Dropped, DropProof, Proof, ProvenDocument, check_paths
 from veritok._files.opening import locate_in_store
+from veritok._util import ids
 from veritok.errors import InputError, IntegrityError, NotFoundError
 from veritok.storage import merkle
 from veritok.storage.leaves import split_hashes
@@ -28,10 +29,14 @@ from veritok.storage.manifests import (
 from veritok.storage.store import Store, StoreLike
 from veritok.storage.tables import CORPUS, INDEX, LEDGER, TableFile, ledger_leaves, token_leaves, token_schema
 
+_PRECEDENCE = {"duplicate": -1, "near_duplicate": -1, "repeated_id": 1, "superseded": 1}
+"""Of a record's rows in the ledger, the lowest says what became of its text."""
+
 
 @dataclass(frozen=True)
 class _Hit(Generic[S]):
     id: str
+    reason: str
     number: int
     shard: S
     start: int
@@ -54,29 +59,42 @@ def prove(ref: str, store: StoreLike = None, *, id: str | None = None, title: st
     corpus = opened.get_record(dataset.corpus, CorpusManifest)
 
     shards = corpus_shards(opened, corpus)
-    if kept := _find(shards, lambda shard: TableFile(opened, shard.index, INDEX), column, value):
-        return check_proof(_document_proof(opened, dataset, shards, kept), digest)
+    if kept := _one_record(_hits(shards, lambda shard: TableFile(opened, shard.index, INDEX), column, value), value):
+        return check_paths(_document_proof(opened, dataset, shards, kept[0]), digest)
     ledger = ledger_shards(opened, corpus)
-    if dropped := _find(ledger, lambda shard: TableFile(opened, shard.data, LEDGER), column, value):
-        return check_proof(_drop_proof(opened, dataset, ledger, dropped), digest, dropped=True)
+    if dropped := _one_record(_hits(ledger, lambda shard: TableFile(opened, shard.data, LEDGER), column, value), value):
+        hit = min(dropped, key=lambda hit: _PRECEDENCE.get(hit.reason, 0))
+        return check_paths(_drop_proof(opened, dataset, ledger, hit, id), digest)
     hint = f"; an id starts with its source, as in {corpus.sources[0].name}:12" if id and ":" not in id else ""
+    if title and "excluded" in corpus.counts.dropped:
+        hint = "; a document that was taken down is found by its id alone"
     raise NotFoundError(f"{ref} has no document with the {column} {value!r}, and dropped none{hint}")
 
 
-def _find(shards: Sequence[S], open_: Callable[[S], TableFile], column: str, value: str) -> _Hit[S] | None:
-    """The first row with this id, or the row of the only id with this title."""
-    hits = _hits(shards, open_, column, value.encode(errors="surrogatepass"))
-    first = next(hits, None)
-    if first and column == "title" and (other := next((hit for hit in hits if hit.id != first.id), None)):
-        raise InputError(f"several records have the title {value!r}, such as {first.id} and {other.id}: give an id")
-    return first
+def _one_record(hits: Iterator[_Hit[S]], value: str) -> list[_Hit[S]]:
+    """The rows of the one record that is meant, if there is any."""
+    by_id: dict[str, list[_Hit[S]]] = {}
+    for hit in hits:
+        if not ids.split(hit.id)[2] or hit.id == value:  # a numbered copy stands for no other record
+            by_id.setdefault(hit.id, []).append(hit)
+        if len(by_id) > 1:
+            raise InputError(f"{value!r} names several records, such as {' and '.join(by_id)}: give one's whole id")
+    return next(iter(by_id.values()), [])
 
 
-def _hits(shards: Sequence[S], open_: Callable[[S], TableFile], column: str, value: bytes) -> Iterator[_Hit[S]]:
+def _hits(shards: Sequence[S], open_: Callable[[S], TableFile], column: str, value: str) -> Iterator[_Hit[S]]:
+    """The rows with this title, or with this id: as it is, hidden, or with a tag."""
+    spellings = {value, *ids.hidden_forms(value)} if column == "id" else {value}
+    wanted = pa.array([each.encode(errors="surrogatepass") for each in spellings], pa.binary())
     for number, (start, shard) in enumerate(with_starts(shards)):
-        table = open_(shard).read(["id", "title"])
-        for row in pc.indices_nonzero(pc.equal(table[column].cast(pa.binary()), value).combine_chunks()).to_pylist():
-            yield _Hit(table["id"][row].as_py(), number, shard, start, row)
+        table = open_(shard).read()
+        is_hit = pc.is_in(table[column].cast(pa.binary()), wanted)
+        if column == "id":
+            untagged = pc.replace_substring_regex(table["id"], ids.TAG_AT_THE_END, "")
+            is_hit = pc.or_(is_hit, pc.is_in(untagged.cast(pa.binary()), wanted))
+        for row in pc.indices_nonzero(is_hit.combine_chunks()).to_pylist():
+            found = table.slice(row, 1).to_pylist()[0]
+            yield _Hit(found["id"], found.get("reason", ""), number, shard, start, row)
 
 
 def _document_proof(
@@ -105,13 +123,21 @@ def _document_proof(
     )
 
 
-def _drop_proof(store: Store, dataset: DatasetManifest, shards: Sequence[Shard], hit: _Hit[Shard]) -> DropProof:
+def _drop_proof(
+    store: Store, dataset: DatasetManifest, shards: Sequence[Shard], hit: _Hit[Shard], asked: str | None
+) -> DropProof:
     table = TableFile(store, hit.shard.data, LEDGER).read()
     if table.num_rows != hit.shard.rows:
         raise _inconsistent(hit.shard)
     row = Dropped(**table.slice(hit.row, 1).to_pylist()[0])
+    spelt = asked if asked and row.id != asked and row.id in ids.hidden_forms(asked) else None
     return DropProof(
-        index=hit.index, dropped=row, ledger_path=_path(shards, hit, ledger_leaves(table)), manifest=dataset
+        format=1 if row.url is None and spelt is None else 3,
+        id=spelt,
+        index=hit.index,
+        dropped=row,
+        ledger_path=_path(shards, hit, ledger_leaves(table)),
+        manifest=dataset,
     )
 
 

@@ -94,6 +94,8 @@ def print_summary(result: "BuildResult", store: str | None) -> None:
     say(f"  ledger root  {roots['ledger']}  {sum(result.dropped.values()):,} dropped")
     if result.tokenizer:
         say(f"  tokenizer    {result.tokenizer}")
+    if result.previous_tokenizer:
+        say(f'    changed, and the ids with it; to keep the old one: [tokenizer] from = "{result.previous_tokenizer}"')
     if result.dataset:
         say(f"  tokens root  {roots['tokens']}  {result.tokens:,} tokens")
         for source, tokens in by_source.items() if len(by_source) > 1 else ():

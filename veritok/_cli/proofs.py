@@ -1,9 +1,8 @@
 """`veritok search`, `prove`, `check-proof`, `keygen` and `sign`."""
 
-import logging
 import os
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -15,10 +14,7 @@ from veritok._util.wording import plural
 from veritok.errors import InputError
 from veritok.storage.records import MAX_JSON_BYTES
 
-if TYPE_CHECKING:
-    from veritok._checks.proofs import Dropped
-
-log = logging.getLogger(__name__)
+_ONE_RECORD = "That speaks of this record alone; `veritok search` finds copies of its text."
 
 
 def search(
@@ -45,7 +41,7 @@ def search(
     file
         Take the text from this file.
     url
-        Find the documents that came from this URL. Nothing is downloaded.
+        Find the documents that hold the text of this URL's page. Nothing is downloaded.
     limit
         How many matches to list. All are counted.
     """
@@ -53,12 +49,16 @@ def search(
         raise InputError("say what to search for, by one of TEXT, --file and --url")
     found = veritok.search(ref, text if file is None else read_text(file), store, url=url, limit=limit)
     if text and not found.total and ((is_file := os.path.isfile(text)) or text.startswith(("http://", "https://"))):
-        log.warning(f"{text} was taken as the words to look for; did you mean {'--file' if is_file else '--url'}?")
+        raise InputError(f"no document has the words of {text}; did you mean {'--file' if is_file else '--url'}?")
     if json:
         print_json(found)
         return
     for match in found.matches:
         say("  ".join(filter(None, [match.id, match.split, match.title, match.url])), f"    {match.excerpt}")
+        if match.instead_of:
+            say(f"    It holds the text of that URL, whose record {match.instead_of} was dropped as a duplicate.")
+        if match.to_exclude:
+            say(f"    To take it down, list: {match.to_exclude}")
     listed = f"; --limit lists more than these {len(found.matches):,}" * (found.total > len(found.matches))
     say(f"Found in {found.total:,} of {plural(found.documents, 'document')}{listed}")
 
@@ -85,7 +85,10 @@ def prove(
     print(proof.to_json())
     check = f"veritok check-proof FILE --dataset {proof.manifest.digest()}"
     if proof.kind == "drop-proof":
-        tell(f"Not in the dataset: {proof.dropped}", _what_remains(proof.dropped), f"To check that: {check} --dropped")
+        if remains := proof.dropped.what_remains:
+            tell(f"{proof.claim}, but {remains}.")
+        else:
+            tell(f"Not in the dataset: {proof.claim}", _ONE_RECORD, f"To check that: {check} --dropped")
         return 1
     tell(f"To check it: {check}")
     return 0
@@ -111,7 +114,7 @@ def check_proof(
     dataset
         The dataset's full digest, from a source that you trust.
     dropped
-        Check that the page was dropped, not that it is in the dataset.
+        Check that the page was dropped, and not just for another record that has its text.
     """
     try:
         with sys.stdin.buffer if file == "-" else open(file, "rb") as opened:
@@ -121,8 +124,8 @@ def check_proof(
     proof = veritok.check_proof(data, dataset, dropped=dropped)
     found = {"ok": True, "dataset": proof.manifest.digest(), "index": proof.index}
     if proof.kind == "drop-proof":
-        found |= proof.dropped.model_dump()
-        lines = [f"OK: {proof.dropped}", f"from the build of {found['dataset']}", _what_remains(proof.dropped)]
+        found |= proof.dropped.model_dump() | {"id": proof.id or proof.dropped.id}
+        lines = [f"OK: {proof.claim}", f"from the build of {found['dataset']}", _ONE_RECORD]
     else:
         found |= proof.document.model_dump(exclude={"text"}) | {"split": proof.split, "tokens": len(proof.input_ids)}
         size = f"{len(proof.document.text):,} characters and {len(proof.input_ids):,} tokens"
@@ -132,13 +135,6 @@ def check_proof(
         print_json(found)
     else:
         say(*lines)
-
-
-def _what_remains(dropped: "Dropped") -> str:
-    """A dropped record is not a dropped text."""
-    if dropped.reason in ("duplicate", "near_duplicate"):
-        return f"Its text{', nearly the same,' * (dropped.reason != 'duplicate')} was kept as {dropped.detail}."
-    return "That speaks of this record alone; `veritok search` finds copies of its text."
 
 
 def keygen(path: str, /, *, store: StoreOption = None, json: JsonOption = False) -> None:

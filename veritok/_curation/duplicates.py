@@ -1,9 +1,9 @@
-"""Which candidates repeat an earlier one. The first of each kind stays."""
+"""Which candidates repeat an earlier one, and which need more than their id to be told apart. The first stays."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -21,20 +21,33 @@ class Fate(IntEnum):
     NEAR_DUPLICATE = 3
 
 
+class Identity(IntEnum):
+    """What makes a later record the same record again."""
+
+    ID = 0
+    """Its id alone: a wiki's page, and before edition 3 any record."""
+    ID_AND_TEXT = 1
+    NONE = 2
+    """Nothing does, as it came without an id."""
+
+
 @dataclass(frozen=True)
 class Keys:
-    """A row for each candidate, in source order. Text keys and signatures are None if the recipe doesn't use them."""
+    """A row for each candidate, in source order. Signatures are None if the recipe doesn't use them."""
 
     ids: npt.NDArray[np.uint8]
-    texts: npt.NDArray[np.uint8] | None
+    texts: npt.NDArray[np.uint8]
     signatures: npt.NDArray[np.uint8] | None
     has_signature: npt.NDArray[np.bool_]
+    identities: npt.NDArray[np.int8]
+    is_excluded: npt.NDArray[np.bool_]
+    """Such a record has no fate. It counts among those with its id, so that a takedown changes no id."""
+    drops_copies: bool
 
     def columns(self) -> Iterator[tuple[Hashes, Indices]]:
         """Short keys, each with its row. Two candidates can bear on each other's fate only if they share one."""
-        for keys in self.ids, self.texts:
-            if keys is not None:
-                yield keys.view("<u8")[:, 0], np.arange(len(keys))
+        for keys in (self.ids, self.texts) if self.drops_copies else (self.ids,):
+            yield keys.view("<u8")[:, 0], np.arange(len(keys))
         if self.signatures is not None:
             rows = np.flatnonzero(self.has_signature)
             for band in self.signatures.view("<u8").T:
@@ -69,20 +82,46 @@ class Families:
         return np.asarray(elders)
 
 
-def find_duplicates(keys: Keys) -> tuple[npt.NDArray[np.uint8], Indices]:
-    """Each candidate's `Fate`, and for a duplicate or near-duplicate the candidate that was kept in its place."""
-    everyone = np.arange(len(keys.ids))
-    fates = np.where(_first_alike(keys.ids, everyone) == everyone, Fate.KEPT, Fate.REPEATED_ID).astype(np.uint8)
-    originals = everyone
-    if keys.texts is not None:
-        originals = _first_alike(keys.texts, np.flatnonzero(fates == Fate.KEPT))
+class Fates(NamedTuple):
+    """A row for each candidate."""
+
+    fates: npt.NDArray[np.uint8]
+    originals: Indices
+    """For a duplicate or a near-duplicate, the candidate that was kept in its place."""
+    shares_its_id: npt.NDArray[np.bool_]
+    """Whether a record with another text has its id."""
+    earlier_copies: Indices
+    """For one that is kept, how many that are kept before it have the same id and text."""
+
+
+def find_duplicates(keys: Keys) -> Fates:
+    """What becomes of each candidate."""
+    everyone, stays = np.arange(len(keys.ids)), ~keys.is_excluded
+    # One key is reversed, so that they don't cancel out where a text is its own id.
+    records = keys.ids ^ keys.texts[:, ::-1] * (keys.identities != Identity.ID)[:, None]
+    namesakes = _first_alike(keys.ids, everyone)
+    shares_its_id = np.isin(namesakes, namesakes[(records != records[namesakes]).any(axis=1)])
+    firsts = _first_alike(records, np.flatnonzero(stays))
+    is_repeated = (firsts != everyone) & (keys.identities != Identity.NONE)
+    fates, originals = np.where(is_repeated, Fate.REPEATED_ID, Fate.KEPT).astype(np.uint8), everyone
+    if keys.drops_copies:
+        originals = _first_alike(keys.texts, np.flatnonzero(stays & ~is_repeated))
         fates[originals != everyone] = Fate.DUPLICATE
     if keys.signatures is not None:
-        near = minhash.find_originals(keys.signatures, np.flatnonzero((fates == Fate.KEPT) & keys.has_signature))
+        near = minhash.find_originals(
+            keys.signatures, np.flatnonzero(stays & (fates == Fate.KEPT) & keys.has_signature)
+        )
         # The exact copy of a near-duplicate is a near-duplicate too, so that the ledger names a kept document.
         fates[near[originals] != originals] = Fate.NEAR_DUPLICATE
         originals = near[originals]
-    return fates, originals
+    return Fates(fates, originals, shares_its_id, _ranks(firsts) * (fates == Fate.KEPT))
+
+
+def _ranks(groups: Indices) -> Indices:
+    """How many earlier rows are in each row's group."""
+    order, ranks = np.argsort(groups, kind="stable"), np.empty_like(groups)
+    ranks[order] = np.arange(len(groups)) - groups[order].searchsorted(groups[order])
+    return ranks
 
 
 def _first_alike(keys: npt.NDArray[np.uint8], members: Indices) -> Indices:

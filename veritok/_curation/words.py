@@ -38,6 +38,16 @@ def separators() -> list[list[int]]:
     return list(_data()["separator"])
 
 
+def unspaced() -> list[list[int]]:
+    """The same for the scripts without spaces, in which each character is a word."""
+    return list(_data()["unspaced"])
+
+
+def count_unspaced(text: str) -> int:
+    """How many of a text's words are single characters of such a script."""
+    return int(np.count_nonzero(_table().kinds.take(np.frombuffer(text.encode("utf-32-le"), "<u4")) == _UNSPACED))
+
+
 @cache
 def _data() -> dict[str, Any]:
     return dict(json.loads(Path(__file__).with_name("words.json").read_bytes()))
@@ -107,8 +117,13 @@ def run_hashes(words: Hashes, length: int) -> Hashes:
     """A hash for each run of `length` consecutive words."""
     runs = np.zeros(max(len(words) - length + 1, 0), np.uint64)
     for offset in range(length):
-        runs = runs * _RUN_FACTOR + words[offset : offset + len(runs)]
+        runs = lengthened(runs, words[offset : offset + len(runs)])
     return runs
+
+
+def lengthened(runs: Hashes, words: Hashes) -> Hashes:
+    """The hash of each run with one more word at its end."""
+    return runs * _RUN_FACTOR + words
 
 
 def _pieces(texts: Sequence[str]) -> Iterator[str]:

@@ -34,6 +34,10 @@ _SPLIT = re.compile(r"(?:\A|[-/_.])(train|test|validation|valid|val|dev)(?=[-/_.
 _SAVED_SPLIT = re.compile(r"(?:\A|/)([^/]+)/data-[0-9]+-of-[0-9]+\.arrow\Z")
 _TABLES = {"arrow", "csv", "jsonl", "parquet"}
 _ARCHIVE_SUFFIXES = ("tar", "tgz", "zip")
+_DOCUMENT_SUFFIXES = {
+    *("adoc", "markdown", "mdx", "org", "qmd", "rmd", "rst", "tex", "eml", "mbox", "mht", "mhtml"),
+    *("doc", "docx", "epub", "odp", "ods", "odt", "pdf", "ppt", "pptx", "rtf", "xls", "xlsx"),
+}
 _OFFICE_MEMBERS = {"[Content_Types].xml", "META-INF/manifest.xml"}
 _DAMAGE = tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, NotImplementedError
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
@@ -100,6 +104,17 @@ def describe_skipped(by_suffix: Mapping[str, int]) -> str:
     kinds = ", ".join(f".{suffix}" if suffix else "no suffix" for suffix in sorted(by_suffix)[:8])
     return (
         f"passed over {plural(sum(by_suffix.values()), 'file')} in no known format ({kinds}); members can choose them"
+    )
+
+
+def unread_documents(by_suffix: Mapping[str, int]) -> str | None:
+    """What to say if some of those files are likely to hold text that the user wants."""
+    if not (unread := sorted(_DOCUMENT_SUFFIXES & by_suffix.keys())):
+        return None
+    files, kinds = plural(sum(by_suffix[suffix] for suffix in unread), "document"), ", .".join(unread)
+    return (
+        f"holds {files} in no known format (.{kinds}): convert them, or say which files to read, "
+        'as with members = ["*.md"]; format = "text" reads any plain text'
     )
 
 

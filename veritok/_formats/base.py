@@ -15,6 +15,8 @@ from veritok._formats.compression import Compression
 from veritok._formats.faults import MAX_RECORD_BYTES, FileFault, RecordFault
 from veritok._formats.segments import Stretch
 from veritok._formats.streams import File
+from veritok._util import ids
+from veritok.configs.editions import IDS_BY_TEXT
 from veritok.configs.formats import FORMATS
 from veritok.storage.digests import Hash
 from veritok.storage.manifests import Unit
@@ -151,7 +153,7 @@ class Row(NamedTuple):
     """What a record becomes: a document, or with a `reason`, a row of the ledger."""
 
     id: str = ""
-    """A format gives the record's own id, or none. `Format.rows` adds the source's name, and a position for none."""
+    """A format gives the record's own id, or none. `Format.rows` adds the source's name, and makes one for none."""
     title: str = ""
     url: str = ""
     text: str = ""
@@ -188,7 +190,7 @@ class Format(ABC):
     settings: ClassVar[tuple[str, ...]] = ()
     """The recipe's keys that count for this format, of those that don't for all."""
     is_numbered: ClassVar[bool] = True
-    """Whether a record's id may be its position, so that units must be counted before they are read."""
+    """Whether units are counted before they are read, for line numbers and the ids of records without a text."""
     has_revisions: ClassVar[bool] = False
     """Whether several records may be revisions of one page, of which only the newest counts."""
 
@@ -225,6 +227,7 @@ class Format(ABC):
         """A row for each record, with its full id. A broken record stops the reading unless the recipe drops it."""
         reading = self.reading
         source, carries = reading.source, bool(reading.keep or reading.fields)
+        is_by_text = reading.version >= IDS_BY_TEXT
         for position, record in enumerate(records, records_before + 1):
             try:
                 if isinstance(record.data, RecordFault):
@@ -239,8 +242,9 @@ class Format(ABC):
                 row = Row(reason="malformed", detail=str(fault))
             if carries and row.metadata is None and row.fields is None:
                 row = self.carrying(row, {})
+            own = row.id or record.path or (is_by_text and row.text and ids.of_text(row.text))
             # The mark keeps record 3 apart from a record whose own id is 3.
-            yield Row._make((f"{source}:{row.id or record.path or f'#{position}'}", *row[1:]))
+            yield Row._make((f"{source}:{own or f'#{position}'}", *row[1:]))
 
     def field(self, fields: Mapping[str, Any], name: str) -> Any:
         """A field's value, or None. A name with dots reaches into nested fields, unless a field has that very name."""

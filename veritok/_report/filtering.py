@@ -64,7 +64,8 @@ def filter_facts(store: Store, lineage: Lineage, corpus: CorpusManifest) -> Iter
         if settings.filters:
             ledger = _ledger_from(store, corpus, first_row)
             ledger = ledger.filter(pc.equal(ledger["source"], source.name))
-            records = _first_records(store, settings, source, recipe.edition_in_use)
+            # A raw record with a dropped one's id may hold a text that was taken down.
+            records = {} if recipe.corpus.exclude else _first_records(store, settings, source, recipe.edition)
             for name in dict.fromkeys(each.use for each in settings.filters):
                 dropped = source.counts.dropped.get(name, 0)
                 share, edited = dropped / max(source.counts.records, 1), source.edited.get(name, 0)
@@ -106,5 +107,5 @@ def _rules(dropped: pa.Table, records: dict[str, TextDocument]) -> list[Rule]:
 
 def _example(document: TextDocument) -> tuple[str, str]:
     """The page is made to be passed on, so it gives no addresses away."""
-    masked = " ".join(str(Pii(use="pii").judge(document)).split())
-    return document.title or document.url or document.id, masked[:_EXCERPT_CHARS]
+    mask = Pii(use="pii").mask_label
+    return mask(document.title or document.url or document.id), " ".join(mask(document.text).split())[:_EXCERPT_CHARS]

@@ -14,6 +14,7 @@ import logging
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -67,6 +68,7 @@ class DocumentEncoder:
     def __init__(self, bundle: TokenizerBundle, *, reference: bool = False, threads: int = 1) -> None:
         self._engine = engine = bundle.engine
         self._threads = threads
+        self._loses = cache(engine.loses)
         self._special_ids = sorted(engine.special_ids())
         self._fast = None if reference else FastEncoder.open(engine, threads)
 
@@ -77,6 +79,11 @@ class DocumentEncoder:
         if result is None or np.isin(result[0], self._special_ids).any():
             return self._encode_with_reference(texts)
         return result
+
+    def count_lost(self, text: str) -> int:
+        """How many of a text's characters the tokenizer has no token for."""
+        counts = np.bincount(np.frombuffer(text.encode("utf-32-le"), "<u4"))
+        return sum(int(counts[code]) for code in np.flatnonzero(counts) if self._loses(chr(code)))
 
     def _encode_with_reference(self, texts: list[str]) -> FlatIds:
         with ThreadPoolExecutor(self._threads) as pool:

@@ -30,6 +30,7 @@ Version 4 has no class that runs the model unconverted, so there use one of thes
     veritok.load_tokenizer(DIGEST)
 """
 
+_NO_SUCH_TOKEN = "\0no such token\0"
 _NO_SUCH_ID = 2**32 - 1
 
 _OWN_ROLES = ("bos", "eos", "unk", "pad")
@@ -69,6 +70,15 @@ class Engine(ABC):
     @abstractmethod
     def encode_document(self, text: str) -> list[int]:
         """The ids of a text in which the spelling of a special token is ordinary text."""
+
+    @abstractmethod
+    def loses(self, character: str) -> bool:
+        """Whether the model has no token for a character, so that it gives the unknown token or nothing."""
+
+    @property
+    def can_lose(self) -> bool:
+        """False if it is plain that `loses` is never true."""
+        return True
 
     @abstractmethod
     def frame(self, vocabulary: Vocabulary) -> tuple[list[int], list[int]]:
@@ -152,6 +162,24 @@ class TokenizersEngine(Engine):
             [ids] = _encode(self._struck, [text])
         return ids
 
+    def loses(self, character: str) -> bool:
+        tokenizer, unknown = self._with_unknown
+        # A model may lack a character only inside a word, or only at its end.
+        with input_errors("`tokenizers` can't encode the text"):
+            probes = [tokenizer.encode(text, add_special_tokens=False) for text in (character, character * 2)]
+        firsts = ({id_ for id_, (at, _) in zip(probe.ids, probe.offsets, strict=True) if at == 0} for probe in probes)
+        return all(unknown in ids for ids in firsts)
+
+    @cached_property
+    def can_lose(self) -> bool:
+        from tokenizers.pre_tokenizers import ByteLevel
+
+        model = self.document["model"]
+        if model["type"] != "BPE":
+            return self._unknown is not None
+        is_byte_level = '"ByteLevel"' in json.dumps(self.document["pre_tokenizer"])
+        return not (is_byte_level and all(byte in model["vocab"] for byte in ByteLevel.alphabet()))
+
     def frame(self, vocabulary: Vocabulary) -> tuple[list[int], list[int]]:
         # The post-processor is run on a stand-in for the text, so that every kind of it works alike.
         stand_in = self._matching.encode("", add_special_tokens=False)
@@ -209,6 +237,17 @@ class TokenizersEngine(Engine):
         tokenizer.model = load_library(serialize({"model": model})).model
         tokenizer.encode_special_tokens = True
         return tokenizer
+
+    @cached_property
+    def _with_unknown(self) -> tuple["Tokenizer", int | None]:
+        """A BPE model without an unknown token leaves characters out in silence, so it is lent one."""
+        model = self.document["model"]
+        if self._unknown or model["type"] != "BPE":
+            return self._plain, self._unknown[1] if self._unknown else None
+        lent = {"unk_token": _NO_SUCH_TOKEN, "vocab": model["vocab"] | {_NO_SUCH_TOKEN: _NO_SUCH_ID}}
+        tokenizer = load_library(self.model)
+        tokenizer.model = load_library(serialize({"model": model | lent})).model
+        return tokenizer, _NO_SUCH_ID
 
     @cached_property
     def _special(self) -> dict[int, str]:
@@ -310,6 +349,9 @@ class SentencePieceEngine(Engine):
     def encode_document(self, text: str) -> list[int]:
         with input_errors("`sentencepiece` can't encode the text"):
             return list(self._processor.encode(text))
+
+    def loses(self, character: str) -> bool:
+        return self._processor.unk_id() in self.encode_document(character)
 
     def frame(self, vocabulary: Vocabulary) -> tuple[list[int], list[int]]:
         bos, eos = vocabulary.role_id("bos"), vocabulary.role_id("eos")

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from veritok._wikitext.characters import ALL_MARKERS, lower, lower_first
 from veritok.errors import UnsupportedError
 
-NEWEST_EDITION = 2
+NEWEST_EDITION = 3
 
 _FOLDER = Path(__file__).parent / "rules"
 _COMMON = "common"

@@ -11,6 +11,7 @@ from veritok._checks.audit.layout import Layout
 from veritok._checks.audit.report import Mismatch
 from veritok._checks.audit.units import Candidate, Claim, claimed_newest
 from veritok._curation import minhash
+from veritok._curation.duplicates import Identity
 from veritok.storage.manifests import with_starts
 from veritok.storage.store import Store
 from veritok.storage.tables import INDEX, LEDGER, TableFile
@@ -84,7 +85,10 @@ def _flaw(claim: Claim, original: Candidate | None, kept: set[str]) -> str | Non
         return "the raw bytes hold no such document before it"
     if claim.reason != "repeated_id" and original.id not in kept:
         return "that document was not kept"
-    if claim.reason == "duplicate" and original.text_key != copy.text_key:
+    if claim.reason == "repeated_id" and copy.identity == Identity.NONE:
+        return "it came without an id"
+    is_same_text = claim.reason == "duplicate" or (claim.reason == "repeated_id" and copy.identity != Identity.ID)
+    if is_same_text and original.text_key != copy.text_key:
         return "their texts differ"
     if claim.reason == "near_duplicate" and not _are_near(original.signature, copy.signature):
         return "their texts are not alike"

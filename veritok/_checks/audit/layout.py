@@ -13,7 +13,7 @@ from veritok.storage import manifests as m
 from veritok.storage.digests import Digest
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
-from veritok.storage.tables import CORPUS, LEDGER, TableFile, token_schema, with_metadata
+from veritok.storage.tables import CORPUS, LEDGER, TableFile, token_schema, with_column
 
 Opener = Callable[[str, pa.Schema], TableFile]
 
@@ -47,8 +47,10 @@ class UnitRows:
 
     @classmethod
     def read(cls, open_: Opener, place: UnitSlices) -> Self:
-        train, validation = (with_metadata(_read(open_, slices, CORPUS)) for slices in (place.train, place.validation))
-        return cls(train, validation, _read(open_, place.ledger, LEDGER))
+        train, validation = (
+            with_column(_read(open_, own, CORPUS), "metadata") for own in (place.train, place.validation)
+        )
+        return cls(train, validation, with_column(_read(open_, place.ledger, LEDGER), "url"))
 
 
 def read_tokens(open_: Opener, place: UnitSlices, id_type: str) -> pa.Table:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from veritok._checks import claims
-from veritok._checks.audit import duplicates, sampling, tiling
+from veritok._checks.audit import duplicates, sampling, takedowns, tiling
 from veritok._checks.audit.layout import Layout
 from veritok._checks.audit.report import Audit, DrawnUnit, Mismatch, MismatchFound
 from veritok._checks.audit.subject import Subject
@@ -11,11 +11,12 @@ from veritok._checks.audit.units import CheckJob, Claim, FindJob, check_unit, fi
 from veritok._tokenizer import TokenizerBundle
 from veritok._tokenizer.bundle import Framing
 from veritok._util.wording import plural
+from veritok.configs.editions import HIDDEN_TAKEDOWNS
 from veritok.configs.recipe import SourceSettings
 from veritok.configs.tokenizer import TrainSettings
 from veritok.storage.raw import raw_tree
 from veritok.tasks.curate.evaluation import evaluation_job, index_evaluation
-from veritok.tasks.curate.exclude import Exclusions, Lists
+from veritok.tasks.curate.exclude import Exclusions
 from veritok.tasks.curate.filter import what_shaped
 from veritok.tasks.curate.screen import Screen
 from veritok.tasks.extract.revisions import SUPERSEDED
@@ -49,6 +50,13 @@ def audit_sample(subject: Subject, scheduler: Scheduler, report: Audit, count: i
     report.checked.append(f"{plural(len(drawn), 'unit')} with {plural(records, 'record')}, from raw bytes to {end}")
     scheduler.finish("extract", plural(len(drawn), "unit"))
 
+    is_all, has_copies = len(drawn) == len(layout.units), any(result.has_excluded_copies for result in results)
+    if subject.corpus.excluded and (is_all or has_copies):
+        _check_takedowns(subject, scheduler, layout, jobs, is_all)
+        report.checked.append("that each text whose copies are excluded is that of a listed document")
+    if subject.corpus.excluded and not is_all:
+        report.unchecked.append("that the copies of every listed document are excluded, which takes all units")
+
     if newer := {page for result in results for page in result.newest.items()}:
         _check_revisions(subject, scheduler, layout, jobs, newer)
         report.checked.append(f"that the raw bytes hold a newer revision of {plural(len(newer), 'superseded page')}")
@@ -69,7 +77,7 @@ class _Jobs:
         self._scheduler, self._unpacked = scheduler, dict[int, Unpacked]()
         listed = zip(subject.corpus.evaluation, subject.recipe.corpus.decontaminate, strict=True)
         jobs = [
-            evaluation_job(subject.store, file, settings, f"evaluation file {number}")
+            evaluation_job(subject.store, file, settings, f"evaluation file {number}", subject.recipe.edition)
             for number, (file, settings) in enumerate(listed)
         ]
         self._evaluations = tuple(scheduler.map(index_evaluation, jobs))
@@ -84,7 +92,7 @@ class _Jobs:
             self._unpacked[file.first] = unpacked
 
     def check(self, number: int, threads: int) -> CheckJob:
-        file, dataset, extract = self._file_of[number], self._subject.dataset, self._extract(number)
+        file, dataset, extract = self._file_of[number], self._subject.dataset, self.extract(number)
         lines = None
         if number + 1 in file.numbers and file.view.form.reader.is_numbered:
             lines = max(self._layout.units[number + 1].unit.lines_before - extract.unit.lines_before, 0)
@@ -103,7 +111,7 @@ class _Jobs:
         )
 
     def find(self, number: int, ids: list[str], newest: dict[str, int]) -> FindJob:
-        extract, screen = self._extract(number), self._screen(number)
+        extract, screen = self.extract(number), self._screen(number)
         return FindJob(
             number=number,
             extract=extract,
@@ -115,11 +123,11 @@ class _Jobs:
             weight=extract.weight,
         )
 
-    def _extract(self, number: int) -> ExtractJob:
+    def extract(self, number: int) -> ExtractJob:
         file, unit = self._file_of[number], self._layout.units[number].unit
         reading = reading_of(
             resolve_source(self._subject.recipe.source[file.source], file.view.form, ""),
-            self._subject.recipe.edition_in_use,
+            self._subject.recipe.edition,
         )
         label = f"{file.label}, unit {number}"
         pieces = self._unpacked[file.first].pieces_for(unit, file.view) if file.view.is_unpacked else ()
@@ -128,10 +136,9 @@ class _Jobs:
         )
 
     def _screen(self, number: int) -> Screen:
-        recipe, corpus = self._subject.recipe, self._subject.corpus
-        lists = Lists.of([file.path for file in recipe.corpus.exclude], [source.name for source in corpus.sources])
+        lists = takedowns.lists_of(self._subject)
         exclusions = Exclusions(lists=lists, texts=self._excluded) if self._excluded else None
-        return Screen.of(recipe.corpus, self._source(number).share, self._evaluations, exclusions)
+        return Screen.of(self._subject.recipe, self._source(number), self._evaluations, exclusions)
 
     def _source(self, number: int) -> SourceSettings:
         return self._subject.recipe.source[self._file_of[number].source]
@@ -148,6 +155,14 @@ def _check_duplicates(
     results = scheduler.map(find_candidates, (jobs.find(*unit, newest) for unit in sorted(by_unit.items())))
     originals = {candidate.id: candidate for result in results for candidate in result.candidates}
     _stop_at(duplicates.false_claims(repeats, originals, kept))
+
+
+def _check_takedowns(subject: Subject, scheduler: Scheduler, layout: Layout, jobs: _Jobs, is_all: bool) -> None:
+    """Before edition 3 a listed document may be in the ledger for a filter's reason, in any unit."""
+    is_all = is_all or subject.recipe.edition < HIDDEN_TAKEDOWNS
+    units = range(len(layout.units)) if is_all else takedowns.units_with_takedowns(subject.store, layout)
+    jobs.unpack(units)
+    _stop_at(takedowns.false_texts(subject, scheduler, list(map(jobs.extract, units)), is_all))
 
 
 def _check_revisions(
@@ -169,7 +184,7 @@ def _false_claims(subject: Subject, layout: Layout) -> Iterator[str]:
     yield from claims.of_units(corpus, layout.units)
     files = (file for source in corpus.sources for file in source.files)
     yield from claims.agree("the raw root", corpus.raw, raw_tree(subject.store, files))
-    shaped = what_shaped(subject.recipe.source, subject.recipe.edition_in_use)
+    shaped = what_shaped(subject.recipe.source, subject.recipe.edition)
     for name in "steps", "rules":
         yield from claims.agree(f"the corpus's {name!r}", getattr(corpus, name), shaped[name])
     yield from claims.agree("the corpus's list of libraries", sorted(corpus.libraries), sorted(shaped["libraries"]))
@@ -197,9 +212,7 @@ def _unchecked(subject: Subject, units: int, decoded_files: int) -> Iterator[str
         yield "the counts of holes and of lost rows, which take --all"
     if any(source.filters for source in subject.recipe.source):
         yield "the counts of edited documents, which take --all"
-    if subject.corpus.excluded:
-        yield "that the texts whose copies are excluded are those of the listed documents, which takes --all"
-    yield "whether a duplicate was wrongly kept, which takes --all"
+    yield "whether a duplicate was wrongly kept or an id wrongly tagged, which takes --all"
     yield "the objects that it didn't read, and that the rows hash to the roots, which take `veritok verify`"
 
 

@@ -29,7 +29,6 @@ from veritok.tasks.extract.settings import resolve_source
 from veritok.tasks.extract.views import form_of
 
 _SOURCE_CHOICES = ("share", "on_error", "encoding", "text_field", "id_field", "title_field", "url_field")
-_PAGE_CHOICES = ("holes", "drop_sections")
 _FILTERS = ("min_chars", "max_chars", "include_titles", "exclude_titles")
 _VOCABULARY_CHOICES = ("special_tokens", "added_tokens", "pre_tokenizer", *RoleSettings.model_fields)
 
@@ -160,7 +159,7 @@ def _source_caveats(source: SourceSettings) -> Iterator[str]:
         yield f"{source.name} is said to be a dump of {source.wiki}, but is read as {source.format}, not as pages"
     if choices := _changed(source, _SOURCE_CHOICES):
         yield f"settings decide what is read from {source.name}: {choices}"
-    if choices := _changed(source, _PAGE_CHOICES):
+    if choices := _changed(source, ("holes", "drop_sections") if source.holes == "drop" else ("drop_sections",)):
         yield f"settings leave sentences or sections out of the pages of {source.name}: {choices}"
 
 

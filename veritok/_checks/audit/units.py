@@ -14,15 +14,19 @@ from veritok._checks.audit.differences import compare_rows, compare_tokens
 from veritok._checks.audit.layout import UnitRows, UnitSlices, read_tokens
 from veritok._checks.audit.report import Mismatch
 from veritok._checks.audit.scratch import ScratchStore
+from veritok._curation.duplicates import Identity
 from veritok._curation.filters import AnyFilter
 from veritok._tokenizer import DocumentEncoder, TokenizerBundle
 from veritok._tokenizer.bundle import Framing
+from veritok._util import ids
+from veritok.configs.editions import LEDGER_URLS
 from veritok.storage.digests import Digest
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
-from veritok.storage.tables import CORPUS_WITH_METADATA, LEDGER, TableFile
+from veritok.storage.tables import CORPUS_WITH_METADATA, TableFile
 from veritok.tasks.curate.filter import FilterChain
-from veritok.tasks.curate.screen import VERDICTS, Screen
+from veritok.tasks.curate.pack import ledger_rows
+from veritok.tasks.curate.screen import EXCLUDED, Screen, is_candidate
 from veritok.tasks.extract.revisions import SUPERSEDED, mark_superseded
 from veritok.tasks.extract.steps import RECORDS, ExtractJob, UnitReader, count
 from veritok.tasks.step import Job, step
@@ -42,6 +46,7 @@ class Candidate(Record):
     id: str
     unit: Count
     row: Count
+    identity: Identity
     text_key: str
     signature: str | None
 
@@ -80,6 +85,8 @@ class Checked(Record):
     claims: tuple[Claim, ...]
     newest: dict[str, Count]
     """The ledger's word that some of its pages have these revisions elsewhere."""
+    has_excluded_copies: bool
+    """Whether it loses a record on the builder's word that a listed document has that text."""
 
 
 @step("extract")
@@ -92,11 +99,17 @@ def check_unit(store: Store, job: CheckJob) -> Checked:
         tokens = pool.submit(_check_tokens, published_store, job, published)
         records = pa.concat_tables([RECORDS.empty_table(), *UnitReader(store, job.extract).tables()])
         newest = claimed_newest(published.ledger) if job.extract.view.form.reader.has_revisions else {}
-        records = FilterChain(store, job.filters).apply(mark_superseded(records, newest))
-        verdicts = job.screen.judge(store, records)
+        extracted = mark_superseded(records, newest)
+        records = FilterChain(store, job.filters, job.screen.edition).apply(extracted)
+        verdicts = _with_published_ids(job.screen.judge(store, extracted, records), published)
         claims = tuple(_claims(job, verdicts, published.ledger))
-        mismatch = compare_rows(job.number, published, _sorted_out(records, verdicts, claims))
-        return Checked(mismatch=mismatch or _check_lines(store, job) or tokens.result(), claims=claims, newest=newest)
+        mismatch = compare_rows(job.number, published, _sorted_out(job, records, verdicts, claims))
+        mismatch = mismatch or _check_lines(store, job) or tokens.result()
+    has_copies = any(
+        row["reason"] == EXCLUDED and "copy" in row["detail"]
+        for row in verdicts.select(["reason", "detail"]).to_pylist()
+    )
+    return Checked(mismatch=mismatch, claims=claims, newest=newest, has_excluded_copies=has_copies)
 
 
 class FindJob(DeriveJob):
@@ -117,15 +130,17 @@ class Candidates(Record):
 def find_candidates(store: Store, job: FindJob) -> Candidates:
     """The unit's first candidate with each of these ids. Reading stops once all are found."""
     found: dict[str, Candidate] = {}
-    wanted, first, chain = set(job.ids), 0, FilterChain(store, job.filters)
+    wanted, first, chain = set(job.ids), 0, FilterChain(store, job.filters, job.screen.edition)
+    untagged = wanted | {ids.split(id_)[0] for id_ in wanted}
     for records in UnitReader(store, job.extract).tables():
-        rows = [row for row, id_ in enumerate(records["id"].to_pylist()) if id_ in wanted]
-        records = mark_superseded(records, job.newest)
-        verdicts = job.screen.judge(store, chain.apply(records.take(rows))) if rows else VERDICTS.empty_table()
-        for position, row in enumerate(rows):
-            if not verdicts["reason"][position].is_valid:
+        names = enumerate(records["id"].to_pylist())
+        if rows := [row for row, id_ in names if id_ in untagged or (job.filters and ids.hidden(id_) in untagged)]:
+            extracted = mark_superseded(records, job.newest).take(rows)
+            verdicts = _with_tags(job.screen.judge(store, extracted, chain.apply(extracted)), wanted)
+            for position, row in enumerate(rows):
                 candidate = _candidate(verdicts, position, job.number, first + row)
-                found.setdefault(candidate.id, candidate)
+                if candidate.id in wanted and not verdicts["reason"][position].is_valid:
+                    found.setdefault(candidate.id, candidate)
         first += records.num_rows
         if found.keys() == wanted:
             break
@@ -173,28 +188,62 @@ def _claims(job: CheckJob, verdicts: pa.Table, ledger: pa.Table) -> Iterator[Cla
     for entry in ledger.to_pylist():
         if entry["reason"] in reasons:
             listed[entry["id"]].append(entry)
-    ids, screened_out = verdicts["id"].to_pylist(), verdicts["reason"].to_pylist()
-    for row in reversed(range(len(ids))):
-        if not screened_out[row] and listed.get(ids[row]):
-            entry = listed[ids[row]].pop()
+    names, screened_out = verdicts["id"].to_pylist(), verdicts["reason"].to_pylist()
+    for row in reversed(range(len(names))):
+        if not screened_out[row] and listed.get(names[row]):
+            entry = listed[names[row]].pop()
             detail = "" if entry["reason"] == "repeated_id" else entry["detail"] or ""
             yield Claim(candidate=_candidate(verdicts, row, job.number, row), reason=entry["reason"], detail=detail)
 
 
-def _sorted_out(records: pa.Table, verdicts: pa.Table, claims: tuple[Claim, ...]) -> UnitRows:
+def _with_published_ids(verdicts: pa.Table, published: UnitRows) -> pa.Table:
+    """Whether an id needs a tag or a number depends on other units, so that is taken on trust."""
+    kept = [
+        id_ for rows in (published.train, published.validation) for id_ in rows["id"].to_pylist() if id_ and "~" in id_
+    ]
+    numbered = defaultdict(list)
+    for own, tag, number in map(ids.split, kept):
+        if number:
+            numbered[own + tag].append(own + tag + number)
+    verdicts = _with_tags(verdicts, {*kept, *numbered, *published.ledger["id"].to_pylist()})
+    names, reasons = verdicts["id"].to_pylist(), verdicts["reason"].to_pylist()
+    for row in reversed(np.flatnonzero(verdicts["identity"].to_numpy() == Identity.NONE)):
+        if not reasons[row] and numbered.get(names[row]):
+            names[row] = numbered[names[row]].pop()
+    return _with(verdicts, id=names)
+
+
+def _with_tags(verdicts: pa.Table, known: set[str]) -> pa.Table:
+    """Each candidate has its tag, if its id is known with it."""
+    names, keys = verdicts["id"].to_pylist(), verdicts["text_key"].to_pylist()
+    for row in np.flatnonzero(is_candidate(verdicts).to_numpy() & (verdicts["identity"].to_numpy() != Identity.ID)):
+        if (tagged := names[row] + ids.tag(keys[row])) in known:
+            names[row] = tagged
+    return _with(verdicts, id=names)
+
+
+def _with(table: pa.Table, **columns: list[str | None]) -> pa.Table:
+    for name, values in columns.items():
+        table = table.set_column(table.column_names.index(name), name, pa.array(values, pa.string()))
+    return table
+
+
+def _sorted_out(job: CheckJob, records: pa.Table, verdicts: pa.Table, claims: tuple[Claim, ...]) -> UnitRows:
     reasons, details = verdicts["reason"].to_pylist(), verdicts["detail"].to_pylist()
     for claim in claims:
         reasons[claim.candidate.row], details[claim.candidate.row] = claim.reason, claim.detail
-    kept = np.array([reason is None for reason in reasons], bool)
-    held_out = verdicts["is_validation"].to_numpy()
-    documents = records.select(CORPUS_WITH_METADATA.names)
-    ledger = pa.table([records["id"], records["source"], records["title"], reasons, details], schema=LEDGER)
-    return UnitRows(documents.filter(kept & ~held_out), documents.filter(kept & held_out), ledger.filter(~kept))
+    verdicts = _with(verdicts, reason=reasons, detail=details)
+    kept, held_out = verdicts["reason"].is_null().to_numpy(), verdicts["is_validation"].to_numpy()
+    documents = records.select(CORPUS_WITH_METADATA.names).set_column(0, "id", verdicts["id"])
+    urls = records["url"] if job.screen.edition >= LEDGER_URLS else pa.nulls(len(records), pa.string())
+    ledger = ledger_rows(job.extract.reading.source, verdicts, urls)
+    return UnitRows(documents.filter(kept & ~held_out), documents.filter(kept & held_out), ledger)
 
 
 def _candidate(verdicts: pa.Table, position: int, unit: int, row: int) -> Candidate:
-    id_, text_key, signature = (verdicts[name][position].as_py() for name in ("id", "text_key", "signature"))
-    return Candidate(id=id_, unit=unit, row=row, text_key=text_key.hex(), signature=signature and signature.hex())
+    own = verdicts.slice(position, 1).to_pylist()[0]
+    keys = {name: own[name] and own[name].hex() for name in ("text_key", "signature")}
+    return Candidate(id=own["id"], unit=unit, row=row, identity=own["identity"], **keys)
 
 
 @lru_cache(maxsize=1)

@@ -5,9 +5,8 @@ The versions are the builder's word and end up in a command, so anything but a p
 
 import re
 
-from veritok._curation.filters import FILTERS, filter_class
 from veritok._wikitext import rules_digest
-from veritok.configs.editions import FIRST, edition_of
+from veritok.configs.editions import FIRST
 from veritok.errors import HOW_TO_UPGRADE
 from veritok.storage.manifests import CorpusManifest, DatasetManifest
 from veritok.storage.runs import LIBRARIES, library_versions
@@ -22,20 +21,15 @@ def unknown_steps(corpus: CorpusManifest, dataset: DatasetManifest | None) -> st
     unknown = [
         f"version {version} of the step {stage[:40]}"
         for stage, version in sorted(claimed)
-        if not FIRST <= version <= _newest_version(stage)
+        if not FIRST <= version <= VERSIONS.get(stage, 0)
     ] or [
         f"other template rules for {language[:40]!r}"
         for language, rules in corpus.rules.items()
-        if rules_digest(language, edition_of(corpus.steps.values())) != rules
+        if rules_digest(language, corpus.edition) != rules
     ]
     if not unknown:
         return None
     return f"it was made with {' and '.join(unknown)}, which this release doesn't have. {HOW_TO_UPGRADE}"
-
-
-def _newest_version(step: str) -> int:
-    stage, _, name = step.partition(".")
-    return filter_class(name).version if stage == "filter" and name in FILTERS else VERSIONS.get(step, 0)
 
 
 def other_libraries(libraries: dict[str, str]) -> str | None:

@@ -8,12 +8,12 @@ import difflib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BeforeValidator, ConfigDict, Field, SerializeAsAny
 from pydantic_core import PydanticCustomError
 
-from veritok._util.models import Settings
+from veritok._util.models import Settings, added
 
 FILTERS = {
     "c4": "c4:C4",
@@ -67,10 +67,10 @@ class Filter(Settings):
 
     model_config = ConfigDict(defer_build=False)  # a worker dumps filters that it has only unpickled
 
-    version: ClassVar[int] = 1
     libraries: ClassVar[tuple[str, ...]] = ()
     """The pinned libraries that its verdicts depend on."""
-    is_for_english: ClassVar[bool] = False
+    lists: ClassVar[tuple[str, ...]] = ()
+    """Its keys that list words or sites, where a user may think that a file's name will do."""
 
     use: str
 
@@ -78,6 +78,15 @@ class Filter(Settings):
     def code(self) -> str | None:
         """Its `file`, if it runs one."""
         return None
+
+    @property
+    def label_mask(self) -> Callable[[str], str] | None:
+        """What it does to titles, URLs and kept fields, if anything. That is done to dropped records too."""
+        return None
+
+    def in_version(self, version: int) -> "Filter":
+        """The filter as it was in an edition that corrected it, or in the first."""
+        return self
 
     def judge(self, document: TextDocument) -> str | Drop:
         """The text to keep, edited or not, or why the document goes."""
@@ -90,6 +99,13 @@ class Filter(Settings):
     def fields(self) -> tuple[str, ...]:
         """The fields of a record that it needs in `metadata`, whether the source keeps them or not."""
         return ()
+
+
+class EnglishRules(Filter):
+    """A set of rules that were made for English, and drop most good text in another language."""
+
+    language: Literal["en"] | None = added(None)
+    """`"en"` applies the rules even if most of the source is in another language."""
 
 
 def filter_class(name: str) -> type[Filter]:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from pydantic import StrictBool
 
-from veritok._curation.filters import Amount, Drop, Filter, TextDocument, prose
+from veritok._curation.filters import Amount, Drop, EnglishRules, TextDocument, prose
 
 _CITATION = re.compile(r"\[(?:[0-9]*|edit|citation needed)\]")
 _UNSPACED = re.compile(f"[^{prose.SPACES}]+")
@@ -20,10 +20,10 @@ _NOTICES = (
 )
 
 
-class C4(Filter):
+class C4(EnglishRules):
     """C4's rules for English, without the list of bad words. They remove lines as well as pages."""
 
-    is_for_english: ClassVar[bool] = True
+    lists: ClassVar[tuple[str, ...]] = ("drop_lines_with", "drop_pages_with")
 
     min_sentences: Amount = 5
     """The fewest sentences in a page."""

@@ -1,15 +1,12 @@
 """The rules that FineWeb adds to Gopher's and C4's (Penedo et al., 2024, section 3.6)."""
 
 from collections.abc import Iterator
-from typing import ClassVar
 
-from veritok._curation.filters import Amount, Drop, Filter, Ratio, TextDocument, prose
+from veritok._curation.filters import Amount, Drop, EnglishRules, Ratio, TextDocument, prose
 
 
-class FineWeb(Filter):
+class FineWeb(EnglishRules):
     """The rules for English that FineWeb adds to Gopher's and C4's."""
-
-    is_for_english: ClassVar[bool] = True
 
     min_punctuated_lines: Ratio = 0.12
     """The fraction of lines that end as a sentence does."""

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import ClassVar
 
-from veritok._curation.filters import Amount, Drop, Filter, Ratio, TextDocument, prose
+from veritok._curation.filters import Amount, Drop, EnglishRules, Ratio, TextDocument, prose
 
 
-class GopherQuality(Filter):
+class GopherQuality(EnglishRules):
     """Gopher's quality rules for English."""
 
-    is_for_english: ClassVar[bool] = True
+    lists: ClassVar[tuple[str, ...]] = ("stop_words",)
 
     min_words: Amount = 50
     """The number of words."""

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterator
 from itertools import chain
-from typing import ClassVar
 
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from veritok._curation.filters import Drop, Filter, Ratio, TextDocument, prose
+from veritok._curation.filters import Drop, EnglishRules, Ratio, TextDocument, prose
 
 _PARAGRAPH_BREAK, _LINE_BREAKS = re.compile(r"\n\n\n*"), re.compile(r"\n\n*")  # so spelled, `re` skips to them
 _LONGEST_TOP, _LONGEST_RUN = 4, 10
@@ -17,10 +16,8 @@ _LONGEST_TOP, _LONGEST_RUN = 4, 10
 Numbers = npt.NDArray[np.intp]
 
 
-class GopherRepetition(Filter):
+class GopherRepetition(EnglishRules):
     """Gopher's rules against repeated text, for English."""
-
-    is_for_english: ClassVar[bool] = True
 
     max_repeated_paragraphs: Ratio = 0.3
     """The fraction of paragraphs that repeat an earlier one."""

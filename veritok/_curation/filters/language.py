@@ -23,13 +23,16 @@ _REFUSED_BY_CLD2 = re.compile(
 )
 
 
-def detect(text: str) -> tuple[str, int]:
-    """The code of the main language of a text's start, and the percentage of it that is in that language."""
+def detect(text: str, *, guess: bool = True) -> tuple[str, int]:
+    """The code of the main language of a text's start, and the percentage of it that is in that language.
+
+    Without `guess`, a text that is too short to be sure of is `UNKNOWN`.
+    """
     sample = text[:_SAMPLE_CHARS]
     try:
-        found = pycld2.detect(sample, isPlainText=True, bestEffort=True)
+        found = pycld2.detect(sample, isPlainText=True, bestEffort=guess)
     except pycld2.error:
-        found = pycld2.detect(_REFUSED_BY_CLD2.sub(" ", sample), isPlainText=True, bestEffort=True)
+        found = pycld2.detect(_REFUSED_BY_CLD2.sub(" ", sample), isPlainText=True, bestEffort=guess)
     _, code, percent, _ = found[2][0]
     return _CURRENT_CODES.get(code, code), percent
 

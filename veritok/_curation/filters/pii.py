@@ -1,9 +1,12 @@
 """Masking e-mail addresses and public IP addresses."""
 
 import re
+from collections.abc import Callable, Iterator
 from ipaddress import IPv4Address, IPv6Address, ip_network
+from urllib.parse import unquote
 
 from veritok._curation.filters import Drop, Filter, TextDocument
+from veritok._curation.filters.emails import find_emails
 
 # These are from IANA's registries of special addresses. `is_global` won't do: it differs between Pythons.
 _NOT_PUBLIC = tuple(
@@ -28,12 +31,6 @@ _NOT_PUBLIC = tuple(
     )
 )
 
-_NAME = "A-Za-z0-9\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f"
-_EMAIL = re.compile(
-    rf"(?<![{_NAME}._%+-])[{_NAME}._%+-]{{1,64}}+(?:'[{_NAME}._%+-]{{1,64}}+)?@(?:[{_NAME}-]{{1,63}}+\.){{1,8}}"
-    r"(?!(?:png|jpe?g|gif|svg|webp)\b)[A-Za-z]{2,24}(?![A-Za-z0-9])",
-    re.ASCII,
-)
 _DOTTED = re.compile(r"\.[0-9]{1,3}\.[0-9]{1,3}\.[0-9]")
 _IPV4 = re.compile(r"(?<![A-Za-z0-9_.])(?:[0-9]{1,3}\.){3}[0-9]{1,3}(?![A-Za-z0-9_]|\.[0-9]|-[A-Za-z])")
 _COLONS = re.compile(r":[0-9A-Fa-f]{0,4}:")
@@ -57,7 +54,7 @@ _LARGEST_MAJOR_VERSION = 30
 
 
 class Pii(Filter):
-    """Masks e-mail addresses and public IP addresses, but no names or telephone numbers."""
+    """Masks e-mail and public IP addresses in text, titles, URLs and kept fields, but no names or telephone numbers."""
 
     email: str = "email@example.com"
     """What replaces such an address. The default is reserved for examples."""
@@ -66,9 +63,31 @@ class Pii(Filter):
     ipv6: str = "2001:db8::1"
     """What replaces such an address. The default is reserved for examples."""
 
+    def in_version(self, version: int) -> Filter:
+        return _FirstPii(**dict(self)) if version == 1 else self
+
     def judge(self, document: TextDocument) -> str | Drop:
+        return self._mask(document.text)
+
+    @property
+    def label_mask(self) -> Callable[[str], str] | None:
+        return self.mask_label
+
+    def mask_label(self, label: str) -> str:
+        """A title, a URL or a field without addresses. A URL may spell one in percent signs."""
+        masked = self._mask(label)
+        if (plain := unquote(masked)) != masked and (masked_too := self._mask(plain)) != plain:
+            return masked_too
+        return masked
+
+    def _find_emails(self, text: str) -> Iterator[tuple[int, int]]:
+        return find_emails(text)
+
+    def _mask(self, text: str) -> str:
         # Each pattern is tried only where a much quicker search says that it could match.
-        text = _EMAIL.sub(lambda _: self.email, document.text) if "@" in document.text else document.text
+        if "@" in text or "＠" in text or "%40" in text:
+            cuts = [0, *(place for span in self._find_emails(text) for place in span), len(text)]
+            text = self.email.join(text[start:stop] for start, stop in zip(cuts[::2], cuts[1::2], strict=True))
         if _DOTTED.search(text):
             text = _IPV4.sub(lambda match: self.ipv4 if _is_ipv4(match) else match[0], text)
         if _COLONS.search(text):
@@ -93,3 +112,19 @@ def _is_public(kind: type[IPv4Address | IPv6Address], text: str) -> bool:
     except ValueError:
         return False
     return not any(address in network for network in _NOT_PUBLIC)
+
+
+class _FirstPii(Pii):
+    """That of editions 1 and 2. It knows only Latin letters, takes some code for an address, and masks text alone."""
+
+    @property
+    def label_mask(self) -> None:
+        return None
+
+    def _find_emails(self, text: str) -> Iterator[tuple[int, int]]:
+        name = "A-Za-z0-9\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f"
+        pattern = (
+            rf"(?<![{name}._%+-])[{name}._%+-]{{1,64}}+(?:'[{name}._%+-]{{1,64}}+)?@(?:[{name}-]{{1,63}}+\.){{1,8}}"
+            r"(?!(?:png|jpe?g|gif|svg|webp)\b)[A-Za-z]{2,24}(?![A-Za-z0-9])"
+        )
+        return (match.span() for match in re.finditer(pattern, text, re.ASCII))

@@ -17,9 +17,9 @@ SPACES = " \t\n\r\v\f\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u300
 SENTENCE_ENDS = ".!?。．！？｡।॥؟۔։።፧။។‼‽⁇⁈⁉"
 
 # Ranges beyond the first plane are searched one at a time, so only the emoji are taken from there.
-_MARKS = "".join(f"\\u{first:04x}-\\u{last:04x}" for first, last in separators() if last <= 0xFFFF)
-_MARKS += "'‘’`´\\U0001f000-\\U0001faff"
-_LETTER, _ALNUM = f"[^{_MARKS}0-9]", f"[^{_MARKS}]"
+MARKS = "".join(f"\\u{first:04x}-\\u{last:04x}" for first, last in separators() if last <= 0xFFFF)
+MARKS += "'‘’`´\\U0001f000-\\U0001faff"
+_LETTER, _ALNUM = f"[^{MARKS}0-9]", f"[^{MARKS}]"
 _SPLITS_A_WORD = (
     rf"\.\.|[…©®°™\u2500-\u27bf\U0001f000-\U0001faff]|(?<=[0-9])[-+*^][0-9-]|(?<=[a-z])\.[A-Z]"
     rf"|(?<={_LETTER}),{_LETTER}|(?:--?|[–—~:<>=/]){_LETTER}|['’](?:s|re|ve|ll|d|m|t)(?!{_ALNUM})"
@@ -32,7 +32,7 @@ _WORD = re.compile(
     rf"(?:(?=[^{SPACES}])(?!{_SPLITS_A_WORD})[^{SPACES}]{{1,3}}?{_ALNUM}++)*+"
     rf"|\.{{2,}}|-{{2,}}|[^{SPACES}])"
 )
-_NAMING_MARK = re.compile(f"[{_MARKS}]+")
+_NAMING_MARK = re.compile(f"[{MARKS}]+")
 _HAS_LETTER = re.compile(_LETTER)
 _SENTENCE_BREAK = re.compile(rf"[{SENTENCE_ENDS}][{SENTENCE_ENDS}\"'”’)\]]*+[{SPACES}]++(?=[\"'“‘(]*+{_ALNUM})")
 _ABBREVIATION = re.compile(rf"(?<!{_ALNUM})(?:[A-Za-z]|Mrs?|Ms|Dr|St|Inc|Ltd|Co|Jr|vs)\.(?=[{SPACES}])")

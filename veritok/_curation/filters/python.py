@@ -1,12 +1,19 @@
-"""A step of the user's own: a function in a Python file, which the store holds as one of the corpus's inputs."""
+"""A step of the user's own: a function in a Python file, which the store holds as one of the corpus's inputs.
 
+It runs in a process of its own, so that it can't end the build, write into its output, or hold it up for ever.
+"""
+
+import atexit
+import os
+import pickle
+import subprocess
 import sys
-import traceback
+import threading
+import time
 from collections.abc import Callable
-from copy import deepcopy
-from dataclasses import replace
+from contextlib import suppress
 from functools import lru_cache
-from types import ModuleType
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field
@@ -14,7 +21,15 @@ from pydantic import Field
 from veritok._curation.filters import Drop, Filter, Judge, TextDocument
 from veritok.errors import InputError
 
-_FILE_NAME = "<the python filter>"
+SECONDS_VARIABLE = "VERITOK_FILTER_SECONDS"
+
+_DEFAULT_SECONDS = 60
+_LOADING_FACTOR = 10  # the file may download a model
+_CHILD = Path(__file__).with_name("python_child.py")
+
+
+class FilterDiedError(InputError):
+    """A user's function crashed, exited or ran out of time. On another machine it might not."""
 
 
 class PythonFilter(Filter):
@@ -30,43 +45,74 @@ class PythonFilter(Filter):
         return self.file
 
     def start(self, read: Callable[[str], bytes]) -> Judge:
-        function = getattr(_load(self.file, read), self.function, None)
-        if not callable(function):
-            raise InputError(f"the python filter's file has no function {self.function!r}")
+        child, seconds = _child_for(self.file, read), _time_limit()
+        child.ask("check", self.function, None, seconds)
 
         def judge(document: TextDocument) -> str | Drop:
-            try:
-                text = function(replace(document, metadata=deepcopy(document.metadata)))
-                if isinstance(text, str):
-                    text.encode()  # half a surrogate pair can't be stored
-            except (Exception, SystemExit) as error:
-                raise InputError(f"{self.function}() raised {_describe(error)}") from error
-            if not isinstance(text, str | None):
-                raise InputError(f"{self.function}() returned a {type(text).__name__}, not the text to keep or None")
+            text: str | None = child.ask("call", self.function, document, seconds)
             return Drop(self.function) if text is None else text
 
         return judge
 
 
+class _Child:
+    """The process that has run one file. It is started again if it has died, and ends when its pipe is closed."""
+
+    def __init__(self, code: bytes) -> None:
+        self._code = code
+        self._process: subprocess.Popen[bytes] | None = None
+        self._lock = threading.Lock()
+
+    def ask(self, request: str, function: str, document: TextDocument | None, seconds: float) -> Any:
+        with self._lock:
+            try:
+                if self._process is None:
+                    command = [sys.executable, "-P", str(_CHILD)]
+                    self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+                    atexit.register(self.close)
+                    self._exchange("its file", seconds * _LOADING_FACTOR, "load", sys.path, self._code)
+                return self._exchange(f"{function}()", seconds, request, function, document)
+            except BaseException:  # whatever is still in the pipes would be taken for the next answer
+                self.close()
+                raise
+
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            with suppress(OSError, subprocess.TimeoutExpired):
+                process.communicate(timeout=1)  # time to flush the files that the function writes
+            process.kill()
+            process.wait()
+
+    def _exchange(self, who: str, seconds: float, request: str, *arguments: object) -> Any:
+        process, started = self._process, time.monotonic()
+        assert process
+        assert process.stdin
+        assert process.stdout
+        try:
+            process.stdin.write(pickle.dumps((seconds, request, arguments)))
+            process.stdin.flush()
+            complaint, answer = pickle.load(process.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            status = process.wait()
+            if time.monotonic() - started >= seconds:
+                fate = f"took over {seconds:g} seconds; if it needs longer, set {SECONDS_VARIABLE}"
+            else:
+                fate = f"crashed with signal {-status}" if status < 0 else f"ended its process with status {status}"
+            raise FilterDiedError(f"{who} {fate}") from None
+        if complaint:
+            raise InputError(complaint)
+        return answer
+
+
 @lru_cache(maxsize=8)  # the file may load a model
-def _load(digest: str, read: Callable[[str], bytes]) -> ModuleType:
-    module = ModuleType(f"veritok_filter_{digest[-12:]}")
-    sys.modules[module.__name__] = module  # dataclasses look for their module there
-    vars(module)["print"] = _print
-    code = read(digest)
-    try:
-        exec(compile(code, _FILE_NAME, "exec", dont_inherit=True), vars(module))
-    except (Exception, SystemExit) as error:
-        raise InputError(f"running the python filter's file raised {_describe(error)}") from error
-    return module
+def _child_for(digest: str, read: Callable[[str], bytes]) -> _Child:
+    return _Child(read(digest))
 
 
-def _print(*values: object, **options: Any) -> None:
-    """Standard output is the command's result, which a program may be parsing."""
-    options.setdefault("file", sys.stderr)
-    print(*values, **options)
-
-
-def _describe(error: BaseException) -> str:
-    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == _FILE_NAME]
-    return f"{type(error).__name__}{f' in line {lines[-1]}' if lines else ''}: {error}"
+def _time_limit() -> float:
+    given = os.environ.get(SECONDS_VARIABLE) or _DEFAULT_SECONDS
+    with suppress(ValueError):
+        if 0 < float(given) < 1e6:
+            return float(given)
+    raise InputError(f"{SECONDS_VARIABLE} is a number of seconds, above 0 and below a million, not {given!r}")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 from urllib.parse import unquote
 
 from pydantic import AfterValidator, model_validator
@@ -37,6 +37,8 @@ Sites = Annotated[tuple[Annotated[str, AfterValidator(_site)], ...], LISTED]
 
 class UrlFilter(Filter):
     """Keeps or drops documents by their site. A site includes its subdomains, and a path the pages below it."""
+
+    lists: ClassVar[tuple[str, ...]] = ("block", "allow")
 
     block: Sites = ()
     """Sites to drop, such as `"forum.example/off-topic"`."""
