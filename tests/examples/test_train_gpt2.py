@@ -12,6 +12,8 @@ import pytest
 import veritok
 from tests.stories import flip_a_bit
 from tests.support import run
+from veritok.storage.receipts import ReceiptRecord
+from veritok.storage.store import Store
 
 SCRIPT = Path(__file__).parents[2] / "examples" / "train_gpt2.py"
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
@@ -63,9 +65,8 @@ def test_two_ranks_then_three_train_a_model_that_a_stranger_can_check(stories, t
     assert after.notes["losses"][-1] < before.notes["losses"][0] - 0.5
     honest = [receipt.model_dump(mode="json") for receipt in after.receipts]
     for claim in {"hash": honest[0]["hash"]}, {"position": 63}, {"position": 65}, {"seed": 1}, {"earlier": []}:
-        veritok.seal(
-            second, [*honest[:2], honest[2] | claim], name="gpt", parent=after.parent, store=tmp_path / "public"
-        )
+        forged = after.model_copy(update={"receipts": (*after.receipts[:2], ReceiptRecord(**honest[2] | claim))})
+        veritok.set_ref("gpt", Store.open(tmp_path / "public").put_record(forged), tmp_path / "public")
         audited = stranger("audit", "gpt")
         assert audited["code"] == 1
         assert "rank 2" in audited["mismatch"]["message"]

@@ -54,6 +54,8 @@ def model_card(ref: str, store: StoreLike = None) -> list[str]:
     if read := readings(source, training):
         lines += ["", "| Dataset | Split | Sources | Tokens read |", "|---|---|---|--:|"]
         lines += [f"| `{one.dataset}` | {one.split} | {one.sources} | {one.tokens:,} |" for one in read]
+    if any(stretch.is_reread for stretch in training.stretches):
+        lines += ["", "Some sequences were read more than once in an epoch. They are counted each time."]
     if gaps := training.gaps():
         lines += ["", "The record is not whole:", "", *(f"- {gap}" for gap in gaps)]
     lines += ["", "A seal is the trainer's claim. To check it against the data:", "", "```sh"]

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -11,16 +12,17 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from veritok._api.continuity import check_tokenizer, note_sealed, with_rereads
 from veritok._files.weights import hash_files, weight_files
 from veritok._reader.receipt import Receipt
-from veritok._reader.replay import Checkpoint
+from veritok._reader.replay import Checkpoint, Rereading
 from veritok._reader.sequences import parse_record
 from veritok._util.urls import scheme_of
 from veritok.errors import InputError, IntegrityError
 from veritok.storage import refs
 from veritok.storage.backends.base import BLOCK_BYTES
 from veritok.storage.checkpoints import CheckpointManifest, SealedFile, TrainingHistory, read_artifact
-from veritok.storage.digests import digest_of, short
+from veritok.storage.digests import short
 from veritok.storage.leases import shared_lease
 from veritok.storage.receipts import ReceiptRecord
 from veritok.storage.records import canonical_json
@@ -40,6 +42,8 @@ def seal(
     store: StoreLike = None,
     notes: Mapping[str, Any] | None = None,
     store_files: bool = False,
+    reread: bool = False,
+    new_tokenizer: bool = False,
 ) -> Checkpoint:
     """Bind a model's files to what it read. Call it on one rank, once all have saved. `audit` checks the receipts.
 
@@ -51,6 +55,9 @@ def seal(
         store: A folder or an s3:// URL that holds the datasets and the parent.
         notes: Anything that JSON can hold, such as the step and the loss. Nothing checks it.
         store_files: Also put the files into the store, from where `fetch` gets them.
+        reread: Sequences were read a second time, as by a loader that started again: count them twice. Without it,
+            receipts that overlap each other or an ancestor's are refused.
+        new_tokenizer: The change of tokenizer, from the parent or between the receipts, is meant.
     """
     if name is not None:
         refs.check_name(name)
@@ -59,21 +66,27 @@ def seal(
     opened, paths = Store.open(store), weight_files(path)
     if not scheme_of(opened.backend.url) and Path(opened.backend.url).is_relative_to(os.path.abspath(path)):
         raise InputError(f"{path} holds the store {opened}: give a folder that has only the checkpoint's files")
-    fields = {"receipts": tuple(_in_order(_records(receipts))), "notes": _plain(notes or {})}
-    manifest, data = _manifest(fields | {"parent": _parent(opened, parent), "files": hash_files(paths)})
-    digest = digest_of(data)
-    name = name or f"checkpoint-{short(digest)}"
-    with shared_lease(opened, f"seal of {name}") as lease:
-        _check_datasets(opened, manifest)
+    fields = {"receipts": tuple(_in_order(_records(receipts), reread)), "notes": _plain(notes or {})}
+    draft = _manifest(fields | {"parent": _parent(opened, parent), "files": hash_files(paths)})
+    with shared_lease(opened, f"seal of {name or 'a checkpoint'}") as lease:
+        _check_datasets(opened, draft)
+        training = TrainingHistory(opened, "the new checkpoint", draft)
+        if not new_tokenizer:
+            check_tokenizer(training)
+        with closing(Rereading(opened, training)) as rereading:
+            manifest = with_rereads(rereading, is_meant=reread)
         if store_files:
             for file, sealed in manifest.files.items():
                 _put(opened, paths[file], sealed)
-        opened.put(data)
-        gaps = TrainingHistory(opened, digest).gaps()
+        digest = opened.put_record(manifest)
+        name = name or f"checkpoint-{short(digest)}"
+        with closing(Rereading(opened, TrainingHistory(opened, digest))) as rereading:
+            gaps = rereading.gaps()
         lease.confirm()
         refs.set_ref(opened, name, digest, partial(_keep_other_kinds, opened))
+    note_sealed(digest, manifest)
     for gap in gaps[:_GAPS_SHOWN]:
-        log.warning("%s was sealed, but %s", name, gap)
+        log.warning("%s was sealed, but it won't pass an audit: %s", name, gap)
     return Checkpoint(digest, name, manifest, opened)
 
 
@@ -93,10 +106,13 @@ def _records(given: Any) -> Iterator[ReceiptRecord]:
         raise InputError(f"{expected}, not {given!r:.100}")
 
 
-def _in_order(receipts: Iterable[ReceiptRecord]) -> Iterator[ReceiptRecord]:
-    """The order in which the ranks of one run reported makes no difference to the digest."""
+def _in_order(receipts: Iterable[ReceiptRecord], reread: bool) -> Iterator[ReceiptRecord]:
+    """The order in which the ranks of one run reported makes no difference to the digest.
+
+    A share's own receipts follow their positions, unless it went back: then only the caller knows their order.
+    """
     for _, run in groupby(receipts, ReceiptRecord.division_key):
-        yield from sorted(run, key=lambda receipt: (receipt.share, receipt.start))
+        yield from sorted(run, key=lambda receipt: (receipt.share, 0 if reread else receipt.start))
 
 
 def _plain(notes: Mapping[str, Any]) -> dict[str, Any]:
@@ -121,11 +137,10 @@ def _parent(store: Store, parent: str | None) -> str | None:
     return digest
 
 
-def _manifest(fields: dict[str, Any]) -> tuple[CheckpointManifest, bytes]:
+def _manifest(fields: dict[str, Any]) -> CheckpointManifest:
     """It is read back as a stranger would read it, so that nothing is sealed that can't be opened."""
     try:
-        data = CheckpointManifest(**fields).canonical()
-        return CheckpointManifest.parse(data, "the checkpoint"), data
+        return CheckpointManifest.parse(CheckpointManifest(**fields).canonical(), "the checkpoint")
     except ValidationError as error:
         raise InputError(f"can't seal: {error.errors()[0]['msg'].removeprefix('Value error, ')}") from None
     except (IntegrityError, ValueError) as error:

@@ -11,6 +11,7 @@ from veritok._reader.tracing import DocumentTrace, Place, SequenceTrace
 from veritok._util.files import read_file
 from veritok._util.wording import format_size, plural
 from veritok.errors import InputError
+from veritok.storage.checkpoints import TrainingHistory
 from veritok.storage.digests import short
 from veritok.storage.records import MAX_JSON_BYTES
 
@@ -26,10 +27,14 @@ def seal(
     parent: str | None = None,
     notes: str | None = None,
     store_files: bool = False,
+    reread: bool = False,
+    new_tokenizer: bool = False,
     store: StoreOption = None,
     json: JsonOption = False,
 ) -> None:
     """Bind a model's files to the receipts of what it read, as a checkpoint.
+
+    A receipt that is longer than the parent's is counted from where that one ended, unless you give --reread.
 
     Example: veritok seal ckpt/step-1000 --receipt receipts/*.json --name tiny
 
@@ -47,9 +52,23 @@ def seal(
         A JSON file with an object of your own, such as the step and the loss.
     store_files
         Also put the files into the store, from where `veritok fetch` gets them.
+    reread
+        The loader started again since the parent: count each receipt from its start, even if it overlaps another.
+    new_tokenizer
+        The change of tokenizer, from the parent or between the receipts, is meant.
     """
     receipts, own = list(map(_read_json, receipt)), None if notes is None else _read_json(notes)
-    sealed = veritok.seal(folder, receipts, name=name, parent=parent, store=store, notes=own, store_files=store_files)
+    sealed = veritok.seal(
+        folder,
+        receipts,
+        name=name,
+        parent=parent,
+        store=store,
+        notes=own,
+        store_files=store_files,
+        reread=reread,
+        new_tokenizer=new_tokenizer,
+    )
     manifest = sealed.manifest
     if json:
         print_json({"digest": sealed.digest, "name": sealed.name, "manifest": manifest})
@@ -57,6 +76,11 @@ def seal(
     say(f"{sealed.name} is the checkpoint {sealed.digest}")
     files = f"{plural(len(manifest.files), 'file')}, {format_size(manifest.size)}"
     say(f"  {files}, {'stored' if store_files else 'hashed'}; {plural(len(manifest.receipts), 'receipt')}")
+    if manifest.parent:
+        stretches = TrainingHistory(sealed.store, sealed.digest).own_stretches
+        say(f"  {plural(sum(one.tokens for one in stretches), 'token')} since the parent")
+        if any(one.goes_on for one in stretches):
+            say("  counted from where the parent's receipts end; if the loader started again, seal with --reread")
 
 
 def _read_json(path: str) -> Any:

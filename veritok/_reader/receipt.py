@@ -1,6 +1,9 @@
 """Hashing the sequences that a training loop is given."""
 
 import hashlib
+import os
+from array import array
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -17,6 +20,31 @@ _EXPECTED = "a receipt takes token ids: one sequence or a batch of them, as an a
 def extended(state: bytes, ids: npt.NDArray[Any]) -> bytes:
     """A receipt's hash after one more sequence. It is all the state there is, so a resumed run can go on from it."""
     return hashlib.sha256(state + ids.astype("<u4", copy=False).tobytes()).digest()
+
+
+class ReceiptOrigin:
+    """Where a `Receipt` of this process took up its reading, and what has become of its records since.
+
+    A loader that started again and read further gives the same record as one that never stopped. Whatever told them
+    apart in the record would make it differ between two runs of the same training. So only the process knows.
+    """
+
+    def __init__(self, position: int) -> None:
+        self.position = position
+        self.recorded = array("Q")
+        """The positions at which it gave a record. A loop may ask for one at every step."""
+        self.sealed: set[str] = set()
+        """The checkpoints that this process made from those records."""
+
+
+_ORIGINS: dict[tuple[Any, ...], list[ReceiptOrigin]] = defaultdict(list)
+"""By the process and the receipt. A forked process inherits them, but not what its siblings have sealed."""
+
+
+def origin_of(record: ReceiptRecord) -> ReceiptOrigin | None:
+    """That of the last `Receipt` to give this record, if one in this process did."""
+    origins = _ORIGINS.get((os.getpid(), record.stretch_key()), [])
+    return next((origin for origin in reversed(origins) if record.position in origin.recorded), None)
 
 
 class Receipt:
@@ -53,8 +81,11 @@ class Receipt:
         """The receipt so far, as plain values that JSON can hold. `Dataset.resume` takes it too."""
         if not self._added:
             self._begin()
-        now = {"position": self._before.position + self._added, "hash": self._hash.hex()}
-        return self._before.model_dump(mode="json") | now
+        position = self._before.position + self._added
+        if not self._origin.recorded:
+            _ORIGINS[os.getpid(), self._before.stretch_key()].append(self._origin)
+        self._origin.recorded.append(position)
+        return self._before.model_dump(mode="json") | {"position": position, "hash": self._hash.hex()}
 
     def _begin(self) -> None:
         sequences = self._sequences
@@ -65,6 +96,7 @@ class Receipt:
             ReceiptRecord, reading | place | {"hash": FIRST_HASH}, "the receipt", "no receipt is possible"
         )
         self._before = self._given or sequences._receipt or own
+        self._origin = ReceiptOrigin(self._before.position)
         self._hash, self._end = bytes.fromhex(self._before.hash), sequences._start + len(sequences)
         theirs, ours = Provenance.of(self._before), Provenance.of(own)
         if theirs.division_key() != ours.division_key() or self._before.share != own.share:

@@ -16,6 +16,9 @@ from veritok.storage.checkpoints import CheckpointManifest, ReceiptStretch, Trai
 from veritok.storage.receipts import ReceiptRecord
 from veritok.storage.store import Store, StoreLike
 
+_LARGEST_BATCH = 1024
+"""Of one rank, in sequences."""
+
 
 @dataclass(frozen=True)
 class Checkpoint:
@@ -54,43 +57,47 @@ class Rereading:
             self._last = receipt.division_key(), self.dataset(receipt.dataset)._epoch(receipt)
         return self._last[1]
 
-    def numbers(self, stretch: ReceiptStretch) -> list[range]:
-        """Which of the epoch's sequences a stretch holds."""
-        receipt = stretch.receipt
+    def numbers(self, stretch: ReceiptStretch, start: int | None = None) -> list[range]:
+        """Which of the epoch's sequences a stretch holds, or its receipt from another `start` on."""
+        receipt, start = stretch.receipt, stretch.start if start is None else start
         try:
-            return self.epoch(receipt).share(receipt, receipt.share, stretch.start, receipt.position)
+            return self.epoch(receipt).share(receipt, receipt.share, start, receipt.position)
         except InputError as error:
-            raise IntegrityError(f"{_receipt_of(stretch)} can't be true: {error}") from None
+            raise IntegrityError(f"{stretch} can't be true: {error}") from None
 
     def sequences(self, stretch: ReceiptStretch, *, boundaries: bool = False) -> Iterator[Any]:
         """After the last, raises `IntegrityError` unless they give the receipt's hash."""
-        state, receipt = bytes.fromhex(stretch.start_hash), stretch.receipt
-        for numbers in self.numbers(stretch):
+        (start, known), receipt = stretch.known_hash(), stretch.receipt
+        state, position = bytes.fromhex(known), start
+        for numbers in self.numbers(stretch, start):
             epoch = self.epoch(receipt)
             for number in numbers:
                 firsts: list[int] | None = [] if boundaries else None
                 ids = epoch.read(number, numbers.stop, firsts)
-                state = extended(state, ids)
-                yield ids if firsts is None else packed(ids, firsts)
+                state, position = extended(state, ids), position + 1
+                if position > stretch.start:
+                    yield ids if firsts is None else packed(ids, firsts)
         if state.hex() != receipt.hash:
             raise IntegrityError(
-                f"{_receipt_of(stretch)} is not the hash of the dataset's sequences from position {stretch.start:,} "
+                f"{stretch} is not the hash of the dataset's sequences from position {start:,} "
                 f"up to {receipt.position:,}: the loop was given a changed, skipped or extra sequence"
             )
 
     def gaps(self) -> list[str]:
-        return self.training.gaps(self._end_of)
+        """As `TrainingHistory.gaps`, where an epoch may end early by a last batch that its loader dropped."""
+        return self.training.gaps(self._least_end_of)
+
+    def end_of(self, receipt: ReceiptRecord) -> int:
+        """The position at which a receipt's epoch ends."""
+        return receipt.start + sum(map(len, self.epoch(receipt).share(receipt, receipt.share, receipt.start)))
 
     def close(self) -> None:
         if self._last:
             self._last[1].close()
 
-    def _end_of(self, receipt: ReceiptRecord) -> int:
-        return receipt.start + sum(map(len, self.epoch(receipt).share(receipt, receipt.share, receipt.start)))
-
-
-def _receipt_of(stretch: ReceiptStretch) -> str:
-    return f"the receipt of {stretch.receipt.who} for epoch {stretch.receipt.epoch} in {stretch.checkpoint}"
+    def _least_end_of(self, receipt: ReceiptRecord) -> int:
+        end = self.end_of(receipt)
+        return receipt.position if end - receipt.position <= min(end // 10, _LARGEST_BATCH) else end
 
 
 def replay(
@@ -101,7 +108,7 @@ def replay(
     `rank` takes only that rank's. At the end of each receipt, `IntegrityError` is raised unless its hash is theirs.
     """
     rereading = Rereading.open(checkpoint, store)
-    stretches = [one for one in rereading.training.stretches if one.checkpoint == rereading.training.digest]
+    stretches = rereading.training.own_stretches
     if rank is not None:
         stretches = [one for one in stretches if one.receipt.rank == whole_number("rank", rank, 0)]
         if not stretches:

@@ -33,6 +33,10 @@ class Trainer:
         ranks = (self.dataset.resume(record, rank=rank, world_size=world_size) for rank in range(world_size))
         return [receipt_of(sequences, steps) for sequences in ranks]
 
+    def grown(self, records, steps):
+        """Each rank goes on from its own record."""
+        return [receipt_of(self.dataset.resume(record, rank=record["rank"]), steps) for record in records]
+
     def seal(self, receipts, **options):
         return veritok.seal(self.folder, receipts, **{"name": "tiny", "store": self.store, **options})
 

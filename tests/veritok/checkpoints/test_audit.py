@@ -6,7 +6,7 @@ import pytest
 import veritok
 from tests.forgery import Forger
 from tests.veritok.checkpoints.kit import LENGTH, receipt_of
-from veritok.errors import IntegrityError
+from veritok.errors import IntegrityError, UnsupportedError
 
 MIX = {"foxes": 1, "owls": 3}
 
@@ -87,17 +87,21 @@ def test_the_dataset_is_audited_as_asked(trainer):
 
 
 def gaps(trainer, receipts, parent=None):
-    report = veritok.audit(trainer.seal(receipts, parent=parent).digest, trainer.store)
-    return [note.replace(f" of {trainer.dataset.digest}", "") for note in report.unchecked if "receipt" in note]
+    """What the audit says has no receipt. It passes only if there is nothing of the kind."""
+    done = trainer.run("audit", trainer.seal(receipts, parent=parent).digest, "--json")
+    found = [note for note in done.json["unchecked"] if "receipt" in note]
+    assert (done.code, done.json["verdict"]) == ((4, "not verified") if found else (0, "passed"))
+    assert all(note in done.json["obstacle"] for note in found)
+    return [note.replace(f" of {trainer.dataset.digest}", "") for note in found]
 
 
-def test_it_says_which_rank_or_stretch_has_no_receipt(trainer, caplog):
+def test_a_rank_or_stretch_without_a_receipt_is_named_and_not_verified(trainer, caplog):
     four = trainer.receipts(6, 4)
     assert gaps(trainer, four) == []
     assert gaps(trainer, [four[0], four[3]]) == [
         "there is no receipt of ranks 1 to 2 (of 4) for positions 0 to 5 in epoch 0"
     ]
-    assert "was sealed, but there is no receipt of ranks 1 to 2" in caplog.text
+    assert "was sealed, but it won't pass an audit: there is no receipt of ranks 1 to 2" in caplog.text
     assert gaps(trainer, [*four[:3], trainer.receipts(5, 4)[3]]) == [
         "there is no receipt of rank 3 (of 4) for position 5 in epoch 0"
     ]
@@ -122,10 +126,37 @@ def test_it_says_which_rank_or_stretch_has_no_receipt(trainer, caplog):
     ]
 
 
-@pytest.mark.parametrize("first", [0, 5], ids=["the same receipt, grown", "a new receipt"])
-def test_replay_gives_what_was_read_since_the_parent(trainer, first):
-    parent = trainer.seal(trainer.receipts(5, 2, mix=MIX))
-    later = trainer.receipts(9 - first, 2, mix=MIX, start=first)
+def test_receipts_that_were_given_no_batch_are_not_verified_unless_training_starts_from_them(trainer):
+    start = trainer.seal(trainer.receipts(0))
+    with pytest.raises(UnsupportedError, match="hold no sequence"):
+        veritok.audit(start.digest, trainer.store)
+    assert gaps(trainer, trainer.receipts(3), start) == []
+    assert "hold no sequence" in gaps(trainer, trainer.receipts(0, epoch=1), trainer.seal(trainer.receipts(None)))[0]
+
+
+def test_an_epoch_may_end_early_by_a_dropped_batch_and_by_no_more(trainer):
+    size = len(trainer.sequences())
+    for lacking, code in (7, 0), (size // 5, 4):
+        trainer.seal(trainer.receipts(2, epoch=1), parent=trainer.seal(trainer.receipts(size - lacking)))
+        done = trainer.run("audit", "tiny")
+        assert done.code == code
+        assert f"positions {size - lacking} to {size - 1}" in done.out
+
+
+def test_a_failure_outranks_a_gap(trainer):
+    trainer.seal([receipt_of(trainer.sequences(1, 2), 8, one_token_changed)])
+    assert trainer.run("audit", "tiny").code == 1
+    forger = Forger(trainer.store, trainer.dataset.digest)
+    forger.units[0].train[0]["text"] += " planted"
+    trainer.seal([receipt_of(veritok.open_dataset(forger.publish(), trainer.store).sequences(LENGTH, world_size=2), 4)])
+    assert trainer.run("audit", "tiny").code == 4
+    assert trainer.run("audit", "tiny", "--all", "--workers", 1).code == 1
+
+
+@pytest.mark.parametrize("is_grown", [True, False], ids=["the same receipt, grown", "a new receipt"])
+def test_replay_gives_what_was_read_since_the_parent(trainer, is_grown):
+    parent = trainer.seal(earlier := trainer.receipts(5, 2, mix=MIX))
+    later = trainer.grown(earlier, 4) if is_grown else trainer.receipts(4, 2, mix=MIX, start=5)
     sealed = trainer.seal([*later, *trainer.receipts(2, epoch=1)], parent=parent)
     ranks = [list(islice(trainer.sequences(rank, 2, mix=MIX), 5, 9)) for rank in range(2)]
     expected = [*ranks[0], *ranks[1], *islice(trainer.sequences(epoch=1), 2)]

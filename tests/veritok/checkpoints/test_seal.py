@@ -61,7 +61,7 @@ def test_a_signed_copy_with_its_files_serves_a_stranger(trainer, tmp_path, serve
     other = trainer.stories.rebuild("other", {"owls": trainer.stories.sources["owls"]}).dataset
     parent = trainer.seal(trainer.receipts(4))
     receipt = receipt_of(veritok.open_dataset(other, trainer.store).sequences(LENGTH), 3)
-    sealed = trainer.seal([receipt], parent=parent, store_files=True)
+    sealed = trainer.seal([receipt], parent=parent, store_files=True, new_tokenizer=True)
     keys = veritok.keygen(tmp_path / "key")
     veritok.sign("tiny", trainer.store, key=keys.private_key)
     assert veritok.copy("tiny", tmp_path / "public", trainer.store, without=["raw"]).omitted == ("raw",)
@@ -104,9 +104,9 @@ def test_gc_keeps_the_data_and_the_parents_and_frees_released_weights(trainer):
 
 def test_the_commands_that_describe_know_a_checkpoint(trainer, tmp_path):
     mix = {"foxes": 1, "owls": 3}
-    parent = trainer.seal(trainer.receipts(4, 2, mix=mix))
+    parent = trainer.seal(earlier := trainer.receipts(4, 2, mix=mix))
     write(trainer.folder / "<i>.bin", "x")
-    sealed = trainer.seal(trainer.receipts(10, 2, mix=mix), parent="tiny", notes={"<b>": "<script>"})
+    sealed = trainer.seal(trainer.grown(earlier, 6), parent="tiny", notes={"<b>": "<script>"})
     found = trainer.run("show", "tiny", "--json").json
     assert (found["kind"], found["dataset"]) == ("checkpoint", trainer.dataset.digest)
     assert found["training"]["checkpoints"] == {parent.digest: 8 * LENGTH, sealed.digest: 12 * LENGTH}
@@ -133,7 +133,7 @@ def test_a_command_for_datasets_says_that_it_was_given_a_checkpoint(trainer, wor
 def test_what_cannot_be_sealed_is_refused_and_moves_no_name(trainer, tmp_path):
     (good,) = trainer.receipts(2)
     for receipts, options, message in [
-        ([good, good], {}, "rank 0 has two receipts"),
+        ([good, good], {}, "give only the last record"),
         ([trainer.sequences().provenance(2)], {}, "from `provenance`"),
         ([good | {"rank": 1}], {}, "not one of 1 ranks"),
         (["receipt.json"], {}, "not 'receipt.json'"),

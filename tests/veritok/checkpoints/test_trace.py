@@ -40,10 +40,11 @@ def test_how_often_is_counted_through_repeats_epochs_parents_and_datasets(traine
     owl = next(one.id for one in trainer.dataset if one.id.startswith("owls:") and len(one.input_ids) > 2 * LENGTH)
     size = sum(len(one.input_ids) for one in trainer.dataset.documents("train") if one.id.startswith("owls:"))
     thrice = receipt_of(trainer.dataset.sequences(1, seed=0, mix={"owls": 1}, tokens=3 * size), None)
-    first = trainer.seal([thrice, *trainer.receipts(100)])
-    second = trainer.seal([thrice, *trainer.receipts(None), *trainer.receipts(None, epoch=1)], parent=first)
+    first = trainer.seal([thrice, *(begun := trainer.receipts(100))])
+    second = trainer.seal([thrice, *trainer.grown(begun, None), *trainer.receipts(None, epoch=1)], parent=first)
     other = trainer.stories.rebuild("other", {"owls": trainer.stories.sources["owls"]}).dataset
-    trainer.seal([receipt_of(veritok.open_dataset(other, trainer.store).sequences(LENGTH), None)], parent=second)
+    last = receipt_of(veritok.open_dataset(other, trainer.store).sequences(LENGTH), None)
+    trainer.seal([last], parent=second, new_tokenizer=True)
     found = trainer.run("trace", "tiny", "--id", owl, "--json").json
     assert (found["seen"], found["times"], found["datasets"]) == (True, 6, [trainer.dataset.digest, other])
     assert "was read 6 times" in trainer.run("trace", "tiny", "--id", owl).out

@@ -18,7 +18,9 @@ from veritok.storage.store import Store
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_LINES = 10
+_GAPS_SHOWN = 3
 _CLAIM = "that the weights came from these sequences, and from no others: only training again with `replay` shows that"
+_GOING_ON = "that a receipt which has grown since a parent went on from there, and was not read again from its start"
 
 
 def audit_checkpoint(
@@ -31,7 +33,7 @@ def audit_checkpoint(
     """Without `of_dataset`, the datasets are taken as they are."""
     report = Audit(digest, manifest.kind, mode, roots={}, caveats=[_CLAIM])
     try:
-        datasets = _audit_receipts(store, digest, manifest, report)
+        datasets, gaps = _audit_receipts(store, digest, manifest, report)
     except UnsupportedError as error:
         report.verdict, report.obstacle = "not verified", str(error)
         raise NotVerifiedError(report) from None
@@ -51,10 +53,18 @@ def audit_checkpoint(
         if worst := next((one for one in report.datasets if one.verdict == verdict), None):
             report.verdict, report.mismatch, report.obstacle = worst.verdict, worst.mismatch, worst.obstacle
             raise kind(report)
+    if gaps:
+        more = [f"and {len(gaps) - _GAPS_SHOWN:,} more"] if len(gaps) > _GAPS_SHOWN else []
+        report.verdict = "not verified"
+        report.obstacle = f"the receipts don't say all that was read: {'; '.join([*gaps[:_GAPS_SHOWN], *more])}"
+        raise NotVerifiedError(report)
     return report
 
 
-def _audit_receipts(store: Store, digest: str, manifest: CheckpointManifest, report: Audit) -> list[str]:
+def _audit_receipts(
+    store: Store, digest: str, manifest: CheckpointManifest, report: Audit
+) -> tuple[list[str], list[str]]:
+    """Returns the datasets that were read, and the gaps in the receipts."""
     inspection = CheckpointInspection(store)
     inspection.lineage(digest, manifest)
     if inspection.problems:
@@ -66,13 +76,18 @@ def _audit_receipts(store: Store, digest: str, manifest: CheckpointManifest, rep
                 last_line = time.monotonic()
                 log.info("audit     %d of %d receipts so far", number, len(training.stretches))
             deque(rereading.sequences(stretch), maxlen=0)
-        report.unchecked += rereading.gaps()
+        report.unchecked += training.gaps(rereading.end_of)
+        gaps = rereading.gaps()
     if training.stretches:
         report.checked.append(
             f"{plural(len(training.stretches), 'receipt')} in {plural(len(training.checkpoints), 'checkpoint')}: "
             f"{plural(sum(training.datasets.values()), 'token')}, each derived again from its dataset"
         )
-    return list(training.datasets)
+    if rereads := sum(stretch.is_reread for stretch in training.stretches):
+        report.checked.append(f"{plural(rereads, 'receipt')} sealed as a reread, whose sequences are counted again")
+    if any(stretch.goes_on and stretch.tokens for stretch in training.stretches):
+        report.caveats.append(_GOING_ON)
+    return list(training.datasets), gaps
 
 
 def _in_reading_order(stretches: list[ReceiptStretch]) -> list[ReceiptStretch]:
