@@ -1,7 +1,7 @@
 """One share of an epoch's sequences, and the record from which a run resumes."""
 
 import json
-import logging
+import mmap
 import operator
 import os
 import sys
@@ -18,8 +18,6 @@ from veritok._util.models import uses_added
 from veritok.errors import InputError, IntegrityError
 from veritok.storage.receipts import MAX_RESUMES, Division, ReceiptRecord, SequenceSpec
 from veritok.storage.records import Count, Record
-
-log = logging.getLogger(__name__)
 
 
 class Packed(NamedTuple):
@@ -88,6 +86,10 @@ class Sequences(Generic[Item]):
         self._taken: int | None = None
         self._move_to(run)
 
+    def __getstate__(self) -> dict[str, Any]:
+        self._was_read[0] = True  # a copy is for a loader's worker, whose reading can't be seen from here
+        return self.__dict__ | {"_was_read": bytearray(1)}
+
     def __repr__(self) -> str:
         return f"Sequences({len(self):,} of {self._run.length:,} tokens from {self._run.dataset})"
 
@@ -98,14 +100,14 @@ class Sequences(Generic[Item]):
         if not -len(self) <= (place := operator.index(index)) < len(self):
             raise IndexError(f"there are {len(self):,} sequences, and no number {index}")
         place %= len(self)
+        self._check_skipped(place)
         self._is_indexed = True
-        self._warn_if_not_skipped(place)
         run = bisect_right(self._firsts, place) - 1
         return self._item(self._numbers[run][place - self._firsts[run]], self._numbers[run].stop)
 
     def __iter__(self) -> Iterator[Item]:
-        self._warn_if_workers_repeat()
-        self._warn_if_not_skipped(0)
+        self._check_workers()
+        self._check_skipped(0)
         self._iterated_in = os.getpid()
         try:
             for first, numbers in zip(self._firsts, self._numbers, strict=False):
@@ -137,13 +139,9 @@ class Sequences(Generic[Item]):
         After iteration it is the record from `provenance`. A loader counts for itself, from where these sequences
         start, so behind one the state has that `start` and no position.
         """
-        if self._is_indexed:
+        only_workers_read = self._was_read[0] and self._taken is None and self._process == os.getpid()
+        if self._is_indexed or only_workers_read:
             return self._run.plain() | {"position": None, "start": self._start}
-        if self._taken is None and self._process == os.getpid():
-            log.warning(
-                "The state is that of the start, as this process has read no sequence. If a DataLoader's workers have, "
-                "save `provenance(taken)`, the receipt's record, or the state of a StatefulDataLoader."
-            )
         # A loader's worker inherits the count of a look at the data, which must not shift it.
         return self.provenance((self._taken or 0) if self._iterated_in == os.getpid() else 0)
 
@@ -174,31 +172,36 @@ class Sequences(Generic[Item]):
         self._firsts = [0, *accumulate(map(len, self._numbers))]
         self._run, self._start = run, run.position or 0
         self._taken = None
+        self._was_read = mmap.mmap(-1, 1)  # a flag that forked workers share
         self._is_indexed = False
         self._is_skipped_into = False  # by a loader, which alone knows how far
         self._awaits_skip = False
         self._receipt: ReceiptRecord | None = None  # this share's, if the run was resumed from it
 
     def _item(self, number: int, horizon: int) -> Item:
+        self._was_read[0] = True
         firsts: list[int] | None = [] if self._boundaries else None
         ids = self._epoch.read(number, horizon, firsts)
         return cast(Item, ids if firsts is None else packed(ids, firsts))
 
-    def _warn_if_not_skipped(self, place: int) -> None:
+    def _check_skipped(self, place: int) -> None:
         if self._awaits_skip and not place:
-            log.warning(
-                "The sequences are being read from their start again: their state was saved behind a DataLoader, and "
-                "has no position. Load the state of a StatefulDataLoader, or resume from `provenance(taken)`."
+            raise InputError(
+                "the sequences would be read from their start again: their state was saved behind a DataLoader, and "
+                "has no position. In place of `sequences.state_dict()`, save `receipt.record()` or "
+                "`sequences.provenance(taken)` and go on with `dataset.resume(record)`, or save the state of a "
+                "StatefulDataLoader"
             )
         self._awaits_skip = False
 
-    def _warn_if_workers_repeat(self) -> None:
+    def _check_workers(self) -> None:
         loading = sys.modules.get("torch.utils.data")
         worker = loading.get_worker_info() if loading else None
         if worker and worker.num_workers > self._run.num_workers and self._process != os.getpid():
-            log.warning(
-                "Each DataLoader worker is iterating the same sequences. Give them to the DataLoader unwrapped, "
-                "or call `sequences` in the worker with worker= and num_workers=."
+            raise InputError(
+                f"each of the DataLoader's {worker.num_workers} workers would iterate the same sequences. Give them to "
+                "it unwrapped, as `DataLoader(sequences, …)`, or make them in the worker, with "
+                "`dataset.sequences(…, worker=info.id, num_workers=info.num_workers)` for `info = get_worker_info()`"
             )
 
 

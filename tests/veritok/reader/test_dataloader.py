@@ -4,6 +4,7 @@ import sys
 import pytest
 
 import veritok
+from veritok.errors import InputError
 from veritok.storage.graph import reachable
 from veritok.storage.store import Store
 
@@ -38,16 +39,23 @@ def test_a_run_resumes_with_another_batch_size_and_worker_count(torch, counting)
     assert load(torch, counting.resume(sequences.provenance(7 * 3)), batch_size=5, num_workers=1) == whole[21:]
 
 
-def test_a_wrapper_that_makes_every_worker_read_everything_is_warned_of(torch, counting, caplog):
+def test_a_wrapper_that_makes_every_worker_read_everything_is_stopped(torch, counting):
     sequences = counting.sequences(32)
 
     class Wrapper(torch.utils.data.IterableDataset):
         def __iter__(self):
-            next(iter(sequences))
-            yield caplog.text
+            return iter(sequences)
 
-    loader = torch.utils.data.DataLoader(Wrapper(), batch_size=None, num_workers=2, multiprocessing_context="fork")
-    assert ["the same sequences" in logged for logged in loader] == [True, True]
+    class Mended(torch.utils.data.IterableDataset):
+        def __iter__(self):
+            info = torch.utils.data.get_worker_info()
+            return iter(counting.sequences(32, worker=info.id, num_workers=info.num_workers))
+
+    with pytest.raises(InputError, match=r"2 workers would iterate the same sequences.*worker=info\.id"):
+        load(torch, Wrapper(), multiprocessing_context="fork")
+    assert load(torch, Wrapper(), num_workers=1, multiprocessing_context="fork") == load(torch, sequences)
+    firsts = [ids[0] for ids in load(torch, Mended(), multiprocessing_context="fork")]
+    assert len(set(firsts)) == len(firsts) >= len(sequences) - 1
 
 
 def test_boundaries_collate_into_tensors(torch, counting):

@@ -63,14 +63,21 @@ def test_a_stateful_loader_goes_on_twice(counting, caplog, workers, first):
     assert (seen, caplog.text) == (firsts(sequences), "")
 
 
-@pytest.mark.parametrize(("workers", "warning"), [(0, "from their start again"), (1, "The state is that of the start")])
-def test_a_state_that_a_plain_loader_leaves_without_its_position_is_warned_of(counting, caplog, workers, warning):
+@pytest.mark.parametrize("method", [None, "fork", pytest.param("spawn", marks=pytest.mark.slow)])
+def test_a_state_that_a_plain_loader_leaves_without_its_position_is_not_read_from_the_start(counting, method):
     loading = pytest.importorskip("torch.utils.data")
     first, second = counting.sequences(32), counting.sequences(32)
-    list(islice(loading.DataLoader(first, num_workers=workers), 3))
+    list(islice(loading.DataLoader(first, num_workers=int(bool(method)), multiprocessing_context=method), 3))
     second.load_state_dict(first.state_dict())
-    next(iter(loading.DataLoader(second)))
-    assert warning in caplog.text
+    for reader in second, loading.DataLoader(second):
+        with pytest.raises(InputError, match=r"from their start again.*dataset\.resume\(record\)"):
+            next(iter(reader))
+
+
+def test_a_state_from_before_the_first_sequence_goes_on_from_the_start(counting, caplog):
+    first, second = counting.sequences(32), counting.sequences(32)
+    second.load_state_dict(first.state_dict())
+    assert (firsts(second), caplog.text) == (firsts(first), "")
 
 
 def test_a_loaders_state_is_refused_where_its_count_would_mean_other_sequences(counting):
