@@ -114,7 +114,7 @@ def trace(
     ref
         A checkpoint's name, digest or unique digest prefix.
     id
-        A document's id, as SOURCE:ID.
+        A document's id, as SOURCE:ID. A dropped duplicate is followed to the document that was kept.
     position
         The number of a sequence among a rank's in an epoch, from 0.
     rank
@@ -138,12 +138,19 @@ def trace(
 
 def _say_document(found: DocumentTrace) -> None:
     if found.seen:
-        say(f"SEEN: {found.id} was read {plural(found.times, 'time')}, in {plural(len(found.places), 'sequence')}")
-        _say_places(found.places)
+        times = f"{'at least ' * bool(found.gaps)}{plural(found.times, 'time')}"
+        say(f"SEEN: {found.id} was read {times}, in {plural(len(found.places), 'sequence')}")
     elif found.datasets:
-        say(f"NOT SEEN: {found.id} is in {', '.join(found.datasets)}, but in no sequence that has a receipt")
+        say(f"NOT SEEN: {found.id} is in {', '.join(found.datasets)}, but in no sequence that was read")
+    elif found.dropped:
+        say(f"NOT SEEN: {found.id} was dropped")
     else:
         say(f"NOT SEEN: no dataset that it read has the id {found.id!r}. `veritok search` finds a document's id")
+    for drop in found.dropped:
+        followed = f" of {drop.kept}, which holds its text and was traced in its place" if drop.kept else ""
+        say(f"  dataset {short(drop.dataset)} dropped it as {drop.reason}{followed}")
+    if found.places:
+        _say_places(found.places)
     for gap in found.gaps:
         say(f"  not known: {gap}")
 
@@ -153,7 +160,7 @@ def _say_sequence(found: SequenceTrace) -> None:
     rows = [(f"  {one.id}", f"{one.start} to {one.stop - 1}", f"{one.offset}") for one in found.documents]
     say_table([("  DOCUMENT", "TOKENS OF THE SEQUENCE", "FROM ITS TOKEN"), *rows])
     if found.others:
-        say("That is the latest at this position. --epoch and --dataset choose an earlier one:")
+        say("That is the latest at this position. --epoch, --dataset or an earlier checkpoint choose another:")
         _say_places(found.others)
 
 

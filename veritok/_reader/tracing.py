@@ -12,11 +12,18 @@ import numpy as np
 from veritok._reader.dataset import Dataset
 from veritok._reader.epoch import Epoch
 from veritok._reader.replay import Checkpoint, Rereading
+from veritok._reader.shards import open_table
 from veritok._reader.stream import TokenStream
 from veritok._util.arguments import whole_number
-from veritok.errors import InputError, NotFoundError
+from veritok._util.wording import first_few
+from veritok.errors import InputError, IntegrityError, MissingObjectError, NotFoundError, UnsupportedError
 from veritok.storage.checkpoints import ReceiptStretch
+from veritok.storage.ledger import fates_of, named
+from veritok.storage.manifests import corpus_shards
 from veritok.storage.store import StoreLike
+from veritok.storage.tables import INDEX
+
+_IDS_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,16 @@ class SequenceTrace:
 
 
 @dataclass(frozen=True)
+class TracedDrop:
+    """A dataset's ledger lists the record as dropped."""
+
+    dataset: str
+    reason: str
+    kept: str | None
+    """For a duplicate, the document that holds its text, and that is traced in its place."""
+
+
+@dataclass(frozen=True)
 class DocumentTrace:
     """Whether a model read a document, and in which sequences."""
 
@@ -68,9 +85,10 @@ class DocumentTrace:
     """How often any part of it was read. A document that spans several sequences counts once."""
     places: list[Place]
     datasets: list[str]
-    """Those that hold a document of this id, whether or not it was read."""
+    """Those that hold the document, or the one that it is a duplicate of, whether or not it was read."""
     gaps: list[str]
-    """What has no receipt. The document may have been read there."""
+    """What isn't known. The document may have been read there too."""
+    dropped: list[TracedDrop]
 
 
 @overload
@@ -105,6 +123,9 @@ def trace(
 
     A `position` counts a rank's sequences in an epoch from 0. Of several that fit, the latest is traced; `epoch` and
     `dataset`, a digest, choose another. This takes the receipts at their word, and `audit` checks them.
+
+    An `id` that was dropped as a duplicate is followed to the document that was kept. `UnsupportedError` is raised if
+    the document wasn't seen, but may have been read where a receipt or the ledger is missing.
     """
     numbers = {"rank": rank, "worker": worker, "epoch": epoch}
     wanted: dict[str, Any] = {key: whole_number(key, value, 0) for key, value in numbers.items() if value is not None}
@@ -161,10 +182,54 @@ def _excerpts(dataset: Dataset, stream: TokenStream, start: int, stop: int) -> I
 
 
 def _trace_document(rereading: Rereading, name: str) -> DocumentTrace:
-    training = rereading.training
-    rows = {digest: row for digest in training.datasets if (row := rereading.dataset(digest)._row_of(name)) is not None}
+    rows, dropped, unknown = _locate(rereading, name)
+    places, times = _readings(rereading, rows)
+    gaps = unknown + rereading.gaps()
+    if gaps and not places:
+        raise UnsupportedError(f"{name} may have been read, though no receipt shows it: {first_few(gaps, '; ')}")
+    return DocumentTrace(rereading.training.digest, name, bool(places), times, places, list(rows), gaps, dropped)
+
+
+def _locate(rereading: Rereading, name: str) -> tuple[dict[str, int], list[TracedDrop], list[str]]:
+    """The row that holds a record's text in each dataset, where it was dropped, and where neither can be told."""
+    rows, dropped, unknown, ambiguous = {}, [], [], []
+    for digest in rereading.training.datasets:
+        dataset = rereading.dataset(digest)
+        if (row := dataset._row_of(name)) is not None:
+            rows[digest] = row
+            continue
+        tagged, fates = _tagged_documents(dataset, name), {}
+        try:
+            fates = fates_of(dataset._store, dataset._corpus, name)
+        except MissingObjectError:
+            unknown.append(f"the store lacks the ledger of {digest}, which says whether it was dropped as a duplicate")
+        if tagged := sorted({*tagged, *fates} - {name}):
+            ambiguous.append(f"in {digest}, several records had the id {name}: {first_few(tagged, ', ', _IDS_SHOWN)}")
+        elif fate := fates.get(name):
+            dropped.append(TracedDrop(digest, fate.reason, fate.kept))
+            if fate.kept is not None:
+                rows[digest] = _row_of_kept(dataset, fate.kept)
+    if ambiguous and not rows:
+        raise InputError(f"{ambiguous[0]}. Give one of these ids")
+    return rows, dropped, ambiguous + unknown
+
+
+def _tagged_documents(dataset: Dataset, name: str) -> list[str]:
+    shards = corpus_shards(dataset._store, dataset._corpus)
+    groups = (group for shard in shards for group in open_table(dataset._store, shard.index, INDEX).groups(["id"]))
+    return [row["id"] for group in groups for row in named(group, name)]
+
+
+def _row_of_kept(dataset: Dataset, name: str) -> int:
+    if (row := dataset._row_of(name)) is None:
+        raise IntegrityError(f"the ledger of {dataset.digest} says that {name!r} was kept, and no document has that id")
+    return row
+
+
+def _readings(rereading: Rereading, rows: dict[str, int]) -> tuple[list[Place], int]:
+    """The sequences that held any of these documents, and how often one of them was read."""
     epochs: dict[tuple[Any, ...], list[ReceiptStretch]] = defaultdict(list)
-    for stretch in training.stretches:
+    for stretch in rereading.training.stretches:
         if stretch.receipt.dataset in rows:
             epochs[stretch.receipt.epoch_key()].append(stretch)
     places, times = [], 0
@@ -180,7 +245,7 @@ def _trace_document(rereading: Rereading, name: str) -> DocumentTrace:
             places += [Place.of(stretch, first + number - run.start) for number in found]
             reads.update(found)
         times += sum(max((reads[number] for number in one), default=0) for one in passes)
-    return DocumentTrace(training.digest, name, bool(places), times, places, list(rows), rereading.gaps())
+    return places, times
 
 
 def _passes(dataset: Dataset, epoch: Epoch, row: int, horizon: int) -> Iterator[list[int]]:

@@ -1,11 +1,17 @@
 """Numbers as messages give them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 
 def plural(count: int, noun: str) -> str:
     """As in "1 file" and "1,024 files"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def first_few(items: Sequence[str], separator: str, limit: int = 3) -> str:
+    """As in "a, b, c, and 4 more"."""
+    more = [f"and {len(items) - limit:,} more"] if len(items) > limit else []
+    return separator.join([*items[:limit], *more])
 
 
 def format_size(size: float) -> str:

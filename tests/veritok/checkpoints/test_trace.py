@@ -4,8 +4,11 @@ from itertools import islice
 import pytest
 
 import veritok
+from tests.stories import story_rows
 from tests.veritok.checkpoints.kit import LENGTH, receipt_of
-from veritok.errors import InputError
+from veritok.errors import InputError, UnsupportedError
+from veritok.storage.manifests import CorpusManifest, ledger_shards
+from veritok.storage.store import Store, object_key
 
 
 @pytest.mark.parametrize(
@@ -55,14 +58,61 @@ def test_how_often_is_counted_through_repeats_epochs_parents_and_datasets(traine
     assert veritok.trace("tiny", trainer.store, position=3, epoch=1).place.checkpoint == second.digest
 
 
-def test_not_seen_says_whether_the_id_is_known_and_what_has_no_receipt(trainer):
-    trainer.seal(trainer.receipts(2, 2)[:1])
+def test_not_seen_says_whether_the_id_is_known(trainer):
+    trainer.seal(trainer.receipts(2, 2))
     held_out = next(trainer.dataset.documents("validation")).id
     found = trainer.run("trace", "tiny", "--id", held_out, "--json").json
     assert (found["seen"], found["times"], found["datasets"]) == (False, 0, [trainer.dataset.digest])
-    text = trainer.run("trace", "tiny", "--id", "owl:s1").out
-    assert "no dataset that it read has the id" in text
-    assert "not known: there is no receipt of rank 1" in text
+    assert "no dataset that it read has the id" in trainer.run("trace", "tiny", "--id", "owl:s1").out
+
+
+def test_with_a_receipt_missing_seen_is_an_answer_and_not_seen_is_none(trainer):
+    whole = trainer.seal(receipts := trainer.receipts(2, 2))
+    of_rank_0, of_rank_1 = (veritok.trace(whole, rank=rank, position=0).documents[0].id for rank in range(2))
+    trainer.seal(receipts[:1])
+    done = trainer.run("trace", "tiny", "--id", of_rank_1)
+    assert (done.code, "there is no receipt of rank 1" in done.err) == (4, True)
+    done = trainer.run("trace", "tiny", "--id", of_rank_0)
+    assert (done.code, "at least 1 time" in done.out, "not known: there is no receipt" in done.out) == (0, True, True)
+    with pytest.raises(UnsupportedError, match="it has no receipt"):
+        veritok.trace(trainer.seal([]), id=of_rank_0)
+
+
+def read_whole(trainer, rows, **options):
+    """Seals an epoch of a dataset of these rows, and some others."""
+    options |= {"corpus__validation": 0, "corpus__min_chars": 10}
+    built = trainer.stories.rebuild("other", {"a": [*story_rows(30), *rows]}, **options)
+    trainer.seal([receipt_of(veritok.open_dataset(built.dataset, trainer.store).sequences(1), None)])
+    return built
+
+
+def test_a_dropped_duplicate_is_followed_to_the_document_that_holds_its_text(trainer):
+    text = " ".join(f"word{n}" for n in range(300))
+    texts = [("first", text), ("copy", text), ("copy", text), ("near", f"{text} more"), ("short", "no")]
+    built = read_whole(trainer, [{"id": name, "text": text} for name, text in texts], corpus__dedup="near")
+    kept = trainer.run("trace", "tiny", "--id", "a:first", "--json").json
+    for name, reason in ("a:copy", "duplicate"), ("a:near", "near_duplicate"):
+        found = trainer.run("trace", "tiny", "--id", name, "--json").json
+        assert (found["seen"], found["times"], found["places"]) == (True, 1, kept["places"])
+        assert found["dropped"] == [{"dataset": built.dataset, "reason": reason, "kept": "a:first"}]
+        assert f"as {reason} of a:first" in trainer.run("trace", "tiny", "--id", name).out
+    done = trainer.run("trace", "tiny", "--id", "a:short")
+    assert (done.code, "NOT SEEN" in done.out, "dropped it as too_short" in done.out) == (0, True, True)
+
+    store = Store.open(trainer.store)
+    for shard in ledger_shards(store, store.get_record(built.corpus, CorpusManifest)):
+        (trainer.store / object_key(shard.data)).unlink()
+    done = trainer.run("trace", "tiny", "--id", "a:copy")
+    assert (done.code, "lacks the ledger" in done.err) == (4, True)
+    assert trainer.run("trace", "tiny", "--id", "a:first", "--json").json == kept
+
+
+def test_an_id_that_tagged_records_share_is_answered_with_their_ids(trainer):
+    texts = {f"x~{'a' * 16}": "one long text", f"x~{'b' * 16}": "one long text", "x~ray": "another long text"}
+    read_whole(trainer, [{"id": name, "text": text} for name, text in texts.items()])
+    done = trainer.run("trace", "tiny", "--id", "a:x")
+    assert (done.code, [f"a:{name}" in done.err for name in texts]) == (2, [True, True, False])
+    assert veritok.trace("tiny", trainer.store, id=f"a:x~{'b' * 16}").seen
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from typing import Literal
 from veritok._checks.audit.report import Audit, AuditError, Mismatch, NotVerifiedError
 from veritok._checks.checkpoints import CheckpointInspection
 from veritok._reader.replay import Rereading
-from veritok._util.wording import plural
+from veritok._util.wording import first_few, plural
 from veritok.errors import IntegrityError, UnsupportedError
 from veritok.storage.checkpoints import CheckpointManifest, ReceiptStretch, TrainingHistory
 from veritok.storage.store import Store
@@ -18,7 +18,6 @@ from veritok.storage.store import Store
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_LINES = 10
-_GAPS_SHOWN = 3
 _CLAIM = "that the weights came from these sequences, and from no others: only training again with `replay` shows that"
 _GOING_ON = "that a receipt which has grown since a parent went on from there, and was not read again from its start"
 
@@ -54,9 +53,8 @@ def audit_checkpoint(
             report.verdict, report.mismatch, report.obstacle = worst.verdict, worst.mismatch, worst.obstacle
             raise kind(report)
     if gaps:
-        more = [f"and {len(gaps) - _GAPS_SHOWN:,} more"] if len(gaps) > _GAPS_SHOWN else []
         report.verdict = "not verified"
-        report.obstacle = f"the receipts don't say all that was read: {'; '.join([*gaps[:_GAPS_SHOWN], *more])}"
+        report.obstacle = f"the receipts don't say all that was read: {first_few(gaps, '; ')}"
         raise NotVerifiedError(report)
     return report
 
