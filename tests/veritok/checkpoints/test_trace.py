@@ -107,12 +107,13 @@ def test_a_dropped_duplicate_is_followed_to_the_document_that_holds_its_text(tra
     assert trainer.run("trace", "tiny", "--id", "a:first", "--json").json == kept
 
 
-def test_an_id_that_tagged_records_share_is_answered_with_their_ids(trainer):
-    texts = {f"x~{'a' * 16}": "one long text", f"x~{'b' * 16}": "one long text", "x~ray": "another long text"}
-    read_whole(trainer, [{"id": name, "text": text} for name, text in texts.items()])
+def test_an_id_that_several_texts_share_is_answered_with_the_ids_that_tell_them_apart(trainer):
+    texts = [("x", "one long text"), ("x", "another long text"), ("x~ray", "a third long text")]
+    built = read_whole(trainer, [{"id": name, "text": text} for name, text in texts])
+    names = [one.id for one in veritok.open_dataset(built.dataset, trainer.store) if one.id.startswith("a:x")]
     done = trainer.run("trace", "tiny", "--id", "a:x")
-    assert (done.code, [f"a:{name}" in done.err for name in texts]) == (2, [True, True, False])
-    assert veritok.trace("tiny", trainer.store, id=f"a:x~{'b' * 16}").seen
+    assert (done.code, [name in done.err for name in names]) == (2, [True, True, False])
+    assert all(veritok.trace("tiny", trainer.store, id=name).times == 1 for name in names)
 
 
 @pytest.mark.parametrize(
