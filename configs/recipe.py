@@ -245,6 +245,11 @@ class Recipe(Settings):
     shards: ShardSettings = Field(default_factory=ShardSettings)
     """How the tokens are written."""
 
+    @field_validator("edition", mode="before")
+    @classmethod
+    def _none_is_newest(cls, edition: object) -> object:
+        return editions.NEWEST if edition is None else edition
+
     @property
     def code_files(self) -> tuple[str, ...]:
         """The files of the filters that run a user's code, each once."""

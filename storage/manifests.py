@@ -172,7 +172,7 @@ class _Manifest(Record):
         return digest_of(self.canonical())
 
 
-class _Built(_Manifest):
+class _ManifestWithSteps(_Manifest):
     steps: dict[str, Count]
     """The version of each step that ran."""
 
@@ -196,7 +196,7 @@ class TokenizerManifest(_Manifest):
     roles: dict[str, str]
 
 
-class CorpusManifest(_Built):
+class CorpusManifest(_ManifestWithSteps):
     """The chain from the raw files to the text and the ledger."""
 
     kind: Literal["corpus"] = "corpus"
@@ -226,7 +226,7 @@ class CorpusManifest(_Built):
     templates: Digest
 
 
-class DatasetManifest(_Built):
+class DatasetManifest(_ManifestWithSteps):
     """Every proof carries this manifest, so nothing in it grows with the data."""
 
     kind: Literal["dataset"] = "dataset"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from veritok.configs.editions import GUARDS
 from veritok.configs.recipe import Recipe
 from veritok.errors import InputError
 from veritok.tasks.scheduler import Scheduler
@@ -20,9 +21,12 @@ class Guard:
             raise InputError(finding)
         self.scheduler.warn(finding)
 
-    def stop_if_all_was_read(self, finding: str) -> None:
-        """For a finding that the records which a trial or a plan didn't read could overturn."""
-        if self.scheduler.is_sample or any(source.limit for source in self.recipe.source):
-            self.scheduler.warn(finding)
-        else:
-            self.stop(finding)
+    def stop_for_absence(self, finding: str) -> None:
+        """For a finding that no record has something, which other records could overturn.
+
+        A trial or a plan has not read them all, and an old edition is named so that a recipe goes on as it did.
+        """
+        is_partial = self.scheduler.is_sample or any(source.limit for source in self.recipe.source)
+        if not is_partial and self.recipe.edition >= GUARDS:
+            raise InputError(finding)
+        self.scheduler.warn(finding)

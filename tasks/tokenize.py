@@ -189,7 +189,7 @@ def _check_losses(dataset: m.DatasetManifest, outputs: list[Tokenized], limit: f
     for what, share in shares.items():
         if share > limit:
             raise InputError(
-                f"{share:.1%} of {what}, and the limit is {limit:.1%}: {_ADVICE}, or raise shards.max_unknown"
+                f"{share:.2%} of {what}, and the limit is {limit:.2%}: {_ADVICE}, or raise shards.max_unknown"
             )
 
 

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 import zstandard
 
+import veritok
 from tests import support
 from veritok.errors import InputError
 
@@ -79,3 +80,40 @@ class Corpora:
 @pytest.fixture
 def corpora(tmp_path):
     return Corpora(tmp_path)
+
+
+class Project:
+    """A user's folder, in which a recipe that names no edition is built again and again under the name `test`."""
+
+    def __init__(self, folder):
+        self.folder, self.store = folder / "project", folder / "store"
+
+    def write(self, name, content):
+        """A list is written as JSON Lines."""
+        return support.write(self.folder / name, jsonl(content) if isinstance(content, list) else content)
+
+    def recipe(self, files="data/*", corpus=None, *, edition=None, **source):
+        recipe = support.recipe(files, source=source, corpus=corpus or {}, folder=str(self.folder))
+        return recipe | ({"edition": edition} if edition else {})
+
+    def build(self, *arguments, until="corpus", **keys):
+        result = support.build(self.recipe(*arguments, **keys), self.store, name="test", until=until)
+        rows, ledger = (read(self.store, result.corpus) for read in (support.corpus_rows, support.ledger_rows))
+        return Corpus(result, rows, ledger)
+
+    def refusal(self, *arguments, **keys):
+        with pytest.raises(InputError) as caught:
+            self.build(*arguments, **keys)
+        return str(caught.value)
+
+    def run(self, *words):
+        return support.run(*words, "--store", self.store)
+
+    def passes_both_audits(self):
+        ways = {"all": True}, {"sample": 10_000}
+        return all(veritok.audit("test", self.store, workers=1, run_code=True, **way).ok for way in ways)
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)

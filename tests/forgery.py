@@ -11,6 +11,7 @@ from veritok._tokenizer import DocumentEncoder, TokenizerBundle
 from veritok._tokenizer.bundle import Framing
 from veritok.storage import manifests as m
 from veritok.storage import tables
+from veritok.storage.leaves import REPEATS
 from veritok.storage.store import Store
 from veritok.tasks.tokenize import tokenize_table
 
@@ -24,9 +25,8 @@ class ForgedUnit:
 
     def drop(self, row, reason, detail=""):
         self.train.remove(row)
-        self.ledger.append(
-            {**{name: row[name] for name in ("id", "source", "title")}, "reason": reason, "detail": detail}
-        )
+        labels = ("id", "source", "title", *(["url"] if reason in REPEATS else []))
+        self.ledger.append({**{name: row[name] for name in labels}, "reason": reason, "detail": detail})
         self.ledger.sort(key=page_number)
 
     def counts(self):
@@ -76,7 +76,8 @@ class Forger:
         return self.store.put_record(self.dataset.model_copy(update=fields | self.dataset_fields))
 
     def _corpus(self, shards):
-        rows = pa.Table.from_pylist([row for unit in self.units for row in unit.ledger], tables.LEDGER)
+        schema = tables.LEDGER_WITH_URL if self.corpus.edition >= 3 else tables.LEDGER
+        rows = pa.Table.from_pylist([row for unit in self.units for row in unit.ledger], schema)
         subtrees = m.subtree_hashes(tables.ledger_leaves(rows), 0)
         ledger = (m.Shard(data=self._put(rows), rows=len(rows), subtrees=subtrees),)
         entries = [

@@ -90,7 +90,7 @@ class _AsWritten(GenerateJsonSchema):
         model, table = schema["cls"], super().model_schema(schema)
         keys = table["properties"]
         table.pop("title", None)
-        if Filter in model.__bases__:
+        if Filter in model.__mro__[1:]:
             name = next(name for name in FILTERS if filter_class(name) is model)
             keys["use"] = {"const": name, "description": table["description"]}
         for name, field in model.model_fields.items():

@@ -239,7 +239,7 @@ def _screen(
             continue
         idle = f"the title pattern {pattern!r} matches no record"
         if any(number in output.near_patterns for output in screened):
-            guard.stop_if_all_was_read(
+            guard.stop_for_absence(
                 f"{idle}, though it nearly does: case counts, _ is no space, and a bracket is written [[]"
             )
         else:

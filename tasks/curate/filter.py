@@ -175,12 +175,10 @@ def check_filters(guard: Guard, source: SourceSettings, outputs: Sequence[Filter
         if not (seen := sum(count.seen for count in counts)):
             continue
         if each.use == "url" and seen == sum(count.without_url for count in counts):
-            guard.stop_if_all_was_read(
+            guard.stop_for_absence(
                 f"{source.name}: the filter url saw no document with a URL: name the records' field in url_field, "
                 "or take the filter out"
             )
         elif seen == sum(count.dropped for count in counts):
             needs = "".join(f"; check the name of the field {name!r}, and its values" for name in each.fields())
-            guard.stop_if_all_was_read(
-                f"{source.name}: the filter {each.use} dropped every document that it saw{needs}"
-            )
+            guard.stop_for_absence(f"{source.name}: the filter {each.use} dropped every document that it saw{needs}")

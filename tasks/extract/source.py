@@ -208,7 +208,7 @@ class Extraction:
             raise InputError(f"no record of {first} has the field {name!r} that text_field names")
         if absent := [name for name in settings.keep or () if name not in seen]:
             names = " or ".join(map(repr, absent))
-            self._guard.stop_if_all_was_read(f"no record of {settings.name} has the field {names} that keep names")
+            self._guard.stop_for_absence(f"no record of {settings.name} has the field {names} that keep names")
 
 
 def _is_small(view: View) -> bool:

@@ -9,7 +9,7 @@ from veritok.configs.editions import NEWEST
 from veritok.configs.loading import load_recipe
 
 AGE = "He was {{age|1950|1|2|2000|1|3}} years old."
-TEXTS = {1: "He was years old.", 2: "He was 50 years old."}
+TEXTS = {1: "He was years old.", 2: "He was 50 years old.", 3: "He was 50 years old."}
 
 
 @pytest.fixture
@@ -32,14 +32,26 @@ def first_text(tmp_path, outcome):
     return support.corpus_rows(tmp_path / "store", outcome.json["corpus"])[0]["text"]
 
 
-def test_a_recipe_without_an_edition_stays_at_1_and_says_so_on_every_build(written, tmp_path):
-    for _ in range(2):
-        outcome = build(tmp_path, written)
-        assert first_text(tmp_path, outcome) == TEXTS[1]
-        assert outcome.err.count("add `edition = 2`") == 1
-    pinned = build(tmp_path, written, "--edition", 1)
-    assert pinned.json["dataset"] == outcome.json["dataset"]
-    assert "edition" not in pinned.err.replace(str(tmp_path), "")
+def test_a_recipe_without_an_edition_gets_the_newest_and_show_pins_it(written, tmp_path):
+    outcome = build(tmp_path, written)
+    assert first_text(tmp_path, outcome) == TEXTS[NEWEST]
+    assert build(tmp_path, written, "--edition", NEWEST).json["dataset"] == outcome.json["dataset"]
+    assert (
+        tomllib.loads(support.run("show", "mine", "--recipe", "--store", tmp_path / "store").out)["edition"] == NEWEST
+    )
+
+
+@pytest.mark.parametrize(
+    ("words", "is_kept"),
+    [([], False), (["--set", "source.holes=keep"], True), (["--edition", 2], True)],
+    ids=["default", "keep", "edition 2"],
+)
+def test_a_sentence_with_a_hole_is_dropped_by_default(words, is_kept, dump, tmp_path):
+    text = "The town is old. It has {{number from a table|12345}} people. It lies by a lake."
+    dump.write_bytes(support.export([support.page(1, text)]))
+    outcome = build(tmp_path, dump, "--until", "corpus", *words)
+    assert first_text(tmp_path, outcome) == f"The town is old. {'It has people. ' * is_kept}It lies by a lake."
+    assert veritok.audit(outcome.json["corpus"], tmp_path / "store", all=True, workers=1).ok
 
 
 def test_a_bare_file_gets_the_newest_edition_unless_another_is_asked_for(dump, tmp_path):
@@ -47,7 +59,7 @@ def test_a_bare_file_gets_the_newest_edition_unless_another_is_asked_for(dump, t
     assert first_text(tmp_path, build(tmp_path, dump, "--until", "corpus", "--edition", 1)) == TEXTS[1]
 
 
-def test_shipped_recipes_name_the_newest_edition_but_the_demo_keeps_its_own():
+def test_shipped_recipes_get_the_newest_edition_but_the_demo_keeps_its_own():
     assert [load_recipe(name).edition for name in ("simplewiki", "enwiki", "demo")] == [NEWEST, NEWEST, 1]
 
 
@@ -65,7 +77,7 @@ def test_each_edition_is_audited_and_rebuilt_from_its_own_manifest(edition, writ
 def test_a_build_that_no_correction_touches_has_one_digest_and_no_notice(tmp_path, caplog):
     recipe = support.recipe(support.write(tmp_path / "a.jsonl", jsonl({"text": support.prose(n)} for n in range(5))))
     with caplog.at_level("INFO", "veritok"):
-        digests = {support.build(recipe, tmp_path / f"s{n}", edition=n).dataset for n in (None, 1, 2)}
+        digests = {support.build(recipe, tmp_path / f"s{n}", edition=n).dataset for n in (1, 2)}
     assert len(digests) == 1
     assert "edition" not in caplog.text
 

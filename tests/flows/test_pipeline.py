@@ -256,8 +256,9 @@ def test_a_terminal_gets_bars_and_anything_else_plain_lines(tmp_path):
 
 
 def test_a_rebuild_repeats_its_warnings(tmp_path):
-    lines = "".join(f'{{"id": 1, "text": "Text number {number}."}}\n' for number in range(3))
+    lines = "".join(f'{{"id": {number}, "text": "Text number {number}."}}\n' for number in range(3))
     arguments = "build", support.write(tmp_path / "ids.jsonl", lines), "--store", tmp_path / "store", "--workers", 1
+    arguments += "--set", "corpus.exclude_titles=List *"
     first, second = (support.run(*arguments, "--until", "corpus", "--json") for _ in range(2))
     assert second.json["steps"]["run"] == 0
-    assert ["dropped 2 records whose id" in outcome.err for outcome in (first, second)] == [True, True]
+    assert ["pattern 'List *' matches no record" in outcome.err for outcome in (first, second)] == [True, True]

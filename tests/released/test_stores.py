@@ -8,6 +8,7 @@ whatever becomes of the modules inside.
 import hashlib
 import json
 import shutil
+import tomllib
 from itertools import islice
 from pathlib import Path
 
@@ -17,6 +18,7 @@ import pytest
 import veritok
 from tests.fixtures.make_store import MAIN, TRIAL, hash_ids
 from tests.support import run
+from veritok.errors import IntegrityError
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = sorted(ROOT.glob("tests/fixtures/edition-*"))
@@ -130,7 +132,9 @@ def test_a_corpus_passes_both_audits(store, expected):
 
 @every_build
 def test_a_written_recipe_gives_the_same_in_an_empty_store(folder, name, expected, tmp_path):
-    result = veritok.build(folder / f"recipes/{name}.toml", tmp_path / "empty", workers=1, prefect=False)
+    recipe = folder / f"recipes/{name}.toml"
+    edition = tomllib.loads(recipe.read_text("utf-8")).get("edition", int(folder.name.removeprefix("edition-")))
+    result = veritok.build(recipe, tmp_path / "empty", edition=edition, workers=1, prefect=False)
     assert result.name == name
     assert_same_build(result, expected["builds"][name], expected["pyarrow"])
 
@@ -146,11 +150,13 @@ def test_a_shown_recipe_gives_the_same_beside_the_old_cache(name, store, expecte
 
 
 @every_fixture
-@pytest.mark.parametrize(("kind", "row"), [("document", "document"), ("drop", "dropped")])
-def test_a_proof_checks_and_is_made_again(folder, store, heads, kind, row):
-    path = folder / f"{kind}-proof.json"
-    proof = getattr(veritok.check_proof(path.read_bytes(), heads[MAIN], dropped=kind == "drop"), row)
-    assert json.loads(veritok.prove(MAIN, store, id=proof.id).to_json()) == load(path)
+def test_a_proof_checks_and_is_made_again(folder, store, heads):
+    kept, duplicate = folder / "document-proof.json", folder / "drop-proof.json"
+    assert veritok.check_proof(kept.read_bytes(), heads[MAIN]).document.id == load(kept)["document"]["id"]
+    with pytest.raises(IntegrityError, match=r"was dropped: duplicate .* but its text is in the dataset"):
+        veritok.check_proof(duplicate.read_bytes(), heads[MAIN], dropped=True)
+    for path, row in (kept, "document"), (duplicate, "dropped"):
+        assert json.loads(veritok.prove(MAIN, store, id=load(path)[row]["id"]).to_json()) == load(path)
 
 
 @every_fixture

@@ -12,9 +12,11 @@ that they differ from the reference's:
 
 import logging
 import os
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import filterfalse
 from typing import Self
 
 import numpy as np
@@ -68,7 +70,7 @@ class DocumentEncoder:
     def __init__(self, bundle: TokenizerBundle, *, reference: bool = False, threads: int = 1) -> None:
         self._engine = engine = bundle.engine
         self._threads = threads
-        self._loses = cache(engine.loses)
+        self._count_lost = cache(engine.count_lost)
         self._special_ids = sorted(engine.special_ids())
         self._fast = None if reference else FastEncoder.open(engine, threads)
 
@@ -81,9 +83,11 @@ class DocumentEncoder:
         return result
 
     def count_lost(self, text: str) -> int:
-        """How many of a text's characters the tokenizer has no token for."""
-        counts = np.bincount(np.frombuffer(text.encode("utf-32-le"), "<u4"))
-        return sum(int(counts[code]) for code in np.flatnonzero(counts) if self._loses(chr(code)))
+        """How many of a text's characters the tokenizer loses. Only words with a doubtful character are encoded."""
+        characters = map(chr, np.flatnonzero(np.bincount(np.frombuffer(text.encode("utf-32-le"), "<u4"))))
+        doubtful = {character for character in characters if self._count_lost(character * 3)}
+        words = Counter(filterfalse(doubtful.isdisjoint, text.split(" ") if doubtful else ()))
+        return sum(self._engine.count_lost(word) * times for word, times in words.items())
 
     def _encode_with_reference(self, texts: list[str]) -> FlatIds:
         with ThreadPoolExecutor(self._threads) as pool:

@@ -72,12 +72,12 @@ class Engine(ABC):
         """The ids of a text in which the spelling of a special token is ordinary text."""
 
     @abstractmethod
-    def loses(self, character: str) -> bool:
-        """Whether the model has no token for a character, so that it gives the unknown token or nothing."""
+    def count_lost(self, text: str) -> int:
+        """How many of a text's characters become the unknown token, or nothing for want of one."""
 
     @property
     def can_lose(self) -> bool:
-        """False if it is plain that `loses` is never true."""
+        """False if it is plain that `count_lost` is always 0."""
         return True
 
     @abstractmethod
@@ -162,13 +162,12 @@ class TokenizersEngine(Engine):
             [ids] = _encode(self._struck, [text])
         return ids
 
-    def loses(self, character: str) -> bool:
+    def count_lost(self, text: str) -> int:
         tokenizer, unknown = self._with_unknown
-        # A model may lack a character only inside a word, or only at its end.
         with input_errors("`tokenizers` can't encode the text"):
-            probes = [tokenizer.encode(text, add_special_tokens=False) for text in (character, character * 2)]
-        firsts = ({id_ for id_, (at, _) in zip(probe.ids, probe.offsets, strict=True) if at == 0} for probe in probes)
-        return all(unknown in ids for ids in firsts)
+            encoding = tokenizer.encode(text, add_special_tokens=False)
+        spans = (span for id_, span in zip(encoding.ids, encoding.offsets, strict=True) if id_ == unknown)
+        return len({place for span in spans for place in range(*span)})
 
     @cached_property
     def can_lose(self) -> bool:
@@ -350,8 +349,9 @@ class SentencePieceEngine(Engine):
         with input_errors("`sentencepiece` can't encode the text"):
             return list(self._processor.encode(text))
 
-    def loses(self, character: str) -> bool:
-        return self._processor.unk_id() in self.encode_document(character)
+    def count_lost(self, text: str) -> int:
+        pieces = zip(self.encode_document(text), self._processor.encode(text, out_type=str), strict=True)
+        return min(sum(len(piece) for id_, piece in pieces if id_ == self._processor.unk_id()), len(text))
 
     def frame(self, vocabulary: Vocabulary) -> tuple[list[int], list[int]]:
         bos, eos = vocabulary.role_id("bos"), vocabulary.role_id("eos")

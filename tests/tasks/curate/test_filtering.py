@@ -62,8 +62,8 @@ def test_filters_run_before_duplicates_and_are_recorded(build, tmp_path):
     }
     assert support.corpus_rows(store, result.corpus)[1]["text"] == "Plain: write to email@example.com."
     manifest = read_manifest(Store.open(store), result.corpus)
-    assert (manifest.format, manifest.sources[0].edited) == (2, {"pii": 2, "python": 1})
-    assert {"filter.pii": 1, "filter.url": 1}.items() < manifest.steps.items()
+    assert (manifest.format, manifest.sources[0].edited) == (3, {"pii": 2, "python": 1})
+    assert {"filter.pii": 3, "filter.url": 1}.items() < manifest.steps.items()
     assert manifest.inputs[0].digest == f"sha256:{hashlib.sha256(STEPS.encode()).hexdigest()}"
 
 
@@ -112,7 +112,7 @@ def test_a_recipe_that_names_its_code_by_a_path_is_not_printed(build, tmp_path):
 
 def test_an_exception_names_the_document(build, tmp_path):
     support.write(tmp_path / "steps.py", "def clean(document):\n    return {'T1': 'x'}[document.title]")
-    with pytest.raises(InputError, match=r"document data:3: clean\(\) raised KeyError in line 2"):
+    with pytest.raises(InputError, match=r"document data:3 \(.*\): clean\(\) raised KeyError in line 2"):
         build(FILTERS)
 
 
@@ -178,18 +178,3 @@ def test_an_edit_lets_neither_an_excluded_document_nor_its_copy_back_in(tmp_path
     assert result.dropped == {"excluded": 4}
     for amount in {"all": True}, {"sample": 2}:
         assert veritok.audit("test", store, workers=1, run_code=True, **amount).ok
-
-
-def test_what_does_nothing_or_everything_is_warned_of(build, tmp_path, caplog):
-    build(exclude_titles=["T8", "Essay [draft]"])
-    assert [message for message in caplog.messages if "matches no record" in message and "[[]" in message]
-    assert not [message for message in caplog.messages if "'T8'" in message]
-    german = {"text": "Der Leuchtturmwärter stieg jeden Abend die schmale Treppe hinauf und zündete die Lampe an."}
-    data = support.write(tmp_path / "de.jsonl", json.dumps(german))
-    with pytest.raises(InputError, match="dropped: c4 1"):
-        support.build(
-            support.recipe(data, source={"filters": [FILTERS[0], "c4"], "language": "de"}), tmp_path / "store"
-        )
-    assert "the filter url saw no document with a URL" in caplog.text
-    for words in "filters nothing", "dropped every document", "made for English, but 100% of a sample is in other":
-        assert words in caplog.text

@@ -18,7 +18,7 @@ def proof(honest):
 
 @pytest.fixture(scope="module")
 def drop_proof(honest):
-    return json.loads(veritok.prove("tiny", honest.store, id=f"tinywiki:{kit.DUPLICATE}").to_json())
+    return json.loads(veritok.prove("tiny", honest.store, id=f"tinywiki:{kit.REDIRECT}").to_json())
 
 
 def altered(value):
@@ -42,6 +42,10 @@ def test_every_record_has_a_proof_that_holds(honest):
     kept = 0
     for number in set(range(1, kit.PAGES + 1)) - {kit.REPEATED}:
         made = veritok.prove("tiny", honest.store, title=f"Page {number}")
+        if made.kind == "drop-proof" and "duplicate" in made.dropped.reason:
+            with pytest.raises(IntegrityError, match=f"text is in the dataset as {made.dropped.detail}"):
+                veritok.check_proof(made.to_json(), honest.digest, dropped=True)
+            continue
         assert veritok.check_proof(made.to_json(), honest.digest, dropped=made.kind == "drop-proof") == made
         if made.kind == "document-proof":
             assert tokenizer.decode(list(made.input_ids[:-1])) == made.document.text == kit.prose(number)
@@ -85,8 +89,8 @@ def test_the_commands_make_and_check_a_proof(command, honest, tmp_path):
 
 
 def test_a_dropped_page_gives_its_reason_and_never_passes_for_a_document(command, honest, tmp_path):
-    result = command("prove", "tiny", "--id", f"tinywiki:{kit.DUPLICATE}")
-    assert (result.code, "dropped: duplicate (tinywiki:2)" in result.err) == (1, True)
+    result = command("prove", "tiny", "--id", f"tinywiki:{kit.REDIRECT}")
+    assert (result.code, "dropped: redirect" in result.err) == (1, True)
     (tmp_path / "proof.json").write_text(result.out)
     check = ("check-proof", tmp_path / "proof.json", "--dataset", honest.digest)
     assert (command(*check).code, command(*check, "--dropped").code) == (1, 0)

@@ -87,4 +87,4 @@ def test_a_damaged_shard_is_never_taken_for_one_without_the_text(stories, tmp_pa
 def test_a_file_or_a_url_that_is_given_as_the_text_is_pointed_out(store):
     for text, option in (store.parent / "data.jsonl", "--file"), ("https://a.example/essay", "--url"):
         outcome = support.run("search", "test", text, "--store", store)
-        assert (outcome.code, f"did you mean {option}?" in outcome.err) == (0, True)
+        assert (outcome.code, f"did you mean {option}?" in outcome.err) == (2, True)

@@ -182,7 +182,7 @@ def test_a_false_list_of_units_fails(edit, complaint, forger):
         (lambda data: data + b" " * 2**26, 1, "larger than the limit"),
         (lambda data: data.replace(b'"corpus":"sha256:', b'"corpus":"sha256:../../'), 1, "malformed at corpus"),
         (lambda data: data.replace(b'"size":8000', b'"size":1e999'), 1, "canonical JSON"),
-        (lambda data: data.replace(b'"format":1', b'"format":99'), 4, "upgrade veritok"),
+        (lambda data: data.replace(b'"format":3', b'"format":99'), 4, "upgrade veritok"),
         (lambda data: b"PAR1", 2, "not a dataset"),
     ],
 )

@@ -54,7 +54,7 @@ def test_decode_reads_what_encode_prints(stories, monkeypatch, options):
     assert run("tokenizer", "decode", "stories", "--store", stories.store).out == text + "\n"
 
 
-@pytest.mark.parametrize(("language", "is_warned"), [("english", True), ("en-US", False)])
+@pytest.mark.parametrize(("language", "is_warned"), [("eng", True), ("en-US", False)])
 def test_a_language_without_rules_gets_a_warning(tmp_path, caplog, language, is_warned):
     support.build("demo", tmp_path, until="corpus", overrides={"source.language": language})
     assert ("no template rules" in caplog.text) == is_warned

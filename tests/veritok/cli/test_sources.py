@@ -44,11 +44,11 @@ def test_the_report_gives_each_filters_share_with_examples(mix, tmp_path):
     assert "editor@" not in page
 
 
-def test_a_proof_of_a_drop_never_says_in_the_dataset_and_names_the_copy_that_is(mix, tmp_path):
+def test_a_proof_of_a_duplicate_is_no_proof_of_a_drop_and_names_the_copy(mix, tmp_path):
     store, built = mix
     proved = support.run("prove", "demo-mix", "--id", "web:oatcakes-print", "--store", store)
     proof = support.write(tmp_path / "proof.json", proved.out)
     checked = support.run("check-proof", proof, "--dataset", built.dataset, "--dropped")
-    assert (proved.code, checked.code, "in the dataset" in checked.out) == (1, 0, False)
-    assert "Its text was kept as web:oatcakes." in proved.err
-    assert "Its text was kept as web:oatcakes." in checked.out
+    assert (proved.code, checked.code, checked.out) == (1, 1, "")
+    assert "its text is in the dataset as web:oatcakes" in proved.err
+    assert "its text is in the dataset as web:oatcakes" in checked.err

@@ -25,7 +25,7 @@ FORGED = "a\nOK: data:other\u202e"
 def odd(tmp_path_factory):
     """A store whose ids, titles, text and licence all try to forge a line."""
     folder = tmp_path_factory.mktemp("odd")
-    rows = [{"id": f"{FORGED}{n}", "title": FORGED, "text": f"{FORGED} tide {n % 2} " * 30} for n in range(3)]
+    rows = [{"id": f"{FORGED}{n}", "title": FORGED, "text": f"{FORGED} tide {n} " * 30 * (n < 2)} for n in range(3)]
     support.write(folder / "data.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
     source = {"name": "data", "files": [str(folder / "data.jsonl")], "format": "jsonl", "license": FORGED}
     recipe = {"name": "odd", "source": [source], "tokenizer": {"vocab_size": 270}}

@@ -12,6 +12,7 @@ from tests.veritok.formats.samples import arrow, delimited, indented, tarred, wa
 from veritok._checks.audit.report import AuditError
 from veritok._formats import compression
 from veritok._formats.segments import Stretch, filled_lines
+from veritok.configs.editions import NEWEST
 
 TEXTS = [support.prose(n, 48) for n in range(8)]
 RECORDS = [{"text": text} for text in TEXTS]
@@ -78,7 +79,7 @@ def test_a_benchmarks_fields_and_run_length_are_followed(corpora, name, pack):
     assert "'anwser'" in corpora.refusal(b"{broken", {"decontaminate": [{**entry, "fields": ["question", "anwser"]}]})
 
 
-@pytest.mark.parametrize("steps", [{"extract.csv": 2}, {"extract.epub": 1}, {"extract": 3}])
+@pytest.mark.parametrize("steps", [{"extract.csv": 2}, {"extract.epub": 1}, {"extract": NEWEST + 1}])
 def test_a_step_of_a_later_release_makes_the_audit_decline(corpora, steps):
     forger = Forger(corpora.store, build(corpora, SOURCES["csv"]).dataset)
     assert forger.corpus.steps["extract.csv"] == 1

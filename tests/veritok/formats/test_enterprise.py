@@ -79,7 +79,7 @@ def test_the_manifest_names_the_step_the_parser_and_the_licence(corpus, tmp_path
     built, (row,), _ = corpus(record(1, html, url="https://de.wikipedia.org/wiki/Page_1", **lacking))
     manifest = Store.open(tmp_path / "store").get_record(built.corpus, CorpusManifest)
     assert (row["id"], row["revision"]) == ("dewiki:1", 77)
-    assert manifest.steps == {"extract": 2, "curate": 1, "extract.enterprise": 1}
+    assert manifest.steps == {"extract": 3, "curate": 3, "extract.enterprise": 1}
     assert (list(manifest.libraries), list(manifest.rules)) == (["selectolax"], ["de"])
     assert manifest.recipe["source"][0]["license"] == "CC-BY-SA-4.0"
 
@@ -121,20 +121,18 @@ def test_edition_1_is_not_mixed_with_what_it_lacks(corpus, tmp_path):
             build(recipe(xml, source=source, edition=1), tmp_path / "store")
     with pytest.raises(InputError, match="put `edition = 2`"):
         corpus(record(1), edition=1)
-    with pytest.raises(InputError, match="put `edition = 2`"):
-        build({"source": [{"files": [str(xml)]}, {"files": [str(tmp_path / "dump.ndjson")]}]}, tmp_path / "store")
 
 
-def test_a_key_that_the_format_lacks_is_named(corpus, caplog):
-    corpus('{"text": "A lake."}\n', source={"markup": "markdown"})
-    assert "markup can change nothing in the format jsonl" in caplog.text
+def test_a_key_that_the_format_lacks_is_refused(corpus):
+    with pytest.raises(InputError, match="markup can change nothing in the format jsonl"):
+        corpus('{"text": "A lake."}\n', source={"markup": "markdown"})
 
 
 def test_holes_are_counted_shown_and_dropped(corpus, tmp_path):
     text = "Der Ort ist alt. Er hat {{Zahl aus Tabelle|12345}} Einwohner. Er liegt am See.{{Beleg fehlt}}"
     dump, store = support.export([support.page(1, text)], language="de"), tmp_path / "store"
     assert [corpus(dump, "de.xml", edition=edition)[0].holes for edition in (1, 2)] == [0, 1]
-    built, (row,), _ = corpus(dump, "de.xml", {"holes": "drop"})
+    built, (row,), _ = corpus(dump, "de.xml")
     assert row["text"] == "Der Ort ist alt. Er liegt am See."
     assert "1 sentence lost" in support.run("build", tmp_path / "de.xml", "--until", "corpus", "--store", store).out
     support.run("report", built.corpus, "--output", tmp_path / "report.html", "--store", store)

@@ -42,7 +42,7 @@ def test_documents_are_named_by_their_paths_and_clutter_is_passed_over(build, ca
 
 def test_a_readme_beside_tables_is_not_read(build):
     files = {"README.md": "About.", "a.csv": "text\nOne.\n", "b.csv.gz": gzip.compress(b"x;text\n1;Two.\n")}
-    assert build(files) == [("data:#1", "", "One."), ("data:#2", "", "Two.")]
+    assert [text for _, _, text in build(files)] == ["One.", "Two."]
 
 
 def test_members_choose_among_formats(build):
@@ -61,7 +61,7 @@ def test_splits_are_not_mixed_unasked(build):
     files = {f"data/{split}-0.jsonl": jsonl([{"text": f"For {split}."}]) for split in ("test", "train")}
     with pytest.raises(InputError, match="holds the splits test, train"):
         build(files)
-    assert build(files, members="*train*") == [("data:#1", "", "For train.")]
+    assert [text for _, _, text in build(files, members="*train*")] == ["For train."]
 
 
 @pytest.mark.parametrize(

@@ -51,10 +51,10 @@ def test_missing_ids_are_positions_in_the_whole_source(corpora, pack):
     assert corpus.column("id") == [f"data:#{n}" for n in range(1, 13)]
 
 
-def test_files_that_each_count_from_one_get_a_warning_and_a_way_out(corpora, caplog):
+def test_files_that_each_count_from_one_get_a_warning_in_an_old_edition(corpora, caplog):
     files = {"a": jsonl([{"id": 1, "text": "One."}]), "b": jsonl([{"id": 1, "text": "Another."}])}
     assert corpora.build(files).dropped == [("data:1", "repeated_id", "")]
-    assert 'id_field = ""' in caplog.text
+    assert "edition 3 keeps those" in caplog.text
     assert corpora.build(files, id_field="").column("id") == ["data:#1", "data:#2"]
 
 

@@ -17,6 +17,7 @@ from veritok._formats.base import Form, Stated
 from veritok._formats.faults import FileFault, naming
 from veritok._formats.forms import sniff
 from veritok._util.models import Settings
+from veritok.configs.editions import default_in
 from veritok.configs.formats import WIKI_FORMATS
 from veritok.configs.loading import UnknownSettingError, load_recipe
 from veritok.configs.recipe import FileSettings, Recipe, SourceSettings
@@ -29,6 +30,7 @@ from veritok.tasks.extract.settings import resolve_source
 from veritok.tasks.extract.views import form_of
 
 _SOURCE_CHOICES = ("share", "on_error", "encoding", "text_field", "id_field", "title_field", "url_field")
+_PAGE_CHOICES = ("holes", "drop_sections")
 _FILTERS = ("min_chars", "max_chars", "include_titles", "exclude_titles")
 _VOCABULARY_CHOICES = ("special_tokens", "added_tokens", "pre_tokenizer", *RoleSettings.model_fields)
 
@@ -63,8 +65,9 @@ class Subject:
         return cls(store, lineage.digest, corpus, lineage.dataset, lineage.tokenizer, recipe, frozenset(inputs))
 
     def caveats(self) -> Iterator[str]:
-        for source in self.recipe.source:
-            yield from _source_caveats(source)
+        for source, counted in zip(self.recipe.source, self.corpus.sources, strict=True):
+            holes = source.holes or (counted.holes and default_in(self.recipe.edition, "holes"))
+            yield from _source_caveats(source.model_copy(update={"holes": "drop" if holes == "drop" else None}))
         corpus = self.recipe.corpus
         if filters := _changed(corpus, _FILTERS):
             yield f"filters decide which documents are kept: {filters}"
@@ -159,7 +162,7 @@ def _source_caveats(source: SourceSettings) -> Iterator[str]:
         yield f"{source.name} is said to be a dump of {source.wiki}, but is read as {source.format}, not as pages"
     if choices := _changed(source, _SOURCE_CHOICES):
         yield f"settings decide what is read from {source.name}: {choices}"
-    if choices := _changed(source, ("holes", "drop_sections") if source.holes == "drop" else ("drop_sections",)):
+    if choices := _changed(source, _PAGE_CHOICES):
         yield f"settings leave sentences or sections out of the pages of {source.name}: {choices}"
 
 

@@ -15,6 +15,7 @@ from veritok._checks.audit.spot import audit_sample
 from veritok._checks.audit.subject import Subject
 from veritok._checks.audit.versions import other_libraries, unknown_steps
 from veritok._checks.audit.withheld import left_out, with_raw_files
+from veritok._curation.filters.python import FilterDiedError
 from veritok._files.opening import locate_in_store
 from veritok._formats.faults import UnpackLimitError
 from veritok._util.workers import default_workers
@@ -154,7 +155,7 @@ def _share_out(workers: int | None, sample: int | None) -> tuple[int | None, int
 def _re_executing() -> Iterator[None]:
     try:
         yield
-    except UnpackLimitError as error:
+    except (UnpackLimitError, FilterDiedError) as error:
         raise UnsupportedError(str(error)) from None
     except InputError as error:  # the input is the artifact's own, and it claims to have been built from it
         raise MismatchFound(Mismatch(step="recipe", message=f"it can't be built: {error}")) from None

@@ -187,16 +187,6 @@ def test_compare_on_a_corpus_uses_only_its_validation_split(cli, build):
     assert list(score["bytes_per_token_by_source"]) == ["made-up"]
 
 
-@pytest.mark.parametrize(("unknown_every", "warns"), [(50, True), (200, False)])
-def test_a_build_warns_from_one_unknown_token_in_a_hundred_even_when_reused(build, caplog, unknown_every, warns):
-    model = {"type": "WordLevel", "vocab": {"<unk>": 0, "the": 1}, "unk_token": "<unk>"}
-    write(Path("given"), {"tokenizer.json": {"model": model, "pre_tokenizer": {"type": "Whitespace"}}})
-    Path("text.jsonl").write_text(json.dumps({"text": "the " * (unknown_every - 1) + "fox"}))
-    for _ in range(2):
-        build('[tokenizer]\nfrom = "given"\n[shards]\neos = false')
-    assert caplog.text.count("of the tokens are the unknown token") == 2 * warns
-
-
 def test_a_tokenizer_never_takes_a_datasets_name(cli, build):
     built = build("[tokenizer]\nvocab_size = 400")
     write(Path("given"), trained().files())

@@ -1,0 +1,88 @@
+"""`pii` masks addresses in any script and in all that a record publishes, and leaves code alone."""
+
+import json
+
+import pytest
+
+from veritok._curation.filters import TextDocument
+from veritok._curation.filters.pii import Pii
+
+MASK = "email@example.com"
+
+
+def masked(text):
+    return Pii(use="pii").judge(TextDocument("data:1", "", "", text))
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "y = W@x.data",
+        "scores = q@k.transpose(1, 2)",
+        "h@self.net.weight + a@b.to(device) + X@model.coef_ + A@B.T",
+        "git clone git@github.com:harbour/ferry.git",
+        "ssh://git@code.harbour.org/ferry",
+        "scp log deploy@host.harbour.org:/srv/logs",
+        "npm i react@18.2.0 left-pad@latest, and logo@2x.png",
+        "@app.route('/') and @harbour.org",
+    ],
+)
+def test_code_is_left_alone(code):
+    assert masked(code) == code
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Пишите: [мира@причал.рф].",
+        "[МИРА.К2@ПРИЧАЛ.РФ]",
+        "Γράψτε στο [μαρία@λιμάνι.ελ], παρακαλώ",
+        "[मीरा@बंदरगाह.भारत] पर",
+        "[mira@xn--80aocj5a4b.xn--p1ai]",
+        "请联系[mira@harbour.cn]谢谢",
+        "邮箱：[米拉@港口.中国]请回复",
+        "メールは[mira＠harbour.jp](担当)まで",
+        "메일[mira@harbour.kr]으로",
+        "<[o'neil+boats@mail.harbour.co.uk]>, '[José@harbour.es]'",
+        "Write to [mira@harbour.org].Then wait, or ask [mira@harbour.com]Thanks",
+        "mailto:[mira%40harbour.org]?subject=x",
+        "[12345@qq.com]:hunter2 and [mira@gmail.con] and [mira@harbour.example]",
+    ],
+)
+def test_an_address_is_masked_and_nothing_around_it(text):
+    pieces = text.replace("]", "[").split("[")
+    assert masked("".join(pieces)) == MASK.join(pieces[::2])
+
+
+def test_no_title_url_field_id_or_row_of_the_ledger_spells_an_address(project):
+    def record(name, **fields):
+        address = f"{name}@harbour.org"
+        labels = {"title": f"From {address}", "url": f"https://a.example/?to={name}%40harbour.org&at=93.184.216.34"}
+        kept = {"people": [{"mail": address, address: 2**53 - 1}], "size": 1e21, "note": "at\n93.184.216.34"}
+        return {"id": address, **labels, "meta": kept, "text": "A letter.", "score": 1, **fields}
+
+    project.write("data/a.jsonl", [record("ann"), record("bob"), record("cy", score=0), record("di", text=None)])
+    filters = [{"use": "field", "field": "score", "min": 1}, "pii"]
+    corpus = project.build(filters=filters, keep="meta", on_error="drop")
+    assert [row["reason"] for row in corpus.ledger] == ["duplicate", "field", "malformed"]
+    assert [word for word in ("harbour", "93.184") if word in str(corpus.rows + corpus.ledger)] == []
+    kept = {"people": [{"mail": MASK, MASK: 2**53 - 1}], "size": 1e21, "note": "at\n192.0.2.1"}
+    assert (corpus.rows[0]["title"], json.loads(corpus.rows[0]["metadata"])) == (f"From {MASK}", {"meta": kept})
+    assert len({row["id"] for row in corpus.rows + corpus.ledger}) == 4
+    assert project.passes_both_audits()
+
+
+def test_a_path_that_holds_an_address_is_hidden_and_can_still_be_listed(project):
+    for name in "ann@harbour.org.txt", "bob@harbour.org.txt", "notes.txt":
+        project.write(f"data/{name}", f"A letter of {len(name)} {name[0]}.")
+    project.write("removed.txt", "data:bob@harbour.org.txt")
+    corpus = project.build("data", corpus={"exclude": "removed.txt"}, filters=["pii"])
+    assert corpus.column("text") == ["A letter of 19 a.", "A letter of 9 n."]
+    assert "harbour" not in str(corpus.rows + corpus.ledger) + project.run("show", "test", "--recipe").out
+    assert project.passes_both_audits()
+
+
+def test_an_old_edition_masks_as_it_did(project):
+    project.write("data/a.jsonl", [{"title": "ann@harbour.org", "text": "W@x.data мира@причал.рф"}])
+    (row,) = project.build(filters=["pii"], edition=2).rows
+    assert (row["title"], row["text"]) == ("ann@harbour.org", f"{MASK} мира@причал.рф")
