@@ -1,11 +1,13 @@
 """Freeing the objects that no ref needs. History, run records and signatures are small, and are never deleted."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 from veritok._util.wording import format_size
 from veritok.errors import InputError, IntegrityError, NotFoundError, UnsupportedError
@@ -13,11 +15,14 @@ from veritok.storage import refs
 from veritok.storage.backends import AbsentError, FullError, Listed
 from veritok.storage.backends.folder import STAGING, FolderBackend
 from veritok.storage.cache import CACHE
+from veritok.storage.checkpoints import CheckpointManifest, read_artifact
 from veritok.storage.graph import reachable
 from veritok.storage.leases import Lease, exclusive_lease
+from veritok.storage.manifests import DatasetManifest
 from veritok.storage.records import MAX_JSON_BYTES
 from veritok.storage.runs import read_runs
 from veritok.storage.store import OBJECTS, Store, object_key
+from veritok.storage.weights import marked_checkpoints, marker_key
 
 RELEASED = "released"
 """For each name, how many of its first entries have given up their data. Their manifests may be missing."""
@@ -25,6 +30,7 @@ RELEASED = "released"
 _THREADS = 16
 _BATCH = 256
 _SPARE_ENTRIES = 4
+_HOLDERS_SHOWN = 5
 _CONDITIONAL = ("Would release", "Would delete", "Would keep")
 _OWN_NAMES = {
     OBJECTS: re.compile(r"/[0-9a-f]{2}/[0-9a-f]{64}"),
@@ -35,12 +41,28 @@ _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 
 
 @dataclass(frozen=True)
+class Held:
+    """An entry that lets go of its data in vain, as others hold it."""
+
+    entry: str
+    what: Literal["data", "text"]
+    """With "text", its tokens go and its corpus stays."""
+    by: tuple[str, ...]
+
+    def __str__(self) -> str:
+        more = len(self.by) - _HOLDERS_SHOWN
+        holders = ", ".join(self.by[:_HOLDERS_SHOWN]) + f" and {more:,} more" * (more > 0)
+        return f"The {self.what} of {self.entry} stays, held by {holders}"
+
+
+@dataclass(frozen=True)
 class Garbage:
     """What `gc` deleted, or would delete. The fields are the keys of `veritok gc --json`."""
 
     deleted: bool
     released: tuple[str, ...]
-    """The entries, as `name@number`, that stop holding on to their data."""
+    """The entries, as `name@number`, whose data goes."""
+    held: tuple[Held, ...]
     objects: int
     cache_entries: int
     scratch_files: int
@@ -52,6 +74,7 @@ class Garbage:
         release, delete, keep = ("Released", "Deleted", "Kept") if self.deleted else _CONDITIONAL
         lines = [
             f"{release} the data of {', '.join(self.released)}" if self.released else "",
+            *map(str, self.held),
             f"{delete} {format_size(self.bytes)}: {self.objects:,} objects, {self.cache_entries:,} cache entries, "
             f"{self.scratch_files:,} unfinished downloads",
             f"{keep} {format_size(self.kept_bytes)}: {self.kept_objects:,} objects",
@@ -64,6 +87,8 @@ class _Retention:
     name: str
     kept: list[refs.RefEntry]
     released: list[refs.RefEntry]
+    earlier: list[refs.RefEntry]
+    """Those that an earlier `gc` released."""
 
 
 def check_retention(keep: int | None) -> None:
@@ -78,16 +103,20 @@ def collect(store: Store, keep: int | None, names: Sequence[str], *, delete: boo
         raise NotFoundError(f"there is no store at {store}")
     with exclusive_lease(store, "gc") if delete else nullcontext() as lease:
         retentions = _retentions(store, keep, names)
-        needed = {key for retention in retentions for entry in retention.kept for key in _needed_by(store, entry)}
+        needed, holders = _needs(store, retentions)
         stored = _own_files(store, OBJECTS)
         objects = [listed for listed in stored if listed.key not in needed]
         entries = _stale_cache_entries(store, needed)
         scratch = _own_files(store, STAGING)
+        freed = {listed.key for listed in objects}
+        released, held = _fates(store, retentions, holders, freed)
         if lease:
+            _unmark(store, freed)
             _release(store, lease, retentions, [*entries, *objects, *scratch])
     return Garbage(
         deleted=delete,
-        released=tuple(f"{e.name}@{e.number}" for retention in retentions for e in retention.released),
+        released=tuple(released),
+        held=tuple(held),
         objects=len(objects),
         cache_entries=len(entries),
         scratch_files=len(scratch),
@@ -103,7 +132,7 @@ def names_holding(store: Store, digests: Collection[str]) -> tuple[str, ...]:
     return tuple(
         retention.name
         for retention in (_retentions(store, None, ()) if keys else ())
-        if any(not keys.isdisjoint(_needed_by(store, entry)) for entry in retention.kept)
+        if any(key in keys for entry in retention.kept for key, _ in _needed_by(store, entry))
     )
 
 
@@ -128,12 +157,12 @@ def _retentions(store: Store, keep: int | None, chosen: Sequence[str]) -> list[_
 
 def _retention(store: Store, name: str, keep: int | None) -> _Retention:
     history = refs.history(store, name)
-    if history and history[-1].target is None:
-        return _Retention(name, [], [entry for entry in history[_released_count(store, name) :] if entry.target])
+    is_removed = bool(history) and history[-1].target is None
     # Whatever the note says, a name's current target is never let go.
-    holding = [entry for entry in history[:-1][_released_count(store, name) :] + history[-1:] if entry.target]
-    first_kept = max(len(holding) - keep, 0) if keep else 0
-    return _Retention(name, holding[first_kept:], holding[:first_kept])
+    count = min(_released_count(store, name), len(history) - 1)
+    earlier, holding = ([entry for entry in part if entry.target] for part in (history[:count], history[count:]))
+    first_kept = len(holding) if is_removed else max(len(holding) - keep, 0) if keep else 0
+    return _Retention(name, holding[first_kept:], holding[:first_kept], earlier)
 
 
 def _released_count(store: Store, name: str) -> int:
@@ -142,18 +171,73 @@ def _released_count(store: Store, name: str) -> int:
     return 0
 
 
-def _needed_by(store: Store, entry: refs.RefEntry) -> Iterator[str]:
+def _needs(store: Store, retentions: list[_Retention]) -> tuple[set[str], dict[str, list[str]]]:
+    """The keys of all that the kept entries need, and by the key of each manifest, which of them need it."""
+    needed, holders = set(), defaultdict(list)
+    for entry in (entry for retention in retentions for entry in retention.kept):
+        for key, is_manifest in dict(_needed_by(store, entry)).items():
+            needed.add(key)
+            if is_manifest:
+                holders[key].append(_label(entry))
+    return needed, dict(holders)
+
+
+def _needed_by(store: Store, entry: refs.RefEntry) -> Iterator[tuple[str, bool]]:
+    """The key of each object, and whether it is a manifest."""
     try:
         for link in reachable(store, str(entry.target)):
-            yield object_key(link.digest)
-            if link.part == "manifest":
-                yield from (object_key(file) for run in read_runs(store, link.digest) for file in run.files.values())
+            yield object_key(link.digest), link.part == "manifest"
+            for run in read_runs(store, link.digest) if link.part == "manifest" else ():
+                yield from ((object_key(file), False) for file in run.files.values())
     except (InputError, IntegrityError, UnsupportedError) as error:
         kind = UnsupportedError if isinstance(error, UnsupportedError) else IntegrityError
         raise kind(
-            f"nothing was deleted, as what {entry.name}@{entry.number} needs can't be worked out: {error}. Rebuild it, "
+            f"nothing was deleted, as what {_label(entry)} needs can't be worked out: {error}. Rebuild it, "
             "or let it go with `veritok ref rm` or --keep"
         ) from error
+
+
+def _fates(
+    store: Store, retentions: list[_Retention], holders: dict[str, list[str]], freed: set[str]
+) -> tuple[list[str], list[Held]]:
+    """Whose data goes now, and whose is held. An entry is named as held by every `gc` until its data goes."""
+    released, held = [], []
+    for retention in retentions:
+        for number, entry in enumerate([*retention.earlier, *retention.released]):
+            key, is_new = object_key(str(entry.target)), number >= len(retention.earlier)
+            corpus, weights = _held_apart(store, str(entry.target)) if key in holders or key in freed else (None, None)
+            if weights and not weights.isdisjoint(freed):  # its children hold its manifest, but not its files
+                released.append(_label(entry))
+            elif key in holders and (is_new or not weights):
+                held.append(Held(_label(entry), "data", tuple(holders[key])))
+            elif corpus in holders:
+                held.append(Held(_label(entry), "text", tuple(holders[corpus])))
+            elif is_new or key in freed:
+                released.append(_label(entry))
+    return released, held
+
+
+def _held_apart(store: Store, digest: str) -> tuple[str | None, set[str] | None]:
+    """The key of a dataset's corpus and those of a checkpoint's files, which can stay or go without the manifest."""
+    with suppress(InputError, IntegrityError, UnsupportedError):  # what can't be read must still be let go
+        match read_artifact(store, digest):
+            case DatasetManifest() as dataset:
+                return object_key(dataset.corpus), None
+            case CheckpointManifest() as checkpoint:
+                return None, {object_key(file.digest) for file in checkpoint.files.values()}
+    return None, None
+
+
+def _label(entry: refs.RefEntry) -> str:
+    return f"{entry.name}@{entry.number}"
+
+
+def _unmark(store: Store, freed: set[str]) -> None:
+    """Markers go before the files, so that weights which were freed never count as lost."""
+    for digest in marked_checkpoints(store):
+        _, weights = _held_apart(store, digest)
+        if not weights or not freed.isdisjoint({object_key(digest), *weights}):
+            store.backend.delete(marker_key(digest))
 
 
 def _stale_cache_entries(store: Store, needed: set[str]) -> list[Listed]:

@@ -4,6 +4,7 @@ import pytest
 
 import veritok
 from tests import support
+from tests.veritok.checkpoints.kit import receipt_of
 from veritok.errors import IntegrityError
 from veritok.storage import refs
 from veritok.storage.graph import reachable
@@ -115,3 +116,28 @@ def test_a_store_that_refuses_is_no_reason_to_let_a_ref_go(store, s3_proxy, stat
     s3_proxy.fail("/objects/", status=status)
     outcome = support.run("gc", "--yes", "--store", s3_proxy.store)
     assert (outcome.code, f"answered {status}" in outcome.err, "ref rm" in outcome.err) == (3, True, False)
+
+
+def test_data_that_a_checkpoint_holds_is_not_said_to_be_released_until_it_goes(store, builds, tmp_path):
+    receipt = receipt_of(veritok.open_dataset("test@1", store).sequences(8), 2)
+    veritok.seal(support.write(tmp_path / "model.bin", "weights"), [receipt], name="model", store=store)
+    shown = support.run("gc", "--keep", 1, "--store", store).out
+    assert "Would release the data of test@2\nThe data of test@1 stays, held by model@1\n" in shown
+    held = [{"entry": "test@1", "what": "data", "by": ["model@1"]}]
+    for released in ["test@2"], []:
+        done = support.run("gc", "--keep", 1, "--yes", "--store", store, "--json").json
+        assert (done["released"], done["held"]) == (released, held)
+    veritok.remove_ref("model", store)
+    last = veritok.gc(store, delete=True)
+    assert (last.released, last.held, store.has(builds[0].dataset)) == (("model@1", "test@1"), (), False)
+
+
+def test_a_text_that_another_name_holds_is_not_said_to_be_released(store, builds):
+    veritok.set_ref("text", builds[0].corpus, store)
+    veritok.set_ref("live", "test@2", store)
+    garbage = veritok.gc(store, keep=1)
+    assert garbage.released == ()
+    assert list(map(str, garbage.held)) == [
+        "The text of test@1 stays, held by text@1",
+        "The data of test@2 stays, held by live@1",
+    ]
