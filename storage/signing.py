@@ -43,18 +43,24 @@ _MAX_KEY_BYTES = 2**14
 
 def sign_artifact(store: Store, digest: str, name: str | None, key: Ed25519PrivateKey) -> bool:
     """Vouch that `digest` goes by `name`. Returns False if the store had this very signature already."""
+    if is_signed(store, digest, name, key):
+        return False
+    signature_journal(store, digest).append(_envelope(store, digest, name, key))
+    return True
+
+
+def is_signed(store: Store, digest: str, name: str | None, key: Ed25519PrivateKey) -> bool:
+    """Ed25519 is deterministic and the statement holds no time, so signing again would give the same bytes."""
+    return _envelope(store, digest, name, key) in signature_journal(store, digest).read_all()
+
+
+def _envelope(store: Store, digest: str, name: str | None, key: Ed25519PrivateKey) -> bytes:
     signer = key_id(key.public_key())
     payload = rfc8785.dumps(_statement(store, digest, name, signer))
     signature = {"keyid": signer, "sig": base64.b64encode(key.sign(signed_bytes(payload))).decode()}
-    envelope = rfc8785.dumps(
+    return rfc8785.dumps(
         {"payloadType": PAYLOAD_TYPE, "payload": base64.b64encode(payload).decode(), "signatures": [signature]}
     )
-    journal = signature_journal(store, digest)
-    # Ed25519 is deterministic and the statement holds no time, so a rerun gives the same bytes.
-    if envelope in journal.read_all():
-        return False
-    journal.append(envelope)
-    return True
 
 
 def check_envelopes(envelopes: Iterable[bytes], key: Ed25519PublicKey, digest: str, name: str | None) -> None:

@@ -40,7 +40,7 @@ def test_two_ranks_then_three_train_a_model_that_a_stranger_can_check(stories, t
     train(2, first, "--store", store, "--mix", json.dumps({"foxes": 3, "owls": 1}))
     train(3, second, "--store", store, "--resume", first)
     keys = veritok.keygen(tmp_path / "key")
-    assert run("sign", "gpt", "--key", keys.private_key, "--store", store).code == 0
+    assert run("sign", "gpt", "--key", keys.private_key, "--files", second, "--store", store).code == 0
     assert run("copy", "gpt", tmp_path / "public", "--with", "raw", "--store", store).code == 0
     url = serve_folder(tmp_path / "public")
 

@@ -27,6 +27,7 @@ from veritok.storage.leases import shared_lease
 from veritok.storage.receipts import ReceiptRecord
 from veritok.storage.records import canonical_json
 from veritok.storage.store import Store, StoreLike
+from veritok.storage.weights import mark_weights
 
 log = logging.getLogger(__name__)
 
@@ -79,6 +80,8 @@ def seal(
             for file, sealed in manifest.files.items():
                 _put(opened, paths[file], sealed)
         digest = opened.put_record(manifest)
+        if store_files:
+            mark_weights(opened, digest)
         name = name or f"checkpoint-{short(digest)}"
         with closing(Rereading(opened, TrainingHistory(opened, digest))) as rereading:
             gaps = rereading.gaps()

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from veritok._checks.inspection import Problem
 from veritok._checks.rows import require
-from veritok.errors import InputError, IntegrityError, MissingObjectError
+from veritok.errors import InputError, IntegrityError
 from veritok.storage.checkpoints import CheckpointManifest, SealedFile, with_parents
 from veritok.storage.digests import digest_of
 from veritok.storage.manifests import DatasetManifest, read_manifest
@@ -20,7 +20,6 @@ class CheckpointInspection:
     objects: int = 0
     datasets: dict[str, DatasetManifest | None] = field(default_factory=dict)
     """None where the manifest is at fault."""
-    not_stored: int = 0
 
     def lineage(self, digest: str, manifest: CheckpointManifest) -> None:
         last = manifest
@@ -30,15 +29,12 @@ class CheckpointInspection:
         except IntegrityError as error:
             self.problems.append(Problem.of(error, "parent checkpoint", last.parent))
 
-    def stored_files(self, files: dict[str, SealedFile], complete: bool) -> None:
+    def stored_files(self, files: dict[str, SealedFile]) -> None:
         for name, file in files.items():
             try:
                 size = sum(map(len, self.store.stream(file.digest)))
                 require(size == file.size, f"it has {size} bytes, and is listed with {file.size}")
             except IntegrityError as error:
-                if isinstance(error, MissingObjectError) and not complete:
-                    self.not_stored += 1
-                    continue
                 self.problems.append(Problem.of(error, f"file {name}", file.digest))
             self.objects += 1
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 
+from veritok._checks.verify import verify
 from veritok._files.opening import locate_in_store
 from veritok.errors import InputError
 from veritok.storage import refs
@@ -48,12 +49,14 @@ def keygen(path: str | os.PathLike[str]) -> KeyPair:
     return KeyPair(private, public, key_id(key.public_key()))
 
 
-def sign(ref: str, store: StoreLike = None, *, key: KeyLike) -> Signature:
+def sign(ref: str, store: StoreLike = None, *, key: KeyLike, files: str | os.PathLike[str] | None = None) -> Signature:
     """Attach signed provenance to an artifact, whose digest stays as it is. Given a name, this signs the name too.
 
-    `key` is the path of a private key from `keygen`, or the bytes of that file.
+    `key` is the path of a private key from `keygen`, or the bytes of that file. The artifact is verified first, and
+    nothing is signed unless it passes. So a checkpoint whose weights the store doesn't hold needs them as `files`.
     """
     secret = load_private_key(key)
     opened, digest = locate_in_store(ref, store, "signatures")
+    verify(ref, opened, expect=digest, files=files)
     name = refs.name_asked(ref, digest)
     return Signature(digest, name, key_id(secret.public_key()), sign_artifact(opened, digest, name, secret))

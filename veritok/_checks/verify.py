@@ -24,22 +24,25 @@ from veritok.errors import (
     IntegrityError,
     MissingObjectError,
     NotFoundError,
+    UnsupportedError,
 )
 from veritok.storage import refs
 from veritok.storage.checkpoints import CheckpointManifest, read_artifact
 from veritok.storage.digests import expected_digest, parse_digest
 from veritok.storage.graph import Part
-from veritok.storage.manifests import DatasetManifest, Manifest, roots_of
+from veritok.storage.manifests import CorpusManifest, DatasetManifest, Manifest, roots_of
 from veritok.storage.omissions import omitted_parts
 from veritok.storage.runs import signature_journal
 from veritok.storage.signing import KeyLike, check_envelopes, key_id, load_public_key
 from veritok.storage.store import OBJECTS, Store, StoreLike, object_key
+from veritok.storage.weights import keeps_weights
 
 _LEFT_OUT: dict[Part, str] = {
     "raw": "raw files left out of this copy: {}; the raw root was checked from their chunk lists",
     "text": "corpus shards left out of this copy: {}; the text root was checked from their leaves",
     "ledger": "ledger shards left out of this copy: {}; the ledger root was checked from their list",
 }
+_NO_TEXT = "this copy leaves out the text, which is the corpus's own rows: verify it in a store that has them"
 
 
 @dataclass(frozen=True)
@@ -58,10 +61,12 @@ class Verification:
     """For a name, how many entries its history has."""
     signed_by: str | None = None
     set_aside: tuple[str, ...] = ()
+    obstacle: str | None = None
+    """Which of the artifact's own rows or files couldn't be checked, and how to check them."""
 
     @property
     def ok(self) -> bool:
-        return not self.problems
+        return not (self.problems or self.obstacle)
 
 
 class VerificationError(IntegrityError):
@@ -76,6 +81,17 @@ class VerificationError(IntegrityError):
         return f"{self.report.digest} failed verification: {first}" + (f" (and {len(others)} more)" if others else "")
 
 
+class UncheckedError(UnsupportedError):
+    """`verify` found no fault, but couldn't check all of an artifact's own rows or files. It carries the `report`."""
+
+    def __init__(self, report: Verification) -> None:
+        super().__init__(report)
+        self.report = report
+
+    def __str__(self) -> str:
+        return f"{self.report.digest} was not verified: {self.report.obstacle}"
+
+
 def verify(
     ref: str | os.PathLike[str],
     store: StoreLike = None,
@@ -88,10 +104,13 @@ def verify(
 ) -> Verification:
     """Rehash every object of an artifact or a fetched folder, and recompute its roots and counts from the rows.
 
-    Raises `VerificationError` if anything is amiss. `key` demands a signature by that public key, and `expect` demands
-    that digest. A copy may say that it left out the raw files or the text: they are then listed as `unchecked`, or
-    with `complete`, as missing. `repair` moves the store's damaged objects aside, for the next build to make again.
-    Of a checkpoint, its parents and datasets are verified too, and `files` is a folder of weights to hold to it.
+    Raises `VerificationError` if anything is amiss, and otherwise `UnsupportedError` if some of the artifact's own rows
+    or files couldn't be checked. Both carry the report.
+
+    `key` demands a signature by that public key, and `expect` demands that digest. A copy may say that it left out the
+    raw files or the text that a dataset was made from: they are then listed as `unchecked`, or with `complete`, as
+    missing. `repair` moves the store's damaged objects aside, for the next build to make again. Of a checkpoint, its
+    parents and datasets are verified too, and `files` is a folder of weights to hold to it.
     """
     public_key = None if key is None else load_public_key(key)
     expected = None if expect is None else expected_digest(expect)
@@ -123,8 +142,14 @@ def verify(
             report = _with_problems(report, [Problem("false", "signature", None, str(error))])
     if repair:
         report = replace(report, set_aside=set_damaged_aside(source, THREADS))
-    if not report.ok:
+    return _judged(report)
+
+
+def _judged(report: Verification) -> Verification:
+    if report.problems:
         raise VerificationError(report)
+    if report.obstacle:
+        raise UncheckedError(report)
     return report
 
 
@@ -143,9 +168,7 @@ def _verify_export(folder: str | os.PathLike[str], expected: str | None, store: 
     record, check = folders.check_export(folder, expected, store)
     files = len(record.files) + sum(len(split.files) for split in record.splits.values())
     report = Verification(record.dataset, "export", {}, files, tuple(_file_problems(check)), check.unchecked)
-    if not report.ok:
-        raise VerificationError(report)
-    return report
+    return _judged(replace(report, obstacle=check.obstacle))
 
 
 def _inspect(store: Store, digest: str, complete: bool, files: str | os.PathLike[str] | None = None) -> Verification:
@@ -174,6 +197,7 @@ def _inspect(store: Store, digest: str, complete: bool, files: str | os.PathLike
         objects=len(inspection.objects) - left_out.total(),
         problems=tuple(sorted(inspection.problems)),
         unchecked=tuple(unchecked),
+        obstacle=_NO_TEXT if isinstance(manifest, CorpusManifest) and left_out["text"] else None,
     )
 
 
@@ -181,15 +205,17 @@ def _inspect_checkpoint(
     store: Store, digest: str, manifest: CheckpointManifest, complete: bool, files: str | os.PathLike[str] | None
 ) -> Verification:
     own, unchecked = CheckpointInspection(store), list[str]()
-    if files is None:
-        own.stored_files(manifest.files, complete)
-    else:
+    obstacle = None
+    if keeps_weights(store, digest, manifest) or (complete and files is None):
+        own.stored_files(manifest.files)
+    elif files is None:
+        count = plural(len(manifest.files), "file")
+        obstacle = f"{count} of the model, which the store doesn't hold, couldn't be checked: give --files"
+    if files is not None:
         check = check_weights(files, manifest)
         own.problems += _file_problems(check)
         own.objects += len(manifest.files)
         unchecked += check.unchecked
-    if own.not_stored:
-        unchecked.append(f"{plural(own.not_stored, 'file')} of the model, which the store doesn't hold: give --files")
     own.lineage(digest, manifest)
     below = [_inspect(store, dataset, complete) for dataset, sound in own.datasets.items() if sound]
     return Verification(
@@ -199,6 +225,7 @@ def _inspect_checkpoint(
         objects=own.objects + sum(report.objects for report in below),
         problems=tuple(dict.fromkeys([*own.problems, *(problem for report in below for problem in report.problems)])),
         unchecked=(*unchecked, *(note for report in below for note in report.unchecked)),
+        obstacle=obstacle,
     )
 
 
@@ -226,7 +253,7 @@ def _with_folder(report: Verification, folder: str, trusted: bool) -> Verificati
     try:
         check = folders.check_folder(folder, report.digest)
         found = list(_file_problems(check))
-        report = replace(report, unchecked=(*check.unchecked, *report.unchecked))
+        report = replace(report, unchecked=(*check.unchecked, *report.unchecked), obstacle=check.obstacle)
     except IntegrityError as error:
         found = [Problem.of(error, "folder", None)]
     # A bad shard has been reported as an object already, under its file's name.

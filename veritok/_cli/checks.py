@@ -1,11 +1,11 @@
-"""`veritok verify` and `audit`."""
+"""`veritok verify`, `sign` and `audit`."""
 
 from collections.abc import Iterable
 from dataclasses import asdict
 
 import veritok
 from veritok._checks.audit.report import Audit, AuditError, NotVerifiedError
-from veritok._checks.verify import Verification, VerificationError
+from veritok._checks.verify import UncheckedError, Verification, VerificationError
 from veritok._cli.common import JsonOption, PrefectOption, RunCodeOption, StoreOption, print_json, quieten_prefect, say
 from veritok._cli.progress import show_progress
 
@@ -28,6 +28,7 @@ def verify(
     """Rehash every object of an artifact, and recompute its roots and counts from the rows.
 
     This shows that nothing changed since it was published. `audit` shows that it came from its sources.
+    If some of the artifact's own rows or files can't be checked, the exit code is 4.
 
     Example: veritok verify demo --key builder.pub
 
@@ -48,15 +49,19 @@ def verify(
     """
     try:
         report = veritok.verify(ref, store, key=key, expect=expect, complete=complete, repair=repair, files=files)
-    except VerificationError as error:
+    except (VerificationError, UncheckedError) as error:
         report = error.report
     if json:
         print_json({"ok": report.ok, **asdict(report)})
-    elif report.ok:
-        _say_passed(report)
-    else:
+    elif report.problems:
         _say_failed(report, repair, complete)
-    return 0 if report.ok else 1
+    elif report.obstacle:
+        say(f"NOT VERIFIED: {report.kind} {report.digest}", f"  {report.obstacle}")
+        say(f"  the {report.objects:,} objects that are here match their digests")
+        _say_rest(report)
+    else:
+        _say_passed(report)
+    return 1 if report.problems else 4 if report.obstacle else 0
 
 
 def _say_passed(report: Verification) -> None:
@@ -92,6 +97,31 @@ def _say_rest(report: Verification) -> None:
         say(f"  not checked: {note}")
     for digest in report.set_aside:
         say(f"  set aside in damaged/: {digest}")
+
+
+def sign(
+    ref: str, /, *, key: str, files: str | None = None, store: StoreOption = None, json: JsonOption = False
+) -> None:
+    """Verify an artifact, and attach signed provenance (in-toto, SLSA, DSSE) to it. Its digest stays as it is.
+
+    Example: veritok sign demo --key builder.key && veritok verify demo --key builder.key.pub
+
+    Parameters
+    ----------
+    ref
+        A name, a digest or a unique digest prefix. A name is signed too, and readers who ask by name need that.
+    key
+        The private key, from `veritok keygen`.
+    files
+        The folder of a checkpoint's weights, if the store doesn't hold them.
+    """
+    signature = veritok.sign(ref, store, key=key, files=files)
+    if json:
+        print_json(signature)
+        return
+    as_name = f" as {signature.name}" if signature.name else ""
+    say(f"{'Signed' if signature.is_new else 'Already signed'} {signature.digest}{as_name}")
+    say(f"with the key {signature.key_id}")
 
 
 def audit(

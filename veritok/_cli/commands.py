@@ -39,7 +39,7 @@ _GROUPS = {
         _Command("prove", "proofs:prove", "Print a proof that one document is in a dataset."),
         _Command("check-proof", "proofs:check_proof", "Check a proof offline, against a digest."),
         _Command("keygen", "proofs:keygen", "Make a key for signing."),
-        _Command("sign", "proofs:sign", "Attach signed provenance to an artifact."),
+        _Command("sign", "checks:sign", "Attach signed provenance to an artifact."),
     ),
     "Keep a store": (
         _Command("ref", "upkeep:ref", "Promote, roll back or drop a name."),

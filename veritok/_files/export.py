@@ -10,7 +10,7 @@ import re
 import struct
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal, get_args
@@ -30,7 +30,7 @@ from veritok._tokenizer import TokenizerBundle
 from veritok._util.arguments import output_path, whole_number
 from veritok._util.files import write_file
 from veritok._util.models import added
-from veritok.errors import InputError, IntegrityError, UnsupportedError
+from veritok.errors import InputError, IntegrityError, NotFoundError
 from veritok.storage.digests import PREFIX, Digest, Hash, digest_of
 from veritok.storage.manifests import Split
 from veritok.storage.receipts import Positive, Weight
@@ -138,24 +138,26 @@ def is_export(path: str | os.PathLike[str]) -> bool:
 def check_export(path: str | os.PathLike[str], expect: str | None, store: StoreLike) -> tuple[Export, FolderCheck]:
     """Hash an export's files against its record. No file is unpickled.
 
-    The record is only the folder's own claim. With `expect`, it is derived again from that dataset in `store`.
+    The record is only the folder's own claim, so it is derived again from its dataset in `store`.
     """
     folder = Path(path).expanduser().absolute()
     data = (folder / RECORD).read_bytes()
     record = Export.parse(data, RECORD)
-    notes = [f"whether this is what the dataset gives: {RECORD} is the folder's own claim (give --expect and --store)"]
-    if expect:
-        if record.dataset != expect:
-            raise IntegrityError(f"{folder} is an export of {record.dataset}, not of the expected {expect}")
-        if record.order != (known := MIX_ORDER if record.mix else ORDER):
-            raise UnsupportedError(f"{folder} is in the order {record.order!r}, and this release knows only {known!r}")
-        order = ReadingOrder(record.seed)
-        derived = _export(*locate(expect, store), record.layout, order, record.mix, record.tokens, None)
-        if record not in (derived, derived.model_copy(update={"files": {}})):
-            raise IntegrityError(f"{folder / RECORD} is not what an export of {expect} gives")
-        notes = []
+    if expect and record.dataset != expect:
+        raise IntegrityError(f"{folder} is an export of {record.dataset}, not of the expected {expect}")
     ids = {name: digest for split in record.splits.values() for name, digest in split.files.items()}
-    return record, compare_files(folder, ids | record.files | {RECORD: digest_of(data)}, notes)
+    check = compare_files(folder, ids | record.files | {RECORD: digest_of(data)})
+    if record.order != (known := MIX_ORDER if record.mix else ORDER):
+        return record, replace(check, obstacle=f"it is in the order {record.order!r}, and this release knows {known!r}")
+    try:
+        source, digest = locate(record.dataset, store)
+    except NotFoundError:
+        obstacle = f"{RECORD} is the folder's own claim: to derive it again, give the --store that has the dataset"
+        return record, replace(check, obstacle=obstacle)
+    derived = _export(source, digest, record.layout, ReadingOrder(record.seed), record.mix, record.tokens, None)
+    if record not in (derived, derived.model_copy(update={"files": {}})):
+        raise IntegrityError(f"{folder / RECORD} is not what an export of {digest} gives")
+    return record, check
 
 
 def _export(

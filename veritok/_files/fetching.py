@@ -3,10 +3,9 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from veritok import storage
@@ -34,6 +33,7 @@ from veritok.storage.graph import reachable
 from veritok.storage.manifests import CorpusManifest, DatasetManifest, TokenizerManifest, read_manifest
 from veritok.storage.records import MAX_JSON_BYTES
 from veritok.storage.store import Store, StoreLike
+from veritok.storage.weights import keeps_weights
 
 _FETCHED = FolderKind("fetch", HIDDEN, written_last=MANIFEST, owns=is_own_name, is_marker=Path.is_dir)
 _DOWNLOADS = 4
@@ -78,7 +78,7 @@ def fetch(ref: str, folder: str | os.PathLike[str], store: StoreLike = None) -> 
 
 def _fetch_checkpoint(store: Store, digest: str, manifest: CheckpointManifest, target: Path) -> Fetched:
     files = manifest.files
-    if not store.has_all(file.digest for file in files.values()):
+    if not keeps_weights(store, digest, manifest):
         raise InputError(
             f"{store} has only the hashes of this checkpoint's files. Get them from its trainer, and check them with "
             f"`veritok verify {digest} --files FOLDER`"
@@ -126,6 +126,8 @@ class FolderCheck:
     extra: tuple[str, ...]
     unchecked: tuple[str, ...]
     """Notes on what was passed over."""
+    obstacle: str | None = None
+    """Why some of the artifact's own files couldn't be checked."""
 
     @property
     def ok(self) -> bool:
@@ -141,26 +143,26 @@ def check_folder(path: str | os.PathLike[str], expect: str | None = None) -> Fol
     folder = Path(path).expanduser().absolute()
     hidden = FetchedStore(folder, {})
     digest = _digest_to_check(folder, hidden, expect)
-    notes, card = [], _read_card(folder / CARD)
+    obstacle, card = None, _read_card(folder / CARD)
     try:
         derived = derived_files(FetchedStore(folder, shard_files(hidden, read_manifest(hidden, digest))), digest)
     except IntegrityError:  # a shard that the card's figures come from; any other fault is raised again here
         derived = tokenizer_files(TokenizerBundle.load(hidden, digest)) | {CARD: card}
-        notes.append(f"{CARD}, whose figures come from a shard that can't be read")
+        obstacle = f"{CARD} couldn't be checked, as its figures come from a shard that can't be read"
     wanted = object_files(hidden, digest) | {name: digest_of(data) for name, data in derived.items()}
     if CARD in derived and card != derived[CARD]:
         if card == _card(hidden, digest, first_release=True):
             wanted[CARD] = digest_of(card)
         elif is_reworded(card, derived[CARD]):
             wanted[CARD] = digest_of(card)
-            notes.append(f"the prose of {CARD}, which another release worded; its header is right")
+            obstacle = f"the prose of {CARD} couldn't be checked, as another release worded it: fetch the folder again"
     for name in derived:
         if name.endswith(LOADING_NOTE) and not os.path.lexists(folder / name):  # 0.1.0 wrote none
             del wanted[name]
-    return compare_files(folder, wanted, notes)
+    return replace(compare_files(folder, wanted), obstacle=obstacle)
 
 
-def compare_files(folder: Path, wanted: dict[str, str], notes: Iterable[str] = ()) -> FolderCheck:
+def compare_files(folder: Path, wanted: dict[str, str]) -> FolderCheck:
     """Compare all that a folder holds with the digests that its files should have."""
     present = set(file_names(folder))
     extra = present - wanted.keys()
@@ -171,7 +173,6 @@ def compare_files(folder: Path, wanted: dict[str, str], notes: Iterable[str] = (
         missing=tuple(sorted(wanted.keys() - present)),
         extra=tuple(sorted(extra - litter - of_hub)),
         unchecked=(
-            *notes,
             *(f"{name}, a file manager's own file, which is no part of the artifact" for name in sorted(litter)),
             *(
                 f"{name}, which git or the model hub added, and is no part of the artifact"

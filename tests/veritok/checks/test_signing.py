@@ -12,9 +12,11 @@ import veritok
 from tests.veritok.checks import kit
 from veritok._checks.signing import keygen
 from veritok._checks.verify import VerificationError
-from veritok.errors import InputError
+from veritok.errors import InputError, IntegrityError
 from veritok.storage import refs
 from veritok.storage.digests import digest_of, hex_of
+from veritok.storage.graph import reachable
+from veritok.storage.omissions import set_omitted_parts
 from veritok.storage.runs import signature_journal
 from veritok.storage.store import Store
 
@@ -137,3 +139,27 @@ def test_a_store_that_denies_a_name_after_resolving_it_still_owes_its_signature(
     history, signature = error.value.report.problems
     assert "no entry of it names" in history.message
     assert "as tiny, and not as release" in signature.message
+
+
+def objects(store, digest, part):
+    return [link.digest for link in reachable(Store.open(store), digest) if link.part == part]
+
+
+def test_what_fails_or_cant_be_checked_is_not_signed(keys, honest, store, command):
+    text = kit.path_of(store, objects(store, honest.digest, "text")[0])
+    kit.flip(text)
+    assert command("sign", "tiny", "--key", keys.private_key).code == 1
+    text.unlink()
+    set_omitted_parts(Store.open(store), honest.result.corpus, ["text"])
+    assert command("sign", honest.result.corpus, "--key", keys.private_key).code == 4
+    assert not (store / "signatures").exists()
+
+
+@pytest.mark.parametrize("part", ["raw", "tokens"])
+def test_a_build_from_the_cache_signs_no_damaged_object(keys, honest, store, part):
+    kit.flip(kit.path_of(store, damaged := objects(store, honest.digest, part)[0]))
+    with pytest.raises(IntegrityError, match=f"nothing was signed.*{damaged}"):
+        veritok.build(honest.recipe, store, workers=1, key=keys.private_key)
+    assert not (store / "signatures").exists()
+    veritok.build(honest.recipe, store, workers=1, key=keys.private_key)
+    assert veritok.verify("tiny", store, key=keys.public_key, expect=honest.digest).ok

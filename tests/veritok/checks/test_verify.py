@@ -4,6 +4,7 @@ import pyarrow as pa
 import pytest
 
 import veritok
+from tests import support
 from tests.veritok.checks import kit
 from veritok._checks import inspection
 from veritok._checks.signing import keygen
@@ -345,3 +346,13 @@ def test_token_rows_are_not_let_through_by_an_empty_corpus(forger, store):
     forger.dataset_fields["shards"] = forger.store.put_record(m.ShardList[m.TokenShard](shards=(planted,)))
     [problem] = problems(forger.publish(), store)
     assert "the same splits and sizes" in problem.message
+
+
+def test_a_corpus_without_its_text_is_not_verified_and_its_dataset_is(honest, store, tmp_path):
+    light = tmp_path / "light"
+    veritok.copy("tiny", light, store, without=["raw", "text"])
+    assert support.run("verify", "tiny", "--store", light).code == 0
+    done = support.run("verify", honest.result.corpus, "--store", light, "--json")
+    assert (done.code, done.json["ok"], "leaves out the text" in done.json["obstacle"]) == (4, False, True)
+    kit.flip(kit.path_of(light, objects(store, honest.digest, "ledger")[0]))
+    assert support.run("verify", honest.result.corpus, "--store", light).code == 1

@@ -108,7 +108,8 @@ def test_nanogpt_finds_the_vocabulary_and_can_spell_with_it(stories, exported):
 
 @pytest.mark.parametrize("name", ["train.bin", "meta.pkl", "tokenizer/tokenizer.json"])
 def test_verify_names_a_changed_file_of_an_export(exported, name):
-    assert "own claim" in veritok.verify(exported).unchecked[0]
+    alone = run("verify", exported)
+    assert (alone.code, "own claim" in alone.out) == (4, True)
     flip_a_bit(exported / name)
     with pytest.raises(IntegrityError, match=name):
         veritok.verify(exported)
@@ -120,8 +121,9 @@ def test_an_export_with_a_forged_record_fails_against_its_dataset(stories, expor
     (exported / "val.bin").write_bytes(b"")
     record["splits"]["validation"]["files"]["val.bin"] = f"sha256:{hashlib.sha256().hexdigest()}"
     (exported / "export.json").write_text(json.dumps(record))
-    with pytest.raises(IntegrityError, match="is not what an export"):
-        veritok.verify(exported, stories.store, expect=stories.dataset)
+    for expect in stories.dataset, None:
+        with pytest.raises(IntegrityError, match="is not what an export"):
+            veritok.verify(exported, stories.store, expect=expect)
 
 
 @pytest.mark.parametrize("command", ["fetch stories out", "export stories out --format bin", "report stories -o out"])

@@ -9,7 +9,7 @@ import pytest
 import veritok
 from tests.stories import flip_a_bit
 from veritok._files import card, check_folder, held_parts, locate, open_folder
-from veritok.errors import InputError, IntegrityError
+from veritok.errors import InputError, IntegrityError, UnsupportedError
 from veritok.storage.graph import reachable
 from veritok.storage.manifests import read_manifest
 
@@ -92,10 +92,10 @@ def later_release(monkeypatch):
     monkeypatch.setattr(card, "_summary", lambda manifest: "Other words.")
 
 
-def test_a_release_that_rewords_the_card_still_verifies_an_old_folder_and_says_what_it_skipped(
-    stories, folder, later_release
-):
-    assert "the prose of README.md" in veritok.verify(folder, expect=stories.dataset).unchecked[0]
+def test_a_release_that_rewords_the_card_says_that_it_cant_check_an_old_one(stories, folder, later_release):
+    with pytest.raises(UnsupportedError, match=r"the prose of README\.md") as error:
+        veritok.verify(folder, expect=stories.dataset)
+    assert not error.value.report.problems
 
 
 def test_the_cards_header_is_checked_whatever_its_wording(folder, later_release):
