@@ -39,7 +39,8 @@ def locate_files(
     """The files in the order given, those of a glob or a folder sorted bytewise. Relative paths start at `folder`."""
     found: list[Origin] = []
     for file in files:
-        origins = _expand(at_commit(file.path, warn), folder)
+        path, is_public = at_commit(file.path, warn)
+        origins = [replace(origin, is_public=True) if is_public else origin for origin in _expand(path, folder)]
         if all(origin.is_named for origin in origins):
             origins = _choose(redact(file.path), origins, members, warn)
         found += _named(file, _pinned(file, origins))
@@ -105,7 +106,7 @@ def _expand(text: str, folder: Path) -> list[Origin]:
 def _builtin(name: str) -> Origin:
     if name not in os.listdir(SHIPPED):
         raise InputError(f"{BUILTIN}{name}: veritok ships no such file")
-    return _local(SHIPPED / name)
+    return replace(_local(SHIPPED / name), is_public=True)
 
 
 def _expand_path(path: Path, folder: Path) -> list[Origin]:
@@ -210,24 +211,27 @@ def _with_path(url: str, pattern: str, match: str) -> str:
     return "::".join(links)
 
 
-def at_commit(url: str, warn: Callable[[str], None]) -> str:
-    """A dataset's URL with the commit that its revision stands for now. Any other URL comes back as it is."""
+def at_commit(url: str, warn: Callable[[str], None]) -> tuple[str, bool]:
+    """A dataset's URL with the commit that its revision stands for now, and whether it is open to anyone.
+
+    Any other URL comes back as it is.
+    """
     if not (match := _DATASET.fullmatch(url)):
-        return url
+        return url, False
     repo, revision = match["repo"], unquote(match["revision"] or "main")
-    commit = _commit_of(repo, revision)
+    commit, is_public = _commit_of(repo, revision)
     pinned = f"hf://datasets/{repo}@{commit}{(match['inner'] or '').rstrip('/')}"
     if not _COMMIT.fullmatch(revision):
         warn(f"{revision} of {repo} can move: to build from these very files again, write {pinned}")
-    return pinned
+    return pinned, is_public
 
 
-def _commit_of(repo: str, revision: str) -> str:
+def _commit_of(repo: str, revision: str) -> tuple[str, bool]:
     from huggingface_hub import HfApi, errors  # slow to import, and few builds need it
 
     try:
         api = HfApi()
-        commit = str(api.dataset_info(repo, revision=revision, expand=["sha"]).sha)
+        info = api.dataset_info(repo, revision=revision, expand=["sha", "private", "gated"])
         api.auth_check(repo, repo_type="dataset")  # anyone may list a gated dataset
     except errors.GatedRepoError:
         raise ForbiddenError(f"{repo} is gated: accept its terms on the hub, and set HF_TOKEN") from None
@@ -238,4 +242,4 @@ def _commit_of(repo: str, revision: str) -> str:
     except Exception as error:  # the client lets its transport's own errors through
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
         raise UnreachableError(f"can't reach {repo} on the hub: {reason}") from None
-    return commit
+    return str(info.sha), info.private is False and info.gated is False

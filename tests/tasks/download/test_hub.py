@@ -26,7 +26,7 @@ class Hub(StaticServer):
 
     def __init__(self, root):
         super().__init__(root)
-        self.listed = {}
+        self.listed, self.access = {}, {"private": False, "gated": False}
         for commit, texts in TEXTS.items():
             files = {f"data/train-0000{n}-of-00002.parquet": parquet([{"text": text}]) for n, text in enumerate(texts)}
             files |= {"data/test-00000-of-00001.parquet": parquet([{"text": "Held out."}]), "README.md": b"# Notes"}
@@ -51,7 +51,7 @@ class Hub(StaticServer):
             return 404, {"X-Error-Code": "RevisionNotFound"}, b""
         if (repo, what) == ("org/shut", "auth-check"):
             return 403, {"X-Error-Code": "GatedRepo"}, b""
-        answer = {"id": repo, "sha": commit}
+        answer = {"id": repo, "sha": commit, **self.access}
         if what == "tree":
             below = [entry for entry in self.listed[commit] if entry["path"].startswith(folder and f"{folder}/")]
             is_deep = "recursive=true" in url.query.lower()
@@ -94,6 +94,16 @@ def test_a_branch_is_read_at_one_commit_which_is_shown_and_recorded(build, tmp_p
     assert pinned in outcome.err
     (run,) = read_runs(Store.open(tmp_path / "store"), outcome.json["corpus"])
     assert list(run.origins.values()) == [pinned]
+
+
+@pytest.mark.parametrize(("access", "code"), [({}, 0), ({"private": True}, 2), ({"gated": "auto"}, 2)])
+def test_only_an_open_datasets_files_and_name_are_copied_unasked(hub, build, tmp_path, access, code):
+    hub.access |= access
+    corpus = build(f"hf://datasets/org/notes/{TABLE}").json["corpus"]
+    assert support.run("copy", corpus, tmp_path / "copy", "--store", tmp_path / "store").code == code
+    veritok.copy(corpus, tmp_path / "copy", tmp_path / "store", include=["raw"])
+    (run,) = read_runs(Store.open(tmp_path / "copy"), corpus)
+    assert ("org/notes" in str(run.origins)) == (code == 0)
 
 
 def test_a_file_that_is_not_the_listed_one_is_refused(hub, build):
