@@ -35,7 +35,8 @@ class RunRecord(Record):
     """When, where and from what an artifact was made. It is the builder's word, which no digest covers."""
 
     kind: Literal["run"] = "run"
-    format: Literal[1] = 1
+    format: Literal[1, 3] = 1
+    """3 if it has `public`."""
     time: str = Field(default_factory=now)
     release: str = Field(default_factory=release)
     python: str = Field(default_factory=python_version)

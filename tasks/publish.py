@@ -27,6 +27,7 @@ def record_run(scheduler: Scheduler, digest: str, origins: Origins | None = None
     """Add a run record, unless this run made nothing and the artifact has one that says as much."""
     store, runner, origins = scheduler.store, scheduler.runner, origins or Origins()
     record = RunRecord(
+        format=3 if origins.public else 1,
         runner=runner.name,
         workers=runner.workers,
         seconds=round(scheduler.seconds, 3),

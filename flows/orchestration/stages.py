@@ -6,6 +6,7 @@ Each returns a digest. No ref names it until `publish`, so until then `veritok g
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
+from veritok._checks.verify import verify
 from veritok.configs.loading import RecipeLike, load_recipe
 from veritok.configs.recipe import Recipe
 from veritok.errors import InputError, MissingObjectError
@@ -19,7 +20,7 @@ from veritok.storage import refs
 from veritok.storage.graph import reachable
 from veritok.storage.leases import shared_lease
 from veritok.storage.manifests import CorpusManifest, DatasetManifest, read_manifest
-from veritok.storage.signing import KeyLike, load_private_key
+from veritok.storage.signing import KeyLike, load_private_key, sign_artifact
 from veritok.storage.store import Store, StoreLike
 from veritok.tasks import publish as publishing
 from veritok.tasks.download.stage import Downloads
@@ -137,14 +138,20 @@ def tokenize(
 
 @flow("veritok-publish", validate_parameters=False)
 def publish(artifact: str, name: str, store: StoreLike = None, *, key: KeyLike | None = None) -> str:
-    """Point the ref `name` at a stage's result or a REF, after signing it if a `key` is given. Returns its digest."""
+    """Point the ref `name` at a stage's result or a REF, and return its digest.
+
+    With a `key`, it is verified and signed first.
+    """
     opened, secret = Store.open(store), None if key is None else load_private_key(key)
     digest = refs.find(opened, str(artifact))
     with shared_lease(opened, f"publishing {refs.check_name(name)}") as lease:
         if not opened.has_all(link.digest for link in reachable(opened, digest)):
             raise MissingObjectError(f"{opened} no longer holds all of {artifact}: run the stages again")
+        if secret:
+            verify(digest, opened)
+            sign_artifact(opened, digest, name, secret)
         with open_runner(1) as runner, as_task_runs(runner, Progress()) as running:
-            publishing.publish(Scheduler(opened, *running), digest, name, lease, secret)
+            publishing.publish(Scheduler(opened, *running), digest, name, lease, key=None)
     return digest
 
 
