@@ -41,7 +41,7 @@ _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 
 
 @dataclass(frozen=True)
-class Held:
+class HeldEntry:
     """An entry that lets go of its data in vain, as others hold it."""
 
     entry: str
@@ -62,7 +62,7 @@ class Garbage:
     deleted: bool
     released: tuple[str, ...]
     """The entries, as `name@number`, whose data goes."""
-    held: tuple[Held, ...]
+    held: tuple[HeldEntry, ...]
     objects: int
     cache_entries: int
     scratch_files: int
@@ -199,7 +199,7 @@ def _needed_by(store: Store, entry: refs.RefEntry) -> Iterator[tuple[str, bool]]
 
 def _fates(
     store: Store, retentions: list[_Retention], holders: dict[str, list[str]], freed: set[str]
-) -> tuple[list[str], list[Held]]:
+) -> tuple[list[str], list[HeldEntry]]:
     """Whose data goes now, and whose is held. An entry is named as held by every `gc` until its data goes."""
     released, held = [], []
     for retention in retentions:
@@ -209,9 +209,9 @@ def _fates(
             if weights and not weights.isdisjoint(freed):  # its children hold its manifest, but not its files
                 released.append(_label(entry))
             elif key in holders and (is_new or not weights):
-                held.append(Held(_label(entry), "data", tuple(holders[key])))
+                held.append(HeldEntry(_label(entry), "data", tuple(holders[key])))
             elif corpus in holders:
-                held.append(Held(_label(entry), "text", tuple(holders[corpus])))
+                held.append(HeldEntry(_label(entry), "text", tuple(holders[corpus])))
             elif is_new or key in freed:
                 released.append(_label(entry))
     return released, held

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from veritok.errors import ForbiddenError, InputError, IntegrityError
+from veritok.errors import ForbiddenError, InputError, IntegrityError, UnsupportedError
 from veritok.storage import refs
 from veritok.storage.checkpoints import CheckpointManifest, read_artifact
 from veritok.storage.digests import PREFIX, hex_of
@@ -30,8 +30,9 @@ def mark_weights(store: Store, checkpoint: str) -> None:
 
 
 def marked_checkpoints(store: Store) -> list[str]:
-    """The digest of each checkpoint that has a marker."""
-    return [PREFIX + match[1] for listed in store.backend.list(WEIGHTS) if (match := _MARKER.fullmatch(listed.key))]
+    """The digest of each checkpoint that has a marker. Others may keep files in a folder of that name too."""
+    matches = (_MARKER.fullmatch(listed.key) for listed in store.backend.list(WEIGHTS) if not listed.size)
+    return [PREFIX + match[1] for match in matches if match]
 
 
 def keeps_weights(store: Store, digest: str, manifest: CheckpointManifest) -> bool:
@@ -42,11 +43,11 @@ def keeps_weights(store: Store, digest: str, manifest: CheckpointManifest) -> bo
     with suppress(ForbiddenError):  # without the right to list, S3 answers 403 for a key that isn't there
         if store.backend.exists(marker_key(digest)):
             return True
-    sizes = store.sizes(file.digest for file in manifest.files.values())
-    present = {file for file, size in sizes.items() if size is not None}
-    if len(present) in (0, len(sizes)):
-        return bool(present)
-    with suppress(IntegrityError, InputError, ForbiddenError):  # what can't be read or listed may be that artifact
+    with suppress(IntegrityError, InputError, ForbiddenError, UnsupportedError):  # what can't be read shows nothing
+        sizes = store.sizes(file.digest for file in manifest.files.values())
+        present = {file for file, size in sizes.items() if size is not None}
+        if len(present) in (0, len(sizes)):
+            return bool(present)
         for other in _objects_of_others(store, digest):
             present.discard(other)
             if not present:

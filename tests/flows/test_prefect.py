@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+import veritok
 from tests import processes, support
 from tests.flows.servers import Api, Cluster
 from tests.processes import finish, result_of, start
@@ -20,6 +21,7 @@ from tests.servers import ACCESS_KEY, SECRET_KEY, free_port, program, running, w
 from tests.web_servers import Proxy
 from veritok._checks.signing import keygen
 from veritok.storage import refs
+from veritok.storage.manifests import read_manifest
 from veritok.storage.runs import read_runs
 from veritok.storage.store import Store
 
@@ -139,6 +141,19 @@ def test_the_stages_in_a_users_flow_give_the_digest_of_a_build(api, recipe, tmp_
     imported = support.build(recipe, tmp_path / "local", overrides={"tokenizer.from": built.tokenizer})
     assert [refs.resolve(Store.open(store), name) for name in ("mine", "by-ref")] == [built.dataset, imported.dataset]
     assert {"veritok-preprocess", "veritok-train", "veritok-publish"} < {flow["name"] for flow in api.find("flows")}
+
+
+def test_the_publish_stage_signs_only_what_verifies(api, recipe, tmp_path):
+    store, keys = tmp_path / "store", veritok.keygen(tmp_path / "key")
+    honest = support.build(recipe, store).dataset
+    manifest = read_manifest(Store.open(store), honest)
+    forged = Store.open(store).put_record(manifest.model_copy(update={"token_count": manifest.token_count + 1}))
+    script = "import sys, veritok.flows as flows; flows.publish(sys.argv[1], 'mine', sys.argv[2], key=sys.argv[3])"
+    for digest, code in (forged, 1), (honest, 0):
+        command = [sys.executable, "-c", script, digest, str(store), str(keys.private_key)]
+        with running(command, tmp_path / f"run-{code}", api.env) as process:
+            assert (process.wait(), (store / "signatures").exists()) == (code, not code)
+    assert veritok.verify("mine", store, key=keys.public_key).digest == honest
 
 
 def test_gc_is_a_flow_run_and_goes_on_without_a_server_that_is_down(api, recipe, tmp_path):

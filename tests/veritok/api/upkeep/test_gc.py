@@ -99,6 +99,7 @@ def test_gc_on_s3(store, builds, s3_store):
 def test_files_of_others_in_the_stores_folder_are_left_alone(store):
     """A store can be the top of a bucket or of a project, where these folders have other uses too."""
     keys = "cache/notes.txt", "cache/ab/page.json", "tmp/film.part", "leases/flat.json", "refs/index.html", "objects/a"
+    keys += (f"weights/{'a' * 64}",)
     for key in keys:
         os.utime(support.write(store.backend.root / key, "mine"), (0, 0))
     assert veritok.gc(store, keep=1, delete=True).objects
