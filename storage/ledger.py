@@ -1,11 +1,11 @@
-"""Looking an id up in a corpus's ledger: why its record was dropped, and which document holds its text."""
+"""Looking an id up in a corpus: which rows it names, and what the ledger says became of its record."""
 
-import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from veritok._util import ids
 from veritok.storage.manifests import CorpusManifest, ledger_shards
 from veritok.storage.store import Store
 from veritok.storage.tables import LEDGER, TableFile
@@ -14,7 +14,6 @@ _COPIES = ("duplicate", "near_duplicate")
 """The reasons whose detail is the id of the document that was kept."""
 _SAME_ID = ("repeated_id", "superseded")
 """The reasons that leave the id to another record. If that was dropped too, its row says what became of the id."""
-_TAG = re.compile(r"(~[0-9a-f]{16})?")
 
 
 class LedgerFate(NamedTuple):
@@ -26,15 +25,21 @@ class LedgerFate(NamedTuple):
 
 
 def fates_of(store: Store, corpus: CorpusManifest, name: str) -> dict[str, LedgerFate]:
-    """What the ledger says of this id, and of each tagged form of it. Ask only about an id that no document has."""
+    """What the ledger says of each id that this one names. Ask only about an id that no document has."""
     files = (TableFile(store, shard.data, LEDGER) for shard in ledger_shards(store, corpus))
-    rows = [row for file in files for group in file.groups(["id", "reason", "detail"]) for row in named(group, name)]
-    rows.sort(key=lambda row: (row["reason"] in _COPIES, row["reason"] not in _SAME_ID))  # the last row of an id counts
+    groups = (group for file in files for group in file.groups(["id", "reason", "detail"]))
+    rows = [row for group in groups for row in group.filter(is_named(group["id"], name)).to_pylist()]
+    rows.sort(key=lambda row: weight_of(row["reason"]))
     return {row["id"]: LedgerFate(row["reason"], row["detail"] if row["reason"] in _COPIES else None) for row in rows}
 
 
-def named(table: pa.Table, name: str) -> list[dict[str, Any]]:
-    """The rows with this id, or with this id and the tag that tells apart records that share it."""
-    ids, wanted = table["id"].cast(pa.binary()), name.encode(errors="surrogatepass")
-    rows = table.filter(pc.or_(pc.equal(ids, wanted), pc.starts_with(ids, wanted + b"~"))).to_pylist()
-    return [row for row in rows if _TAG.fullmatch(row["id"], len(name))]
+def weight_of(reason: str) -> int:
+    """Of several rows with one id, the weightiest says what became of its text."""
+    return (reason in _COPIES) - (reason in _SAME_ID)
+
+
+def is_named(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
+    """Which ids are this one: as it is or hidden, and with or without a tag."""
+    spellings = pa.array([each.encode(errors="surrogatepass") for each in {name, *ids.hidden_forms(name)}], pa.binary())
+    untagged = pc.replace_substring_regex(column, ids.TAG_AT_THE_END, "")
+    return pc.or_(*(pc.is_in(each.cast(pa.binary()), spellings) for each in (column, untagged)))

@@ -4,12 +4,10 @@ from collections.abc import Collection, Iterator
 from functools import cache
 
 from veritok._util.wording import plural
+from veritok.configs.editions import HIDDEN_TAKEDOWNS, WHOLE_MASKS
 from veritok.configs.loading import SHIPPED
 from veritok.storage.digests import digest_of
 from veritok.storage.manifests import CorpusManifest, RawFile
-
-_DISCREET_EDITION = 3
-"""The first whose ledger, titles and manifest spell nothing that was excluded or masked."""
 
 
 def private_contents(corpus: CorpusManifest, public: Collection[str]) -> Iterator[str]:
@@ -38,7 +36,8 @@ def private_contents(corpus: CorpusManifest, public: Collection[str]) -> Iterato
 
 def spells_what_it_removed(corpus: CorpusManifest) -> bool:
     """Whether leaving out the raw files would not be enough to withhold what was excluded or masked."""
-    return corpus.edition < _DISCREET_EDITION and bool(corpus.excluded or _uses(corpus, "pii"))
+    spells_titles = bool(corpus.excluded) and corpus.edition < HIDDEN_TAKEDOWNS
+    return spells_titles or (_uses(corpus, "pii") and corpus.edition < WHOLE_MASKS)
 
 
 def _uses(corpus: CorpusManifest, name: str) -> bool:

@@ -13,6 +13,7 @@ from veritok._util import ids
 from veritok.errors import InputError, IntegrityError, NotFoundError
 from veritok.storage import merkle
 from veritok.storage.leaves import split_hashes
+from veritok.storage.ledger import is_named, weight_of
 from veritok.storage.manifests import (
     CorpusManifest,
     CorpusShard,
@@ -28,9 +29,6 @@ from veritok.storage.manifests import (
 )
 from veritok.storage.store import Store, StoreLike
 from veritok.storage.tables import CORPUS, INDEX, LEDGER, TableFile, ledger_leaves, token_leaves, token_schema
-
-_PRECEDENCE = {"duplicate": -1, "near_duplicate": -1, "repeated_id": 1, "superseded": 1}
-"""Of a record's rows in the ledger, the lowest says what became of its text."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ def prove(ref: str, store: StoreLike = None, *, id: str | None = None, title: st
         return check_paths(_document_proof(opened, dataset, shards, kept[0]), digest)
     ledger = ledger_shards(opened, corpus)
     if dropped := _one_record(_hits(ledger, lambda shard: TableFile(opened, shard.data, LEDGER), column, value), value):
-        hit = min(dropped, key=lambda hit: _PRECEDENCE.get(hit.reason, 0))
+        hit = max(dropped, key=lambda hit: weight_of(hit.reason))
         return check_paths(_drop_proof(opened, dataset, ledger, hit, id), digest)
     hint = f"; an id starts with its source, as in {corpus.sources[0].name}:12" if id and ":" not in id else ""
     if title and "excluded" in corpus.counts.dropped:
@@ -75,23 +73,17 @@ def _one_record(hits: Iterator[_Hit[S]], value: str) -> list[_Hit[S]]:
     """The rows of the one record that is meant, if there is any."""
     by_id: dict[str, list[_Hit[S]]] = {}
     for hit in hits:
-        if not ids.split(hit.id)[2] or hit.id == value:  # a numbered copy stands for no other record
-            by_id.setdefault(hit.id, []).append(hit)
+        by_id.setdefault(hit.id, []).append(hit)
         if len(by_id) > 1:
             raise InputError(f"{value!r} names several records, such as {' and '.join(by_id)}: give one's whole id")
     return next(iter(by_id.values()), [])
 
 
 def _hits(shards: Sequence[S], open_: Callable[[S], TableFile], column: str, value: str) -> Iterator[_Hit[S]]:
-    """The rows with this title, or with this id: as it is, hidden, or with a tag."""
-    spellings = {value, *ids.hidden_forms(value)} if column == "id" else {value}
-    wanted = pa.array([each.encode(errors="surrogatepass") for each in spellings], pa.binary())
+    title = value.encode(errors="surrogatepass")
     for number, (start, shard) in enumerate(with_starts(shards)):
         table = open_(shard).read()
-        is_hit = pc.is_in(table[column].cast(pa.binary()), wanted)
-        if column == "id":
-            untagged = pc.replace_substring_regex(table["id"], ids.TAG_AT_THE_END, "")
-            is_hit = pc.or_(is_hit, pc.is_in(untagged.cast(pa.binary()), wanted))
+        is_hit = is_named(table["id"], value) if column == "id" else pc.equal(table["title"].cast(pa.binary()), title)
         for row in pc.indices_nonzero(is_hit.combine_chunks()).to_pylist():
             found = table.slice(row, 1).to_pylist()[0]
             yield _Hit(found["id"], found.get("reason", ""), number, shard, start, row)

@@ -188,7 +188,7 @@ class _Ledger:
     def __init__(self, store: Store, corpus: CorpusManifest) -> None:
         self._store, self._corpus = store, corpus
         self._shards = ledger_shards(store, corpus)
-        self._is_withheld = isinstance(store, FetchedStore) or "ledger" in omitted_parts(store, corpus.digest())
+        self._is_withheld = isinstance(store, FetchedStore)
 
     def rows(self, condition: pc.Expression) -> Iterator[dict[str, Any]]:
         for shard in () if self._is_withheld else self._shards:
@@ -202,7 +202,7 @@ class _Ledger:
             return None
         if self._corpus.edition < LEDGER_URLS:
             return f"the ledger of edition {self._corpus.edition} has no URLs, so search for the page's text"
-        return "this copy has no ledger, so search for the page's text" if self._is_withheld else None
+        return "a fetched folder has no ledger, so search for the page's text" if self._is_withheld else None
 
 
 class _Url:

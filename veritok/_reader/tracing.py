@@ -15,10 +15,11 @@ from veritok._reader.replay import Checkpoint, Rereading
 from veritok._reader.shards import open_table
 from veritok._reader.stream import TokenStream
 from veritok._util.arguments import whole_number
+from veritok._util.ids import hidden_forms
 from veritok._util.wording import first_few
 from veritok.errors import InputError, IntegrityError, MissingObjectError, NotFoundError, UnsupportedError
 from veritok.storage.checkpoints import ReceiptStretch
-from veritok.storage.ledger import fates_of, named
+from veritok.storage.ledger import fates_of, is_named
 from veritok.storage.manifests import corpus_shards
 from veritok.storage.store import StoreLike
 from veritok.storage.tables import INDEX
@@ -198,14 +199,16 @@ def _locate(rereading: Rereading, name: str) -> tuple[dict[str, int], list[Trace
         if (row := dataset._row_of(name)) is not None:
             rows[digest] = row
             continue
-        tagged, fates = _tagged_documents(dataset, name), {}
+        kept, fates = _documents_named(dataset, name), {}
         try:
             fates = fates_of(dataset._store, dataset._corpus, name)
         except MissingObjectError:
             unknown.append(f"the store lacks the ledger of {digest}, which says whether it was dropped as a duplicate")
-        if tagged := sorted({*tagged, *fates} - {name}):
+        if tagged := sorted({*kept, *fates} - {name, *hidden_forms(name)}):
             ambiguous.append(f"in {digest}, several records had the id {name}: {first_few(tagged, ', ', _IDS_SHOWN)}")
-        elif fate := fates.get(name):
+        elif kept:
+            rows[digest] = _row_of_kept(dataset, kept[0])
+        elif fate := next(iter(fates.values()), None):
             dropped.append(TracedDrop(digest, fate.reason, fate.kept))
             if fate.kept is not None:
                 rows[digest] = _row_of_kept(dataset, fate.kept)
@@ -214,10 +217,10 @@ def _locate(rereading: Rereading, name: str) -> tuple[dict[str, int], list[Trace
     return rows, dropped, ambiguous + unknown
 
 
-def _tagged_documents(dataset: Dataset, name: str) -> list[str]:
+def _documents_named(dataset: Dataset, name: str) -> list[str]:
     shards = corpus_shards(dataset._store, dataset._corpus)
     groups = (group for shard in shards for group in open_table(dataset._store, shard.index, INDEX).groups(["id"]))
-    return [row["id"] for group in groups for row in named(group, name)]
+    return [id_ for group in groups for id_ in group["id"].filter(is_named(group["id"], name)).to_pylist()]
 
 
 def _row_of_kept(dataset: Dataset, name: str) -> int:

@@ -12,7 +12,7 @@ ENGLISH = "The keeper climbed the narrow stairs every evening, and lit the lamp 
 FOREIGN = {
     "el": "Ο φαροφύλακας ανέβαινε κάθε βράδυ τη στενή σκάλα και άναβε τη λάμπα για να βρίσκουν τον όρμο. ",
     "ja": "灯台守は毎晩せまい階段をのぼり、船が入り江を見つけられるように明かりをともしました。",
-    "de": "Der Wärter stieg jeden Abend die schmale Treppe hinauf und zündete die Lampe an, damit die Boote heimfanden. ",
+    "de": "Der Wärter stieg jeden Abend die schmale Treppe hinauf und zündete für die Boote die Lampe an. ",
 }
 
 
