@@ -14,9 +14,14 @@ from veritok._checks.verify import VerificationError
 from veritok.errors import IntegrityError
 from veritok.storage import manifests as m
 from veritok.storage.store import Store
-from veritok.storage.tables import CORPUS, INDEX, LEDGER, token_schema
+from veritok.storage.tables import CORPUS, INDEX, LEDGER_WITH_URL, token_schema
 
-SCHEMAS = {"corpus shard": CORPUS, "token shard": token_schema("uint16"), "ledger shard": LEDGER, "index": INDEX}
+SCHEMAS = {
+    "corpus shard": CORPUS,
+    "token shard": token_schema("uint16"),
+    "ledger shard": LEDGER_WITH_URL,
+    "index": INDEX,
+}
 REFUSED = "is not Parquet as veritok writes it"
 
 
