@@ -55,6 +55,6 @@ class ForbiddenError(UnreachableError):
 
 
 class UnsupportedError(VeritokError):
-    """This installation can't make the check: a newer format, or another step or library version."""
+    """A check could not be made in full: a newer format or library, or something that this copy or record lacks."""
 
     exit_code = 4

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import accumulate
 
 import numpy as np
 from pydantic import JsonValue
@@ -43,8 +44,10 @@ class Evaluation(Record):
 
     file: Digest
     run_length: Count
-    hashes: tuple[Digest, ...]
-    """Each array of its `PassageIndex`, as little-endian uint64."""
+    hashes: Digest
+    """The arrays of its `PassageIndex` one after another, as little-endian uint64."""
+    cuts: tuple[Count, ...]
+    """Where each but the last ends."""
     passages: Count
     too_short: Count
     """Those that keep nothing out, as they have fewer words than `shortest`."""
@@ -95,7 +98,8 @@ def index_evaluation(store: Store, job: EvaluationJob) -> Evaluation:
     return Evaluation(
         file=job.file.digest,
         run_length=job.run_length,
-        hashes=tuple(store.put(hashes.astype("<u8").tobytes()) for hashes in index),
+        hashes=store.put(np.concatenate(index).astype("<u8").tobytes()),
+        cuts=tuple(accumulate(map(len, index[:-1]))),
         passages=passages,
         too_short=too_short,
         shortest=shortest,
@@ -149,4 +153,4 @@ def _items(store: Store, job: EvaluationJob) -> Iterator[Item]:
 
 @lru_cache(maxsize=1)
 def _load_indexes(store: Store, evaluations: tuple[Evaluation, ...]) -> list[PassageIndex]:
-    return [PassageIndex(*(np.frombuffer(store.get(part), "<u8") for part in each.hashes)) for each in evaluations]
+    return [PassageIndex(*np.split(np.frombuffer(store.get(each.hashes), "<u8"), each.cuts)) for each in evaluations]

@@ -1,11 +1,9 @@
 """What a model's card and its report say of its training. The card holds no text that a trainer chose."""
 
-import shlex
 from collections import defaultdict
 from typing import NamedTuple
 
 from veritok._files import locate
-from veritok._util.urls import scheme_of
 from veritok._util.wording import plural
 from veritok.storage.checkpoints import TrainingHistory
 from veritok.storage.manifests import CorpusManifest, DatasetManifest
@@ -34,13 +32,12 @@ def readings(store: Store, training: TrainingHistory) -> list[Read]:
     return [Read(*key, count) for key, count in tokens.items()]
 
 
-def checking_commands(store: Store, digest: str) -> dict[str, str]:
-    """By purpose. A local store's path means nothing to those who read this."""
-    place = f"--store {shlex.quote(str(store)) if scheme_of(store.backend.url) else 'STORE'}"
+def checking_commands(digest: str) -> dict[str, str]:
+    """By purpose. They don't name the store, whose path or URL may be private."""
     return {
-        "Hold the weights to the seal, and verify its chain": f"veritok verify {digest} --files FOLDER {place}",
-        "Derive every receipt again, and a sample of the data": f"veritok audit {digest} --sample 8 {place}",
-        "Ask whether a document was read": f"veritok trace {digest} --id SOURCE:ID {place}",
+        "Hold the weights to the seal, and verify its chain": f"veritok verify {digest} --files FOLDER --store STORE",
+        "Derive every receipt again, and a sample of the data": f"veritok audit {digest} --sample 8 --store STORE",
+        "Ask whether a document was read": f"veritok trace {digest} --id SOURCE:ID --store STORE",
     }
 
 
@@ -59,7 +56,7 @@ def model_card(ref: str, store: StoreLike = None) -> list[str]:
     if gaps := training.gaps():
         lines += ["", "The record is not whole:", "", *(f"- {gap}" for gap in gaps)]
     lines += ["", "A seal is the trainer's claim. To check it against the data:", "", "```sh"]
-    for purpose, command in checking_commands(source, digest).items():
+    for purpose, command in checking_commands(digest).items():
         lines += [f"# {purpose}", command]
     return [*lines, "```"]
 

@@ -1,4 +1,4 @@
-"""`veritok search`, `prove`, `check-proof`, `keygen` and `sign`."""
+"""`veritok search`, `prove`, `check-proof` and `keygen`."""
 
 import os
 import sys
@@ -152,24 +152,3 @@ def keygen(path: str, /, *, store: StoreOption = None, json: JsonOption = False)
         print_json(pair)
     else:
         say(f"private key  {pair.private_key}", f"public key   {pair.public_key}", f"key id       {pair.key_id}")
-
-
-def sign(ref: str, /, *, key: str, store: StoreOption = None, json: JsonOption = False) -> None:
-    """Attach signed provenance (in-toto, SLSA, DSSE) to an artifact. Its digest stays as it is.
-
-    Example: veritok sign demo --key builder.key && veritok verify demo --key builder.key.pub
-
-    Parameters
-    ----------
-    ref
-        A name, a digest or a unique digest prefix. A name is signed too, and readers who ask by name need that.
-    key
-        The private key, from `veritok keygen`.
-    """
-    signature = veritok.sign(ref, store, key=key)
-    if json:
-        print_json(signature)
-        return
-    as_name = f" as {signature.name}" if signature.name else ""
-    say(f"{'Signed' if signature.is_new else 'Already signed'} {signature.digest}{as_name}")
-    say(f"with the key {signature.key_id}")

@@ -19,7 +19,6 @@ from veritok._report.filtering import filter_facts
 from veritok._util.arguments import output_path
 from veritok._util.files import replace_file, writing
 from veritok._util.text import printable
-from veritok._util.urls import scheme_of
 from veritok.errors import InputError
 from veritok.storage import refs
 from veritok.storage.checkpoints import CheckpointManifest, TrainingHistory, read_artifact
@@ -82,7 +81,7 @@ def render(store: Store, digest: str, name: str) -> str:
         tokens=token_facts(store, dataset, corpus) if dataset else None,
         templates=bars(templates, _TEMPLATES),
         recipe=as_toml(lineage.recipe()).split("\n"),
-        commands=_commands(store, digest, first_id if dataset else None),
+        commands=_commands(digest, first_id if dataset else None),
     )
 
 
@@ -95,7 +94,7 @@ def _render_checkpoint(store: Store, digest: str, name: str) -> str:
         notes={key: json.dumps(value, ensure_ascii=False) for key, value in training.manifest.notes.items()},
         summary=TrainingSummary.of(training),
         readings=readings(store, training),
-        commands=checking_commands(store, digest),
+        commands=checking_commands(digest),
     )
 
 
@@ -138,16 +137,15 @@ def _dropped_examples(store: Store, corpus: CorpusManifest) -> dict[str, list[st
     return examples
 
 
-def _commands(store: Store, digest: str, document: str | None) -> dict[str, list[str]]:
-    """By purpose. A local store's path is left out: it means nothing to those whom the page is sent to."""
-    place = f" --store {shlex.quote(str(store))}" if scheme_of(store.backend.url) else ""
+def _commands(digest: str, document: str | None) -> dict[str, list[str]]:
+    """By purpose. They don't name the store, whose path or URL may be private."""
     commands = {
-        "Rehash every object, and recompute the roots from the rows": [f"veritok verify {digest}{place}"],
-        "Run a sample of the steps again, from the raw bytes": [f"veritok audit {digest} --sample 8{place}"],
+        "Rehash every object, and recompute the roots from the rows": [f"veritok verify {digest}"],
+        "Run a sample of the steps again, from the raw bytes": [f"veritok audit {digest} --sample 8"],
     }
     if document:
         commands["Prove that one document is in it, and check the proof offline"] = [
-            f"veritok prove {digest} --id {shlex.quote(document)}{place} > proof.json",
+            f"veritok prove {digest} --id {shlex.quote(document)} > proof.json",
             f"veritok check-proof proof.json --dataset {digest}",
         ]
     return commands
