@@ -5,8 +5,9 @@ that, too many innocent pages say the same.
 """
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,9 @@ _LABELS = [
 Item = Sequence[Any]
 """The values of an item's fields, each a text, a number, a list or an object."""
 
+_Short = tuple[int, int]
+"""A text that is matched whole: its hash, and that of its first `MIN_WORDS`."""
+
 
 class PassageIndex(NamedTuple):
     """Sorted hashes."""
@@ -44,31 +48,30 @@ class PassageIndex(NamedTuple):
 
 def index_items(items: Iterable[Item], run_length: int, *, runs_only: bool) -> tuple[PassageIndex, int, int]:
     """The index, the number of items, and how many of them keep nothing out."""
-    runs, wholes = [np.empty(0, np.uint64)], set[tuple[int, int]]()
-    has_passage: list[bool] = []
-    fields: list[tuple[int, tuple[str, int], tuple[int, int]]] = []  # each with its item's number and its place
+    runs, wholes, count = [np.empty(0, np.uint64)], set[_Short](), 0
+    places = defaultdict[_Short, set[tuple[str, int]]](set)  # where each short field stands, among distinct items
+    fields_of_short_items: list[list[_Short]] = []
     for batch in batches(items, _BATCH_ITEMS, lambda _: 1):
-        written = [[_joined(item)] if runs_only else [_joined(item), *_with_labels(item)] for item in batch]
-        words = words_of([text for texts in written for text in texts])
+        count += len(batch)
+        spellings = [[_joined(item)] if runs_only else [_joined(item), *_with_labels(item)] for item in batch]
+        words = words_of([text for texts in spellings for text in texts])
         runs.append(np.unique(words.runs(run_length)[0]))
         each = iter(np.split(words.hashes, words.offsets[1:-1]))
-        for item, texts in zip(batch, written, strict=True):
-            spelt = [next(each) for _ in texts]
-            # Labels add no words to an item, so the form without them says whether it is long enough.
-            plain = min(len(texts) - 1, 1)
-            is_enough = not runs_only and _is_enough(texts[plain], spelt[plain])
-            wholes.update(_short(own) for own in spelt if is_enough and MIN_WORDS <= len(own) < run_length)
-            if not runs_only:
-                own_fields = enumerate(_short_fields(item, run_length))
-                fields += ((len(has_passage), (texts[0], place), field) for place, field in own_fields)
-            has_passage.append(is_enough or len(spelt[0]) >= run_length)
-    sharing = Counter(field for _, field in {(place, field) for _, place, field in fields})
-    for number, _, field in fields:
-        if sharing[field] < _STOCK_ITEMS:
-            wholes.add(field)
-            has_passage[number] = True
-    short, starts = map(np.unique, np.array(list(wholes), np.uint64).reshape(-1, 2).T)
-    return PassageIndex(np.unique(np.concatenate(runs)), short, starts), len(has_passage), has_passage.count(False)
+        for item, texts in zip(batch, spellings, strict=True):
+            hashes = [next(each) for _ in texts]
+            fields = [] if runs_only else list(_short_fields(item, run_length))
+            for place, field in enumerate(fields):
+                places[field].add((texts[0], place))
+            plain = min(len(texts) - 1, 1)  # labels and the answer's letter don't make an item long enough
+            if not runs_only and _is_enough(texts[plain], hashes[plain]):
+                wholes.update(_short(own) for own in hashes if MIN_WORDS <= len(own) < run_length)
+            elif len(hashes[0]) < run_length:
+                fields_of_short_items.append(fields)
+
+    telling = {field for field, where in places.items() if len(where) < _STOCK_ITEMS}
+    short, starts = map(np.unique, np.array(list(wholes | telling), np.uint64).reshape(-1, 2).T)
+    index = PassageIndex(np.unique(np.concatenate(runs)), short, starts)
+    return index, count, sum(map(telling.isdisjoint, fields_of_short_items))
 
 
 class SortedRuns:
@@ -134,7 +137,7 @@ def _with_labels(item: Item) -> list[str]:
     return [_joined([question, *zip(labels, choices, strict=False)]) for labels in _LABELS]
 
 
-def _short_fields(item: Item, run_length: int) -> Iterator[tuple[int, int]]:
+def _short_fields(item: Item, run_length: int) -> Iterator[_Short]:
     """One choice of a list says too little of the question that it belongs to."""
     texts = [value for value in item if isinstance(value, str)]
     words = words_of(texts)
@@ -147,10 +150,8 @@ def _is_enough(text: str, words: Hashes) -> bool:
     if len(words) < MIN_WORDS or any(without_letters([text])):
         return False
     characters = count_unspaced(text)
-    return (
-        len(words) - characters
-    ) * MIN_UNSPACED_CHARACTERS + characters * MIN_WORDS >= MIN_WORDS * MIN_UNSPACED_CHARACTERS
+    return Fraction(len(words) - characters, MIN_WORDS) + Fraction(characters, MIN_UNSPACED_CHARACTERS) >= 1
 
 
-def _short(words: Hashes) -> tuple[int, int]:
+def _short(words: Hashes) -> _Short:
     return int(run_hashes(words, len(words))[0]), int(run_hashes(words[:MIN_WORDS], MIN_WORDS)[0])
