@@ -23,7 +23,7 @@ from veritok._files.opening import (
 )
 from veritok._files.staging import FolderKind, file_names, is_litter, staged_folder
 from veritok._tokenizer import TokenizerBundle
-from veritok._tokenizer.engines import LOADING_NOTE
+from veritok._tokenizer.engines.sentencepiece import LOADING_NOTE
 from veritok._util.arguments import output_path
 from veritok._util.files import write_file
 from veritok.errors import InputError, IntegrityError

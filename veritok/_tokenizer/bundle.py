@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, Protocol, Self
 
-from veritok._tokenizer.engines import ROLES, Engine, open_engine
+from veritok._tokenizer.engines import open_engine
+from veritok._tokenizer.engines.base import ROLES, Engine
 from veritok._tokenizer.vocabulary import Vocabulary
 from veritok.errors import InputError, IntegrityError
 from veritok.storage.digests import digest_of

@@ -24,7 +24,8 @@ from numpy.typing import NDArray
 
 from veritok._tokenizer.bundle import TokenizerBundle
 from veritok._tokenizer.canonical import Json, serialize
-from veritok._tokenizer.engines import Engine, TokenizersEngine, input_errors
+from veritok._tokenizer.engines.base import Engine, input_errors
+from veritok._tokenizer.engines.tokenizers import TokenizersEngine
 from veritok._tokenizer.pretokenizers import PATTERNS
 from veritok.errors import InputError
 

@@ -9,7 +9,9 @@ from collections.abc import Mapping
 
 from veritok._tokenizer.bundle import TokenizerBundle
 from veritok._tokenizer.canonical import Json, added_token, model_tokens
-from veritok._tokenizer.engines import ROLES, Engine, SentencePieceEngine, TokenizersEngine, merges_file
+from veritok._tokenizer.engines.base import ROLES, Engine
+from veritok._tokenizer.engines.sentencepiece import SentencePieceEngine
+from veritok._tokenizer.engines.tokenizers import TokenizersEngine, merges_file
 from veritok._tokenizer.pretokenizers import BYTE_LEVEL_SPACE, LOSSLESS_PRESETS, PRESETS, byte_level, pre_tokenizer
 from veritok._tokenizer.sources import TokenizerFiles
 from veritok._util.text import decode

@@ -1,7 +1,7 @@
 """How BPE splits text before it merges: the presets, and a user's own patterns."""
 
 from veritok._tokenizer.canonical import Json
-from veritok._tokenizer.engines import input_errors
+from veritok._tokenizer.engines.base import input_errors
 from veritok.configs.tokenizer import PreTokenizer
 from veritok.errors import InputError
 

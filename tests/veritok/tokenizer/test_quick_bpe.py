@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from tests.tokenizer_kit import HARD_TEXTS, corpus
 from veritok._tokenizer import train
 from veritok._tokenizer.canonical import serialize
-from veritok._tokenizer.engines import load_library
+from veritok._tokenizer.engines.tokenizers import load_library
 from veritok._tokenizer.pretokenizers import PATTERNS, pre_tokenizer
 from veritok._tokenizer.trainers import words
 from veritok._tokenizer.trainers.base import training_lines

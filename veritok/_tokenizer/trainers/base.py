@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from veritok._tokenizer.canonical import Json, added_token, serialize
-from veritok._tokenizer.engines import Engine, TokenizersEngine, load_library
+from veritok._tokenizer.engines.base import Engine
+from veritok._tokenizer.engines.tokenizers import TokenizersEngine, load_library
 from veritok.configs.tokenizer import TrainSettings
 from veritok.errors import InputError
 

@@ -1,7 +1,8 @@
 """Byte-level BPE. All 256 bytes are in the alphabet, so it has no unknowns and every text decodes to itself."""
 
 from veritok._tokenizer.canonical import Json, serialize
-from veritok._tokenizer.engines import Engine, load_library
+from veritok._tokenizer.engines.base import Engine
+from veritok._tokenizer.engines.tokenizers import load_library
 from veritok._tokenizer.pretokenizers import LOSSLESS_PRESETS, byte_level, pre_tokenizer
 from veritok._tokenizer.trainers.base import Trainer, Training, finish, learn, require_room
 from veritok._util.memory import memory_limit

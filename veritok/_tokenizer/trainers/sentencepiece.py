@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from veritok._tokenizer.engines import Engine, SentencePieceEngine, input_errors
+from veritok._tokenizer.engines.base import Engine, input_errors
+from veritok._tokenizer.engines.sentencepiece import SentencePieceEngine
 from veritok._tokenizer.trainers.base import Trainer, Training, require_room, roles_of, unknown_token
 from veritok.configs.tokenizer import TrainSettings
 from veritok.errors import InputError

@@ -1,7 +1,8 @@
 """WordPiece, as cased BERT has it: text is split at spaces, punctuation and Chinese characters, and spaces are lost."""
 
 from veritok._tokenizer.canonical import Json, serialize
-from veritok._tokenizer.engines import Engine, load_library
+from veritok._tokenizer.engines.base import Engine
+from veritok._tokenizer.engines.tokenizers import load_library
 from veritok._tokenizer.trainers.base import Trainer, Training, finish, learn, require_room, unknown_token
 from veritok.configs.tokenizer import TrainSettings
 from veritok.errors import InputError

@@ -21,7 +21,7 @@ from tests.tokenizer_kit import (
 )
 from veritok import Tokenizer, hash_tokenizer
 from veritok._tokenizer import TokenizerBundle
-from veritok._tokenizer.engines import TokenizersEngine
+from veritok._tokenizer.engines.tokenizers import TokenizersEngine
 from veritok.errors import InputError
 
 SIDES = st.sampled_from(["left", "right"])

@@ -1,0 +1,89 @@
+"""What every engine can do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import ClassVar
+
+from veritok._tokenizer.vocabulary import Vocabulary
+from veritok.errors import InputError, VeritokError
+
+ROLES = ("bos", "eos", "unk", "pad", "cls", "sep", "mask")
+
+
+class Engine(ABC):
+    """One model, run by its reference library. It does no work until it is asked, and may be shared by threads."""
+
+    name: ClassVar[str]
+    """What manifests call the engine; also the distribution that holds its library."""
+    file_name: ClassVar[str]
+    """What the model is called in a fetched folder."""
+
+    def __init__(self, model: bytes) -> None:
+        self.model = model
+
+    @abstractmethod
+    def load(self) -> None:
+        """Load the model now, or raise `InputError` with the reason why it can't be used."""
+
+    @abstractmethod
+    def tokens(self) -> dict[int, str]:
+        """Every token, by id."""
+
+    @abstractmethod
+    def special_ids(self) -> frozenset[int]:
+        """The ids that stand for no text."""
+
+    @abstractmethod
+    def own_roles(self) -> dict[str, str]:
+        """The roles that the model itself assigns."""
+
+    @abstractmethod
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        """The library's ids for each text, with nothing put around them."""
+
+    @abstractmethod
+    def encode_document(self, text: str) -> list[int]:
+        """The ids of a text in which the spelling of a special token is ordinary text."""
+
+    @abstractmethod
+    def count_lost(self, text: str) -> int:
+        """How many of a text's characters become the unknown token, or nothing for want of one."""
+
+    @property
+    def can_lose(self) -> bool:
+        """False if it is plain that `count_lost` is always 0."""
+        return True
+
+    @abstractmethod
+    def frame(self, vocabulary: Vocabulary) -> tuple[list[int], list[int]]:
+        """The ids that `add_special_tokens` puts before and after a text."""
+
+    @abstractmethod
+    def decode(self, ids: list[int], *, skip_special_tokens: bool) -> str:
+        """The text of ids that are all in the vocabulary."""
+
+    @abstractmethod
+    def parts(self) -> dict[str, object]:
+        """What decides the ids apart from the tokens, by name, for telling two models apart."""
+
+    @abstractmethod
+    def transformers_config(self, vocabulary: Vocabulary) -> dict[str, object]:
+        """What `tokenizer_config.json` must say, roles aside, for `transformers` to give the same ids."""
+
+    def extra_files(self) -> dict[str, bytes]:
+        """What else a fetched folder holds: other spellings of the model, or a note."""
+        return {}
+
+
+@contextmanager
+def input_errors(what: str) -> Iterator[None]:
+    """Report a library's failure as an `InputError`. They raise bare `Exception`s, and a Rust panic is not one."""
+    try:
+        yield
+    except (VeritokError, MemoryError):
+        raise
+    except BaseException as error:
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        raise InputError(f"{what}: {' '.join(str(error).split())}") from error
