@@ -21,13 +21,16 @@ def tangled_records(count):
         text = " ".join(chance.choice(texts)[start : start + 120]) if chance.random() < 0.6 else support.prose(-number)
         id_ = chance.randrange(count) if chance.random() < 0.05 else number
         yield {"id": id_, "text": chance.choice([text] * 20 + ["", "..."])}
+        if number % 50 == 0:
+            yield from [{"id": f"twice-{number}", "text": text}] * 2
 
 
 @pytest.mark.parametrize("dedup", ["none", "exact", "near"])
+@pytest.mark.parametrize("edition", [2, 3])
 @pytest.mark.slow
-def test_any_number_of_batches_gives_one_corpus(dedup, tmp_path, monkeypatch):
+def test_any_number_of_batches_gives_one_corpus(edition, dedup, tmp_path, monkeypatch):
     data = support.write(tmp_path / "data.jsonl", "\n".join(map(json.dumps, tangled_records(400))))
-    recipe = support.recipe(data, corpus={"dedup": dedup, "validation": 0.2})
+    recipe = support.recipe(data, edition=edition, corpus={"dedup": dedup, "validation": 0.2})
     whole = support.build(recipe, tmp_path / "whole", until="corpus")
     assert {"repeated_id", {"none": "too_short", "exact": "duplicate", "near": "near_duplicate"}[dedup]} <= {
         *whole.dropped
