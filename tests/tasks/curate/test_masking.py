@@ -20,6 +20,8 @@ def masked(text):
         "y = W@x.data",
         "scores = q@k.transpose(1, 2)",
         "h@self.net.weight + a@b.to(device) + X@model.coef_ + A@B.T",
+        "y = X@model.net(x) + x@W.cat(1) + x@m.group(1) + hidden@self.net(x) + hidden@self.net.weight + x@self.pe",
+        "ssh -T git@github.com",
         "git clone git@github.com:harbour/ferry.git",
         "ssh://git@code.harbour.org/ferry",
         "scp log deploy@host.harbour.org:/srv/logs",
@@ -45,6 +47,9 @@ def test_code_is_left_alone(code):
         "메일[mira@harbour.kr]으로",
         "<[o'neil+boats@mail.harbour.co.uk]>, '[José@harbour.es]'",
         "Write to [mira@harbour.org].Then wait, or ask [mira@harbour.com]Thanks",
+        "[ann@self.de], [bob@this.org], [bob@3x.com], [git@harbour.org] and [ann@self.co.uk].",
+        "[ann@harbour.org]:pass/word, [mira@harbour.net](Mira) and [m@harbour.org](Mira)",
+        "[mira%40harbour.org],deploy@host.harbour.org:/srv",
         "mailto:[mira%40harbour.org]?subject=x",
         "[12345@qq.com]:hunter2 and [mira@gmail.con] and [mira@harbour.example]",
     ],
@@ -52,6 +57,11 @@ def test_code_is_left_alone(code):
 def test_an_address_is_masked_and_nothing_around_it(text):
     pieces = text.replace("]", "[").split("[")
     assert masked("".join(pieces)) == MASK.join(pieces[::2])
+
+
+def test_an_address_that_is_joined_to_a_files_name_is_masked():
+    assert Pii(use="pii").mask_label("log_93.184.216.34_mira_k@harbour.org") == MASK
+    assert Pii(use="pii").mask_label("log_93.184.216.34_old.txt") == "log_192.0.2.1_old.txt"
 
 
 def test_no_title_url_field_id_or_row_of_the_ledger_spells_an_address(project):

@@ -13,6 +13,7 @@ _UNSPACED = "".join(f"\\U{first:08x}-\\U{last:08x}" for first, last in unspaced(
 _SPACED = f"[^{MARKS}{_UNSPACED}{_LATIN}0-9]"
 _SIGN = "[0-9._%+-]"
 _MAX_NAME_CHARS = 64
+_LOOK_AHEAD_CHARS = 16
 
 _AT = re.compile("@|＠|%40")
 # Read backwards from the @. Where no space says where a name starts, a change of script does.
@@ -24,8 +25,21 @@ _HOST = re.compile(rf"(?:[^{MARKS}]|-){{1,63}}+(?:\.(?:[^{MARKS}]|-){{1,63}}+){{
 # A word in another script, or with a capital, may follow an address without a space.
 _ENDING = re.compile(rf"xn--[a-z0-9-]++|[A-Z]?[a-z]++|[A-Z]++|{_SPACED}++")
 _FREE_MAIL = re.compile(r"(?:gmail|hotmail|outlook|yahoo)\.[a-z]{2,4}", re.ASCII | re.IGNORECASE)
-_CODE = re.compile(r"(?:git|hg)@.*|.*@(?:(?:self|this|cls)\.(?!com\b)|[0-9]x\.).*", re.ASCII)
-_CODE_GOES_ON = re.compile(r":(?:~|[\w.-]*/)|(?:(?<=\.to)|(?<=\.int)|(?<=\.run)|(?<=\.show))\(", re.ASCII)
+# Read from the start of a match, with what follows it. In doubt it is an address.
+_CODE = re.compile(
+    r"""
+      (?:git|hg)@(?:git(?:hub|lab)\.com|bitbucket\.org|[\w.-]++[:/]\S)      # a repository
+    | [\w.+-]++@[\w.-]++:(?:~|[0-9]*/)                                      # a path on a host
+    | (?![\w.+-]++@[\w.-]+\.(?:com|org|edu)\b)(?:
+          (?:\w@[\w.]++|[\w.+-]++@\w\.[\w.]++)[(\[]                         # a call, with a name of one letter
+        | [\w.+-]++@[\w.]+\.(?:to|int|run|show)\(
+        | \w\w?@(?:self|this|cls)\.
+        | [\w.+-]++@(?:self|this|cls)\.\w++(?:[(\[]|\.[a-z_]{3})
+        | [\w.+-]++@[0-9]x\.(?:mov|zip)\b                                   # a file for a dense screen
+    )
+    """,
+    re.ASCII | re.VERBOSE,
+)
 
 
 def find_emails(text: str) -> Iterator[tuple[int, int]]:
@@ -35,7 +49,7 @@ def find_emails(text: str) -> Iterator[tuple[int, int]]:
         name = _NAME.match(text[max(at.start() - _MAX_NAME_CHARS, done) : at.start()][::-1])
         if name and (stop := _end_of_host(text, at.end())):
             start = at.start() - len(name[0].rstrip("."))
-            if start < at.start() and not _CODE.fullmatch(text, start, stop) and not _CODE_GOES_ON.match(text, stop):
+            if start < at.start() and not _CODE.match(text, start, stop + _LOOK_AHEAD_CHARS):
                 yield start, (done := stop)
 
 

@@ -74,8 +74,8 @@ class Pii(Filter):
         return self.mask_label
 
     def mask_label(self, label: str) -> str:
-        """A title, a URL or a field without addresses. A URL may spell one in percent signs."""
-        masked = self._mask(label)
+        """A title, a URL or a field without addresses. One may be spelt in percent signs, or joined on by `_`."""
+        masked = "_".join(map(self._mask, self._mask(label).split("_")))
         if (plain := unquote(masked)) != masked and (masked_too := self._mask(plain)) != plain:
             return masked_too
         return masked
