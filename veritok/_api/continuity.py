@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
+from operator import eq
 from typing import Any
 
 from veritok._reader.receipt import ReceiptOrigin, origin_of
@@ -31,7 +33,7 @@ def with_rereads(rereading: Rereading, *, is_meant: bool) -> CheckpointManifest:
     # The last record of an epoch that ended with the parent often comes along with those of the next.
     finished = {one for one in own if not one.tokens and training.is_unclear(one) and _went_on(one, origins[one])}
     own = [stretch for stretch in own if stretch not in finished] or own
-    overlaps, rereads = _overlaps(rereading, own), []
+    overlaps, rereads = _same_beginnings(rereading, own) | _overlaps(rereading, own), []
     for number, stretch in enumerate(own):
         origin, since = origins[stretch], stretch.start
         may_have_restarted = not _went_on(stretch, origin) if origin else is_meant
@@ -84,6 +86,31 @@ def _overlaps(rereading: Rereading, own: Sequence[ReceiptStretch]) -> dict[Recei
     return {later: earlier for epoch in touched if len(epoch) > 1 for earlier, later in _pairs(rereading, epoch)}
 
 
+def _same_beginnings(rereading: Rereading, own: Sequence[ReceiptStretch]) -> dict[ReceiptStretch, ReceiptStretch]:
+    """Each new reading that begins with the very tokens that an ancestor's of its seed and epoch began with.
+
+    Another length or a rebuilt dataset numbers the sequences anew, so only the tokens can tell.
+    """
+    firsts: dict[tuple[Any, ...], ReceiptStretch] = {}
+    for stretch in rereading.training.stretches:
+        if stretch.tokens and not stretch.start and not stretch.receipt.share:
+            firsts.setdefault(stretch.receipt.epoch_key(), stretch)
+
+    @cache
+    def first_ids(stretch: ReceiptStretch) -> list[int]:
+        return list(rereading.epoch(stretch.receipt).read(0, 1, None).tolist())
+
+    return {
+        later: earlier
+        for later in own
+        if firsts.get(later.receipt.epoch_key()) is later
+        for earlier in firsts.values()
+        if earlier.checkpoint != later.checkpoint
+        and (later.receipt.seed, later.receipt.epoch) == (earlier.receipt.seed, earlier.receipt.epoch)
+        and all(map(eq, first_ids(earlier), first_ids(later)))
+    }
+
+
 def _pairs(rereading: Rereading, epoch: Sequence[ReceiptStretch]) -> Iterator[tuple[ReceiptStretch, ReceiptStretch]]:
     """Every two stretches of an epoch that share a sequence, however it was divided, the earlier one first."""
     runs = sorted((run.start, run.stop, n) for n, stretch in enumerate(epoch) for run in rereading.numbers(stretch))
@@ -98,7 +125,7 @@ def _refusal(later: ReceiptStretch, earlier: ReceiptStretch, origin: ReceiptOrig
     message = (
         f"some sequences were read twice: {_described(later)}, overlaps {_described(earlier)}"
         + (f" (and so for {plural(others, 'other receipt')})" if others else "")
-        + ". Resume the loader with `dataset.resume(record)`, or give `sequences` the next epoch. "
+        + ". Resume the loader with `dataset.resume(record)`, or give `sequences` the next epoch or another seed. "
         "If the second reading is meant, seal with reread=True or --reread, which counts it"
     )
     if later.checkpoint == earlier.checkpoint or not later.tokens:

@@ -241,3 +241,24 @@ def test_another_tokenizer_is_refused_unless_it_is_meant(trainer, parent, shell)
     assert shell([record], "--parent", parent.digest, "--new-tokenizer").code == 0
     trainer.seal([receipt_of(other.resume(record), 2)], parent="tiny")
     assert "1,200 tokens" in veritok.audit("tiny", trainer.store).checked[0]
+
+
+@pytest.mark.parametrize("length", [2 * LENGTH, LENGTH // 2])
+def test_a_loader_that_starts_again_with_another_length_is_refused(trainer, parent, length):
+    again = receipt_of(trainer.dataset.sequences(length, seed=0), 5)
+    with pytest.raises(InputError, match=WAYS_OUT):
+        trainer.seal([again], parent=parent)
+    trainer.seal([receipt_of(trainer.dataset.sequences(length, seed=1), 5)], parent=parent)
+    child = trainer.seal([again], parent=parent, reread=True)
+    write(trainer.folder / "model.bin", "best")
+    trainer.seal([receipt_of(trainer.dataset.resume(again), 3)], parent=child)
+    assert f": {20 * LENGTH + 8 * length:,} tokens" in veritok.audit("tiny", trainer.store).checked[0]
+
+
+def test_a_loader_that_starts_again_on_a_rebuilt_dataset_is_refused(trainer, parent):
+    rebuilt = trainer.stories.rebuild("again", trainer.stories.sources, corpus={"min_chars": 2}).dataset
+    assert rebuilt != trainer.dataset.digest
+    with pytest.raises(InputError, match=WAYS_OUT):
+        trainer.seal(
+            [receipt_of(veritok.open_dataset(rebuilt, trainer.store).sequences(LENGTH, seed=0), 5)], parent=parent
+        )
