@@ -28,6 +28,7 @@ _LABELS = [
     *map(list, ["ABCDEFGHIJ", "АБВГДЕЖЗИК", "ΑΒΓΔΕΖΗΘΙΚ"]),
     *map(str.split, ["1 2 3 4 5 6 7 8 9 10", "i ii iii iv v vi vii viii ix x"]),
 ]
+_HEADINGS = ["Choices", "Options"]
 
 Item = Sequence[Any]
 """The values of an item's fields, each a text, a number, a list or an object."""
@@ -134,7 +135,8 @@ def _with_labels(item: Item) -> list[str]:
     choices = [text for text in _texts_in(rest) if not _LABEL.fullmatch(text)]
     if not 2 <= len(choices) <= len(_LABELS[0]):
         return []
-    return [_joined([question, *zip(labels, choices, strict=False)]) for labels in _LABELS]
+    forms = [*(("", labels) for labels in _LABELS), *((heading, _LABELS[1]) for heading in _HEADINGS)]
+    return [_joined([question, heading, *zip(labels, choices, strict=False)]) for heading, labels in forms]
 
 
 def _short_fields(item: Item, run_length: int) -> Iterator[_Short]:

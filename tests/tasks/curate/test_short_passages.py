@@ -52,6 +52,14 @@ def test_labels_between_the_choices_hide_nothing(project, item, labels):
     assert is_dropped(project, page, [item], fields=list(item))
 
 
+@pytest.mark.parametrize("heading", ["Choices:", "Options"])
+def test_a_heading_before_the_choices_hides_nothing(project, heading):
+    item = {"question": "Which river?", "choices": ["Marl", "Sker", "Tolle", "Ast"]}
+    assert is_dropped(
+        project, f"Which river?\n{heading}\nA. Marl\nB. Sker\nC. Tolle\nD. Ast", [item], fields=list(item)
+    )
+
+
 def test_a_short_item_or_line_keeps_its_page_out(project):
     assert is_dropped(project, QUESTION, [{"text": QUESTION}])
     assert is_dropped(project, QUESTION, f"How deep is the lake at its middle?\n{QUESTION}\nYes\n", "exam.txt")
