@@ -18,6 +18,8 @@ LEDGER_URLS = 3
 """The ledger has the URL of each duplicate."""
 HIDDEN_TAKEDOWNS = 3
 """Neither the ledger nor a manifest spells the title or the id of an excluded document."""
+URL_ROUTES = 3
+"""To an exclusion list, a fragment such as `#/post/1` is part of a page's URL."""
 SHORT_PASSAGES = 3
 """Decontamination also matches short fields, and choices with labels between them."""
 WHOLE_MASKS = 3

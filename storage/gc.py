@@ -136,6 +136,11 @@ def names_holding(store: Store, digests: Collection[str]) -> tuple[str, ...]:
     )
 
 
+def kept_entries(store: Store, name: str) -> list[refs.RefEntry]:
+    """The entries of a name that haven't given up their data."""
+    return _retention(store, name, None).kept
+
+
 def make_room(store: Store, name: str) -> None:
     """Free enough of a full store for one more entry of a ref, by deleting files that only save time."""
     refs.journal_of(store, name).drop_hint()

@@ -217,7 +217,7 @@ def _exclusions(guard: Guard, files: list[Download], sources: list[FilteredSourc
         for source in sources
         for work in _batches(source, source.before_and_after, _SCREEN_BYTES)
     }
-    lists = Lists.of([file.file.digest for file in files], names)
+    lists = Lists.of([file.file.digest for file in files], names, guard.recipe.edition)
     exclusions, found = find_exclusions(guard.scheduler, guard.recipe, lists, batches)
     check_matches(guard, files, names, found)
     return exclusions

@@ -23,7 +23,7 @@ from veritok._curation.words import words_of
 from veritok._util import ids
 from veritok._util.text import decode
 from veritok._util.wording import plural
-from veritok.configs.editions import HIDDEN_TAKEDOWNS
+from veritok.configs.editions import HIDDEN_TAKEDOWNS, URL_ROUTES
 from veritok.configs.recipe import Recipe
 from veritok.errors import InputError
 from veritok.storage.digests import Digest
@@ -46,10 +46,11 @@ class Lists(Record):
 
     files: tuple[Digest, ...]
     only_source: str | None
+    edition: Count
 
     @classmethod
-    def of(cls, files: Sequence[str], sources: Sequence[str]) -> "Lists":
-        return cls(files=tuple(files), only_source=sources[0] if len(sources) == 1 else None)
+    def of(cls, files: Sequence[str], sources: Sequence[str], edition: int) -> "Lists":
+        return cls(files=tuple(files), only_source=sources[0] if len(sources) == 1 else None, edition=edition)
 
 
 class Sighting(NamedTuple):
@@ -97,7 +98,6 @@ class ListedJob(Job):
     batch: Batch
     lists: Lists
     with_signatures: bool
-    edition: Count
 
 
 class EditedCopiesJob(Job):
@@ -113,7 +113,7 @@ class FoundListed(Record):
 
     rows: tuple[str, ...]
     entries: tuple[tuple[Count, str], ...] = ()
-    """An entry's number, with the tag of a document that it names by an id, or else nothing."""
+    """An entry's number, with a document's tag where it must name only one, or else nothing."""
     resembling: tuple[Count, ...] = ()
 
 
@@ -131,10 +131,7 @@ def find_exclusions(
 ) -> tuple[Exclusions, list[FoundListed]]:
     """`batches` are the units to search, each with its label. The builder and the auditor both call this."""
     is_near = recipe.corpus.dedup == "near"
-    jobs = (
-        ListedJob(batch=batch, lists=lists, with_signatures=is_near, edition=recipe.edition, label=label)
-        for batch, label in batches.items()
-    )
+    jobs = (ListedJob(batch=each, lists=lists, with_signatures=is_near, label=batches[each]) for each in batches)
     found = scheduler.map(find_listed, jobs)
     texts = _put_rows(scheduler.store, found)
     edited = (batch for batch in batches if any(before != after for before, after in batch.units))
@@ -180,10 +177,10 @@ def find_listed(store: Store, job: ListedJob) -> FoundListed:
         resembling.update(listed.resembles(before.id, before.url, before.title, texts))
         if matches := list(_matches(listed, (before, after), set(texts))):
             tag = ids.tag(sha256(before.id.encode() if has_pages else before.text).digest())
-            by_url = {number for listed_by, number in matches if listed_by == "url"}
-            matched |= {(n, tag if listed_by == "id" and n not in by_url else "") for listed_by, n in matches}
+            for_all = {n for by, n in matches if by == "text" or (by == "url" and not listed.names_a_part(n))}
+            matched |= {(number, "" if number in for_all else tag) for _, number in matches}
             rows |= {text_row(digest, signature_of(text, job.with_signatures)) for digest, text in texts.items()}
-            if has_pages and job.edition >= HIDDEN_TAKEDOWNS:  # its other revisions have its title
+            if has_pages and job.lists.edition >= HIDDEN_TAKEDOWNS:  # its other revisions have its title
                 rows.add(text_row(_page_hash(before.id), None))
     return FoundListed(rows=_in_hex(rows), entries=tuple(sorted(matched)), resembling=tuple(sorted(resembling)))
 
@@ -246,7 +243,7 @@ def _text(store: Store, digest: str, name: str) -> str:
 @lru_cache(maxsize=1)
 def _read_lists(store: Store, lists: Lists) -> ExclusionList:
     lines = (line for file in lists.files for line in entries(_text(store, file, file)))
-    return ExclusionList(lines, lists.only_source)
+    return ExclusionList(lines, lists.only_source, with_routes=lists.edition >= URL_ROUTES)
 
 
 @lru_cache(maxsize=1)

@@ -30,6 +30,8 @@ from veritok.tasks.step import Job, step
 
 KEY_BYTES = 16
 EXCLUDED = "excluded"
+_ABOUT_A_PAGE = ("namespace", "redirect")
+"""A talk page, a category or a redirect may spell the title of a page that was taken down."""
 
 VERDICTS = pa.schema(
     [
@@ -135,6 +137,8 @@ class Screen(Record):
                 reasons[row], details[row] = EXCLUDED, detail
                 if self.edition >= HIDDEN_TAKEDOWNS:
                     shown_ids[row], titles[row] = ids.hidden(shown_ids[row]), ""
+            if self.edition >= HIDDEN_TAKEDOWNS:
+                titles[:] = ("" if why in _ABOUT_A_PAGE else title for why, title in zip(reasons, titles, strict=True))
         is_validation, sizes = (
             are_chosen("validation", names, self.settings.validation),
             pc.binary_length(records["text"]),

@@ -8,11 +8,12 @@ from functools import partial
 from typing import Literal, Self, get_args
 
 from veritok._api.private_files import private_contents, spells_what_it_removed
+from veritok._curation.exclusions import hashes_in
 from veritok.errors import InputError, MissingObjectError
 from veritok.storage import refs
 from veritok.storage.checkpoints import CheckpointManifest, TrainingHistory, read_artifact
 from veritok.storage.digests import short
-from veritok.storage.gc import names_holding
+from veritok.storage.gc import kept_entries, names_holding
 from veritok.storage.graph import Link, reachable
 from veritok.storage.journal import Journal
 from veritok.storage.leases import shared_lease
@@ -43,6 +44,8 @@ class Copy:
     """The raw files that were to be left out, and that the target holds from before."""
     raw_held_by: tuple[str, ...] = ()
     """The target's names that keep those from `gc`. Remove each, run `gc`, and copy again."""
+    before_takedown: tuple[str, ...] = ()
+    """The name's earlier entries in the target, as `name@number`, that may hold what this one excludes."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +121,8 @@ def copy(
     sent = [size for size in sizes if size is not None]
     left = _raw_files_in(mirror, artifacts) if "raw" in without else ()
     counts = len(sent), sum(sent), len(sizes) - len(sent)
-    return Copy(name, digest, str(mirror), *counts, tuple(sorted(omitted)), left, names_holding(mirror, left))
+    leftovers = left, names_holding(mirror, left), _before_takedown(mirror, name, digest)
+    return Copy(name, digest, str(mirror), *counts, tuple(sorted(omitted)), *leftovers)
 
 
 def _open(store: StoreLike, target: StoreLike) -> tuple[Store, Store]:
@@ -247,3 +251,18 @@ def _raw_files_in(mirror: Store, artifacts: list[_Contents]) -> tuple[str, ...]:
     """An empty file is also the chunk list of one, which every copy has."""
     files = (file for each in artifacts for file in each.objects("raw") | each.imported)
     return tuple(sorted(digest for digest, size in mirror.sizes(files).items() if size))
+
+
+def _before_takedown(mirror: Store, name: str, digest: str) -> tuple[str, ...]:
+    if not (now := _excluded_texts(mirror, digest)):
+        return ()
+    earlier = ((entry, _excluded_texts(mirror, str(entry.target))) for entry in kept_entries(mirror, name))
+    return tuple(f"{name}@{entry.number}" for entry, texts in earlier if texts is not None and not now <= texts)
+
+
+def _excluded_texts(store: Store, digest: str) -> set[bytes] | None:
+    """None for an artifact that has no corpus of its own."""
+    if isinstance(read_artifact(store, digest), CheckpointManifest) or not (corpus := corpus_of(store, digest)):
+        return None
+    excluded = store.get_record(corpus, CorpusManifest).excluded
+    return hashes_in(store.get(excluded)) if excluded else set()

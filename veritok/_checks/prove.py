@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from veritok._checks.proofs import DocumentProof, Dropped, DropProof, Proof, ProvenDocument, check_paths
 from veritok._files.opening import locate_in_store
 from veritok._util import ids
+from veritok.configs.editions import HIDDEN_TAKEDOWNS
 from veritok.errors import InputError, IntegrityError, NotFoundError
 from veritok.storage import merkle
 from veritok.storage.leaves import split_hashes
@@ -64,8 +65,8 @@ def prove(ref: str, store: StoreLike = None, *, id: str | None = None, title: st
         hit = max(dropped, key=lambda hit: weight_of(hit.reason))
         return check_paths(_drop_proof(opened, dataset, ledger, hit, id), digest)
     hint = f"; an id starts with its source, as in {corpus.sources[0].name}:12" if id and ":" not in id else ""
-    if title and "excluded" in corpus.counts.dropped:
-        hint = "; a document that was taken down is found by its id alone"
+    if title and corpus.excluded and corpus.edition >= HIDDEN_TAKEDOWNS:
+        hint = " by that title; after a takedown, excluded pages, redirects and other namespaces are found by id alone"
     raise NotFoundError(f"{ref} has no document with the {column} {value!r}, and dropped none{hint}")
 
 

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from veritok._api.catalog import Lineage
 from veritok._checks.inspection import THREADS
 from veritok._checks.rows import check_size
-from veritok._curation.filters.url import host_and_path
+from veritok._curation.filters.url import host_and_path, route_of
 from veritok._curation.words import RUN_WORDS, run_hashes, word_hashes, words_of
 from veritok._files.opening import FetchedStore, locate
 from veritok._tokenizer import TokenizerBundle
@@ -207,7 +207,7 @@ class _Ledger:
 
 class _Url:
     def __init__(self, url: str, ledger: _Ledger) -> None:
-        self._page = host_and_path(url)
+        self._page, self._route = host_and_path(url), route_of(url)
         if not self._page[0]:
             raise InputError(f"{url!r} is not a URL")
         rows = [row for row in ledger.rows(pc.field("url").is_valid()) if self.is_of(row["url"])]
@@ -218,7 +218,7 @@ class _Url:
         """By each document that was kept in place of a record from the URL, that record's id."""
 
     def is_of(self, url: str) -> bool:
-        return host_and_path(url) == self._page
+        return host_and_path(url) == self._page and route_of(url) == self._route
 
     def places(self, documents: pa.Table) -> dict[int, int]:
         pairs = enumerate(zip(documents["id"].to_pylist(), documents["url"].to_pylist(), strict=True))

@@ -88,8 +88,13 @@ def copy(
     say(f"Copied {done.copied:,} objects, {format_size(done.bytes)}; {done.present:,} were there already")
     if done.omitted:
         say(f"Left out: {' and '.join(done.omitted)}. There, `veritok verify` will say what it can't check.")
+    there = f"--store {shlex.quote(url)}"
+    if done.before_takedown:
+        say(
+            f"{done.store} may still hold what was taken down, in {', '.join(done.before_takedown)}. To remove it, run:"
+        )
+        say(f"  veritok gc --keep 1 --ref {done.name} --yes {there}")
     if done.raw_left:
-        there = f"--store {shlex.quote(url)}"
         say(f"{done.store} still holds {plural(len(done.raw_left), 'raw file')} from before. To remove them, run:")
         say(*(f"  veritok ref rm {each} {there}" for each in done.raw_held_by), f"  veritok gc --yes {there}")
         say("Then copy what you removed again, with --without raw.")

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from veritok._curation import minhash
-from veritok._curation.filters.url import host_and_path
+from veritok._curation.filters.url import host_and_path, route_of
 from veritok._util import ids
 
 ADVICE = "`veritok search` prints the line to list"
@@ -18,6 +18,7 @@ _HEX = re.compile(r"[0-9a-f]{64}", re.IGNORECASE)
 _MARKUP = re.compile(r"\s*<(?:!--|[!?]?[A-Za-z][A-Za-z0-9]*[\s>/])")
 _POSITION = re.compile(r"#[0-9]+")
 _HEADER = re.compile(r"(?:(?:doc|document|page)[ _]?)?(?:id|url|link|hash|sha256)s?", re.IGNORECASE)
+_ID_OR_URL = re.compile(r"[\w.-]+:\S.*|[^ \t]+")
 _CELL_END = re.compile(r"[\s,;|\"'<>\[\]]+")
 _HASH_BYTES = 32
 _ROW_BYTES = _HASH_BYTES + minhash.SIGNATURE_BYTES
@@ -47,8 +48,7 @@ def is_well_formed(line: str, sources: Sequence[str]) -> bool:
         return _HASH.fullmatch(line) is not None
     if _HEX.fullmatch(line) or line.startswith(("{", "[")):
         return False
-    has_source = line.partition(":")[0] in sources
-    return has_source or (" " not in line and "\t" not in line) or line.startswith(("http://", "https://"))
+    return line.partition(":")[0] in sources or _ID_OR_URL.fullmatch(line) is not None
 
 
 def is_header(line: str) -> bool:
@@ -63,19 +63,23 @@ def _lines(text: str) -> Iterator[str]:
 class ExclusionList:
     """Ids, URLs and `sha256:` hashes of texts. With `only_source`, an id may lack that source's prefix."""
 
-    def __init__(self, lines: Iterable[str], only_source: str | None) -> None:
-        self._lines, self._only_source = list(lines), only_source
+    def __init__(self, lines: Iterable[str], only_source: str | None, *, with_routes: bool) -> None:
+        self._lines, self._only_source, self._with_routes = list(lines), only_source, with_routes
         self._numbers = _numbered(map(self._keys, self._lines))
 
     def matches(self, id_: str, url: str, hashes: Collection[bytes]) -> Iterator[tuple[str, int]]:
         """What a document is listed by, and the number of the entry."""
-        for key in _keys_of(id_, url, hashes):
+        for key in self._keys_of(id_, url, hashes):
             yield from ((key[0], number) for number in self._numbers.get(key, ()))
 
     def resembles(self, id_: str, url: str, title: str, hashes: Collection[bytes]) -> Iterator[int]:
         """The entries that would name a document but for their case, their other cells, or being its title."""
-        for kind, value in *_keys_of(id_, url, hashes), ("title", title):
+        for kind, value in *self._keys_of(id_, url, hashes), ("title", title):
             yield from self._loosely.get((kind, value.lower()), ())
+
+    def names_a_part(self, number: int) -> bool:
+        """Whether an entry points into a page, and so may not mean every text that has that page's URL."""
+        return "#" in self._lines[number] and "#" not in self._page(self._lines[number])
 
     @cached_property
     def _loosely(self) -> dict[_Key, list[int]]:
@@ -91,7 +95,15 @@ class ExclusionList:
             return {("text", found[1].lower())}
         spelt = [line, *([f"{self._only_source}:{line}"] if self._only_source else [])]
         keys = {("id", id_) for full in spelt for id_ in (full, *ids.hidden_forms(full))}
-        return keys | ({("url", _page(line))} if "." in host_and_path(line)[0] else set())
+        return keys | ({("url", self._page(line))} if "." in host_and_path(line)[0] else set())
+
+    def _keys_of(self, id_: str, url: str, hashes: Collection[bytes]) -> Iterator[_Key]:
+        yield from (("id", id_ + tag) for tag in ("", *map(ids.tag, hashes)))
+        yield "url", self._page(url)
+        yield from (("text", digest.hex()) for digest in hashes)
+
+    def _page(self, url: str) -> str:
+        return "".join(host_and_path(url)) + (route_of(url) if self._with_routes else "")
 
 
 def _numbered(keys: Iterable[set[_Key]]) -> dict[_Key, list[int]]:
@@ -102,16 +114,6 @@ def _numbered(keys: Iterable[set[_Key]]) -> dict[_Key, list[int]]:
     return numbers
 
 
-def _keys_of(id_: str, url: str, hashes: Collection[bytes]) -> Iterator[_Key]:
-    yield from (("id", id_ + tag) for tag in ("", *map(ids.tag, hashes)))
-    yield "url", _page(url)
-    yield from (("text", digest.hex()) for digest in hashes)
-
-
-def _page(url: str) -> str:
-    return "".join(host_and_path(url))
-
-
 def text_row(digest: bytes, signature: bytes | None) -> bytes:
     """How a listed document's text is stored: its SHA-256 and its MinHash signature, which is zeros if it has none."""
     return digest + (signature or _NO_SIGNATURE)
@@ -120,6 +122,11 @@ def text_row(digest: bytes, signature: bytes | None) -> bytes:
 def split_rows(rows: bytes) -> set[bytes]:
     """Each `text_row` of those that stand one after another."""
     return {rows[start : start + _ROW_BYTES] for start in range(0, len(rows), _ROW_BYTES)}
+
+
+def hashes_in(rows: bytes) -> set[bytes]:
+    """The SHA-256 of each text that these rows list."""
+    return {row[:_HASH_BYTES] for row in split_rows(rows)}
 
 
 class ListedTexts:

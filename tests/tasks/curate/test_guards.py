@@ -46,6 +46,8 @@ def test_english_rules_go_on_after_a_language_filter_or_when_asked_to_or_for_a_m
         {"use": "url", "block": ["spam.example", "./lists/Hosts.TXT"]},
         {"use": "url", "allow": "lists/domains"},
         {"use": "url", "block": "https://lists.example/hosts.txt"},
+        {"use": "url", "block": "./blocklist"},
+        {"use": "url", "block": "~/bad"},
         {"use": "c4", "drop_pages_with": ["bad-words.txt"]},
         {"use": "gopher_quality", "stop_words": ["lists/domains"]},
     ],
@@ -55,6 +57,17 @@ def test_a_files_name_is_not_taken_for_an_entry_of_a_list(project, filter_, edit
     project.write("data/a.jsonl", [{"text": ENGLISH, "url": "https://spam.example/"}])
     project.write("lists/domains", "spam.example\n")
     assert "not read it as a file" in project.refusal(filters=[filter_], edition=edition)
+
+
+def test_a_page_or_a_top_level_domain_is_not_taken_for_a_files_name(project):
+    urls = "https://a.example/feed.json", "https://b.test/", "https://a.example/kept"
+    project.write("data/a.jsonl", [{"text": f"{ENGLISH} {url}", "url": url} for url in urls])
+    assert project.build(filters=[{"use": "url", "block": ["a.example/feed.json", "test"]}]).column("url") == [urls[2]]
+
+
+def test_a_route_is_not_taken_for_its_whole_site(project):
+    project.write("data/a.jsonl", [{"text": ENGLISH, "url": "https://a.example/#/kept"}])
+    assert "all of its pages" in project.refusal(filters=[{"use": "url", "block": "a.example/#/spam"}])
 
 
 def test_a_stored_corpus_that_a_guard_would_stop_still_passes_its_audit_and_is_built_again(project, monkeypatch):

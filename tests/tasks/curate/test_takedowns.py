@@ -65,6 +65,34 @@ def test_a_line_that_names_two_documents_is_refused(project, other):
         assert project.build(corpus=LISTED).column("text") == [prose(1), prose(kept)]
 
 
+@pytest.mark.parametrize("route", ["#/post/", "#!post/"])
+def test_a_route_names_one_page_of_an_app(project, route):
+    project.write("data/a.jsonl", [record(n, n, url=f"https://a.example/{route}{n % 3}") for n in range(1, 5)])
+    project.write("removed.txt", line := f"https://a.example/{route}1")
+    project.build()
+    assert [match.id for match in veritok.search("test", store=project.store, url=line).matches] == ["data:1", "data:4"]
+    assert project.build(corpus=LISTED).column("id") == ["data:2", "data:3"]
+    assert project.passes_both_audits()
+    assert "names 4 different documents" in project.refusal(corpus=LISTED, edition=2)
+
+
+def test_a_url_takes_every_text_of_its_page_but_a_place_in_the_page_does_not(project):
+    project.write("data/a.jsonl", [record(1, 1), record(2, 2, url="https://a.example/1#post-2"), record(3, 3)])
+    project.write("removed.txt", "https://a.example/1#post-2")
+    assert "names 2 different documents" in project.refusal(corpus=LISTED)
+    project.write("removed.txt", "https://a.example/1\nhttps://a.example/7#top")
+    assert project.build(corpus=LISTED).column("id") == ["data:3"]
+
+
+def test_no_talk_page_or_redirect_leaves_the_title_in_the_ledger(project):
+    about = support.page(3, title="Talk:Jane Quux", ns=1), support.page(4, title="Quux, Jane", redirect=True)
+    project.write("data/wiki.xml", support.export([support.page(1), support.page(2, title="Jane Quux"), *about]))
+    project.write("removed.txt", "testwiki:2")
+    ledger = project.build(corpus=LISTED).ledger
+    assert ([row["reason"] for row in ledger], "Quux" in str(ledger)) == (["excluded", "namespace", "redirect"], False)
+    assert project.passes_both_audits()
+
+
 def test_search_prints_no_id_that_a_dropped_record_has_too(project):
     project.write("data/a.jsonl", [record(1, "x"), record(2, "x", text="Short."), record(3, "y")])
     project.build(corpus={"min_chars": 10})
@@ -100,9 +128,11 @@ def test_a_line_that_misses_the_page_it_was_meant_for_is_refused(project, line):
 
 def test_a_header_and_a_page_that_is_gone_from_the_source_stop_nothing(project, caplog):
     project.write("data/a.jsonl", [record(1, "a"), record(2, "b")])
-    project.write("removed.txt", "URL\r\n\r\nhttps://a.example/2,\r\nhttps://a.example/7,8\r\ndata:my notes.md\r\n")
+    project.write(
+        "removed.txt", "URL\r\n\r\nhttps://a.example/2,\r\nhttps://a.example/7,8\r\ndata:my notes.md\r\nb:c d"
+    )
     assert project.build(corpus=LISTED).column("id") == ["data:a"]
-    assert "no document matches 2 lines" in caplog.text
+    assert "no document matches 3 lines" in caplog.text
 
 
 @pytest.mark.parametrize("own_ids", [(None, None), (1, 2), ("a", "jane-doe"), ("same", "same")], ids=str)

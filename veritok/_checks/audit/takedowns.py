@@ -25,7 +25,7 @@ from veritok.tasks.scheduler import Scheduler
 def lists_of(subject: Subject) -> Lists:
     """The exclusion lists of a corpus."""
     files, sources = subject.recipe.corpus.exclude, subject.corpus.sources
-    return Lists.of([file.path for file in files], [source.name for source in sources])
+    return Lists.of([file.path for file in files], [source.name for source in sources], subject.recipe.edition)
 
 
 def units_with_takedowns(store: Store, layout: Layout) -> list[int]:

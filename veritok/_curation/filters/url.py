@@ -13,6 +13,7 @@ from veritok._util.models import LISTED
 _PARTS = re.compile(
     r"(?:[A-Za-z][A-Za-z0-9+.-]*:(?=//))?/*(?:[^/?#]*@)?([^/?#]*?)\.?(?::[0-9]*)?([/?][^#]*)?(?:#.*)?", re.S
 )
+_ROUTE = re.compile(r"[/!]++(.+?)/*", re.S)
 
 
 def host_and_path(url: str) -> tuple[str, str]:
@@ -25,7 +26,15 @@ def host_and_path(url: str) -> tuple[str, str]:
     return parts[1].encode().lower().decode().removeprefix("www."), unquote(parts[2] or "").rstrip("/")
 
 
+def route_of(url: str) -> str:
+    """A fragment such as `#/post/1` or `#!post/1`, by which an app names a page, and not a place in one."""
+    found = _ROUTE.fullmatch(unquote(url.strip(" \t").partition("#")[2]))
+    return f"#/{found[1]}" if found else ""
+
+
 def _site(text: str) -> str:
+    if route_of(text):
+        raise ValueError("a site ends before the #, so this would stand for all of its pages: use corpus.exclude")
     host, path = host_and_path(text.removeprefix("*").removeprefix("."))
     if not host or re.search(r"[*, ]", host):
         raise ValueError('expected one site, such as "spam.example" or "forum.example/off-topic"')

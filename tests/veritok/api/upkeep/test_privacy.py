@@ -141,6 +141,18 @@ def test_a_copy_without_raw_files_says_how_to_remove_those_from_before(own, publ
     assert veritok.verify("test", public).ok
 
 
+def test_a_copy_after_a_takedown_says_how_to_remove_the_page_from_before(own, public, tmp_path):
+    words = "copy", "test", public, "--without", "raw", "--store", own
+    earlier = build_file(own, tmp_path)
+    assert support.run(*words, "--json").json["before_takedown"] == []
+    listed = {"exclude": str(support.write(tmp_path / "removed.txt", "testwiki:2"))}
+    support.build(support.recipe(tmp_path / "dump.xml.bz2", corpus=listed), own)
+    assert support.run(*words, "--json").json["before_takedown"] == ["test@1"]
+    assert support.run(*shlex.split(support.run(*words).out.splitlines()[-1])[1:]).code == 0
+    assert not Store.open(public).has(earlier.corpus)
+    assert support.run(*words, "--json").json["before_takedown"] == []
+
+
 def test_a_store_is_not_copied_into_itself(own, tmp_path):
     build_file(own, tmp_path)
     assert support.run("copy", "test", own, "--without", "raw", "--store", own).code == 2
