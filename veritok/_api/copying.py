@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal, Self, get_args
 
-from veritok._api.private_files import private_contents, spells_what_it_removed
-from veritok._curation.exclusions import hashes_in
+from veritok._api.private_files import private_contents, removals, spells_what_it_removed
 from veritok.errors import InputError, MissingObjectError
 from veritok.storage import refs
 from veritok.storage.checkpoints import CheckpointManifest, TrainingHistory, read_artifact
@@ -45,7 +44,7 @@ class Copy:
     raw_held_by: tuple[str, ...] = ()
     """The target's names that keep those from `gc`. Remove each, run `gc`, and copy again."""
     before_takedown: tuple[str, ...] = ()
-    """The name's earlier entries in the target, as `name@number`, that may hold what this one excludes."""
+    """The name's earlier entries in the target, as `name@number`, that may hold what this one excludes or masks."""
 
 
 @dataclass(frozen=True)
@@ -254,15 +253,14 @@ def _raw_files_in(mirror: Store, artifacts: list[_Contents]) -> tuple[str, ...]:
 
 
 def _before_takedown(mirror: Store, name: str, digest: str) -> tuple[str, ...]:
-    if not (now := _excluded_texts(mirror, digest)):
+    if not (now := _removed(mirror, digest)):
         return ()
-    earlier = ((entry, _excluded_texts(mirror, str(entry.target))) for entry in kept_entries(mirror, name))
-    return tuple(f"{name}@{entry.number}" for entry, texts in earlier if texts is not None and not now <= texts)
+    earlier = ((entry, _removed(mirror, str(entry.target))) for entry in kept_entries(mirror, name))
+    return tuple(f"{name}@{entry.number}" for entry, then in earlier if then is not None and not now <= then)
 
 
-def _excluded_texts(store: Store, digest: str) -> set[bytes] | None:
+def _removed(store: Store, digest: str) -> set[str] | None:
     """None for an artifact that has no corpus of its own."""
     if isinstance(read_artifact(store, digest), CheckpointManifest) or not (corpus := corpus_of(store, digest)):
         return None
-    excluded = store.get_record(corpus, CorpusManifest).excluded
-    return hashes_in(store.get(excluded)) if excluded else set()
+    return removals(store, store.get_record(corpus, CorpusManifest))

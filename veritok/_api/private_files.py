@@ -3,11 +3,13 @@
 from collections.abc import Collection, Iterator
 from functools import cache
 
+from veritok._curation.exclusions import hashes_in
 from veritok._util.wording import plural
 from veritok.configs.editions import HIDDEN_TAKEDOWNS, WHOLE_MASKS
 from veritok.configs.loading import SHIPPED
 from veritok.storage.digests import digest_of
 from veritok.storage.manifests import CorpusManifest, RawFile
+from veritok.storage.store import Store
 
 
 def private_contents(corpus: CorpusManifest, public: Collection[str]) -> Iterator[str]:
@@ -32,6 +34,12 @@ def private_contents(corpus: CorpusManifest, public: Collection[str]) -> Iterato
                 f"{plural(number, 'file')} of {source.name} from the builder's machine or a URL that may be private, "
                 "with every record, field and archive member that the build passed over"
             )
+
+
+def removals(store: Store, corpus: CorpusManifest) -> set[str]:
+    """The hash of each text that was taken down, and "pii" if addresses were masked."""
+    texts = hashes_in(store.get(corpus.excluded)) if corpus.excluded else set()
+    return {digest.hex() for digest in texts} | ({"pii"} if _uses(corpus, "pii") else set())
 
 
 def spells_what_it_removed(corpus: CorpusManifest) -> bool:

@@ -90,9 +90,7 @@ def copy(
         say(f"Left out: {' and '.join(done.omitted)}. There, `veritok verify` will say what it can't check.")
     there = f"--store {shlex.quote(url)}"
     if done.before_takedown:
-        say(
-            f"{done.store} may still hold what was taken down, in {', '.join(done.before_takedown)}. To remove it, run:"
-        )
+        say(f"There, {', '.join(done.before_takedown)} may still hold what is now excluded or masked. To remove it:")
         say(f"  veritok gc --keep 1 --ref {done.name} --yes {there}")
     if done.raw_left:
         say(f"{done.store} still holds {plural(len(done.raw_left), 'raw file')} from before. To remove them, run:")

@@ -141,12 +141,14 @@ def test_a_copy_without_raw_files_says_how_to_remove_those_from_before(own, publ
     assert veritok.verify("test", public).ok
 
 
-def test_a_copy_after_a_takedown_says_how_to_remove_the_page_from_before(own, public, tmp_path):
+@pytest.mark.parametrize("masks", [False, True])
+def test_a_copy_after_a_takedown_or_masking_says_how_to_remove_the_text_from_before(own, public, tmp_path, masks):
     words = "copy", "test", public, "--without", "raw", "--store", own
     earlier = build_file(own, tmp_path)
     assert support.run(*words, "--json").json["before_takedown"] == []
     listed = {"exclude": str(support.write(tmp_path / "removed.txt", "testwiki:2"))}
-    support.build(support.recipe(tmp_path / "dump.xml.bz2", corpus=listed), own)
+    change = {"source": {"filters": ["pii"]}} if masks else {"corpus": listed}
+    support.build(support.recipe(tmp_path / "dump.xml.bz2", **change), own)
     assert support.run(*words, "--json").json["before_takedown"] == ["test@1"]
     assert support.run(*shlex.split(support.run(*words).out.splitlines()[-1])[1:]).code == 0
     assert not Store.open(public).has(earlier.corpus)
