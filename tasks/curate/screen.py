@@ -30,7 +30,7 @@ from veritok.tasks.step import Job, step
 
 KEY_BYTES = 16
 EXCLUDED = "excluded"
-_ABOUT_A_PAGE = ("namespace", "redirect")
+_WITHOUT_TITLE = (EXCLUDED, "namespace", "redirect")
 """A talk page, a category or a redirect may spell the title of a page that was taken down."""
 
 VERDICTS = pa.schema(
@@ -132,13 +132,10 @@ class Screen(Record):
                 reasons[row], details[row], signatures[row] = "contaminated", file, None
         labels = records["id"], records["title"]
         if self.exclusions:  # a takedown outranks every other reason, so that the ledger shows it was honoured
-            labels = shown_ids, titles = records["id"].to_pylist(), records["title"].to_pylist()
             for row, detail in self._takedowns(store, self.exclusions, extracted, records, signatures):
                 reasons[row], details[row] = EXCLUDED, detail
-                if self.edition >= HIDDEN_TAKEDOWNS:
-                    shown_ids[row], titles[row] = ids.hidden(shown_ids[row]), ""
             if self.edition >= HIDDEN_TAKEDOWNS:
-                titles[:] = ("" if why in _ABOUT_A_PAGE else title for why, title in zip(reasons, titles, strict=True))
+                labels = _hidden_labels(records, reasons)
         is_validation, sizes = (
             are_chosen("validation", names, self.settings.validation),
             pc.binary_length(records["text"]),
@@ -225,6 +222,15 @@ def screen_units(store: Store, job: ScreenJob) -> Screened:
 
     units = tuple(put_verdicts(store, judged(*records)) for records in job.units)
     return Screened(units=units, patterns=tuple(sorted(patterns - idle.keys())), near_patterns=tuple(sorted(near)))
+
+
+def _hidden_labels(records: pa.Table, reasons: list[str | None]) -> tuple[list[str], list[str]]:
+    """The ids and titles that a corpus with takedowns shows."""
+    names, titles = (zip(records[column].to_pylist(), reasons, strict=True) for column in ("id", "title"))
+    return (
+        [ids.hidden(name) if reason == EXCLUDED else name for name, reason in names],
+        ["" if reason in _WITHOUT_TITLE else title for title, reason in titles],
+    )
 
 
 def _loose(title: str) -> str:

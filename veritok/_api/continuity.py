@@ -97,8 +97,8 @@ def _same_beginnings(rereading: Rereading, own: Sequence[ReceiptStretch]) -> dic
             firsts.setdefault(stretch.receipt.epoch_key(), stretch)
 
     @cache
-    def first_ids(stretch: ReceiptStretch) -> list[int]:
-        return list(rereading.epoch(stretch.receipt).read(0, 1, None).tolist())
+    def first_ids(stretch: ReceiptStretch) -> Any:
+        return rereading.epoch(stretch.receipt).read(0, 1, None).tolist()
 
     return {
         later: earlier

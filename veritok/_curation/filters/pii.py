@@ -75,7 +75,9 @@ class Pii(Filter):
 
     def mask_label(self, label: str) -> str:
         """A title, a URL or a field without addresses. One may be spelt in percent signs, or joined on by `_`."""
-        masked = "_".join(map(self._mask, self._mask(label).split("_")))
+        masked = self._mask(label)
+        if "_" in masked:
+            masked = "_".join(map(self._mask, masked.split("_")))
         if (plain := unquote(masked)) != masked and (masked_too := self._mask(plain)) != plain:
             return masked_too
         return masked
