@@ -26,6 +26,12 @@ WHOLE_MASKS = 3
 """`pii` tells addresses from code, in any script, and masks all that a record publishes."""
 LOST_CHARACTERS = 3
 """`shards.max_unknown` also limits the characters that a tokenizer can't spell."""
+SIGNS_COUNT = 3
+"""To the search for near-duplicates, texts that differ in a sign such as `+` and `-` are different."""
+SOURCE_FILES = 3
+"""A program's source files are documents, byte for byte."""
+BROWSER_PAGES = 3
+"""Web pages are decoded and parsed as a browser does it, and `_html` finds their text."""
 GUARDS = 3
 """No stored corpus was made in spite of what `tasks.guard` stops a build for."""
 
