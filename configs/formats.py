@@ -40,8 +40,10 @@ FORMATS = {
     "jsonl": FormatEntry("json_text:JsonLines", _JSON_SUFFIXES, rb"\s*\{"),
     "csv": FormatEntry("delimited:Csv", ("csv", "tsv")),
     "unquoted_tsv": FormatEntry("delimited:UnquotedTsv"),
+    "escaped_csv": FormatEntry("delimited:EscapedCsv"),
     "html": FormatEntry("html:Html", ("html", "htm", "xhtml"), libraries=("resiliparse",)),
     "text": FormatEntry("plain_text:PlainText", ("txt", "text", "md")),
+    "code": FormatEntry("plain_text:Code"),
     "lines": FormatEntry("plain_text:Lines"),
 }
 

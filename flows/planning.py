@@ -106,7 +106,7 @@ def make_plan(request: BuildRequest) -> Plan:
     """Nothing is written to the request's store."""
     recipe, folder = with_newest_dates(request), Path(request.recipe.folder)
     warn_of_unknown_languages(recipe)
-    located = [download.locate(source, folder, log.warning) for source in recipe.source]
+    located = [download.locate(source, folder, recipe.edition, log.warning) for source in recipe.source]
     store = request.store
     of_sources = [[_planned(store, origin) for origin in found.origins] for found in located]
     entries = [*recipe.corpus.decontaminate, *recipe.corpus.exclude, *(FileSettings(path=f) for f in recipe.code_files)]
@@ -271,7 +271,7 @@ class Trial(_OwnRunner):
 
     def sample(self, source: SourceSettings, origins: Sequence[Origin]) -> list[Download]:
         started = time.process_time()
-        self.samples.append(sample := sample_source(self._store, source, origins, next(self._budgets)))
+        self.samples.append(sample := sample_source(self._store, self.recipe, source, origins, next(self._budgets)))
         self.scheduler.is_sample = not self.is_whole
         self._note("extract", time.process_time() - started, sample.unpacked_bytes, sample.scale)
         return sample.downloads

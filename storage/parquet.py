@@ -23,6 +23,7 @@ MAX_FILE_BYTES = 8 * 2**30
 """Both sizes are of the unpacked pages. The largest `shards.size` makes 4 GiB of ids if every byte is a token."""
 
 _MAGIC = b"PAR1"
+_MAX_ZSTD_RATIO = 2**15  # a block has at least 4 bytes, and gives at most 128 KiB
 _WRITER = re.compile(rb"parquet-cpp-arrow version ([1-9][0-9]{1,2})\.[0-9]{1,3}\.[0-9]{1,3}(?:-SNAPSHOT)?")
 _OLDEST_WRITER = 21  # readers work around the faults of older and other writers
 _MISCOUNTING_WRITERS = range(23, 26)  # their histograms of repetition levels are wrong for long rows (Arrow's GH-50778)
@@ -222,6 +223,8 @@ def read_layout(data: bytes, schema: pa.Schema) -> list[list[Chunk]]:
     if walk.position != len(body):
         raise IntegrityError("it has bytes before its footer that belong to no column")
     require_stated("the file", footer, version=2, num_rows=sum(group[0].rows for group in groups))
+    for chunk in (chunk for group in groups for chunk in group):
+        _check_room(chunk)
     return groups
 
 
@@ -243,6 +246,14 @@ def _split(data: memoryview) -> tuple[memoryview, Fields]:
     if stop != size:
         raise IntegrityError("its footer has bytes after its end")
     return data[: -8 - size], footer
+
+
+def _check_room(chunk: Chunk) -> None:
+    """A reader makes room for all that a header promises, and a few bytes can stand for any number of nulls."""
+    if any(page.size > _MAX_ZSTD_RATIO * len(page.body) for page in chunk.pages):
+        raise IntegrityError(f"a page of column {chunk.column.name} is too short for the size that its header gives")
+    if sum(page.entries - page.size for page in chunk.pages) > chunk.rows:
+        raise IntegrityError(f"column {chunk.column.name} has more values than its pages have room for")
 
 
 def _check_schema(footer: Fields, schema: pa.Schema) -> None:

@@ -3,19 +3,17 @@
 import glob
 import os
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
-from veritok._formats import archives
+from veritok._formats.choosing import is_clutter
 from veritok._util import retry
 from veritok._util.urls import redact, split_query
 from veritok.configs.loading import SHIPPED
-from veritok.configs.recipe import FileSettings
 from veritok.errors import ForbiddenError, InputError, UnreachableError
 from veritok.storage.backends import AbsentError
 from veritok.storage.digests import PREFIX, hex_of, parse_digest
@@ -30,58 +28,13 @@ _DATASET = re.compile(
 _COMMIT = re.compile("[0-9a-f]{40}")
 
 
-def locate_files(
-    files: Sequence[FileSettings],
-    folder: Path,
-    members: tuple[str, ...] | None = None,
-    warn: Callable[[str], None] = lambda _: None,
-) -> tuple[Origin, ...]:
-    """The files in the order given, those of a glob or a folder sorted bytewise. Relative paths start at `folder`."""
-    found: list[Origin] = []
-    for file in files:
-        path, is_public = at_commit(file.path, warn)
-        origins = [replace(origin, is_public=True) if is_public else origin for origin in _expand(path, folder)]
-        if all(origin.is_named for origin in origins):
-            origins = _choose(redact(file.path), origins, members, warn)
-        found += _named(file, _pinned(file, origins))
-    return tuple(found)
-
-
-def _choose(
-    folder: str, origins: list[Origin], members: tuple[str, ...] | None, warn: Callable[[str], None]
-) -> list[Origin]:
-    """Those of a folder's files that are read, by the rules for an archive's."""
-    origins = [origin for origin in origins if not archives.is_clutter(origin.name)]
-    if not members and (mixed := archives.mixed_splits({archives.split_of(origin.name) for origin in origins})):
-        raise InputError(f"{folder} {mixed}")
-    about = [origin for origin in origins if archives.is_about_the_rest(origin.name, members)]
-    others = [origin for origin in origins if origin not in about]
-    chosen = [origin for origin in others if archives.is_chosen(origin.name, members)]
-    if not members and len(chosen) < len(others):
-        skipped = Counter(archives.suffix_of(origin.name) for origin in set(others) - set(chosen))
-        if unread := archives.unread_documents(skipped):
-            raise InputError(f"{folder} {unread}")
-        warn(f"{folder}: {archives.describe_skipped(skipped)}")
-    if not chosen or archives.formats_for(chosen[0].name) == ["text"]:
-        chosen += [origin for origin in about if archives.formats_for(origin.name) == ["text"]]
-    if not chosen:
-        raise InputError(f"{folder} {archives.nothing_to_read(members)}")
-    return sorted(chosen, key=lambda origin: origin.name)
-
-
-def _named(file: FileSettings, origins: list[Origin]) -> list[Origin]:
-    if file.name is None:
-        return origins
-    is_one = len(origins) == 1 and not origins[0].is_named and not glob.has_magic(split_query(file.path)[0])
-    return [replace(one, name=file.name if is_one else f"{file.name}/{one.name}", is_named=True) for one in origins]
-
-
-def _pinned(file: FileSettings, origins: list[Origin]) -> list[Origin]:
-    if file.sha256 is None:
-        return origins
-    if len(origins) > 1:
-        raise InputError(f"{redact(file.path)} matches {len(origins)} files, and a sha256 can pin only one")
-    return [replace(origins[0], sha256=file.sha256.removeprefix(PREFIX).lower())]
+def list_files(path: str, folder: Path, warn: Callable[[str], None]) -> list[Origin]:
+    """The files that an entry stands for, sorted bytewise. A relative path starts at `folder`."""
+    pinned, is_public = at_commit(path, warn)
+    origins = [replace(origin, is_public=True) if is_public else origin for origin in _expand(pinned, folder)]
+    if all(origin.is_named for origin in origins):
+        return sorted((origin for origin in origins if not is_clutter(origin.name)), key=lambda origin: origin.name)
+    return origins
 
 
 def _expand(text: str, folder: Path) -> list[Origin]:
@@ -135,7 +88,7 @@ def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     except OSError as error:
         raise InputError(f"can't read {folder}: {error.strerror}") from None
     for entry in entries:
-        if not archives.is_clutter(entry.name + "/" * entry.is_dir()):
+        if not is_clutter(entry.name + "/" * entry.is_dir()):
             yield from _walk(Path(entry), above | {real}) if entry.is_dir() else [Path(entry)]
 
 

@@ -38,6 +38,8 @@ class Located:
 
     date: str | None
     origins: tuple[Origin, ...]
+    is_code: bool = False
+    """Whether they are source files. No file tells that alone, as a README or a JSON file may be one of them."""
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ class Downloads:
         self.are_at_hand = True
         """Whether waiting for all of them costs no network transfer."""
         self.sources: list[tuple[SourceSettings, list[Future[Download]]]] = []
-        """Each source, with `latest` made a date."""
+        """Each source, with `latest` made a date, and with the format `code` if its files' names tell that."""
         self.evaluation: list[Future[Download]] = []
         self.code: dict[str, Future[Download]] = {}
         """By the `file` that a filter gives."""
@@ -95,7 +95,9 @@ class Downloads:
     def _start_all(self) -> None:
         recipe, folder = self.recipe, Path(self.recipe.folder)
         self._scheduler.expect("download", 0)
-        located = self._located or [download.locate(source, folder, self._scheduler.warn) for source in recipe.source]
+        located = self._located or [
+            download.locate(source, folder, recipe.edition, self._scheduler.warn) for source in recipe.source
+        ]
         self.evaluation = [
             self._start(origin, entry)
             for entry in recipe.corpus.decontaminate
@@ -108,8 +110,10 @@ class Downloads:
                 raise InputError(f"a python filter has one file, and {redact(file)} matches {len(others) + 1}")
             self.code[file] = self._start(origin)
         for source, found in zip(recipe.source, located, strict=True):
-            dated = source.model_copy(update={"date": found.date or source.date})
-            self.sources.append((dated, self._start_source(source, found.origins)))
+            told = source.model_copy(
+                update={"date": found.date or source.date, "format": "code" if found.is_code else source.format}
+            )
+            self.sources.append((told, self._start_source(told, found.origins)))
 
     def _start_source(self, source: SourceSettings, origins: tuple[Origin, ...]) -> list[Future[Download]]:
         return self._read_prefixes(source, origins) if source.limit else list(self._start_each(origins))
@@ -171,7 +175,7 @@ class Downloads:
         store, futures, wanted = self._scheduler.store, [], source.limit or 0
         for origin in origins:
             with download.open_stream(store, origin) as blocks:
-                prefix = read_prefix(store, blocks, origin.name, source, wanted)
+                prefix = read_prefix(store, blocks, origin.name, source, self.recipe, wanted)
             futures.append(self._threads.submit(partial(self._done, origin, prefix.file, prefix.is_new)))
             wanted -= prefix.records
             if not wanted:

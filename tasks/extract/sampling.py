@@ -15,7 +15,7 @@ from veritok._formats.faults import naming
 from veritok._formats.forms import whole_part
 from veritok._formats.segments import Stretch
 from veritok._formats.streams import blocks_of
-from veritok.configs.recipe import SourceSettings
+from veritok.configs.recipe import Recipe, SourceSettings
 from veritok.storage.digests import digest_of
 from veritok.storage.manifests import SourceFile, Unit
 from veritok.storage.raw import put_raw
@@ -54,7 +54,9 @@ class _Taken:
     """The bytes of the file that hold them."""
 
 
-def sample_source(store: Store, source: SourceSettings, origins: Sequence[Origin], budget: int) -> SourceSample:
+def sample_source(
+    store: Store, recipe: Recipe, source: SourceSettings, origins: Sequence[Origin], budget: int
+) -> SourceSample:
     """About `budget` bytes of records. Each file earns a part by its size, and is read unless the others overspent."""
     sizes = [size_of(store, origin) for origin in origins]
     total, covered, credit = sum(sizes), 0.0, 0.0
@@ -71,7 +73,7 @@ def sample_source(store: Store, source: SourceSettings, origins: Sequence[Origin
         if not is_read:
             continue
         with LazyFile(store, origin) as file, naming(origin.name):
-            form = form_of(file, origin.name, source)
+            form = form_of(file, origin.name, source, recipe)
             limit = source.limit and source.limit - sample.records
             taken = _Reader(file, size, form, source, origin.name).take(max(earned, credit, _WINDOW_BYTES), limit)
         least = _LOCAL_FILE_BYTES if as_path(origin.url) else _REMOTE_FILE_BYTES

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from veritok._formats.archives import describe_skipped, reader_of_both, unread_documents
 from veritok._formats.base import Counted
-from veritok._formats.faults import naming
+from veritok._formats.choosing import describe_skipped, reader_of_both, unread_documents
+from veritok._formats.faults import empty, naming
 from veritok._formats.plain_text import LineFormat
 from veritok._util import ids
 from veritok._util.batches import batches
@@ -20,6 +20,7 @@ from veritok.errors import InputError
 from veritok.storage.manifests import Unit
 from veritok.storage.raw import RawReader
 from veritok.tasks.download.stage import Download
+from veritok.tasks.download.transport import is_web
 from veritok.tasks.extract.revisions import keep_newest
 from veritok.tasks.extract.settings import filters_in, reading_of, resolve_source
 from veritok.tasks.extract.steps import Extracted, ExtractJob, UnitJob, count, extract
@@ -134,15 +135,18 @@ class Extraction:
         got = download.result()
         name = got.name
         with naming(name):
-            form = got.form or form_of(RawReader(scheduler.store, got.file), name, source)
+            form = got.form or form_of(RawReader(scheduler.store, got.file), name, source, self._guard.recipe)
+            if not got.file.size and is_web(got.url):  # even for one document: it is how a server fails
+                raise empty()
         # Edition 1 numbers the text files that a recipe lists.
         is_by_path = got.is_named or self._edition >= IDS_BY_PATH or form.format != "text"
         view = view_of(got.file, form, source, self._without_address(got.path) if is_by_path else "")
         unpacked = scheduler.run(unpack, UnpackJob(view=view, label=name)) if view.is_unpacked else None
         if unpacked and unpacked.skipped and not source.members:
-            if unread := unread_documents(unpacked.skipped):
+            is_code = form.format == "code"
+            if not is_code and (unread := unread_documents(unpacked.skipped)):
                 self._guard.stop(f"{name} {unread}")
-            scheduler.warn(f"{name}: {describe_skipped(unpacked.skipped)}")
+            scheduler.warn(f"{name}: {describe_skipped(unpacked.skipped, is_code=is_code)}")
         jobs = [
             UnitJob(view=view, unit=unit, label=name, pieces=unpacked.pieces_for(unit, view) if unpacked else ())
             for unit in view.units(unpacked.size if unpacked else None)

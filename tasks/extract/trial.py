@@ -9,7 +9,7 @@ from veritok._formats.base import Part, Reading
 from veritok._formats.faults import naming
 from veritok._formats.forms import WHOLE_FILE
 from veritok._formats.streams import BLOCK_BYTES, SeekableStream, blocks_of
-from veritok.configs.recipe import SourceSettings
+from veritok.configs.recipe import Recipe, SourceSettings
 from veritok.storage.digests import digest_of
 from veritok.storage.manifests import SourceFile
 from veritok.storage.raw import put_raw, rechunk
@@ -26,10 +26,12 @@ class Prefix:
     is_new: bool
 
 
-def read_prefix(store: Store, blocks: Iterable[bytes], name: str, source: SourceSettings, limit: int) -> Prefix:
+def read_prefix(
+    store: Store, blocks: Iterable[bytes], name: str, source: SourceSettings, recipe: Recipe, limit: int
+) -> Prefix:
     """Store as much of a file as its first `limit` records need: all of it, for Parquet, zip and one document."""
     with SeekableStream(rechunk(blocks, BLOCK_BYTES)) as incoming, naming(name):
-        form = form_of(incoming, name, source)
+        form = form_of(incoming, name, source, recipe)
         not_stored_yet = SourceFile(digest=digest_of(b""), size=0, chunks=digest_of(b""), limit=limit)
         view, unpacked = view_of(not_stored_yet, form, source), None
         if view.is_unpacked:

@@ -16,9 +16,11 @@ from veritok._formats.base import Form, Part, Reading, Stated
 from veritok._formats.compression import meter_for, unpack_limit
 from veritok._formats.faults import MAX_RECORD_BYTES, naming
 from veritok._formats.forms import sniff, whole_part
-from veritok._formats.segments import Stretch
+from veritok._formats.segments import Stretch, without_zeros
 from veritok._formats.streams import File
-from veritok.configs.recipe import SourceSettings
+from veritok.configs.editions import SOURCE_FILES
+from veritok.configs.formats import FORMATS
+from veritok.configs.recipe import Recipe, SourceSettings
 from veritok.storage.digests import Digest
 from veritok.storage.manifests import SourceFile, Unit
 from veritok.storage.raw import RawReader, rechunk
@@ -62,9 +64,11 @@ class View(Record):
         return [Unit(start=start, stop=min(start + span, size)) for start in range(0, max(size, 1), span)]
 
 
-def form_of(file: File, name: str, source: SourceSettings) -> Form:
-    """What one of a source's files is."""
+def form_of(file: File, name: str, source: SourceSettings, recipe: Recipe | None) -> Form:
+    """What one of a source's files is. Without the recipe, it must be a stored corpus's, and isn't checked again."""
     stated = source.model_dump(include={"format", "encoding", "members"})
+    if recipe:
+        stated |= {"may_be_code": recipe.edition >= SOURCE_FILES, "is_guarded": not recipe.is_old_rerun}
     return sniff(file, name, Stated(**stated, may_be_pages=source.text_field == "text"))
 
 
@@ -142,17 +146,21 @@ def unpack_lines(store: Store, view: View, parts: Iterable[tuple[bytes, bool]]) 
 
 def open_part(store: Store, view: View, unit: Unit, pieces: tuple[str, ...]) -> Part:
     """A unit and all that follows it, read only as far as it is consumed. `pieces` are those of an unpacked view."""
-    raw, size = RawReader(store, view.file), view.file.size
+    raw, size, form = RawReader(store, view.file), view.file.size, view.form
     stretches: Iterable[Stretch]
     if view.is_unpacked:
         stretches = (Stretch(zstandard.decompress(store.get(piece)), not n) for n, piece in enumerate(pieces))
-    elif view.form.is_one_record:
-        return whole_part(raw, view.form, view.path)
-    elif view.form.compression == "bz2":
+        return Part(raw, stretches, unit, limit=view.file.limit)
+    if form.is_one_record:
+        return whole_part(raw, form, view.path)
+    if form.compression == "bz2":
         share = unpack_limit(size) * (unit.stop - unit.start) // size + _BZ2_BLOCK_BYTES
-        stretches = _within(share, bz2_blocks.read_blocks(raw.read_at, size, unit.start, unit.stop))
+        blocks = bz2_blocks.read_blocks(raw.read_at, size, unit.start, unit.stop, is_guarded=form.is_guarded)
+        stretches = _within(share, blocks)
     else:
         stretches = cut(raw.blocks(unit.start), unit.stop - unit.start)
+    if form.is_guarded and not FORMATS[form.format].is_binary:
+        stretches = without_zeros(stretches, unit.start if form.compression == "none" else None)
     return Part(raw, stretches, unit, limit=view.file.limit)
 
 

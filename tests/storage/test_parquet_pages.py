@@ -145,6 +145,17 @@ def test_a_bomb_is_refused_by_its_headers_alone(header, v2, groups, complaint):
         parquet.read_layout(bytes(parts.lay_out()), TOKENS.schema)
 
 
+def test_a_small_file_cannot_promise_more_than_its_bytes_hold():
+    count = 2**28
+    repetition = runs(0, 0) + f.varint(count - 2 << 1) + b"\1"
+    nulls = page(count, f.varint(count << 1) + b"\2", b"", repetition, rows=2, nulls=count)
+    with pytest.raises(IntegrityError, match="more values than its pages have room for"):
+        parquet.read_layout(bytes(with_pages(INPUT_IDS, nulls)), TOKENS.schema)
+    nulls.header[f.PAGE_UNPACKED] = 4 * count
+    with pytest.raises(IntegrityError, match="too short for the size that its header gives"):
+        parquet.read_layout(bytes(with_pages(INPUT_IDS, nulls)), TOKENS.schema)
+
+
 REVISIONS = pa.table([["a", "b"], ["", ""], [None, 7]], schema=INDEX)
 
 

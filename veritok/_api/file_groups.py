@@ -11,10 +11,13 @@ from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
-from veritok._formats import archives
-from veritok._formats.base import Archive, Stated
+from veritok._formats import archives, choosing
+from veritok._formats.base import Archive, Form, Stated
+from veritok._formats.compression import Compression
 from veritok._formats.faults import inside, naming
 from veritok._formats.forms import archive_of, sniff, sniff_member
+from veritok._formats.repositories import is_repository
+from veritok._formats.splits import Splits, split_of
 from veritok._formats.streams import File
 from veritok._formats.survey import Survey, survey
 from veritok._util.urls import redact, scheme_of
@@ -22,8 +25,10 @@ from veritok.configs.recipe import FileSettings
 from veritok.errors import InputError
 from veritok.storage.backends.overlay import OverlayBackend
 from veritok.storage.store import Store
-from veritok.tasks.download import Origin, locate_files
+from veritok.tasks.download import Origin
+from veritok.tasks.download.files import list_files
 from veritok.tasks.download.lazy_file import LazyFile
+from veritok.tasks.download.selection import holds_code
 
 _WIKI = re.compile(r"[a-z][a-z0-9_]*wik(?:i|tionary|ibooks|inews|iquote|isource|iversity|ivoyage|imedia)")
 _EXTENSION = re.compile(r"(?:\.[A-Za-z0-9]+)?(?:\.(?:bz2|gz|xz|zstd?))?\Z")
@@ -32,6 +37,8 @@ _LOCAL_LOOKS, _REMOTE_LOOKS = 24, 2
 _TAR_BYTES = 2**26  # its members can only be listed by reading it
 _DUMP_INDEX = "multistream-index"
 _EVERY_FILE = ("*",)
+_SPARK_MARK = "_SUCCESS"
+_CODE = Survey(Form(format="code", compression="none"))
 
 NO_STORE = Store(OverlayBackend())
 """A recipe is written without regard to any store."""
@@ -75,23 +82,42 @@ def _in_path(path: str, stated: Stated, warn: Callable[[str], None]) -> list[Fil
     if not os.path.lexists(path) and re.fullmatch(r"\w*", path):
         raise InputError(f"{path}: no such file; a wiki is given by its database name, such as simplewiki or dewiki")
     try:
-        origins = locate_files([FileSettings(path=path)], Path.cwd(), _EVERY_FILE, warn)
+        origins = list_files(FileSettings(path=path).path, Path.cwd(), warn)
     except ValueError:
         raise InputError(f"no recipe can name {path!r}: rename it") from None
+    if not origins:
+        raise InputError(f"{redact(path)} {choosing.nothing_to_read(None)}")
     is_folder = origins[0].is_named
+    if stated.format == "code" or (not stated.format and holds_code(path, origins)):
+        return [FileGroup([path], [_CODE], [origin.name for origin in origins])]
     if len(origins) == 1 and not is_folder:
         with LazyFile(NO_STORE, origins[0]) as file, naming(redact(path)):
-            if members := _members(file, stated):
-                with closing(members):
+            compression, kind = archive_of(file)
+            if kind:
+                archive = Archive(kind=kind, stated=stated)
+                if not stated.format and is_repository(archives.first_files(file, compression, archive)):
+                    return [FileGroup([path], [_CODE])]
+                with closing(_members(file, compression, archive)) as members:
                     return _in_container(path, members, stated, warn)
     entries = [(origin.name, partial(_look, origin, stated)) for origin in origins]
-    sources = _in_container(path, entries, stated, warn) if is_folder else _sort(path, entries)
+    if is_folder:
+        sources = _in_container(path, entries, stated, warn)
+    else:
+        held_out = _held_out(path, [name for name, _ in entries], warn)
+        sources = _sort(path, (entry for entry in entries if entry[0] not in held_out))
     for found in sources:
         # A glob can't choose among its matches, and a folder's `members` would also apply inside its archives.
-        if (found.members and found.surveys[0].form.archive) or (len(sources) > 1 and not is_folder):
+        if (found.members and found.surveys[0].form.archive) or (len(found.names) < len(origins) and not is_folder):
             names = set(found.names)
             found.paths, found.members = [_as_typed(each, path) for each in origins if each.name in names], ()
     return sources
+
+
+def _held_out(path: str, names: Sequence[str], warn: Callable[[str], None]) -> set[str]:
+    if held_out := set(filter(Splits(names).is_held_out, names)):
+        splits = ", ".join(sorted(set(map(split_of, held_out))))
+        warn(f"{redact(path)}: left out the splits that aren't for training ({splits})")
+    return held_out
 
 
 def _look(origin: Origin, stated: Stated) -> Survey:
@@ -100,20 +126,17 @@ def _look(origin: Origin, stated: Stated) -> Survey:
         if not form.archive:
             return survey(file, form)
         with closing(archives.members(file, form.compression, form.archive)) as members:
-            chosen = ((name, member) for name, member in members if member and not archives.is_about_the_rest(name, ()))
+            chosen = ((name, member) for name, member in members if member and not choosing.is_about_the_rest(name, ()))
             name, member = next(chosen, ("", None))
             return replace(_look_inside(member, name, form.archive), form=form) if member else Survey(form)
 
 
-def _members(file: LazyFile, stated: Stated) -> Generator[Entry, None, None] | None:
-    compression, kind = archive_of(file)
-    if kind is None:
-        return None
-    archive = Archive(kind=kind, stated=stated.model_copy(update={"members": _EVERY_FILE}))
+def _members(file: LazyFile, compression: Compression, archive: Archive) -> Generator[Entry, None, None]:
+    archive = Archive(kind=archive.kind, stated=archive.stated.model_copy(update={"members": _EVERY_FILE}))
     members = archives.members(file, compression, archive)
     return (
         (name, partial(_look_inside, member, name, archive))
-        for name, member in takewhile(lambda _: kind == "zip" or file.taken < _TAR_BYTES, members)
+        for name, member in takewhile(lambda _: archive.kind == "zip" or file.taken < _TAR_BYTES, members)
         if member
     )
 
@@ -131,26 +154,25 @@ def _in_container(path: str, entries: Iterable[Entry], stated: Stated, warn: Cal
     def with_data() -> Iterator[Entry]:
         for name, look in entries:
             names.append(name)
-            is_about = archives.is_about_the_rest(name, None) and archives.formats_for(name) != ["text"]
-            if not is_about and _DUMP_INDEX not in name and (stated.format or archives.is_chosen(name, None)):
+            is_about = choosing.is_about_the_rest(name, None) and choosing.formats_for(name) != ["text"]
+            is_about |= name.endswith(_SPARK_MARK)
+            if not is_about and _DUMP_INDEX not in name and (stated.format or choosing.is_chosen(name, None)):
                 yield name, look
 
     sources = _sort(path, with_data())
-    splits = set(map(archives.split_of, names))
-    if left_out := splits - {"", "train"} if "train" in splits else set():
-        warn(f"{redact(path)}: left out the splits that aren't for training ({', '.join(sorted(left_out))})")
+    left_out = _held_out(path, names, warn)
     for found in sources:
-        found.names = [name for name in found.names if archives.split_of(name) not in left_out]
-        found.surveys = [seen for seen in found.surveys if archives.split_of(seen.name) not in left_out]
+        found.names = [name for name in found.names if name not in left_out]
+        found.surveys = [seen for seen in found.surveys if seen.name not in left_out]
     with_files = [found for found in sources if found.names]
     sources = [
-        found for found in with_files if not all(archives.is_about_the_rest(name, None) for name in found.names)
+        found for found in with_files if not all(choosing.is_about_the_rest(name, None) for name in found.names)
     ] or with_files
     if not sources:
         raise InputError(f"{redact(path)} has no file with the suffix of a format: set format")
-    skipped = Counter(archives.suffix_of(name) for name in names if not archives.is_chosen(name, None))
+    skipped = Counter(choosing.suffix_of(name) for name in names if not choosing.is_chosen(name, None))
     if skipped and not stated.format:
-        warn(f"{redact(path)}: {archives.describe_skipped(skipped)}")
+        warn(f"{redact(path)}: {choosing.describe_skipped(skipped)}")
     if len(sources) > 1 or left_out or (skipped and stated.format) or any(_DUMP_INDEX in name for name in names):
         for found in sources:
             found.members = _patterns(found.names, names)
@@ -162,7 +184,7 @@ def _sort(path: str, entries: Iterable[Entry]) -> list[FileGroup]:
     looks: dict[tuple[str, str], Counter[Kind]] = defaultdict(Counter)
     enough = _REMOTE_LOOKS if scheme_of(path) else _LOCAL_LOOKS
     for name, look in entries:
-        kinds = looks[archives.suffix_of(name), archives.split_of(name)]
+        kinds = looks[choosing.suffix_of(name), split_of(name)]
         if kinds.total() >= enough and len(kinds) == 1:
             sources[next(iter(kinds))].names.append(name)
             continue
@@ -183,7 +205,7 @@ def _patterns(wanted: Sequence[str], names: Sequence[str]) -> tuple[str, ...]:
     extensions = sorted({_EXTENSION.findall(name)[0] for name in wanted})
     for start in "*", "*train*":
         patterns = tuple(start + extension for extension in extensions)
-        if {name for name in names if archives.is_chosen(name, patterns)} == set(wanted):
+        if {name for name in names if choosing.is_chosen(name, patterns)} == set(wanted):
             return patterns
     return tuple(map(glob.escape, wanted))
 

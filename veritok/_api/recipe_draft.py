@@ -60,7 +60,8 @@ def draft_recipe(words: Sequence[str], folder: Path, *, format: str | None = Non
     paths = [word for word in words if not is_wiki(word)]
     wikis = [_wiki_source(word) for word in dict.fromkeys(words) if is_wiki(word)]
     try:
-        found = find_sources(paths, stated.model_copy(update={"may_be_pages": True}), log.warning)
+        as_in_a_build = dict.fromkeys(["may_be_pages", "may_be_code", "is_guarded"], True)
+        found = find_sources(paths, stated.model_copy(update=as_in_a_build), log.warning)
         from_files = [_file_source(each, folder, given) for each in found]
         for source, each in zip(from_files, found, strict=True):
             if not any(map(scheme_of, each.paths)):
@@ -110,7 +111,10 @@ def _file_source(found: FileGroup, folder: Path, given: dict[str, str]) -> _Draf
     lines += _array("members", list(map(_toml, found.members)), "the files to read in it") if found.members else []
     lines += (f"{key} = {_toml(value)}" for key, value in given.items())
     source = _DraftSource(_name_from(site.database if site and site.database else found.paths[0]), form.format, lines)
-    if site:
+    if form.format == "code":
+        lines += [] if "format" in given else ['format = "code"  # each source file is a document, byte for byte']
+        lines.append('on_error = "drop"  # the ledger will list files that are not UTF-8')
+    elif site:
         lines.append(_MARKDOWN)
     elif first.text:
         lines += _field_lines(found)
@@ -181,7 +185,7 @@ def _try_out(source: _DraftSource, files: list[dict[str, str]]) -> None:
 
 def _build_sample(source: _DraftSource, files: list[dict[str, str]]) -> None:
     recipe = load_recipe(parse_toml(_text([source]), "the new recipe"), {"source.files": files})
-    trial = Trial(NO_STORE, recipe, [download.locate(recipe.source[0], Path.cwd())], [_TRIAL_BYTES])
+    trial = Trial(NO_STORE, recipe, [download.locate(recipe.source[0], Path.cwd(), NEWEST)], [_TRIAL_BYTES])
     with trial.scheduler:
         trial.corpus()
 

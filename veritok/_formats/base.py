@@ -79,6 +79,10 @@ class Stated(Record):
     members: tuple[str, ...] | None = None
     may_be_pages: bool = False
     """Whether JSON Lines may be an HTML dump. A recipe that names a field for the text reads them as they are."""
+    may_be_code: bool = False
+    """Whether an archive with no stated format may be a code repository."""
+    is_guarded: bool = False
+    """Whether it is refused for what early releases let pass, such as damage. Not so for a corpus that they stored."""
 
 
 class Archive(Record):
@@ -98,6 +102,8 @@ class Form(Record):
     """Whether lines end in a carriage return alone."""
     site: Site | None = None
     archive: Archive | None = None
+    is_guarded: bool = False
+    """As in `Stated`."""
 
     @property
     def reader(self) -> type["Format"]:

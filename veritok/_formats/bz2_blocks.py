@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import mibz2
 
-from veritok._formats.faults import FileFault
+from veritok._formats.faults import ZEROS, FileFault, zeroed
 from veritok._formats.segments import Stretch
 
 _BLOCK = 0x314159265359
@@ -40,7 +40,7 @@ class _Marker(NamedTuple):
     starts_block: bool
 
 
-def read_blocks(read: Read, size: int, start: int, stop: int) -> Iterator[Stretch]:
+def read_blocks(read: Read, size: int, start: int, stop: int, *, is_guarded: bool = False) -> Iterator[Stretch]:
     """Decode from the first block that starts at or after byte `start`. Those that start before `stop` are own."""
     markers = _Markers(read, size, start)
     is_first = start > 0
@@ -50,7 +50,7 @@ def read_blocks(read: Read, size: int, start: int, stop: int) -> Iterator[Stretc
             if marker.starts_block:
                 pieces, spanned = _open_block(read, markers, _OWN_PIECE_BYTES if is_own else _LATER_PIECE_BYTES)
             else:
-                _check_gap(read, markers)
+                _check_gap(read, markers, is_guarded)
                 pieces, spanned = iter(()), 1
         except FileFault:
             if not (is_first and _is_inside_block(read, size, marker)):
@@ -156,15 +156,17 @@ def _as_stream(read: Read, start_bit: int, stop_bit: int) -> bytes:
     return b"BZh9" + stream.to_bytes(-(-length // 8))
 
 
-def _check_gap(read: Read, markers: _Markers) -> None:
+def _check_gap(read: Read, markers: _Markers, is_guarded: bool) -> None:
     """Between the end of a stream and the next marker there may be a header and nothing else, or a block was lost."""
     end, following = markers.at(0), markers.at(1)
     assert end is not None
     start = -(-(end.bit + _MARKER_BITS + _CRC_BITS) // 8)
     stop = following.bit // 8 if following else markers.size
     expected = _NEXT_STREAM if following else _PADDING
-    if start > stop or not expected.fullmatch(read(start, stop - start)):
+    if start > stop or not expected.fullmatch(gap := read(start, stop - start)):
         raise _corrupt(start) if following else _cut_short(markers.size)
+    if is_guarded and gap.startswith(ZEROS):
+        raise zeroed(f"from byte {start:,} on")
 
 
 def _is_inside_block(read: Read, size: int, marker: _Marker) -> bool:

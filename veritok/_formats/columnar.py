@@ -9,17 +9,28 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from veritok._formats.base import Counted, Part, RawRecord, Reading
+from veritok._formats.base import Counted, Part, RawRecord, Reading, Row
 from veritok._formats.compression import over_limit, unpack_limit
-from veritok._formats.faults import FileFault
+from veritok._formats.faults import ZEROS, FileFault, RecordFault
 from veritok._formats.fields import FieldFormat, columns_for
 from veritok._formats.streams import as_stream
+from veritok.configs.editions import GUARDS
 
 _BATCH_ROWS = 256
 _DAMAGE = pa.ArrowException, OSError, ValueError, OverflowError
 
 
-class Parquet(FieldFormat):
+class _Table(FieldFormat):
+    def row(self, record: RawRecord) -> Row:
+        """Few writers add checksums, so damage shows only in the text. The ledger of an old edition must not change."""
+        row, reading = super().row(record), self.reading
+        is_checked = self.form.is_guarded and (reading.on_error == "stop" or reading.version >= GUARDS)
+        if is_checked and "\0" in row.text and ZEROS.decode() in row.text:
+            raise RecordFault("the text holds a run of null bytes", "if the file is damaged, download or copy it again")
+        return row
+
+
+class Parquet(_Table):
     """A row group is taken to start as far into the file as its first row is into the rows.
 
     Its true offset is in the footer, but asking pyarrow for that aborts the process if the footer is damaged.
@@ -45,7 +56,7 @@ class Parquet(FieldFormat):
         return Counted(records=sum(map(len, _open_parquet(part)[2].values())))
 
 
-class Arrow(FieldFormat):
+class Arrow(_Table):
     """Arrow's stream, which `save_to_disk` writes, and its file form, also known as Feather."""
 
     cut = "sequential"  # a stream has no index

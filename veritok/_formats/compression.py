@@ -12,7 +12,7 @@ from typing import Any, Literal
 import zstandard
 from pydantic import TypeAdapter, ValidationError
 
-from veritok._formats.faults import FileFault, OverLimit
+from veritok._formats.faults import ZEROS, FileFault, OverLimit, zeroed
 from veritok._util.models import ByteSize
 from veritok.errors import InputError
 
@@ -49,7 +49,9 @@ def detect(head: bytes) -> Compression:
     return "none"
 
 
-def decompress(blocks: Iterable[bytes], compression: Compression) -> Iterator[bytes]:
+def decompress(
+    blocks: Iterable[bytes], compression: Compression, *, is_guarded: bool = False, may_end_in_zeros: bool = False
+) -> Iterator[bytes]:
     """Decode a file of one or more streams, taking input only as output is asked for.
 
     The libraries' own file classes won't do: they pass over a damaged later stream, or a cut zstd frame, in silence.
@@ -57,12 +59,19 @@ def decompress(blocks: Iterable[bytes], compression: Compression) -> Iterator[by
     if compression == "none":
         yield from blocks
         return
-    decoder = None
+    decoder, position, zeros = None, 0, 0
     for block in blocks:
         for start in range(0, len(block), _SIP_BYTES):
             sip = block[start : start + _SIP_BYTES]
-            while sip := sip if decoder else sip.lstrip(b"\0"):  # zeros may pad the space between streams
-                decoder = decoder or _DECODERS[compression]()
+            position += len(sip)
+            while sip:
+                if not decoder:  # a few zeros may pad the space between streams, but more may once have been one
+                    zeros += len(sip) - len(sip := sip.lstrip(b"\0"))
+                    if is_guarded and zeros >= len(ZEROS) and (sip or not may_end_in_zeros):
+                        raise zeroed(f"from byte {position - len(sip) - zeros:,} on")
+                    if not sip:
+                        break
+                    decoder, zeros = _DECODERS[compression](), 0
                 yield from _feed(decoder, sip, compression)
                 sip, decoder = (decoder.unused_data, None) if decoder.eof else (b"", decoder)
     if decoder:

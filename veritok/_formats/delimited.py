@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from io import StringIO
 from itertools import chain, islice
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -18,6 +18,8 @@ _NO_SEPARATOR = "\ud800"  # for a single column: decoding never gives this chara
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _SEPARATOR_HINT = re.compile(r'"?sep=.')  # Excel's
 _BLANK = " \t\n\xa0\ufeff"
+_ESCAPED_VALUE = re.compile(r'(?<![^,;\t|\r\n]) ?"(?:[^"\\]++|\\.|"")*+("?)', re.DOTALL)
+_ESCAPE = re.compile(r'\\["\\]')
 
 
 class _Header(NamedTuple):
@@ -41,17 +43,20 @@ class Csv(FieldFormat):
         if len(head) < MAX_TITLE_LINES and not "".join(head).strip(_BLANK):
             return
         header = self._header(head)
-        columns = {name: column for name in self.reading.named_fields if (column := _column(header.names, name)) >= 0}
-        rows = csv.reader(chain(head[header.lines :], lines), strict=True, **header.dialect)
+        columns = _columns(header.names, self.reading.named_fields)
+        escapes = _Escapes(header, is_guarded=self.form.is_guarded and type(self) is Csv)
+        rows = csv.reader(escapes.watch(chain(head[header.lines :], lines)), strict=True, **header.dialect)
         last = header.lines
         try:
-            for cells in filter(any, rows):
+            for cells in rows:
+                escapes.check_row(last)
                 last = header.lines + rows.line_num
                 if (whole := "".join(cells)).strip(_BLANK) and not _repeats(cells, header.names):
                     first = last - whole.count("\n")
                     is_bad = self._has_bad_bytes and _UNDECODED.search(whole)
                     yield RawRecord(f"line {first}", not_utf8() if is_bad else self._fields(cells, header, columns))
         except csv.Error as error:
+            escapes.check_broken_row(last)
             if "field limit" in str(error):
                 raise FileFault(
                     f"has a value over the limit of {MAX_RECORD_BYTES >> 20} MiB in the row after line {last}, "
@@ -82,21 +87,21 @@ class Csv(FieldFormat):
     def _all_lines(self, part: Part) -> Iterator[str]:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
         self._has_bad_bytes = False
-        return chain.from_iterable(map(self._lines, runs_of_lines(part.stretches, is_open=True)))
+        texts = self._texts(runs_of_lines(part.stretches, is_open=True))
+        return chain.from_iterable(StringIO(text, newline=None) for text in texts)
 
-    def _lines(self, run: bytes) -> StringIO:
-        try:
-            text = run.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text, self._has_bad_bytes = run.decode("utf-8-sig", "surrogateescape"), True
-        return StringIO(text, newline=None)
+    def _texts(self, runs: Iterable[bytes]) -> Iterator[str]:
+        for run in runs:
+            try:
+                text = run.decode("utf-8-sig")
+            except UnicodeDecodeError:
+                text, self._has_bad_bytes = run.decode("utf-8-sig", "surrogateescape"), True
+            yield text
 
     def _header(self, head: list[str]) -> _Header:
         wanted = self.reading.text_fields or self.reading.fields
         tables = [list(self._possible_headers(head, separator)) for separator in self._separators]
-        found = [
-            header for table in tables for header in table if any(_column(header.names, name) >= 0 for name in wanted)
-        ]
+        found = [header for table in tables for header in table if _has_any(header.names, wanted)]
         if found:
             return min(found, key=lambda header: (header.lines, -len(header.names)))
         names = max((header.names for table in tables for header in table[:3]), key=len, default=[])
@@ -147,14 +152,83 @@ class UnquotedTsv(Csv):
     _quoting = csv.QUOTE_NONE
 
 
-def _column(names: Sequence[str], field: str) -> int:
-    """The column of that name, or else the one whose name differs only in the case of ASCII letters, or else -1."""
-    found = [at for at, name in enumerate(names) if name == field] or [
-        at for at, name in enumerate(names) if _folded(name) == _folded(field)
-    ]
-    if len(found) > 1:
-        raise FileFault(f"has {len(found)} columns called {field!r}: rename all but one")
-    return found[0] if found else -1
+class EscapedCsv(Csv):
+    """As Spark writes it: inside quotes, a backslash goes before each quote and backslash.
+
+    The `escapechar` of `csv` won't do, as it also eats the backslashes of values without quotes.
+    """
+
+    def _texts(self, runs: Iterable[bytes]) -> Iterator[str]:
+        opened = ""
+
+        def as_usual(value: re.Match[str]) -> str:
+            nonlocal opened
+            opened = "" if value[1] else '"'
+            return _ESCAPE.sub(lambda escape: '""' if escape[0] == '\\"' else "\\", value[0])
+
+        for text in super()._texts(runs):
+            carried = opened  # a value goes on from the last run
+            yield _ESCAPED_VALUE.sub(as_usual, carried + text)[len(carried) :]
+
+
+class _Escapes:
+    """Tells a quote that a backslash escapes from one that closes a value such as `C:\\`.
+
+    To take the first for the second puts the reader out of step, so the next quote is one that has no place in CSV.
+    """
+
+    def __init__(self, header: _Header, *, is_guarded: bool) -> None:
+        separator, spaces = re.escape(header.dialect["delimiter"]), " *" * header.dialect["skipinitialspace"]
+        self._quoted = re.compile(f'(?<![^{separator}]){spaces}"(?:[^"]++|"")*+"')
+        self._stray = re.compile(f'\\\\"|"[{separator}\n]')
+        self._is_guarded = is_guarded
+        self._row = StringIO()
+        self._after: int | None = None
+        """The line before the last row with quotes, if a backslash stood before one of them."""
+
+    def watch(self, lines: Iterable[str]) -> Iterator[str]:
+        for line in lines:
+            self._row.write(line)
+            yield line
+
+    def check_row(self, after: int) -> None:
+        row, self._row = self._row.getvalue(), StringIO()
+        if self._is_guarded and '"' in row and (self._after is not None or '\\"' in row):
+            unquoted = self._quoted.sub("", row)
+            own = after if row.count('\\"') > unquoted.count('\\"') else None
+            if (first := self._after or own) and self._stray.search(unquoted):
+                raise self._fault(first)
+            self._after = own
+
+    def check_broken_row(self, after: int) -> None:
+        if self._is_guarded and (self._after or '\\"' in self._row.getvalue()):
+            raise self._fault(self._after or after)
+
+    def _fault(self, after: int) -> FileFault:
+        return FileFault(
+            f'seems to escape a quote with a backslash (\\") in the row after line {after}, as Spark does: '
+            'set format = "escaped_csv"; if it has no such escapes, it is cut short or needs mending there'
+        )
+
+
+def _columns(names: Sequence[str], fields: Sequence[str]) -> dict[str, int]:
+    """Each field's column: the one of that name, or else one that differs only in the case of ASCII letters."""
+    alike: dict[bytes, list[int]] = {_folded(field): [] for field in fields}
+    for at, name in enumerate(names):
+        if (own := alike.get(_folded(name))) is not None:
+            own.append(at)
+    columns = {}
+    for field in fields:
+        found = [at for at in alike[_folded(field)] if names[at] == field] or alike[_folded(field)]
+        if len(found) > 1:
+            raise FileFault(f"has {len(found)} columns called {field!r}: rename all but one")
+        columns |= {field: at for at in found}
+    return columns
+
+
+def _has_any(names: Sequence[str], fields: Sequence[str]) -> bool:
+    folded = set(map(_folded, names))
+    return bool(_columns(names, [field for field in fields if _folded(field) in folded][:1]))
 
 
 def _folded(name: str) -> bytes:

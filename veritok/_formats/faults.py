@@ -8,6 +8,9 @@ from veritok.errors import InputError
 MAX_RECORD_BYTES = 64 * 2**20
 """The largest page (with all its revisions), line or text file. MediaWiki itself stops at 2 MB a revision."""
 
+ZEROS = bytes(16)
+"""What a crash or an unfinished download leaves in place of data. Text has no such run, and no stream is this short."""
+
 
 class FileFault(Exception):
     """The file can't be read on. The message continues a sentence that starts with the file's name."""
@@ -32,6 +35,16 @@ class UnpackLimitError(InputError):
 def not_utf8() -> RecordFault:
     """The fault of a record whose bytes are not text."""
     return RecordFault("not valid UTF-8", "set encoding if the whole file is in another")
+
+
+def zeroed(place: str) -> FileFault:
+    """The fault of a file with `ZEROS` in it."""
+    return FileFault(f"is damaged: it has a run of null bytes {place}; download or copy it again")
+
+
+def empty() -> FileFault:
+    """The fault of a file that should hold records."""
+    return FileFault("is empty: download or copy it again, or leave it out if it is meant to be")
 
 
 @contextmanager

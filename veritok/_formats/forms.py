@@ -7,11 +7,11 @@ from contextlib import closing
 from itertools import tee
 from typing import Literal
 
-from veritok._formats import archives
+from veritok._formats import archives, choosing, repositories
 from veritok._formats.base import Archive, Form, Part, Stated
 from veritok._formats.compression import Compression, decompress, detect, peek
-from veritok._formats.faults import FileFault, inside
-from veritok._formats.segments import Stretch
+from veritok._formats.faults import FileFault, empty, inside
+from veritok._formats.segments import Stretch, without_zeros
 from veritok._formats.streams import File, blocks_of
 from veritok._util.text import encoding_of
 from veritok.configs.formats import FORMATS, HTML_START
@@ -50,10 +50,20 @@ _OTHER_FILES = {
 
 def sniff(file: File, name: str, stated: Stated, otherwise: str | None = None) -> Form:
     """The form of a file, from its first bytes. Of its name, only the suffix counts, where the content can't tell."""
+    return _sniff(file, name, stated, otherwise).model_copy(update={"is_guarded": stated.is_guarded})
+
+
+def _sniff(file: File, name: str, stated: Stated, otherwise: str | None) -> Form:
     compression, start, blocks = _open(file)
     if kind := archives.kind_of(start, compression):
         return _sniff_archive(file, compression, Archive(kind=kind, stated=stated))
-    named = [stated.format] if stated.format else archives.formats_for(name)
+    named = [stated.format] if stated.format else choosing.formats_for(name)
+    # A document may be empty, and the ledger then says so. Even nothing takes some bytes once it is compressed.
+    is_document = named in (["text"], ["code"], ["html"]) and (
+        compression != "none" or not choosing.is_compressed(name)
+    )
+    if stated.is_guarded and not start and not is_document:
+        raise empty()
     if binary := _binary_format(start, stated.format, named or [otherwise or ""]):
         form = Form(format=binary, compression=compression)
         if compression != "none" and form.reader.cut == "row_groups":
@@ -66,7 +76,7 @@ def sniff(file: File, name: str, stated: Stated, otherwise: str | None = None) -
         form = Form(format=_format(text, stated.format, named, otherwise), compression=compression, encoding=encoding)
     except FileFault as fault:
         raise next((FileFault(why) for magic, why in _OTHER_FILES.items() if re.match(magic, start)), fault) from None
-    if form.format != "mediawiki":  # XML is not read by lines
+    if form.format not in ("mediawiki", "code"):  # these are not read by lines
         if b"\n" not in text:  # the first line may just be long
             start, blocks = peek(blocks, lambda head: len(head) >= _LINE_BYTES)
             text = _preview(start[:_LINE_BYTES], encoding)
@@ -95,8 +105,11 @@ def as_utf8(blocks: Iterable[bytes], form: Form) -> Iterator[bytes]:
 
 def whole_part(file: File, form: Form, path: str = "", limit: int | None = None) -> Part:
     """All of a file, to be read from its start."""
-    text = as_utf8(decompress(blocks_of(file), form.compression), form)
-    return Part(file, (Stretch(data, True) for data in text), WHOLE_FILE, path, limit)
+    text = as_utf8(decompress(blocks_of(file), form.compression, is_guarded=form.is_guarded), form)
+    stretches: Iterable[Stretch] = (Stretch(data, True) for data in text)
+    if form.is_guarded and not FORMATS[form.format].is_binary:
+        stretches = without_zeros(stretches, 0)
+    return Part(file, stretches, WHOLE_FILE, path, limit)
 
 
 def _open(file: File) -> tuple[Compression, bytes, Iterator[bytes]]:
@@ -111,15 +124,20 @@ def _open(file: File) -> tuple[Compression, bytes, Iterator[bytes]]:
 
 def _sniff_archive(file: File, compression: Compression, archive: Archive) -> Form:
     """An archive has the format of its first member, or of a README if there is no other."""
-    found = None
+    found, stated = None, archive.stated
+    files = archives.first_files(file, compression, archive)
+    if stated.may_be_code and not stated.format and repositories.is_repository(files, stated.members):
+        archive = Archive(kind=archive.kind, stated=stated.model_copy(update={"format": "code"}))
     with closing(archives.members(file, compression, archive)) as members:
         for path, member in members:
             if member is not None:
-                found = sniff_member(member, path, archive)
-                if not archives.is_about_the_rest(path, archive.stated.members):
+                if not choosing.is_about_the_rest(path, stated.members):
+                    found = sniff_member(member, path, archive)
                     break
+                lenient = archive.stated.model_copy(update={"is_guarded": False})  # it may not be read at all
+                found = sniff_member(member, path, Archive(kind=archive.kind, stated=lenient))
     if found is None:
-        raise FileFault(archives.nothing_to_read(archive.stated.members))
+        raise FileFault(choosing.nothing_to_read(archive.stated.members))
     return Form(format=found.format, compression=compression, site=found.site, archive=archive)
 
 
@@ -134,7 +152,7 @@ def sniff_member(member: File, path: str, archive: Archive) -> Form:
 def _binary_format(start: bytes, stated: str | None, named: list[str]) -> str | None:
     if stated and FORMATS[stated].is_binary:
         return stated
-    may_be_text = b"\0" not in start and named in (["text"], ["lines"])
+    may_be_text = b"\0" not in start and named in (["text"], ["lines"], ["code"])
     binary = (name for name, entry in FORMATS.items() if entry.is_binary and _starts_as(name, start))
     return None if may_be_text else next(binary, None)
 
@@ -190,7 +208,7 @@ def _preview(start: bytes, encoding: str) -> bytes:
 
 
 def _format(text: bytes, stated: str | None, named: list[str], otherwise: str | None) -> str:
-    if stated in ("text", "lines", "html") or named == ["html"]:
+    if stated in ("text", "lines", "html", "code") or named == ["html"]:
         return named[0]
     if re.match(HTML_START, text, re.DOTALL):
         raise FileFault(

@@ -67,6 +67,13 @@ class PlainText(Format):
         return Row(title=record.path, text=trim(record.data.decode("utf-8-sig")))
 
 
+class Code(PlainText):
+    """A source file, in which every space and line ending may matter."""
+
+    def row(self, record: RawRecord) -> Row:
+        return Row(title=record.path, text=record.data.decode())
+
+
 def decode(data: bytes) -> str:
     """A record's text. Its file is in UTF-8 by now, whatever it was saved in."""
     try:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from veritok._formats.faults import MAX_RECORD_BYTES, FileFault
+from veritok._formats.faults import MAX_RECORD_BYTES, ZEROS, FileFault, zeroed
 
 _RUN_BYTES = 2**15
 _NOT_BLANK = re.compile(rb"\S")
@@ -23,6 +23,23 @@ class Segment(NamedTuple):
 
     data: bytes
     is_last: bool
+
+
+def without_zeros(stretches: Iterable[Stretch], start: int | None) -> Iterator[Stretch]:
+    """Pass text on, up to a run of null bytes. `start` is how far into the file's text it begins, if that is known."""
+    tail, passed = b"", 0
+
+    def fault(at: int) -> FileFault:
+        return zeroed("in its text" if start is None else f"from byte {start + passed - len(tail) + at:,} on")
+
+    for stretch in stretches:
+        data = stretch.data
+        if b"\0" in data and (at := (tail + data).find(ZEROS)) >= 0:
+            raise fault(at)
+        yield stretch
+        tail, passed = (tail + data[-len(ZEROS) :])[-len(ZEROS) :], passed + len(data)
+    if tail.endswith(b"\0\0"):  # the file's last block may be that short
+        raise fault(len(tail.rstrip(b"\0")))
 
 
 def segments(stretches: Iterable[Stretch], delimiter: bytes, *, with_head: bool) -> Iterator[Segment]:

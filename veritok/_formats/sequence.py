@@ -11,12 +11,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from veritok._formats import archives
+from veritok._formats import archives, choosing
 from veritok._formats.base import Archive, Form, Part, RawRecord, Reading
 from veritok._formats.compression import Meter
 from veritok._formats.faults import FileFault, RecordFault, inside
 from veritok._formats.forms import sniff_member, whole_part
 from veritok._formats.segments import Stretch, filled_lines
+from veritok._formats.splits import Splits
 from veritok._formats.streams import File
 
 _ESCAPE, _ESCAPED_ESCAPE, _ESCAPED_NEWLINE = b"\x10", b"\x10\x11", b"\x10\x12"
@@ -58,20 +59,22 @@ def stored_records(part: Part) -> Iterator[RawRecord]:
 def _member_records(
     file: File, form: Form, archive: Archive, reading: Reading, meter: Meter, skipped: Counter[str]
 ) -> Iterator[RawRecord]:
-    patterns, splits = archive.stated.members, set[str]()
+    patterns, is_code = archive.stated.members, form.format == "code"
+    splits = Splits(patterns=patterns)
     for path, member in archives.members(file, form.compression, archive, meter):
-        if archives.is_about_the_rest(path, patterns) and archives.formats_for(path) != [form.format]:
+        if not is_code and choosing.is_about_the_rest(path, patterns) and choosing.formats_for(path) != [form.format]:
             continue
         if member is None:
-            skipped[archives.suffix_of(path)] += 1
+            skipped[choosing.suffix_of(path)] += 1
             continue
-        splits.add(archives.split_of(path))
-        if not patterns and (mixed := archives.mixed_splits(splits)):
-            raise FileFault(mixed)
+        if form.is_guarded and not is_code:
+            splits.add(path)
+        if splits.mixed:
+            raise FileFault(splits.refusal())
         own = sniff_member(member, path, archive)
         if own.format != form.format:
-            remedy = archives.reader_of_both(form.format, own.format)
-            remedy = remedy or f'choose one kind, as with members = ["*.{archives.suffix_of(path)}"]'
+            remedy = choosing.reader_of_both(form.format, own.format)
+            remedy = remedy or f'choose one kind, as with members = ["*.{choosing.suffix_of(path)}"]'
             raise FileFault(f"holds both {form.format} and {own.format} files: {remedy}")
         if (own.site and own.site.database) != (form.site and form.site.database):
             raise FileFault("holds dumps of several wikis: choose one with members")

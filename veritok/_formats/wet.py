@@ -4,13 +4,15 @@ Nobody can mend a crawl, so a page that can't be read goes into the ledger whate
 here because a damaged file must stop the build, where the libraries skip to the next record.
 """
 
+import base64
+import hashlib
 import re
 from collections.abc import Iterator
 from io import BufferedReader
 from itertools import count
 
 from veritok._formats.base import Format, Part, RawRecord, Row
-from veritok._formats.faults import FileFault, RecordFault
+from veritok._formats.faults import ZEROS, FileFault, RecordFault, zeroed
 from veritok._formats.plain_text import decode, trim
 from veritok._formats.streams import BLOCK_BYTES, as_stream
 
@@ -20,6 +22,7 @@ MAX_HEADER_BYTES = 2**16
 _VERSION = re.compile(rb"WARC/[01]\.[0-9]+\r?\n")
 _END_OF_HEADER = re.compile(rb"\r?\n\r?\n")
 _FIELD = re.compile(r"^([!-9;-~]+):[ \t]*([^\r\n]*)", re.MULTILINE)
+_TEXT_TYPE = re.compile(rb"\ncontent-type:[ \t]*(?:text/|application/xhtml)", re.IGNORECASE)
 _ABOUT_THE_CRAWL = ("warcinfo", "request", "metadata")
 
 
@@ -37,6 +40,8 @@ class Wet(Format):
             if not re.fullmatch(r"[0-9]{1,15}", length := fields.get("content-length", "")):
                 raise FileFault(f"is corrupt: record {number} has no Content-Length")
             block = _read_block(stream, int(length), number)
+            if self.form.is_guarded and _is_zeroed(header, fields, block):
+                raise zeroed(f"in record {number}")
             if fields.get("warc-type") not in _ABOUT_THE_CRAWL:
                 has_pages = True
                 yield RawRecord(f"record {number}", header + block)
@@ -109,6 +114,21 @@ def _read_block(stream: BufferedReader, length: int, number: int) -> bytes:
     if stream.peek(1)[:1] not in b"\r\n":
         raise FileFault(f"is corrupt: record {number} is not as long as its Content-Length says")
     return block
+
+
+def _is_zeroed(header: bytes, fields: dict[str, str], block: bytes) -> bool:
+    """An image has null bytes of its own, and so may a page, if the crawler's digest shows that it came with them."""
+    if ZEROS in header:
+        return True
+    if ZEROS not in block:
+        return False
+    algorithm, _, stated = fields.get("warc-block-digest", "").encode().lower().partition(b":")
+    if algorithm in (b"sha1", b"sha256"):
+        digest = hashlib.new(algorithm.decode(), block, usedforsecurity=False).digest()
+        return stated.rstrip(b"=") not in (base64.b32encode(digest).lower().rstrip(b"="), digest.hex().encode())
+    is_http = fields.get("content-type", "").startswith("application/http") or block.startswith(b"HTTP/")
+    served = split_header(block)[0] if is_http else b""
+    return fields.get("warc-type") == "conversion" or ZEROS in served or bool(_TEXT_TYPE.search(header + served))
 
 
 def _cut_short(number: int) -> FileFault:

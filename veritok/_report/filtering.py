@@ -88,7 +88,7 @@ def _first_records(store: Store, settings: SourceSettings, source: Source, editi
     for file in source.files[:1]:
         with suppress(MissingObjectError, InputError):
             raw, reading = RawReader(store, file), reading_of(settings, edition)
-            form = form_of(raw, "", settings)
+            form = form_of(raw, "", settings, None)
             found = all_records(raw, form, reading, meter_for(lambda: unpack_limit(source.files[0].size)))
             for row in islice(form.reader(reading, form).rows(found), _RECORDS_READ):
                 records.setdefault(row.id, TextDocument(row.id, row.title, row.url, row.text[: 2 * _EXCERPT_CHARS]))

@@ -75,6 +75,34 @@ def test_quotes_can_be_plain_text(corpora):
     assert corpora.build(files, format="unquoted_tsv").column("text") == ['"Yes," she said.', "No."]
 
 
+def as_spark_writes(text):
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"' if set(text) & set(',"\n') else text
+
+
+@pytest.mark.parametrize("text", ['She said "go"', 'A 5"', 'A 5", wide', 'A 5"\n2,disk', '5"\n\nand\n6"\nmore', '"'])
+@pytest.mark.parametrize("columns", ["text", "id,text"])
+def test_sparks_escapes_are_named_and_can_be_read(corpora, text, columns):
+    texts = ["C:\\new\\", text, "C:\\a, D:\\", "Last."]
+    rows = [f"{number}," * ("id" in columns) + as_spark_writes(each) for number, each in enumerate(texts)]
+    files = {"a.csv": "\n".join([columns, *rows])}
+    message = corpora.refusal(files, on_error="drop")
+    assert 'in the row after line 2, as Spark does: set format = "escaped_csv"' in message
+    assert corpora.build(files, format="escaped_csv").column("text") == texts
+
+
+def test_an_escaped_value_may_be_longer_than_a_block(corpora):
+    texts = ['A "long" line, \\\n' * 20_000, "C:\\\\a"]
+    files = {"a.csv": "\n".join(["text", *map(as_spark_writes, texts)])}
+    assert corpora.build(files, format="escaped_csv").column("text") == texts
+
+
+@pytest.mark.parametrize("quoting", [0, 1])
+def test_a_backslash_before_a_quote_is_text_in_ordinary_csv(corpora, quoting):
+    texts = ["C:\\a, D:\\", "C:\\", 'print("\\"")', 'echo \\"\nnext', "\\\\,"]
+    data = delimited([{"text": text, "id": number} for number, text in enumerate(texts)], quoting=quoting)
+    assert corpora.build({"a.csv": data + 'A 5" disk,9\n'}).column("text") == [*texts, 'A 5" disk']
+
+
 @pytest.mark.parametrize("pack", [jsonl, parquet, arrow, indented, delimited])
 def test_several_fields_are_joined_by_a_blank_line(corpora, pack):
     files = {"a.csv" if pack is delimited else "a": pack([{"q": "Why?", "a": "So."}, {"q": "", "a": "Alone."}])}

@@ -98,7 +98,7 @@ class Subject:
         """What kind of file this is, by its first bytes."""
         settings, raw = self.recipe.source[source], RawReader(self.store, self.corpus.sources[source].files[file])
         with naming(self.label(source, file)):
-            return form_of(raw, "", settings)
+            return form_of(raw, "", settings, self.recipe)
 
     def _formats_by_content(self, source: int) -> set[str]:
         settings, found = self.recipe.source[source], set[str]()

@@ -1,0 +1,120 @@
+"""Which of the files that a recipe's entries stand for are read, and what they are called."""
+
+import glob
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from veritok._formats import choosing, repositories
+from veritok._formats.faults import naming
+from veritok._formats.splits import Splits
+from veritok._util.urls import redact, split_query
+from veritok.configs.editions import SOURCE_FILES
+from veritok.configs.recipe import FileSettings, SourceSettings
+from veritok.errors import InputError
+from veritok.storage.digests import PREFIX
+from veritok.tasks.download.files import list_files
+from veritok.tasks.download.origins import Located, Origin
+
+Warn = Callable[[str], None]
+
+
+def locate_files(files: Sequence[FileSettings], folder: Path, warn: Warn = lambda _: None) -> tuple[Origin, ...]:
+    """Files that are no source's, in the order given. Relative paths start at `folder`."""
+    found: list[Origin] = []
+    for file in files:
+        origins = list_files(file.path, folder, warn)
+        if _is_folder(origins):
+            origins = _data_in(redact(file.path), origins, None, warn)
+        found += _named(file, _pinned(file, origins))
+    return tuple(found)
+
+
+def locate_listed(source: SourceSettings, folder: Path, edition: int, warn: Warn) -> Located:
+    """The files of a source that lists them."""
+    listed = [(file, list_files(file.path, folder, warn)) for file in source.files]
+    is_code = source.format == "code"
+    if not source.format and edition >= SOURCE_FILES:
+        is_code = any(holds_code(file.path, origins, source.members) for file, origins in listed)
+    found: list[Origin] = []
+    for file, origins in listed:
+        name, members = redact(file.path), source.members if _is_folder(origins) else None
+        if is_code and _is_unchosen(file.path, origins):
+            origins = _code_in(name, origins, members, warn)
+        elif _is_folder(origins):
+            origins = _data_in(name, origins, members, warn)
+        if not is_code and (splits := Splits((origin.name for origin in origins), members)).mixed:
+            remedy = () if _is_folder(origins) else ("choose one, as with a glob that has *train*",)
+            raise InputError(f"{name} {splits.refusal(*remedy)}")
+        found += _named(file, _pinned(file, origins))
+    return Located(source.date if source.wiki and source.date != "latest" else None, tuple(found), is_code)
+
+
+def holds_code(path: str, origins: list[Origin], members: tuple[str, ...] | None = None) -> bool:
+    """Whether the files that an entry stands for are source files."""
+    files = ((origin.name, origin.size or 0) for origin in origins)
+    with naming(redact(path)):
+        if _is_unchosen(path, origins):
+            return repositories.is_repository(files, members if _is_folder(origins) else None)
+        return repositories.is_repository(files, ("*",))
+
+
+def _is_folder(origins: list[Origin]) -> bool:
+    return all(origin.is_named for origin in origins)
+
+
+def _is_unchosen(path: str, origins: list[Origin]) -> bool:
+    """Whether an entry takes files of any kind: it is a folder, or a glob such as `src/**/*`."""
+    return _is_folder(origins) or split_query(path)[0].endswith("*")
+
+
+def _code_in(folder: str, origins: list[Origin], members: tuple[str, ...] | None, warn: Warn) -> list[Origin]:
+    origins = [origin for origin in origins if not choosing.is_clutter(origin.name)]
+    if members:
+        return _data_in(folder, origins, members, warn)
+    # Archives are a repository's data, unless there is no code outside them.
+    packed = () if any(repositories.is_program(origin.name) for origin in origins) else choosing.ARCHIVE_SUFFIXES
+    chosen = [
+        each for each in origins if repositories.is_source_file(each.name) or choosing.suffix_of(each.name) in packed
+    ]
+    if not chosen:
+        raise InputError(f"{folder} {choosing.nothing_to_read(None)}")
+    if skipped := _by_suffix(origins, chosen):
+        warn(f"{folder}: {choosing.describe_skipped(skipped, is_code=True)}")
+    return chosen
+
+
+def _data_in(folder: str, origins: list[Origin], members: tuple[str, ...] | None, warn: Warn) -> list[Origin]:
+    """Those of a folder's files that are read, by the rules for an archive's."""
+    about = [origin for origin in origins if choosing.is_about_the_rest(origin.name, members)]
+    others = [origin for origin in origins if origin not in about]
+    chosen = [origin for origin in others if choosing.is_chosen(origin.name, members)]
+    if not members and (skipped := _by_suffix(others, chosen)):
+        if unread := choosing.unread_documents(skipped):
+            raise InputError(f"{folder} {unread}")
+        warn(f"{folder}: {choosing.describe_skipped(skipped)}")
+    if not chosen or choosing.formats_for(chosen[0].name) == ["text"]:
+        chosen += [origin for origin in about if choosing.formats_for(origin.name) == ["text"]]
+    if not chosen:
+        raise InputError(f"{folder} {choosing.nothing_to_read(members)}")
+    return sorted(chosen, key=lambda origin: origin.name)
+
+
+def _by_suffix(origins: list[Origin], chosen: list[Origin]) -> Counter[str]:
+    return Counter(choosing.suffix_of(origin.name) for origin in set(origins) - set(chosen))
+
+
+def _named(file: FileSettings, origins: list[Origin]) -> list[Origin]:
+    if file.name is None:
+        return origins
+    is_one = len(origins) == 1 and not origins[0].is_named and not glob.has_magic(split_query(file.path)[0])
+    return [replace(one, name=file.name if is_one else f"{file.name}/{one.name}", is_named=True) for one in origins]
+
+
+def _pinned(file: FileSettings, origins: list[Origin]) -> list[Origin]:
+    if file.sha256 is None:
+        return origins
+    if len(origins) > 1:
+        raise InputError(f"{redact(file.path)} matches {len(origins)} files, and a sha256 can pin only one")
+    return [replace(origins[0], sha256=file.sha256.removeprefix(PREFIX).lower())]

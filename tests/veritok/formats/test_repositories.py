@@ -1,0 +1,114 @@
+"""Code repositories, as a folder, a glob or an archive."""
+
+import tomllib
+
+import pytest
+
+from tests import support
+from tests.corpora import jsonl
+from tests.veritok.formats.samples import tarred, zipped
+
+SOURCES = {
+    "LICENSE": "Use it freely.\n",
+    "Makefile": "all:\n\tpython train.py\n",
+    "README.md": "\n# Boats  \r\n\r\n",
+    "config.json": '{\n  "rate": 1\n}\n',
+    "docs/index.html": "<!DOCTYPE html>\n<p>Boats</p>\n",
+    "docs/use.rst": "Use\n===\n",
+    "pom.xml": "<project/>\n",
+    "requirements-dev.txt": "pytest\n",
+    "requirements-train.txt": "torch\n",
+    "src/mac.c": "int a;\rint b;\r",
+    "src/marked.py": "\ufeffx = 1\r\n\r\n",
+    "tests/test_x.py": '\n\n{"a": 1}  \n\n',
+    "train.py": "PAR1 = 2",
+}
+OTHERS = {
+    "src/__init__.py": "",
+    ".git/hooks/a.py": "hidden",
+    "src/__pycache__/a.pyc": "\0\0\0",
+    "node_modules/a/index.js": "installed",
+    "package-lock.json": "{}",
+    "logo.png": "\0\0\0",
+    "paper.pdf": "%PDF-",
+    "data/train.csv": "a,b\n1,2\n",
+    "data/test.csv": "a,b\n3,4\n",
+    "data/test.txt": "Held out.",
+}
+PACKINGS = {"repo": None, "repo.zip": zipped, "repo.tar.gz": lambda files: tarred(files, "w:gz")}
+
+
+def lay_out(project, path, files):
+    if pack := PACKINGS.get(path):
+        project.write(path, pack(files))
+    else:
+        for name, data in files.items():
+            project.write(f"repo/{name}", data)
+    return path
+
+
+def by_id(rows):
+    return {row["id"].partition(":")[2]: row["text"] for row in rows}
+
+
+@pytest.mark.parametrize("path", [*PACKINGS, "repo/**/*"])
+def test_source_files_are_documents_byte_for_byte(project, path):
+    corpus = project.build(lay_out(project, path, SOURCES | OTHERS))
+    assert by_id(corpus.rows) == SOURCES
+    assert corpus.dropped == [("data:src/__init__.py", "too_short", "")]
+    assert project.passes_both_audits()
+
+
+@pytest.mark.parametrize("path", [*PACKINGS, "repo/**/*"])
+def test_init_writes_one_source_for_a_repository(project, path, monkeypatch):
+    lay_out(project, path, SOURCES | OTHERS | {"old.py": b"# caf\xe9\n"})
+    monkeypatch.chdir(project.folder)
+    assert support.run("init", path, "-o", "r.toml").code == 0
+    assert tomllib.loads((project.folder / "r.toml").read_text("utf-8"))["source"]["format"] == "code"
+    built = support.build("r.toml", project.store, until="corpus")
+    assert by_id(support.corpus_rows(project.store, built.corpus)) == SOURCES
+    assert built.dropped == {"malformed": 1, "too_short": 1}
+
+
+@pytest.mark.parametrize("path", PACKINGS)
+def test_members_that_choose_source_files_need_no_format(project, path):
+    corpus = project.build(lay_out(project, path, SOURCES | OTHERS), members=["train.py", "*.md", "*/train.csv"])
+    assert by_id(corpus.rows) == {
+        name: (SOURCES | OTHERS)[name] for name in ("train.py", "README.md", "data/train.csv")
+    }
+    assert project.passes_both_audits()
+
+
+def test_a_glob_of_source_files_takes_a_readme_beside_it(project):
+    lay_out(project, "repo", SOURCES)
+    recipe = project.recipe()
+    recipe["source"]["files"] = ["repo/README.md", "repo/**/*.py"]
+    rows = support.corpus_rows(project.store, support.build(recipe, project.store, until="corpus").corpus)
+    assert by_id(rows) == {name: text for name, text in SOURCES.items() if name.endswith((".py", ".md"))}
+
+
+@pytest.mark.parametrize("path", PACKINGS)
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.jsonl": jsonl([{"text": "Data."}]), "load.py": "pass", "README.md": "About."},
+        {"a.html": "<p>Data.</p>", "a_files/one.js": "1", "a_files/two.js": "2"},
+    ],
+    ids=["dataset", "saved page"],
+)
+def test_data_with_a_script_beside_it_is_still_data(project, path, files):
+    assert project.build(lay_out(project, path, files)).column("text") == ["Data."]
+
+
+@pytest.mark.parametrize("path", PACKINGS)
+def test_where_it_could_be_either_the_recipe_must_say(project, path):
+    lay_out(project, path, {"a.py": "a", "b.py": "b", "c.jsonl": jsonl([{"text": "Data. " * 20_000}])})
+    assert 'far more data, such as c.jsonl: set format = "code"' in project.refusal(path)
+    assert project.build(path, format="code").column("text") == ["a", "b"]
+    assert len(project.build(path, format="jsonl").rows) == 1
+
+
+@pytest.mark.parametrize("path", PACKINGS)
+def test_edition_2_reads_only_the_readme(project, path):
+    lay_out(project, path, {"README.md": "About.\n", "a.py": "pass\n"})
+    assert by_id(project.build(path, edition=2).rows) == {"README.md": "About."}
