@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from veritok.configs.editions import NEWEST
 from veritok.configs.recipe import SourceSettings
 from veritok.tasks.download.mirror import Mirror
 from veritok.tasks.download.origins import Located, Origin
@@ -12,7 +13,9 @@ from veritok.tasks.download.storing import download, is_at_hand, open_stream
 __all__ = ["Located", "Mirror", "Origin", "download", "is_at_hand", "locate", "locate_files", "open_stream"]
 
 
-def locate(source: SourceSettings, folder: Path, edition: int, warn: Callable[[str], None] = lambda _: None) -> Located:
+def locate(
+    source: SourceSettings, folder: Path, edition: int = NEWEST, warn: Callable[[str], None] = lambda _: None
+) -> Located:
     """A source's files in reading order: those that it lists, or else the parts of its wiki's dump."""
     if source.files:
         return locate_listed(source, folder, edition, warn)

@@ -185,7 +185,7 @@ def _try_out(source: _DraftSource, files: list[dict[str, str]]) -> None:
 
 def _build_sample(source: _DraftSource, files: list[dict[str, str]]) -> None:
     recipe = load_recipe(parse_toml(_text([source]), "the new recipe"), {"source.files": files})
-    trial = Trial(NO_STORE, recipe, [download.locate(recipe.source[0], Path.cwd(), NEWEST)], [_TRIAL_BYTES])
+    trial = Trial(NO_STORE, recipe, [download.locate(recipe.source[0], Path.cwd())], [_TRIAL_BYTES])
     with trial.scheduler:
         trial.corpus()
 

@@ -20,7 +20,7 @@ _BATCH_ROWS = 256
 _DAMAGE = pa.ArrowException, OSError, ValueError, OverflowError
 
 
-class _Table(FieldFormat):
+class _Columnar(FieldFormat):
     def row(self, record: RawRecord) -> Row:
         """Few writers add checksums, so damage shows only in the text. The ledger of an old edition must not change."""
         row, reading = super().row(record), self.reading
@@ -30,7 +30,7 @@ class _Table(FieldFormat):
         return row
 
 
-class Parquet(_Table):
+class Parquet(_Columnar):
     """A row group is taken to start as far into the file as its first row is into the rows.
 
     Its true offset is in the footer, but asking pyarrow for that aborts the process if the footer is damaged.
@@ -56,7 +56,7 @@ class Parquet(_Table):
         return Counted(records=sum(map(len, _open_parquet(part)[2].values())))
 
 
-class Arrow(_Table):
+class Arrow(_Columnar):
     """Arrow's stream, which `save_to_disk` writes, and its file form, also known as Feather."""
 
     cut = "sequential"  # a stream has no index

@@ -8,7 +8,8 @@ from itertools import chain, islice
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from veritok._formats.base import Part, RawRecord
-from veritok._formats.faults import MAX_RECORD_BYTES, FileFault, RecordFault, not_utf8
+from veritok._formats.compression import unpack_limit
+from veritok._formats.faults import MAX_RECORD_BYTES, FileFault, OverLimit, RecordFault, not_utf8
 from veritok._formats.fields import FieldFormat
 from veritok._formats.segments import runs_of_lines
 
@@ -44,19 +45,19 @@ class Csv(FieldFormat):
             return
         header = self._header(head)
         columns = _columns(header.names, self.reading.named_fields)
-        escapes = _Escapes(header, is_guarded=self.form.is_guarded and type(self) is Csv)
-        rows = csv.reader(escapes.watch(chain(head[header.lines :], lines)), strict=True, **header.dialect)
+        check = _RowCheck(header, minds_escapes=self.form.is_guarded and type(self) is Csv)
+        rows = csv.reader(check.watch(chain(head[header.lines :], lines)), strict=True, **header.dialect)
         last = header.lines
         try:
             for cells in rows:
-                escapes.check_row(last)
+                check.passed(last)
                 last = header.lines + rows.line_num
                 if (whole := "".join(cells)).strip(_BLANK) and not _repeats(cells, header.names):
                     first = last - whole.count("\n")
                     is_bad = self._has_bad_bytes and _UNDECODED.search(whole)
                     yield RawRecord(f"line {first}", not_utf8() if is_bad else self._fields(cells, header, columns))
         except csv.Error as error:
-            escapes.check_broken_row(last)
+            check.failed(last)
             if "field limit" in str(error):
                 raise FileFault(
                     f"has a value over the limit of {MAX_RECORD_BYTES >> 20} MiB in the row after line {last}, "
@@ -171,38 +172,54 @@ class EscapedCsv(Csv):
             yield _ESCAPED_VALUE.sub(as_usual, carried + text)[len(carried) :]
 
 
-class _Escapes:
-    """Tells a quote that a backslash escapes from one that closes a value such as `C:\\`.
+class _RowCheck:
+    """Looks at each row as the file spells it, for its size and for quotes that a backslash escapes.
 
-    To take the first for the second puts the reader out of step, so the next quote is one that has no place in CSV.
+    `\\"` may also close a value such as `C:\\`. If it didn't, the reader is out of step, and meets a quote that has no
+    place in CSV.
     """
 
-    def __init__(self, header: _Header, *, is_guarded: bool) -> None:
+    def __init__(self, header: _Header, *, minds_escapes: bool) -> None:
         separator, spaces = re.escape(header.dialect["delimiter"]), " *" * header.dialect["skipinitialspace"]
         self._quoted = re.compile(f'(?<![^{separator}]){spaces}"(?:[^"]++|"")*+"')
-        self._stray = re.compile(f'\\\\"|"[{separator}\n]')
-        self._is_guarded = is_guarded
-        self._row = StringIO()
-        self._after: int | None = None
-        """The line before the last row with quotes, if a backslash stood before one of them."""
+        self._closing = re.compile(f'"[{separator}\n]')
+        self._minds_escapes = minds_escapes
+        self._row = bytearray()
+        self._escape_after = 0
+        """The line before the last row that had `\\"` in a quoted value."""
+        self._is_recent = False
+        """Whether no quote has come since that row."""
 
     def watch(self, lines: Iterable[str]) -> Iterator[str]:
+        """Pass on the lines."""
+        row, limit = self._row, unpack_limit(0) >> 3
         for line in lines:
-            self._row.write(line)
+            row += line.encode(errors="surrogateescape")
+            if len(row) > limit:
+                start = " ".join(row[:120].decode(errors="replace").split())
+                raise OverLimit(f"has a row over the limit of {limit >> 20} MiB, which starts {start!r}")
             yield line
 
-    def check_row(self, after: int) -> None:
-        row, self._row = self._row.getvalue(), StringIO()
-        if self._is_guarded and '"' in row and (self._after is not None or '\\"' in row):
+    def passed(self, after: int) -> None:
+        """Check the row that was just read, which starts after this line."""
+        data = self._row
+        if self._minds_escapes and b'"' in data and (self._escape_after or b'\\"' in data):
+            row = data.decode(errors="replace")
             unquoted = self._quoted.sub("", row)
-            own = after if row.count('\\"') > unquoted.count('\\"') else None
-            if (first := self._after or own) and self._stray.search(unquoted):
-                raise self._fault(first)
-            self._after = own
+            has_escape = row.count('\\"') > unquoted.count('\\"')
+            if has_escape and not self._is_recent:
+                self._escape_after = after
+            is_stray = '\\"' in unquoted or ((has_escape or self._is_recent) and self._closing.search(unquoted))
+            if self._escape_after and is_stray:
+                raise self._fault(self._escape_after)
+            self._is_recent = has_escape
+        data.clear()
 
-    def check_broken_row(self, after: int) -> None:
-        if self._is_guarded and (self._after or '\\"' in self._row.getvalue()):
-            raise self._fault(self._after or after)
+    def failed(self, after: int) -> None:
+        """Check the row that couldn't be read."""
+        first = after if b'\\"' in self._row and not self._is_recent else self._escape_after
+        if self._minds_escapes and first:
+            raise self._fault(first)
 
     def _fault(self, after: int) -> FileFault:
         return FileFault(
@@ -222,7 +239,8 @@ def _columns(names: Sequence[str], fields: Sequence[str]) -> dict[str, int]:
         found = [at for at in alike[_folded(field)] if names[at] == field] or alike[_folded(field)]
         if len(found) > 1:
             raise FileFault(f"has {len(found)} columns called {field!r}: rename all but one")
-        columns |= {field: at for at in found}
+        if found:
+            columns[field] = found[0]
     return columns
 
 

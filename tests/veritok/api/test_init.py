@@ -236,7 +236,7 @@ def test_a_recipe_is_replaced_only_on_request():
     [
         ("notes", None, "database name"),
         ("a.jsonl", None, "no such file"),
-        ("a.jsonl", "", "no document"),
+        ("a.jsonl", "", "is empty"),
         ("a.jsonl", '{"id": "a1", "score": 3}', "no field that holds text"),
         ("a.jsonl", '{"set": "a b", "messages": [{"content": "Hi there"}]}', "in 'messages', which is not always"),
         ("a.csv", f"1,{TEXTS[0]}\n2,{TEXTS[1]}\n", "no header"),
