@@ -39,7 +39,9 @@ def not_utf8() -> RecordFault:
 
 def zeroed(place: str) -> FileFault:
     """The fault of a file with `ZEROS` in it."""
-    return FileFault(f"is damaged: it has a run of null bytes {place}; download or copy it again")
+    return FileFault(
+        f"is damaged: it has a run of null bytes {place}; download or copy it again, or strip them if they pad it"
+    )
 
 
 def empty() -> FileFault:

@@ -154,7 +154,8 @@ def _source_caveats(source: SourceSettings) -> Iterator[str]:
     if source.limit:
         yield f"{source.name} has a limit: only its first {source.limit:,} records were read"
     if source.members is not None:
-        chosen = _cut(", ".join(source.members)) or "those with a format's suffix"
+        by_default = "source files" if source.format == "code" else "those with a format's suffix"
+        chosen = _cut(", ".join(source.members)) or by_default
         yield f"not every file in the archives of {source.name} is read, only {chosen}"
     if any(file.name for file in source.files):
         yield f"the builder named the files of {source.name}, and the names are their documents' ids"
