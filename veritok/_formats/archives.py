@@ -12,7 +12,7 @@ from typing import IO, Literal, cast
 
 from veritok._formats import choosing, repositories, tars
 from veritok._formats.base import Archive
-from veritok._formats.compression import Compression, Meter, decompress
+from veritok._formats.compression import Compression, Meter, decompress, meter_for, unpack_limit
 from veritok._formats.faults import FileFault
 from veritok._formats.streams import BLOCK_BYTES, File, SeekableStream, blocks_of
 
@@ -36,7 +36,7 @@ def kind_of(start: bytes, compression: Compression) -> Literal["tar", "zip"] | N
 
 
 def members(
-    file: File, compression: Compression, archive: Archive, meter: Meter = iter
+    file: File, compression: Compression, archive: Archive, meter: Meter | None = None
 ) -> Generator[tuple[str, File | None], None, None]:
     """The path of each file that isn't clutter, with its content if it is chosen. That lasts until the next.
 
@@ -54,7 +54,7 @@ def members(
                 raise _damaged(archive, error) from None
             if content:
                 blocks = _read(content, archive)
-                with content, SeekableStream(meter(blocks) if archive.kind == "zip" else blocks) as member:
+                with content, SeekableStream(meter(blocks) if meter and archive.kind == "zip" else blocks) as member:
                     yield path, member
             else:
                 yield path, None
@@ -63,21 +63,24 @@ def members(
 def first_files(file: File, compression: Compression, archive: Archive) -> Iterator[tuple[str, int]]:
     """The members' paths and sizes. A tar file can only be listed by reading it, so not far into its data."""
     data_bytes = 0
-    for number, (path, size, _) in enumerate(_entries(file, compression, archive, iter)):
+    for number, (path, size, _) in enumerate(_entries(file, compression, archive, None)):
         yield path, size
         data_bytes += size if choosing.is_chosen(path, archive.stated.members) else 0
         if archive.kind == "tar" and (data_bytes > _LOOK_BYTES or number > _LOOK_FILES):
             return
 
 
-def _entries(file: File, compression: Compression, archive: Archive, meter: Meter) -> Generator[tars.Entry, None, None]:
+def _entries(
+    file: File, compression: Compression, archive: Archive, meter: Meter | None
+) -> Generator[tars.Entry, None, None]:
     is_guarded = archive.stated.is_guarded
+    if meter is None:  # for a first look, at a file whose size may not be known yet
+        meter = meter_for(lambda: unpack_limit(file.tell())) if is_guarded else iter
     # Zeros may pad a compressed tar file: its own end shows that nothing is missing there.
     blocks = meter(decompress(blocks_of(file), compression, may_end_in_zeros=True, is_guarded=is_guarded))
+    entries = _in_zip(file) if archive.kind == "zip" else tars.entries(blocks, is_guarded=is_guarded)
     try:
-        for path, size, open_ in (
-            _in_zip(file) if archive.kind == "zip" else tars.entries(blocks, is_guarded=is_guarded)
-        ):
+        for path, size, open_ in entries:
             path = re.sub(r"\A(?:\.?/)+", "", path)
             if is_guarded and "\0" in path:
                 raise ValueError("a member's name holds null bytes")

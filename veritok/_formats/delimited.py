@@ -50,7 +50,7 @@ class Csv(FieldFormat):
         last = header.lines
         try:
             for cells in rows:
-                check.passed(last)
+                check.passed(last, cells)
                 last = header.lines + rows.line_num
                 if (whole := "".join(cells)).strip(_BLANK) and not _repeats(cells, header.names):
                     first = last - whole.count("\n")
@@ -136,7 +136,7 @@ class Csv(FieldFormat):
 
     def _fields(self, cells: list[str], header: _Header, columns: dict[str, int]) -> dict[str, str] | RecordFault:
         width = len(header.names)
-        if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip(_BLANK)):
+        if not _fits(cells, width):
             return RecordFault(
                 f"the row has {len(cells)} of the header's {width} columns"
                 if len(cells) < width
@@ -176,14 +176,14 @@ class _RowCheck:
     """Looks at each row as the file spells it, for its size and for quotes that a backslash escapes.
 
     `\\"` may also close a value such as `C:\\`. If it didn't, the reader is out of step, and meets a quote that has no
-    place in CSV.
+    place in CSV, or a row of the wrong width.
     """
 
     def __init__(self, header: _Header, *, minds_escapes: bool) -> None:
         separator, spaces = re.escape(header.dialect["delimiter"]), " *" * header.dialect["skipinitialspace"]
         self._quoted = re.compile(f'(?<![^{separator}]){spaces}"(?:[^"]++|"")*+"')
         self._closing = re.compile(f'"[{separator}\n]')
-        self._minds_escapes = minds_escapes
+        self._width, self._minds_escapes = len(header.names), minds_escapes
         self._row = bytearray()
         self._escape_after = 0
         """The line before the last row that had `\\"` in a quoted value."""
@@ -200,7 +200,7 @@ class _RowCheck:
                 raise OverLimit(f"has a row over the limit of {limit >> 20} MiB, which starts {start!r}")
             yield line
 
-    def passed(self, after: int) -> None:
+    def passed(self, after: int, cells: list[str]) -> None:
         """Check the row that was just read, which starts after this line."""
         data = self._row
         if self._minds_escapes and b'"' in data and (self._escape_after or b'\\"' in data):
@@ -209,8 +209,8 @@ class _RowCheck:
             has_escape = row.count('\\"') > unquoted.count('\\"')
             if has_escape and not self._is_recent:
                 self._escape_after = after
-            is_stray = '\\"' in unquoted or ((has_escape or self._is_recent) and self._closing.search(unquoted))
-            if self._escape_after and is_stray:
+            is_odd = self._closing.search(unquoted) or not _fits(cells, self._width)
+            if self._escape_after and ('\\"' in unquoted or ((has_escape or self._is_recent) and is_odd)):
                 raise self._fault(self._escape_after)
             self._is_recent = has_escape
         data.clear()
@@ -226,6 +226,10 @@ class _RowCheck:
             f'seems to escape a quote with a backslash (\\") in the row after line {after}, as Spark does: '
             'set format = "escaped_csv"; if it has no such escapes, it is cut short or needs mending there'
         )
+
+
+def _fits(cells: list[str], width: int) -> bool:
+    return len(cells) == width or (len(cells) > width and not "".join(cells[width:]).strip(_BLANK))
 
 
 def _columns(names: Sequence[str], fields: Sequence[str]) -> dict[str, int]:

@@ -67,7 +67,7 @@ def _member_records(
         if member is None:
             skipped[choosing.suffix_of(path)] += 1
             continue
-        if form.is_guarded and not is_code:
+        if archive.stated.is_guarded and not is_code:
             splits.add(path)
         if splits.mixed:
             raise FileFault(splits.refusal())

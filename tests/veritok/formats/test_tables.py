@@ -91,8 +91,9 @@ def test_sparks_escapes_are_named_and_can_be_read(corpora, text, columns):
     assert corpora.build(files, format="escaped_csv").column("text") == texts
 
 
-def test_an_escape_is_named_though_the_quote_that_is_out_of_place_comes_rows_later(corpora):
-    assert "escaped_csv" in corpora.refusal({"a.csv": 'id;text\n0;"5\\"\n"\n1;"\n;6\\""\n'})
+@pytest.mark.parametrize("data", ['id;text\n0;"5\\"\n"\n1;"\n;6\\""\n', 'text;x\n"5\\"\n";""\n"\na,";"b\n\n"\n'])
+def test_an_escape_is_named_though_the_next_quote_is_in_its_place(corpora, data):
+    assert "escaped_csv" in corpora.refusal({"a.csv": data}, on_error="drop")
 
 
 def test_a_very_wide_first_line_is_looked_at_quickly(tmp_path):

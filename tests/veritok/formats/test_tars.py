@@ -1,5 +1,6 @@
 """Tar files: their padding, and headers that would take far more than their size."""
 
+import bz2
 import gzip
 import tarfile
 
@@ -45,6 +46,10 @@ def endless_sparse_map():
 
 SPARSE = record(b"GNU.sparse.major", b"1") + record(b"GNU.sparse.minor", b"0")
 COSTLY = {
+    "a member that is passed over": (
+        lambda: bz2.compress(header(b"0", 2**37)) + bz2.compress(bytes(2**24)) * 2**13 + bz2.compress(tarred(NOTES)),
+        "unpacks to more than the limit",
+    ),
     "name": (lambda: huge(b"L"), "over the limit of 1 MiB"),
     "link": (lambda: huge(b"K"), "over the limit of 1 MiB"),
     "pax": (lambda: huge(b"x"), "over the limit of 1 MiB"),
@@ -66,7 +71,7 @@ COSTLY = {
 
 
 @pytest.mark.parametrize("kind", COSTLY)
-def test_a_costly_header_gets_a_quick_refusal(tmp_path, kind):
+def test_a_costly_archive_gets_a_quick_refusal(tmp_path, kind):
     make, message = COSTLY[kind]
     path = support.write(tmp_path / "notes.tar.gz", make())
     outcome = run_capped("build", path, "--store", tmp_path / "store", "--workers", "1")
