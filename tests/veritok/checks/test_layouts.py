@@ -95,6 +95,7 @@ def test_a_shard_that_unpacks_to_more_than_its_list_says_is_not_unpacked(kind, c
     def inflated(data):
         parts = f.Parts(data)
         parts.pages[0][column][0].header[f.PAGE_UNPACKED] = 2**30
+        parts.pages[0][column][0].body += bytes(2**15)  # as long as a frame of that size would have to be
         return bytes(parts.lay_out())
 
     found = problems(publish(forger, kind, inflated), forger.store)
