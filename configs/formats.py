@@ -6,6 +6,8 @@ when a file needs it.
 
 from typing import NamedTuple
 
+from veritok.configs.editions import BROWSER_PAGES
+
 
 class FormatEntry(NamedTuple):
     """How a format is told, and where its reader is."""
@@ -35,17 +37,19 @@ FORMATS = {
     "parquet": FormatEntry("columnar:Parquet", ("parquet",), rb"PAR1.*\0", is_binary=True),
     "arrow": FormatEntry("columnar:Arrow", ("arrow", "feather"), rb"ARROW1\0|\xff{4}...\0", is_binary=True),
     "wet": FormatEntry("wet:Wet", ("wet",), _WARC + _ONLY_TEXT, is_binary=True),
-    "warc": FormatEntry("warc:Warc", ("warc",), _WARC, is_binary=True, libraries=("resiliparse",)),
+    "warc": FormatEntry("warc:Warc", ("warc",), _WARC, is_binary=True, libraries=("turbohtml",)),
     "json": FormatEntry("json_text:Json", _JSON_SUFFIXES, _ARRAY_OR_INDENTED),
     "jsonl": FormatEntry("json_text:JsonLines", _JSON_SUFFIXES, rb"\s*\{"),
     "csv": FormatEntry("delimited:Csv", ("csv", "tsv")),
     "unquoted_tsv": FormatEntry("delimited:UnquotedTsv"),
     "escaped_csv": FormatEntry("delimited:EscapedCsv"),
-    "html": FormatEntry("html:Html", ("html", "htm", "xhtml"), libraries=("resiliparse",)),
+    "html": FormatEntry("html:Html", ("html", "htm", "xhtml"), libraries=("turbohtml",)),
     "text": FormatEntry("plain_text:PlainText", ("txt", "text", "md")),
     "code": FormatEntry("plain_text:Code"),
     "lines": FormatEntry("plain_text:Lines"),
 }
+
+_OLD_PAGE_READERS = {"html": "old_pages:OldHtml", "warc": "old_pages:OldWarc"}
 
 WIKI_FORMATS = ("mediawiki", "enterprise")
 """Those whose records are a wiki's pages, and whose text the shipped rules shape."""
@@ -54,3 +58,10 @@ ORIGINAL_FORMATS = ("mediawiki", "parquet", "jsonl", "text", "lines")
 """Those of release 0.1. A manifest names any other as a step, so that a release without it declines to audit."""
 
 HTML_START = _XML_PROLOG + rb"(?i:<(?:!doctype html|html|head|body)\b)"
+
+
+def entry_in(edition: int, name: str) -> FormatEntry:
+    """A format as an edition reads it."""
+    if edition < BROWSER_PAGES and name in _OLD_PAGE_READERS:
+        return FORMATS[name]._replace(reader=_OLD_PAGE_READERS[name], libraries=("resiliparse",))
+    return FORMATS[name]

@@ -122,7 +122,7 @@ class SourceSettings(Settings):
     templates: dict[str, str] = {}
     """Your own rules for a wiki's templates, by name."""
     markup: Literal["plain", "markdown"] = added("plain")
-    """Markdown keeps a wiki page's headings, lists, tables and infobox."""
+    """Markdown marks the headings, lists, tables and code of a wiki or a web page, and keeps a wiki's infobox."""
     holes: Literal["keep", "drop"] | None = added(None)
     """What happens to a sentence that lost a word to a template. By default it is dropped; before edition 3, kept."""
     drop_sections: Annotated[tuple[str, ...], LISTED] | None = added(None)

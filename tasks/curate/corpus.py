@@ -11,7 +11,7 @@ from veritok._formats.base import format_named
 from veritok._util import ids
 from veritok._util.batches import batches
 from veritok._util.wording import plural
-from veritok.configs.editions import FORMATS_SINCE, HIDDEN_TAKEDOWNS, IDS_BY_TEXT, KEYS_SINCE, LEDGER_URLS
+from veritok.configs.editions import FORMATS_SINCE, HIDDEN_TAKEDOWNS, IDS_BY_TEXT, KEYS_SINCE, NEWEST, LEDGER_URLS
 from veritok.configs.formats import WIKI_FORMATS
 from veritok.configs.recipe import SourceSettings
 from veritok.errors import InputError
@@ -170,11 +170,16 @@ def _check_keys(guard: Guard, resolved: Sequence[SourceSettings]) -> None:
     given = [{*source.needs, *(key for key in _WIKI_KEYS if getattr(source, key))} for source in guard.recipe.source]
     for key in *_WIKI_KEYS, *KEYS_SINCE:
         sources = [source for source, keys in zip(resolved, given, strict=True) if key in keys]
-        if sources and not any(key in format_named(str(source.format)).settings for source in sources):
-            source, remedy = sources[0], "take it out"
+        if sources and not any(_takes(source, key, guard.recipe.edition) for source in sources):
+            source = sources[0]
+            remedy = f"it can from edition {NEWEST} on" if _takes(source, key, NEWEST) else "take it out"
             if key == "language":
                 remedy = f'to keep one language, write filters = [{{ use = "language", keep = ["{source.language}"] }}]'
             guard.stop(f"{source.name}: {key} can change nothing in the format {source.format}; {remedy}")
+
+
+def _takes(source: SourceSettings, key: str, edition: int) -> bool:
+    return key in format_named(str(source.format), edition).settings
 
 
 def _with_stored_code(source: ExtractedSource, digests: dict[str, str]) -> ExtractedSource:

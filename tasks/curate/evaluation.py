@@ -16,7 +16,7 @@ from veritok._formats.compression import meter_for, unpack_limit
 from veritok._formats.faults import FileFault, naming
 from veritok._formats.forms import sniff
 from veritok._formats.sequence import all_records
-from veritok.configs.editions import FIRST, SHORT_PASSAGES
+from veritok.configs.editions import FIRST, GUARDS, SHORT_PASSAGES
 from veritok.configs.recipe import EvaluationSettings
 from veritok.errors import InputError
 from veritok.storage.digests import Digest
@@ -76,7 +76,7 @@ def evaluation_job(
 ) -> EvaluationJob:
     """Only its content and its recorded settings say how a file is read, so that an audit reads it alike."""
     with naming(label):
-        form = _form(store, file, resolved, "")
+        form = _form(store, file, resolved, "", edition)
         if resolved.fields and "text_field" not in form.reader.settings:
             raise FileFault(f"is read as {form.format}, which has no fields: set format, or leave fields out")
     length = resolved.run_length or RUN_WORDS
@@ -118,18 +118,20 @@ def _resolve(store: Store, downloads: Downloads, download: Download) -> Evaluati
     """A file's entry by its digest, with the format if its suffix decided that. In edition 1 a bare path's doesn't."""
     given = download.entry.model_dump(exclude={"path", "sha256", "name"}, exclude_none=True) if download.entry else {}
     entry = EvaluationSettings(path=download.file.digest, **given)
-    if not given and downloads.recipe.edition == FIRST:
+    edition = downloads.recipe.edition
+    if not given and edition == FIRST:
         return entry
     with naming(download.name):
-        by_name = _form(store, download.file, entry, download.name)
+        by_name = _form(store, download.file, entry, download.name, edition)
     with suppress(FileFault):
-        if by_name.format == _form(store, download.file, entry, "").format:
+        if by_name.format == _form(store, download.file, entry, "", edition).format:
             return entry
     return entry.model_copy(update={"format": by_name.format})
 
 
-def _form(store: Store, file: RawFile, entry: EvaluationSettings, name: str) -> Form:
-    return sniff(RawReader(store, file), name, Stated(format=entry.format, encoding=entry.encoding), otherwise="text")
+def _form(store: Store, file: RawFile, entry: EvaluationSettings, name: str, edition: int) -> Form:
+    stated = Stated(format=entry.format, encoding=entry.encoding, edition=edition, is_guarded=edition >= GUARDS)
+    return sniff(RawReader(store, file), name, stated, otherwise="text")
 
 
 def _items(store: Store, job: EvaluationJob) -> Iterator[Item]:

@@ -10,7 +10,7 @@ from veritok._curation.filters import Filter
 from veritok._formats.base import Form, Reading, format_named
 from veritok._wikitext import rules_digest
 from veritok.configs.editions import FIRST, FORMATS_SINCE, KEYS_SINCE, default_in, version_in
-from veritok.configs.formats import FORMATS, ORIGINAL_FORMATS, WIKI_FORMATS
+from veritok.configs.formats import ORIGINAL_FORMATS, WIKI_FORMATS, entry_in
 from veritok.configs.recipe import SourceSettings
 
 _WIKIMEDIA_LICENSE = "CC-BY-SA-4.0"
@@ -37,7 +37,7 @@ def resolve_source(source: SourceSettings, form: Form, fallback_name: str) -> So
 def recorded(resolved: SourceSettings, files: Sequence[tuple[str, str]], edition: int) -> dict[str, JsonValue]:
     """A source as a manifest holds it, given each file's digest and the path that names its document, if one does."""
     unused = {"mirror", "layout", "files"} | ({"date"} if resolved.date == "latest" else set())
-    unused |= _FORMAT_SETTINGS - set(format_named(str(resolved.format)).settings)
+    unused |= _FORMAT_SETTINGS - set(format_named(str(resolved.format), edition).settings)
     unused |= {"holes"} if resolved.holes == default_in(edition, "holes") else set()
     listed: list[JsonValue] = [{"path": digest, "name": path} if path else digest for digest, path in files]
     return {**resolved.model_dump(mode="json", exclude=unused, exclude_none=True), "files": listed}
@@ -70,7 +70,7 @@ def filters_in(edition: int, filters: Sequence[Filter]) -> list[Filter]:
 
 def libraries_of(readings: Sequence[Reading]) -> set[str]:
     """The pinned libraries that shaped these sources' text."""
-    return {library for reading in readings for library in FORMATS[reading.format].libraries}
+    return {library for reading in readings for library in entry_in(reading.version, reading.format).libraries}
 
 
 def what_ran(readings: Sequence[Reading], edition: int) -> dict[str, Any]:

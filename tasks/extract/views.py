@@ -18,7 +18,6 @@ from veritok._formats.faults import MAX_RECORD_BYTES, naming
 from veritok._formats.forms import sniff, whole_part
 from veritok._formats.segments import Stretch, without_zeros
 from veritok._formats.streams import File
-from veritok.configs.editions import SOURCE_FILES
 from veritok.configs.formats import FORMATS
 from veritok.configs.recipe import Recipe, SourceSettings
 from veritok.storage.digests import Digest
@@ -64,11 +63,10 @@ class View(Record):
         return [Unit(start=start, stop=min(start + span, size)) for start in range(0, max(size, 1), span)]
 
 
-def form_of(file: File, name: str, source: SourceSettings, recipe: Recipe | None) -> Form:
-    """What one of a source's files is. Without the recipe, it must be a stored corpus's, and isn't checked again."""
+def form_of(file: File, name: str, source: SourceSettings, recipe: Recipe) -> Form:
+    """What one of a source's files is."""
     stated = source.model_dump(include={"format", "encoding", "members"})
-    if recipe:
-        stated |= {"may_be_code": recipe.edition >= SOURCE_FILES, "is_guarded": not recipe.is_old_rerun}
+    stated |= {"edition": recipe.edition, "is_guarded": not recipe.is_old_rerun}
     return sniff(file, name, Stated(**stated, may_be_pages=source.text_field == "text"))
 
 

@@ -16,8 +16,8 @@ from veritok._formats.faults import MAX_RECORD_BYTES, FileFault, RecordFault
 from veritok._formats.segments import Stretch
 from veritok._formats.streams import File
 from veritok._util import ids
-from veritok.configs.editions import IDS_BY_TEXT
-from veritok.configs.formats import FORMATS
+from veritok.configs.editions import IDS_BY_TEXT, NEWEST
+from veritok.configs.formats import entry_in
 from veritok.storage.digests import Hash
 from veritok.storage.manifests import Unit
 from veritok.storage.records import Count, Record
@@ -79,8 +79,7 @@ class Stated(Record):
     members: tuple[str, ...] | None = None
     may_be_pages: bool = False
     """Whether JSON Lines may be an HTML dump. A recipe that names a field for the text reads them as they are."""
-    may_be_code: bool = False
-    """Whether an archive with no stated format may be a code repository."""
+    edition: int = NEWEST
     is_guarded: bool = False
     """Whether it is refused for what early releases let pass, such as damage. Not so for a corpus that they stored."""
 
@@ -98,17 +97,19 @@ class Form(Record):
     format: str
     compression: Compression
     encoding: str = "utf-8"
+    """Empty for a web page whose bytes are left to its parser."""
     lone_returns: bool = False
     """Whether lines end in a carriage return alone."""
     site: Site | None = None
     archive: Archive | None = None
+    edition: int = NEWEST
     is_guarded: bool = False
-    """As in `Stated`."""
+    """Both as in `Stated`."""
 
     @property
     def reader(self) -> type["Format"]:
         """The class that reads its records."""
-        return format_named(self.format)
+        return format_named(self.format, self.edition)
 
     @property
     def is_sequence(self) -> bool:
@@ -284,9 +285,9 @@ class Format(ABC):
 
 
 @cache
-def format_named(name: str) -> type[Format]:
+def format_named(name: str, edition: int) -> type[Format]:
     """The class of a registered format, imported now if it hasn't been."""
-    module, _, attribute = FORMATS[name].reader.partition(":")
+    module, _, attribute = entry_in(edition, name).reader.partition(":")
     reader: type[Format] = getattr(import_module(f"veritok._formats.{module}"), attribute)
     return reader
 

@@ -14,6 +14,7 @@ from veritok._formats.faults import FileFault, empty, inside
 from veritok._formats.segments import Stretch, without_zeros
 from veritok._formats.streams import File, blocks_of
 from veritok._util.text import encoding_of
+from veritok.configs.editions import BROWSER_PAGES, SOURCE_FILES
 from veritok.configs.formats import FORMATS, HTML_START
 from veritok.configs.recipe import canonical_encoding
 from veritok.storage.manifests import Unit
@@ -50,7 +51,8 @@ _OTHER_FILES = {
 
 def sniff(file: File, name: str, stated: Stated, otherwise: str | None = None) -> Form:
     """The form of a file, from its first bytes. Of its name, only the suffix counts, where the content can't tell."""
-    return _sniff(file, name, stated, otherwise).model_copy(update={"is_guarded": stated.is_guarded})
+    form = _sniff(file, name, stated, otherwise)
+    return form.model_copy(update={"edition": stated.edition, "is_guarded": stated.is_guarded})
 
 
 def _sniff(file: File, name: str, stated: Stated, otherwise: str | None) -> Form:
@@ -70,13 +72,16 @@ def _sniff(file: File, name: str, stated: Stated, otherwise: str | None) -> Form
             raise FileFault(f"is a {binary.title()} file inside {compression}: unpack it first")
         return form
 
-    encoding = _encoding(start, stated.encoding, _META_CHARSET if named == ["html"] else None)
+    if named == ["html"] and stated.edition >= BROWSER_PAGES and not stated.encoding and encoding_of(start) == "utf-8":
+        encoding = ""
+    else:
+        encoding = _encoding(start, stated.encoding, _META_CHARSET if named == ["html"] else None)
     try:
-        text = _preview(start, encoding)
+        text = _preview(start, encoding or "latin-1")
         form = Form(format=_format(text, stated.format, named, otherwise), compression=compression, encoding=encoding)
     except FileFault as fault:
         raise next((FileFault(why) for magic, why in _OTHER_FILES.items() if re.match(magic, start)), fault) from None
-    if form.format not in ("mediawiki", "code"):  # these are not read by lines
+    if encoding and form.format not in ("mediawiki", "code"):  # these are not read by lines
         if b"\n" not in text:  # the first line may just be long
             start, blocks = peek(blocks, lambda head: len(head) >= _LINE_BYTES)
             text = _preview(start[:_LINE_BYTES], encoding)
@@ -98,7 +103,7 @@ def archive_of(file: File) -> tuple[Compression, Literal["tar", "zip"] | None]:
 
 def as_utf8(blocks: Iterable[bytes], form: Form) -> Iterator[bytes]:
     """A file's decompressed bytes in UTF-8, with newlines that a reader of lines can split at."""
-    if form.encoding != "utf-8":
+    if form.encoding not in ("utf-8", ""):
         blocks = _transcode(blocks, form.encoding)
     return (block.replace(b"\r", b"\n") for block in blocks) if form.lone_returns else iter(blocks)
 
@@ -126,7 +131,7 @@ def _sniff_archive(file: File, compression: Compression, archive: Archive) -> Fo
     """An archive has the format of its first member, or of a README if there is no other."""
     found, stated = None, archive.stated
     files = archives.first_files(file, compression, archive)
-    if stated.may_be_code and not stated.format and repositories.is_repository(files, stated.members):
+    if stated.edition >= SOURCE_FILES and not stated.format and repositories.is_repository(files, stated.members):
         archive = Archive(kind=archive.kind, stated=stated.model_copy(update={"format": "code"}))
     with closing(archives.members(file, compression, archive)) as members:
         for path, member in members:

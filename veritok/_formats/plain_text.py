@@ -47,21 +47,14 @@ class PlainText(Format):
     cut = "whole"
 
     def records(self, part: Part) -> Iterator[RawRecord]:
-        data = bytearray()
-        for block in part.blocks():
-            data += block
-            if len(data) > MAX_RECORD_BYTES:
-                raise FileFault(
-                    f"is over the limit of {MAX_RECORD_BYTES >> 20} MiB for one document; "
-                    'if it has a document a line, set format = "lines"'
-                )
+        data = whole_document(part)
         try:
             data.decode()
         except UnicodeDecodeError as error:
             line = data.count(b"\n", 0, error.start) + 1
             yield RawRecord(f"line {line}", not_utf8(), part.path)
         else:
-            yield RawRecord("line 1", bytes(data), part.path)
+            yield RawRecord("line 1", data, part.path)
 
     def row(self, record: RawRecord) -> Row:
         return Row(title=record.path, text=trim(record.data.decode("utf-8-sig")))
@@ -72,6 +65,19 @@ class Code(PlainText):
 
     def row(self, record: RawRecord) -> Row:
         return Row(title=record.path, text=record.data.decode())
+
+
+def whole_document(part: Part) -> bytes:
+    """The bytes of a file that is one record."""
+    data = bytearray()
+    for block in part.blocks():
+        data += block
+        if len(data) > MAX_RECORD_BYTES:
+            raise FileFault(
+                f"is over the limit of {MAX_RECORD_BYTES >> 20} MiB for one document; "
+                'if it has a document a line, set format = "lines"'
+            )
+    return bytes(data)
 
 
 def decode(data: bytes) -> str:

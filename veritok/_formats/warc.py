@@ -1,51 +1,70 @@
 """Web archives (ISO 28500): from a server's answer, as a crawler recorded it, to the page's main text."""
 
-import codecs
 import re
 import zlib
 from collections.abc import Iterator
 from io import BytesIO
+from typing import ClassVar
 
 import brotli
 import zstandard
-from resiliparse.parse.encoding import map_encoding_to_html5
 
 from veritok._formats.base import Row
 from veritok._formats.faults import RecordFault
-from veritok._formats.html import read_page
 from veritok._formats.plain_text import trim
 from veritok._formats.wet import MAX_PAGE_BYTES, Wet, header_fields, split_header, too_large
-from veritok._util.text import encoding_of
+from veritok._html import GarbledError, TooLargeError, read_page, read_plain_text
+
+CHARSET = re.compile(r"charset\s*=\s*[\"']?([A-Za-z0-9_.:-]{1,40})", re.ASCII | re.IGNORECASE)
 
 _STATUS = re.compile(rb"HTTP/[0-9.]+ +([0-9]{3})")
-_CHARSET = re.compile(r"charset\s*=\s*[\"']?([A-Za-z0-9_.:-]{1,40})", re.ASCII | re.IGNORECASE)
-_META = re.compile(r"<meta\s[^<>]*?" + _CHARSET.pattern, re.ASCII | re.IGNORECASE)
 _CHUNK_SIZE = re.compile(rb"(?:\r?\n)?([0-9A-Fa-f]{1,8})(?:[; ][^\n]*|\r)?\n")
+_CONTROL_BYTE = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")
+_HALF_A_CHARACTER = re.compile(rb"(?:[\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})\Z")
 _HTML = ("text/html", "application/xhtml+xml")
 
 
 class Warc(Wet):
     """Whatever was fetched is a record. It is a document if it is HTML or plain text, and the status was 200."""
 
+    settings: ClassVar[tuple[str, ...]] = ("markup",)
+
     def with_text(self, row: Row, fields: dict[str, str], block: bytes) -> Row:
         kind, served = fields.get("warc-type", ""), fields
         if kind not in ("response", "resource", "conversion"):
             return row._replace(reason="no_text", detail=kind[:80])
+        if self.is_about_the_crawl(row.url):
+            return row._replace(reason="no_text", detail="about the crawl")
         if kind == "response" and (status := _STATUS.match(block)):
             if status[1] != b"200":
                 return row._replace(reason="no_text", detail=f"HTTP {status[1].decode()}")
             header, block = split_header(block)
             served = header_fields(header)
-        content_type = served.get("content-type", "")
-        media = _token(fields.get("warc-identified-payload-type") or content_type)
+        media = _token(fields.get("warc-identified-payload-type") or served.get("content-type", ""))
         if media not in (*_HTML, "text/plain"):
             return row._replace(reason="content_model", detail=media[:80])
         if _token(served.get("transfer-encoding", "")) == "chunked" and _CHUNK_SIZE.match(block):
             block = b"".join(_chunks(block))
-        text = _decode(_decompress(block, _token(served.get("content-encoding", ""))), content_type)
-        if media not in _HTML:
-            return row._replace(text=trim(text))
-        page = read_page(text)
+        return self.with_body(row, block, served, is_html=media in _HTML, is_cut="warc-truncated" in fields)
+
+    def is_about_the_crawl(self, url: str) -> bool:
+        """Crawlers store their logs under such schemes, and keep each site's rules for robots."""
+        return url.startswith(("metadata:", "urn:")) or url.split("/", 3)[3:] == ["robots.txt"]
+
+    def with_body(self, row: Row, body: bytes, served: dict[str, str], *, is_html: bool, is_cut: bool) -> Row:
+        """The row with the text of what was served under these headers."""
+        # Some crawlers unpack a body and keep the header. What is still packed has control bytes, and text has none.
+        if _CONTROL_BYTE.search(body, 0, 256):
+            body = decompress(body, served)
+        if is_cut:  # half a character at its end would make UTF-8 pass for another encoding
+            body = body[:-3] + _HALF_A_CHARACTER.sub(b"", body[-3:])
+        label = charset[1] if (charset := CHARSET.search(served.get("content-type", ""))) else None
+        try:
+            if not is_html:
+                return row._replace(text=trim(read_plain_text(body, label)))
+            page = read_page(body, label, is_markdown=self.reading.markup == "markdown")
+        except (GarbledError, TooLargeError) as error:
+            raise RecordFault(str(error)) from None
         return row._replace(title=page.title, text=page.text)
 
 
@@ -61,8 +80,9 @@ def _chunks(body: bytes) -> Iterator[bytes]:
         yield body[match.end() : at]
 
 
-def _decompress(body: bytes, coding: str) -> bytes:
-    most = MAX_PAGE_BYTES + 1
+def decompress(body: bytes, served: dict[str, str]) -> bytes:
+    """Undo the `Content-Encoding`, as far as the body goes."""
+    coding, most = _token(served.get("content-encoding", "")), MAX_PAGE_BYTES + 1
     try:
         if coding in ("gzip", "x-gzip", "deflate"):
             body = zlib.decompressobj(wbits=47).decompress(body, most)
@@ -75,15 +95,3 @@ def _decompress(body: bytes, coding: str) -> bytes:
     if len(body) > MAX_PAGE_BYTES:
         raise too_large()
     return body
-
-
-def _decode(body: bytes, content_type: str) -> str:
-    """A byte-order mark decides, or else the server, or else the page. A last character may have been cut in two."""
-    encoding = encoding_of(body)
-    declared = _CHARSET.search(content_type) or _META.search(body[:4096].decode("latin-1"))
-    if declared and encoding == "utf-8" and "16" not in declared[1]:
-        encoding = map_encoding_to_html5(declared[1]) or encoding
-    try:
-        return codecs.getincrementaldecoder(encoding)().decode(body)
-    except (UnicodeError, LookupError):
-        raise RecordFault(f"not valid {encoding}") from None

@@ -15,7 +15,7 @@ from veritok._curation.filters.pii import Pii
 from veritok._formats.compression import meter_for, unpack_limit
 from veritok._formats.sequence import all_records
 from veritok.configs.loading import UnknownSettingError, load_recipe
-from veritok.configs.recipe import SourceSettings
+from veritok.configs.recipe import Recipe, SourceSettings
 from veritok.errors import InputError, MissingObjectError
 from veritok.storage.manifests import CorpusManifest, Source, ledger_shards, with_starts
 from veritok.storage.raw import RawReader
@@ -65,7 +65,7 @@ def filter_facts(store: Store, lineage: Lineage, corpus: CorpusManifest) -> Iter
             ledger = _ledger_from(store, corpus, first_row)
             ledger = ledger.filter(pc.equal(ledger["source"], source.name))
             # A raw record with a dropped one's id may hold a text that was taken down.
-            records = {} if recipe.corpus.exclude else _first_records(store, settings, source, recipe.edition)
+            records = {} if recipe.corpus.exclude else _first_records(store, settings, source, recipe)
             for name in dict.fromkeys(each.use for each in settings.filters):
                 dropped = source.counts.dropped.get(name, 0)
                 share, edited = dropped / max(source.counts.records, 1), source.edited.get(name, 0)
@@ -82,13 +82,13 @@ def _ledger_from(store: Store, corpus: CorpusManifest, row: int) -> pa.Table:
     return LEDGER.empty_table()
 
 
-def _first_records(store: Store, settings: SourceSettings, source: Source, edition: int) -> dict[str, TextDocument]:
+def _first_records(store: Store, settings: SourceSettings, source: Source, recipe: Recipe) -> dict[str, TextDocument]:
     """Only the raw files still hold a dropped text, and a copy may lack them."""
     records: dict[str, TextDocument] = {}
     for file in source.files[:1]:
         with suppress(MissingObjectError, InputError):
-            raw, reading = RawReader(store, file), reading_of(settings, edition)
-            form = form_of(raw, "", settings, None)
+            raw, reading = RawReader(store, file), reading_of(settings, recipe.edition)
+            form = form_of(raw, "", settings, recipe)
             found = all_records(raw, form, reading, meter_for(lambda: unpack_limit(source.files[0].size)))
             for row in islice(form.reader(reading, form).rows(found), _RECORDS_READ):
                 records.setdefault(row.id, TextDocument(row.id, row.title, row.url, row.text[: 2 * _EXCERPT_CHARS]))

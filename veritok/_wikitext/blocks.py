@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence, Set
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -24,8 +25,41 @@ FIELD = -3
 TABLE = -4
 """Rows parted by `BREAK`, the header first, each with the same number of cells parted by `CELL`."""
 
+HEADINGS = {f"h{level}": level for level in range(1, 7)}
+"""HTML's tags for headings, each with its kind."""
+
+_LIST_MARKS = {"ul": b"*", "ol": b"#", "dl": b":"}
 _SPACES = re.compile(rb"   *")  # Spelled so, the search is for two spaces and does not stop at every one.
 _RUNS_ON = re.compile(rb"[(\[]|%b" % "（".encode())
+
+
+class Outline:
+    """The blocks of an HTML page or of a cell, as they are being gathered."""
+
+    def __init__(self) -> None:
+        self.blocks: list[Block] = []
+        self.kind = PARAGRAPH
+        self.nesting = b""
+
+    def add(self, text: bytes) -> None:
+        """What follows in the same list item goes on inside it."""
+        self.blocks.append((self.kind, self.nesting, text))
+        if self.kind == LIST_ITEM:
+            self.nesting = self.nesting[:-1] + b":"
+
+    @contextmanager
+    def inside(self, tag: str, parent_tag: str) -> Iterator[None]:
+        """Make what is added meanwhile a heading, a quotation or an item, if the element is one."""
+        outer = self.kind, self.nesting
+        if tag in HEADINGS:
+            self.kind, self.nesting = HEADINGS[tag], b""
+        elif tag == "blockquote":
+            self.kind, self.nesting = PARAGRAPH, self.nesting + b">"
+        elif tag in ("li", "dt", "dd"):
+            mark = b";" if tag == "dt" else _LIST_MARKS.get(parent_tag, b"*")
+            self.kind, self.nesting = LIST_ITEM, self.nesting + mark
+        yield
+        self.kind, self.nesting = outer
 
 
 @lru_cache(maxsize=4096)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from veritok._wikitext import grid
-from veritok._wikitext.blocks import LIST_ITEM, PARAGRAPH, Block, field, fold_runs, on_one_line
+from veritok._wikitext.blocks import HEADINGS, Block, Outline, field, fold_runs, on_one_line
 from veritok._wikitext.characters import BREAK, GAP, Literals
 from veritok._wikitext.editions import Language, load_language
 from veritok._wikitext.extensions import render_literal
@@ -26,8 +26,7 @@ _MEDIA = ("figure", "figure-inline", "figcaption", "audio", "video", "map")
 _UNSEEN_TAGS = frozenset({"-comment", "style", "script", "noscript", "template", "link", "meta", "rp", *_MEDIA})
 _UNSEEN_ROLES = frozenset({"navigation", "note"})
 _PLAIN_TAGS = frozenset({"a", "b", "i"})
-_HEADINGS = {f"h{level}": level for level in range(1, 7)}
-_LISTS = {"ul": b"*", "ol": b"#", "dl": b":"}
+_CONTAINERS = frozenset({*HEADINGS, "ul", "ol", "dl", "li", "dt", "dd", "blockquote"})
 _BOXES = frozenset({"p", "div", "section", "center", "hr", "tr", "td", "th", "caption", "details", "summary"})
 _FORMULAS = ("math", "chem", "ce")
 
@@ -57,17 +56,14 @@ class HtmlCleaner:
         return self._writer.write(self._writer.select(blocks), title, page.literals)
 
 
-class _Flow:
-    """The blocks of a page or a cell, as they are being gathered."""
+class _Flow(Outline):
+    """An outline, and the pieces of its next block."""
 
     def __init__(self) -> None:
-        self.blocks: list[Block] = []
+        super().__init__()
         self.pieces: list[bytes] = []
-        self.kind = PARAGRAPH
-        self.nesting = b""
 
     def end_block(self) -> None:
-        """What follows in the same list item goes on inside it."""
         text = b"".join(self.pieces)
         self.pieces.clear()
         if self.kind <= 0 and not text.strip():
@@ -76,9 +72,7 @@ class _Flow:
         if ord(GAP) in text:
             text = close_gaps(close_harmless_gaps(text))
         if (text := text.strip(EDGE)) or self.kind > 0:
-            self.blocks.append((self.kind, self.nesting, text))
-            if self.kind == LIST_ITEM:
-                self.nesting = self.nesting[:-1] + b":"
+            self.add(text)
 
 
 class _InfoboxRow(NamedTuple):
@@ -157,27 +151,19 @@ class _PageWalk:
             flow.pieces.append(b"(%b)" % on_one_line(self.blocks_of(node, depth)))
         elif tag == "pre":
             flow.pieces.append(self._listing(node))
-        elif tag in _LISTS or tag in _HEADINGS or tag in ("li", "dt", "dd", "blockquote"):
+        elif tag in _CONTAINERS:
             self._read_container(node, tag, flow, depth)
         else:
             self._read_children(node, flow, depth)
 
     def _read_container(self, node: LexborNode, tag: str, flow: _Flow, depth: int) -> None:
         flow.end_block()
-        outer = flow.kind, flow.nesting
-        if tag in _HEADINGS:
-            flow.kind, flow.nesting = _HEADINGS[tag], b""
-        elif tag == "blockquote":
-            flow.kind, flow.nesting = PARAGRAPH, flow.nesting + b">"
-        elif tag not in _LISTS:
-            mark = b";" if tag == "dt" else _LISTS.get(node.parent.tag or "" if node.parent else "", b"*")
-            flow.kind, flow.nesting = LIST_ITEM, flow.nesting + mark
-        if tag in _HEADINGS:
-            flow.pieces.append(on_one_line(self.blocks_of(node, depth)))
-        else:
-            self._read_children(node, flow, depth)
-        flow.end_block()
-        flow.kind, flow.nesting = outer
+        with flow.inside(tag, node.parent.tag or "" if node.parent else ""):
+            if tag in HEADINGS:
+                flow.pieces.append(on_one_line(self.blocks_of(node, depth)))
+            else:
+                self._read_children(node, flow, depth)
+            flow.end_block()
 
     def _formula(self, node: LexborNode) -> bytes:
         """The TeX as its author typed it, or else as the page's MathML quotes it."""

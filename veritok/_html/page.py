@@ -1,0 +1,88 @@
+"""From a page's bytes to its main text, and what it says of itself."""
+
+import re
+from functools import partial
+from typing import NamedTuple
+
+import turbohtml
+import turbohtml.detect  # it registers the codecs of the Encoding Standard
+
+from veritok._html.content import choose, shipped_weights
+from veritok._html.layout import lay_out
+from veritok._html.writing import write
+
+MAX_TAGS = 400_000
+"""The parser can make 17 elements of one tag, as it opens unclosed ones such as `<b>` again in each paragraph."""
+
+_URL = ('link[rel="canonical" i]', "href"), ('meta[property="og:url"]', "content")
+_DATE = (
+    ('meta[property="article:published_time"]', "content"),
+    ('meta[itemprop="datePublished"]', "content"),
+    ('meta[name="date" i]', "content"),
+)
+_XML_DECLARATION = re.compile(rb"""(?:\xef\xbb\xbf)?<\?xml(?:[^>]{1,40}encoding=["'](?!(?i:utf-16))([\w.:-]{1,40}))?""")
+# To an HTML parser, such a tag of an XHTML page stays open, and takes the rest of the page for its content.
+_CLOSED_AS_XML = re.compile(rb"<(?:title|script|style|textarea|iframe|video|audio|canvas)(?:\s[^<>]*+)?/?(?<=/)>")
+_SPACE = re.compile(r"[ \t\n\r\f]+")
+_NO_TEXT = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f\ufffd]+")
+
+
+class TooLargeError(Exception):
+    """The page has more tags than the limit."""
+
+
+class GarbledError(Exception):
+    """A browser would show little but replacement signs: the bytes are no text, or not in the encoding they claim."""
+
+
+class WebPage(NamedTuple):
+    """What a page holds. The URL and the date are what it says of itself, or empty."""
+
+    text: str
+    title: str
+    url: str
+    date: str
+
+
+def read_page(data: bytes, label: str | None = None, *, is_markdown: bool = False) -> WebPage:
+    """`label` is the server's name for the encoding."""
+    document = parse(data, label)
+    element = document.select_one("title:not(svg *)")
+    title = _SPACE.sub(" ", element.text).strip(" ") if element else ""
+    url, date = _first(document, _URL), _first(document, _DATE)
+    layout = lay_out(document)
+    text = write(layout, choose(layout, shipped_weights()), is_markdown)
+    return WebPage(_legible(text, document), title, url, date)
+
+
+def read_plain_text(data: bytes, label: str | None = None) -> str:
+    """A text that was served as it is, in the encoding that a page of these bytes would have."""
+    document = parse(data.replace(b"<", b" "), label)
+    return _legible(data.decode(f"whatwg-{document.encoding}").removeprefix("\ufeff"), document)
+
+
+def parse(data: bytes, label: str | None = None) -> turbohtml.Document:
+    """As a browser does it, which takes no notice of a label that it doesn't know."""
+    if len(data) > MAX_TAGS and data.count(b"<") > MAX_TAGS:
+        raise TooLargeError(f"over the limit of {MAX_TAGS:,} tags")
+    if declaration := _XML_DECLARATION.match(data):
+        data, label = _CLOSED_AS_XML.sub(b"", data), label or (declaration[1] or b"").decode()
+    read = partial(turbohtml.parse, data, detect_encoding=True, positions=False, allow_declarative_shadow_roots=False)
+    try:
+        return read(encoding=label or None)
+    except LookupError:
+        return read()
+
+
+def _legible(text: str, document: turbohtml.Document) -> str:
+    if len(text) - len(_NO_TEXT.sub("", text)) > 8 + len(text) // 16 or text == "\ufffd":
+        raise GarbledError(f"not text in {document.encoding}")
+    return text
+
+
+def _first(document: turbohtml.Document, places: tuple[tuple[str, str], ...]) -> str:
+    for selector, attribute in places:
+        element = document.select_one(selector)
+        if element and (value := (element.attr(attribute) or "").strip(" \t\n")):
+            return value
+    return ""
