@@ -23,8 +23,8 @@ from veritok.tasks.scheduler import Scheduler, driver_step
 if TYPE_CHECKING:
     from veritok._formats.base import Form
 
-_SMALL_BYTES = 2**16
-_GROUP_FILES = 128
+_SMALL_BYTES = 2**20
+_GROUP_BYTES, _GROUP_FILES = 2**23, 128
 _STOPPED = "the build was stopped"
 
 
@@ -139,7 +139,7 @@ class Downloads:
 
     def _start_each(self, origins: tuple[Origin, ...]) -> Iterator[Future[Download]]:
         for is_small, run in groupby(origins, _is_small):
-            for group in batches(run, _GROUP_FILES if is_small else 1, lambda _: 1):
+            for group in batches(run, _GROUP_BYTES if is_small else 0, _share_of_a_group):
                 yield from self._start_group(group) if len(group) > 1 else map(self._start, group)
 
     def _start_group(self, origins: list[Origin]) -> list[Future[Download]]:
@@ -187,6 +187,10 @@ class Downloads:
         # A path may hold bytes that aren't text in this locale, and a run record is JSON.
         url = redact(origin.url).encode(errors="surrogateescape").decode(errors="backslashreplace")
         return Download(origin.name, url, file, origin.is_named, origin.is_public)
+
+
+def _share_of_a_group(origin: Origin) -> int:
+    return max(origin.size or 0, _GROUP_BYTES // _GROUP_FILES)
 
 
 def _is_small(origin: Origin) -> bool:

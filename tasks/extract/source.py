@@ -27,7 +27,7 @@ from veritok.tasks.extract.steps import Extracted, ExtractJob, UnitJob, count, e
 from veritok.tasks.extract.views import UnpackJob, View, form_of, unpack, view_of
 from veritok.tasks.guard import Guard
 
-_GROUP_BYTES = 2**20
+_GROUP_BYTES = 2**22
 _GROUP_FILES = 512
 _SMALL_BYTES, _SMALL_RECORDS = 2**16, 1000
 """Within these, a file's records are one row group, so its shard is the same whether or not it shares a job."""
