@@ -20,7 +20,14 @@ from veritok.errors import InputError
 SHIPPED = Path(__file__).parent
 SCHEMA = SHIPPED / "recipe.schema.json"
 MAX_RECIPE_BYTES = 16 * 2**20
+MAX_KEY_PARTS = 16
+"""The memory that `tomllib` takes grows with the square of a dotted key's length."""
 
+# One that is left open ends with its line or the file, so that no stretch is read twice.
+_STRING_OR_COMMENT = re.compile(
+    r'"""(?:[^"\\]++|\\.?|"(?!""))*+"{0,5}|"(?:[^"\\\n]++|\\.)*+"?' r"|'''.*?(?:'{3,5}|\Z)|'[^'\n]*+'?|#[^\n]*+", re.S
+)
+_LONG_KEY = re.compile(rf"(?:\.[^.,=\n]*+){{{MAX_KEY_PARTS}}}")
 _SECTION = re.compile(r"source(\.[0-9]+)?|corpus|tokenizer|shards")
 _UNKNOWN = {"extra_forbidden", "literal_error", "union_tag_invalid", "unknown_edition", "unknown_filter"}
 
@@ -49,6 +56,8 @@ def load_recipe(recipe: RecipeLike, overrides: Mapping[str, Any] | None = None) 
         tables, where = _find(os.fspath(recipe)), os.fspath(recipe)
     # An import clears the recipe's settings for training, and must not clear other overrides with them.
     for key, value in sorted(_by_key(overrides or {}), key=lambda item: item[0] != "tokenizer.from"):
+        if key.count(".") >= MAX_KEY_PARTS:
+            raise InputError(f"can't set {key[:80]}: no key of a recipe has more than {MAX_KEY_PARTS} parts")
         _override(tables, key.split("."), value, key)
     try:
         loaded = Recipe.model_validate(tables)
@@ -65,8 +74,8 @@ def parse_override(text: str) -> tuple[str, Any]:
     if not equals or not key.strip():
         raise InputError(f"--set takes key.path=value, such as tokenizer.vocab_size=8000, not {text!r}")
     try:
-        return key.strip(), tomllib.loads(f"value = {value}")["value"]
-    except (ValueError, RecursionError):
+        return key.strip(), parse_toml(f"value = {value}", "--set")["value"]
+    except InputError:
         return key.strip(), value
 
 
@@ -82,6 +91,13 @@ def parse_recipe_file(data: bytes, where: str) -> dict[str, Any]:
 
 def parse_toml(text: str, where: str) -> dict[str, Any]:
     """The tables in a recipe's text. `where` names it in errors."""
+    bare = _STRING_OR_COMMENT.sub(lambda found: "\n" * found[0].count("\n"), text)
+    if long_key := _LONG_KEY.search(bare):
+        line = bare.count("\n", 0, long_key.start()) + 1
+        raise InputError(
+            f"{where}, line {line}: no key of a recipe has more than {MAX_KEY_PARTS} parts; "
+            "put text that has so many dots in quotes"
+        )
     try:
         return tomllib.loads(text)
     except RecursionError:

@@ -5,7 +5,10 @@ import contextlib
 import io
 import json
 import random
+import subprocess
+import sys
 from dataclasses import dataclass
+from pathlib import Path
 from xml.sax.saxutils import escape
 
 import pyarrow as pa
@@ -138,3 +141,23 @@ def run(*arguments):
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         code = cli.run([str(argument) for argument in arguments])
     return Outcome(code, out.getvalue(), err.getvalue())
+
+
+_CAPPED = """
+import json, resource, runpy, sys
+file, name, arguments, seconds, memory = json.load(sys.stdin)
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
+if sys.platform == "linux":  # not RLIMIT_AS: libraries reserve addresses for each processor, and never use them
+    resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
+print(json.dumps(runpy.run_path(file)[name](*arguments)))
+"""
+
+
+def capped(function, *arguments, seconds=30, memory=2**31):
+    """Call a test module's function, with JSON in and out, in a process that ends at so much CPU time or memory."""
+    call = json.dumps([function.__code__.co_filename, function.__name__, arguments, seconds, memory])
+    root = Path(__file__).parent.parent
+    child = subprocess.run([sys.executable, "-c", _CAPPED], input=call, cwd=root, capture_output=True, text=True)
+    assert child.returncode == 0, f"exit {child.returncode}: {child.stderr[-2000:]}"
+    return json.loads(child.stdout)

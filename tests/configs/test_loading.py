@@ -1,7 +1,7 @@
 import pytest
 
 from tests import support
-from veritok.configs.loading import load_recipe, parse_override, shipped_names
+from veritok.configs.loading import load_recipe, parse_override, parse_toml, shipped_names
 from veritok.configs.recipe import ShardSettings
 from veritok.errors import InputError
 
@@ -113,3 +113,30 @@ def test_a_table_of_overrides_leaves_the_other_keys_of_its_section():
     nested = load_recipe("demo", {"corpus": {"min_chars": 100}, "source": {"templates": {"a.b": "{1}"}}})
     assert nested == load_recipe("demo", {"corpus.min_chars": 100, "source.templates": {"a.b": "{1}"}})
     assert nested.corpus.validation == load_recipe("demo").corpus.validation > 0
+
+
+def refusal_of(*arguments):
+    outcome = support.run("build", *arguments)
+    return outcome.code, outcome.err
+
+
+@pytest.mark.parametrize("form", ["{} = 1", "[{}]", "[[{}]]", "a = {{ {} = 1 }}"])
+@pytest.mark.parametrize("part", ["a", ' "a=#" ', "'\"'"])
+def test_a_key_of_many_parts_is_refused_before_it_fills_the_memory(form, part, tmp_path):
+    text = 'name = """\n\'"""  # "\n' + form.format(".".join([part] * 30_000))
+    code, message = support.capped(refusal_of, str(support.write(tmp_path / "long.toml", text)), memory=2**30)
+    assert code == 2
+    assert "long.toml, line 3: no key of a recipe has more than 16 parts" in message
+
+
+@pytest.mark.parametrize("form", ["{}=1", "corpus.dedup={{ {} = 1 }}"])
+def test_so_is_one_that_is_set_on_the_command_line(form):
+    code, message = support.capped(refusal_of, "demo", "--set", form.format(".".join("a" * 30_000)), memory=2**30)
+    assert (code, len(message) < 500) == (2, True)
+
+
+@pytest.mark.parametrize("quotes", ['"', "'", '"""', "'''"])
+def test_dots_in_strings_comments_and_numbers_are_no_key(quotes):
+    dots = "a." * 40
+    text = f'# {dots}\na = [{quotes}{dots}{quotes}, {"0.5, " * 40}]\nb = "\\"{dots}"'
+    assert parse_toml(text, "mine") == {"a": [dots, *[0.5] * 40], "b": f'"{dots}'}

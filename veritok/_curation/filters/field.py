@@ -14,7 +14,7 @@ from veritok._util.models import LISTED
 from veritok.errors import InputError
 
 _OWN = ("id", "title", "url", "text")
-_NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
+_NUMBER = re.compile(r"[-+]?(?:[0-9]++[.,]?[0-9]*+|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
 _THOUSANDS_OR_FRACTION = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _NO_VALUE = {b"", b"na", b"n/a", b"#n/a", b"nan", b"null", b"none"}

@@ -24,7 +24,9 @@ _SPLITS_A_WORD = (
     rf"\.\.|[…©®°™\u2500-\u27bf\U0001f000-\U0001faff]|(?<=[0-9])[-+*^][0-9-]|(?<=[a-z])\.[A-Z]"
     rf"|(?<={_LETTER}),{_LETTER}|(?:--?|[–—~:<>=/]){_LETTER}|['’](?:s|re|ve|ll|d|m|t)(?!{_ALNUM})"
 )
+# A search starts again at each character, so no pattern here may read a long run, fail, and be tried inside that run.
 _WORD = re.compile(
+    r"(?<![ \n])"
     r"[ \n]*+([A-Za-z0-9]++(?=,?[ \n])"  # most words, and the space before them, take this short way
     rf"|(?:https?://|www\.)[^{SPACES}]{{0,2000}}(?:{_ALNUM}|/)"
     rf"|(?:[A-Za-z]\.){{1,8}}(?!{_ALNUM})|(?:Mrs?|Ms|Dr|St|Inc|Ltd|Co|Jr|vs)\."
@@ -34,11 +36,11 @@ _WORD = re.compile(
 )
 _NAMING_MARK = re.compile(f"[{MARKS}]+")
 _HAS_LETTER = re.compile(_LETTER)
-_SENTENCE_BREAK = re.compile(rf"[{SENTENCE_ENDS}][{SENTENCE_ENDS}\"'”’)\]]*+[{SPACES}]++(?=[\"'“‘(]*+{_ALNUM})")
+_STOPS_AND_BREAK = re.compile(rf"[{SENTENCE_ENDS}][{SENTENCE_ENDS}\"'”’)\]]*+([{SPACES}]++(?=[\"'“‘(]*+{_ALNUM}))?")
 _ABBREVIATION = re.compile(rf"(?<!{_ALNUM})(?:[A-Za-z]|Mrs?|Ms|Dr|St|Inc|Ltd|Co|Jr|vs)\.(?=[{SPACES}])")
 
 _IS_MARKDOWN = re.compile(r"\n(?:#{1,6} [^ \n]|```|\|? ?:?-{3,}:? ?\|)")
-_CODE_OR_TABLE = re.compile(r"^(?:(```+|~~~+).*\n(?:(?!\1).*\n)*+.*|\|.*|[-*_=]{3,} *)$\n?", re.MULTILINE)
+_CODE_OR_TABLE = re.compile(r"^(?:(```++|~~~++).*\n(?:(?!\1).*\n)*+.*|\|.*|[-*_=]{3,} *)$\n?", re.MULTILINE)
 _LINE_MARKS = re.compile(r"^(?: *+(?:#{1,6} |[-*+] |[0-9]{1,9}[.)] |> ?))++", re.MULTILINE)
 _INLINE_MARKS = re.compile(r"!?\[([^\[\]\n]*+)\]\([^()\n]*+\)|\*+|__+|`+|\\(?=[!-/:-@\[-`{-~])")
 
@@ -67,7 +69,8 @@ def lines(text: str) -> list[str]:
 
 def count_sentences(line: str) -> int:
     """One more than the line's sentence breaks, less those after an abbreviation."""
-    return 1 + max(len(_SENTENCE_BREAK.findall(line)) - len(_ABBREVIATION.findall(line)), 0)
+    breaks = sum(map(bool, _STOPS_AND_BREAK.findall(line)))
+    return 1 + max(breaks - len(_ABBREVIATION.findall(line)), 0)
 
 
 def repeats(items: Sequence[str]) -> tuple[int, int]:

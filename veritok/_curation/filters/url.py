@@ -13,7 +13,6 @@ from veritok._util.models import LISTED
 _PARTS = re.compile(
     r"(?:[A-Za-z][A-Za-z0-9+.-]*:(?=//))?/*(?:[^/?#]*@)?([^/?#]*?)\.?(?::[0-9]*)?([/?][^#]*)?(?:#.*)?", re.S
 )
-_ROUTE = re.compile(r"[/!]++(.+?)/*", re.S)
 
 
 def host_and_path(url: str) -> tuple[str, str]:
@@ -28,8 +27,9 @@ def host_and_path(url: str) -> tuple[str, str]:
 
 def route_of(url: str) -> str:
     """A fragment such as `#/post/1` or `#!post/1`, by which an app names a page, and not a place in one."""
-    found = _ROUTE.fullmatch(unquote(url.strip(" \t").partition("#")[2]))
-    return f"#/{found[1]}" if found else ""
+    fragment = unquote(url.strip(" \t").partition("#")[2])
+    route = fragment.lstrip("/!").rstrip("/")
+    return f"#/{route}" if route and fragment.startswith(("/", "!")) else ""
 
 
 def _site(text: str) -> str:
