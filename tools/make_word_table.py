@@ -23,6 +23,10 @@ def kind_of(char: str) -> str:
     return "unspaced" if unicodedata.name(char, "").startswith(UNSPACED_NAMES) else "letter"
 
 
+def is_symbol(char: str) -> bool:
+    return unicodedata.category(char)[0] == "S" and kind_of(char) == "separator"
+
+
 def fold(char: str) -> str:
     is_width_form = unicodedata.decomposition(char).startswith(("<wide>", "<narrow>"))
     return (unicodedata.normalize("NFKC", char) if is_width_form else char).casefold()
@@ -35,6 +39,8 @@ def main() -> None:
         codes = list(map(ord, run))
         ranges[kind].append([codes[0], codes[-1]])
     del ranges["letter"]  # all that is not listed
+    runs = (list(map(ord, run)) for is_one, run in groupby(chars, is_symbol) if is_one)
+    ranges["symbol"] = [[codes[0], codes[-1]] for codes in runs]
     folds = {char: fold(char) for char in chars if fold(char) != char and kind_of(char) in ("letter", "unspaced")}
     table = {"unicode": unicodedata.unidata_version, **ranges, "fold": folds}
     lines = (f"{json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in table.items())

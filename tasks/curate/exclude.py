@@ -23,7 +23,7 @@ from veritok._curation.words import words_of
 from veritok._util import ids
 from veritok._util.text import decode
 from veritok._util.wording import plural
-from veritok.configs.editions import HIDDEN_TAKEDOWNS, URL_ROUTES
+from veritok.configs.editions import HIDDEN_TAKEDOWNS, SIGNS_COUNT, URL_ROUTES
 from veritok.configs.recipe import Recipe
 from veritok.errors import InputError
 from veritok.storage.digests import Digest
@@ -106,6 +106,7 @@ class EditedCopiesJob(Job):
     batch: Batch
     texts: Digest
     with_signatures: bool
+    edition: Count
 
 
 class FoundListed(Record):
@@ -135,7 +136,10 @@ def find_exclusions(
     found = scheduler.map(find_listed, jobs)
     texts = _put_rows(scheduler.store, found)
     edited = (batch for batch in batches if any(before != after for before, after in batch.units))
-    more = (EditedCopiesJob(batch=each, texts=texts, with_signatures=is_near, label=batches[each]) for each in edited)
+    more = (
+        EditedCopiesJob(batch=each, texts=texts, with_signatures=is_near, edition=lists.edition, label=batches[each])
+        for each in edited
+    )
     texts = _put_rows(scheduler.store, [*found, *scheduler.map(find_edited_copies, more)])
     return Exclusions(lists=lists, texts=texts), found
 
@@ -179,7 +183,8 @@ def find_listed(store: Store, job: ListedJob) -> FoundListed:
             tag = ids.tag(sha256(before.id.encode() if has_pages else before.text).digest())
             for_all = {n for by, n in matches if by == "text" or (by == "url" and not listed.names_a_part(n))}
             matched |= {(number, "" if number in for_all else tag) for _, number in matches}
-            rows |= {text_row(digest, signature_of(text, job.with_signatures)) for digest, text in texts.items()}
+            for digest, text in texts.items():
+                rows.add(text_row(digest, signature_of(text, job.with_signatures, job.lists.edition)))
             if has_pages and job.lists.edition >= HIDDEN_TAKEDOWNS:  # its other revisions have its title
                 rows.add(text_row(_page_hash(before.id), None))
     return FoundListed(rows=_in_hex(rows), entries=tuple(sorted(matched)), resembling=tuple(sorted(resembling)))
@@ -191,15 +196,15 @@ def find_edited_copies(store: Store, job: EditedCopiesJob) -> FoundListed:
     texts, rows = _read_texts(store, job.texts), set()
     for before, after in ((one.text, other.text) for one, other in _records(store, job.batch)):
         if after and after != before and not texts.has(digest := sha256(after).digest()):
-            signature = signature_of(before, job.with_signatures)
+            signature = signature_of(before, job.with_signatures, job.edition)
             if texts.has(sha256(before).digest()) or (signature and texts.has_near(signature)):
                 rows.add(text_row(digest, None))
     return FoundListed(rows=_in_hex(rows))
 
 
-def signature_of(text: bytes, is_wanted: bool) -> bytes | None:
+def signature_of(text: bytes, is_wanted: bool, edition: int) -> bytes | None:
     """One text's MinHash signature, if it has one and near copies count."""
-    return minhash.signatures(words_of([text.decode()]))[0] if is_wanted else None
+    return minhash.signatures(words_of([text.decode()], with_signs=edition >= SIGNS_COUNT))[0] if is_wanted else None
 
 
 def _matches(listed: ExclusionList, record: Sequence[Sighting], hashes: set[bytes]) -> Iterator[tuple[str, int]]:

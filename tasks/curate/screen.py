@@ -14,7 +14,7 @@ from veritok._curation import minhash
 from veritok._curation.duplicates import Identity
 from veritok._curation.words import words_of
 from veritok._util import ids
-from veritok.configs.editions import HIDDEN_TAKEDOWNS, IDS_BY_TEXT
+from veritok.configs.editions import HIDDEN_TAKEDOWNS, IDS_BY_TEXT, SIGNS_COUNT
 from veritok.configs.formats import WIKI_FORMATS
 from veritok.configs.recipe import CorpusSettings, Recipe, SourceSettings
 from veritok.storage.digests import Digest
@@ -125,10 +125,11 @@ class Screen(Record):
         if self.evaluations or self.exclusions or self.settings.dedup == "near":
             reasons, details, signatures = reasons.to_pylist(), details.to_pylist(), [None] * len(names)
         if self.evaluations or self.settings.dedup == "near":
-            words = words_of(["" if reason else text.decode() for reason, text in zip(reasons, texts, strict=True)])
+            left = ["" if reason else text.decode() for reason, text in zip(reasons, texts, strict=True)]
             if self.settings.dedup == "near":
-                signatures = minhash.signatures(words)
-            for row, file in contaminating_files(store, self.evaluations, words).items():
+                signatures = minhash.signatures(words_of(left, with_signs=self.edition >= SIGNS_COUNT))
+            found = contaminating_files(store, self.evaluations, words_of(left)) if self.evaluations else {}
+            for row, file in found.items():
                 reasons[row], details[row], signatures[row] = "contaminated", file, None
         labels = records["id"], records["title"]
         if self.exclusions:  # a takedown outranks every other reason, so that the ledger shows it was honoured
@@ -156,7 +157,7 @@ class Screen(Record):
         for row, (before, after) in enumerate(zip(Sighting.all_in(extracted), Sighting.all_in(records), strict=True)):
             record, own = [after], [signatures[row]]
             if self.edition >= HIDDEN_TAKEDOWNS and (before != after or not signatures[row]):
-                record, own = [before, after], [signature_of(before.text, is_near), *own]
+                record, own = [before, after], [signature_of(before.text, is_near, self.edition), *own]
             if detail := exclusions.detail(store, record, own):
                 yield row, detail
 

@@ -2,6 +2,9 @@
 
 What a word is comes from the shipped `words.json`, never from the interpreter. In scripts without spaces each
 character is a word. All arithmetic is on integers, so every machine gets the same result.
+
+Where signs count, each is the start of the word after it, or else a word alone. A run then spans as many words as it
+would without them, and two tables or two pages of sums are not alike for their bars and plus signs.
 """
 
 import json
@@ -12,6 +15,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
+
+from veritok._curation import signs
 
 Hashes = npt.NDArray[np.uint64]
 Indices = npt.NDArray[np.int64]
@@ -69,6 +74,12 @@ def _table() -> _Table:
     return table
 
 
+@cache
+def _roles() -> signs.Roles:
+    kinds = _table().kinds
+    return signs.roles_by_code(kinds == _UNSPACED, (kinds == _LETTER) | (kinds == _EXPANDS), _data()["symbol"])
+
+
 def mix(values: Hashes) -> Hashes:
     """Scramble each value, as the last step of SplitMix64 does."""
     values = (values ^ values >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -95,11 +106,11 @@ class Words(NamedTuple):
         return self.offsets.searchsorted(words, side="right") - 1
 
 
-def words_of(texts: Sequence[str]) -> Words:
+def words_of(texts: Sequence[str], *, with_signs: bool = False) -> Words:
     """Short texts are read together, as each pass over an array has a fixed cost."""
     hashes, places, start = [np.empty(0, np.uint64)], [np.empty(0, np.int64)], 0
     for piece in _pieces(texts):
-        own_hashes, own_places = _words(piece)
+        own_hashes, own_places = _words(piece, with_signs)
         hashes.append(own_hashes)
         places.append(own_places + start)
         start += len(piece)
@@ -127,7 +138,7 @@ def lengthened(runs: Hashes, words: Hashes) -> Hashes:
 
 
 def _pieces(texts: Sequence[str]) -> Iterator[str]:
-    """The texts, each with a space after it. The arrays take 50 bytes a character, so a long one is cut, at a space."""
+    """The texts, each with a NUL after it. The arrays take 50 bytes a character, so a long one is cut, at a space."""
     pending: list[str] = []
     size = 0
     for text in texts:
@@ -137,29 +148,38 @@ def _pieces(texts: Sequence[str]) -> Iterator[str]:
             stop = stop if stop > 0 else start + 2 * _SLICE_CHARS
             yield "".join([*pending, text[start:stop]])
             pending, size, start = [], 0, stop
-        pending += text[start:], " "
+        pending += text[start:], "\0"
         if (size := size + max(len(text) - start, 0) + 1) >= _BATCH_CHARS:
             yield "".join(pending)
             pending, size = [], 0
     yield "".join(pending)
 
 
-def _words(text: str) -> tuple[Hashes, Indices]:
+def _words(text: str, with_signs: bool) -> tuple[Hashes, Indices]:
     table = _table()
     codes = np.frombuffer(text.encode("utf-32-le"), "<u4")
     kinds = table.kinds.take(codes)
     if len(expanding := np.flatnonzero(kinds == _EXPANDS)):
         widths = np.ones(len(codes), np.int64)
         widths[expanding] = [len(table.expansions[code]) for code in codes[expanding].tolist()]
-        hashes, places = _words(text.translate(table.expansions))
+        hashes, places = _words(text.translate(table.expansions), with_signs)
         return hashes, np.repeat(np.arange(len(codes)), widths)[places]
+    if with_signs:
+        kinds[codes == ord(signs.AS_EMOJI)] = _IGNORED
     counted = np.flatnonzero(kinds != _IGNORED)
     kinds = kinds[counted]
     continues = np.zeros(len(kinds), bool)
     continues[1:] = (kinds[1:] == _LETTER) & (kinds[:-1] == _LETTER)
     in_word = kinds != _SEPARATOR
-    chars = counted[in_word]
-    starts = np.flatnonzero(~continues[in_word])
+    chars, continues = counted[in_word], continues[in_word]
+    letters = table.folded.take(codes[chars])
+    if with_signs:
+        found, spelt, has_word = signs.find(codes, _roles().take(codes))
+        after = chars.searchsorted(found)
+        continues[after[has_word]] = True
+        chars, letters = np.insert(chars, after, found), np.insert(letters, after, spelt)
+        continues = np.insert(continues, after, False)
+    starts = np.flatnonzero(~continues)
     places = np.arange(len(chars)) - np.repeat(starts, np.diff(starts, append=len(chars)))
-    mixed = mix(places.view(np.uint64) << np.uint64(32) | table.folded.take(codes[chars]))
+    mixed = mix(places.view(np.uint64) << np.uint64(32) | letters)
     return mix(np.add.reduceat(mixed, starts)), chars[starts]

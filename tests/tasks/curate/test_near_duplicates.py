@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 
+import veritok
 from tests import support
 from tests.corpora import jsonl
 from veritok._curation import minhash
@@ -34,7 +35,7 @@ def planted_pair(rng, vocabulary, low, high):
 
 
 def originals(texts):
-    signatures = np.frombuffer(b"".join(minhash.signatures(words_of(texts))), np.uint8)
+    signatures = np.frombuffer(b"".join(minhash.signatures(words_of(texts, with_signs=True))), np.uint8)
     return minhash.find_originals(signatures.reshape(len(texts), -1), np.arange(len(texts))).tolist()
 
 
@@ -94,3 +95,31 @@ def test_every_character_is_hashed_alike_on_every_interpreter():
     text = "".join(chr(code) for code in range(sys.maxunicode + 1) if not 0xD800 <= code < 0xE000)
     words, (signature,) = word_hashes(text), minhash.signatures(words_of([text]))
     assert hashlib.sha256(words.astype("<u8").tobytes() + signature).hexdigest()[:16] == "e129a5a47edd72b6"
+    signed = words_of([text], with_signs=True).hashes
+    assert hashlib.sha256(signed.astype("<u8").tobytes()).hexdigest()[:16] == "3e9d1c5fcd578d3f"
+
+
+@pytest.mark.parametrize(("edition", "dropped"), [(2, ["data:1", "data:2"]), (3, ["data:2"])])
+def test_a_sign_tells_two_texts_apart_from_edition_3_on(edition, dropped, tmp_path):
+    texts = ["What is 12 + 4? Show your work.", "What is 12 - 4? Show your work.", "what is 12+4 - show your work"]
+    data = support.write(tmp_path / "data.jsonl", jsonl({"id": n, "text": text} for n, text in enumerate(texts)))
+    built = support.build(support.recipe(data, corpus={"dedup": "near"}), tmp_path, edition=edition, until="corpus")
+    rows = support.ledger_rows(tmp_path, built.corpus)
+    assert [(row["id"], row["detail"]) for row in rows] == [(id_, "data:0") for id_ in dropped]
+    assert veritok.audit(built.corpus, tmp_path, all=True, workers=1).ok
+    assert veritok.audit(built.corpus, tmp_path, sample=1, workers=1).ok
+
+
+def test_a_takedown_finds_the_near_copies_of_a_text_with_signs(tmp_path):
+    texts = ["What is 12 + 4? Show your work.", "What is 12 - 4? Show your work.", "what is 12+4, show your work"]
+    data = support.write(tmp_path / "data.jsonl", jsonl({"id": n, "text": text} for n, text in enumerate(texts)))
+    corpus = {"dedup": "near", "exclude": str(support.write(tmp_path / "list.txt", "data:0"))}
+    built = support.build(support.recipe(data, corpus=corpus), tmp_path, until="corpus")
+    assert [row["detail"] for row in support.ledger_rows(tmp_path, built.corpus)] == ["id", "near copy"]
+    assert veritok.audit(built.corpus, tmp_path, all=True, workers=1).ok
+
+
+def test_pages_of_sums_are_not_alike_for_their_signs():
+    rng = random.Random(0)
+    pages = ["\n".join(f"| {rng.randrange(9)} + {rng.randrange(9)} |" for _ in range(2000)) for _ in range(3)]
+    assert originals(pages) == [0, 1, 2]
