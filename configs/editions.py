@@ -24,6 +24,8 @@ SHORT_PASSAGES = 3
 """Decontamination also matches short fields, and choices with labels between them."""
 WHOLE_MASKS = 3
 """`pii` tells addresses from code, in any script, and masks all that a record publishes."""
+SHORT_RUNS = 3
+"""Training takes a long run in short pieces, and WordPiece skips a word that it can't encode."""
 LOST_CHARACTERS = 3
 """`shards.max_unknown` also limits the characters that a tokenizer can't spell."""
 SIGNS_COUNT = 3
@@ -39,8 +41,9 @@ CORRECTED_IN = {
     "extract": (IDS_BY_TEXT,),
     "extract.mediawiki": (2,),
     "extract.text": (IDS_BY_PATH,),
-    "curate": (IDS_BY_TEXT, LEDGER_URLS, HIDDEN_TAKEDOWNS, SHORT_PASSAGES),
+    "curate": (IDS_BY_TEXT, LEDGER_URLS, HIDDEN_TAKEDOWNS, SHORT_PASSAGES, SIGNS_COUNT),
     "filter.pii": (WHOLE_MASKS,),
+    "train": (SHORT_RUNS,),
 }
 """By step, the editions that changed what it gives."""
 

@@ -12,7 +12,7 @@ from pydantic import JsonValue
 
 from veritok._tokenizer import DocumentEncoder, TokenizerBundle, Vocabulary, training_libraries
 from veritok._tokenizer.bundle import Framing
-from veritok.configs.editions import LOST_CHARACTERS
+from veritok.configs.editions import LOST_CHARACTERS, version_in
 from veritok.configs.recipe import Recipe
 from veritok.configs.tokenizer import TrainSettings
 from veritok.errors import InputError, IntegrityError
@@ -26,7 +26,7 @@ from veritok.storage.store import Store
 from veritok.storage.tables import CORPUS, TableFile, flat_ids, put_table, token_leaves, token_schema
 from veritok.tasks.progress import describe_tokens
 from veritok.tasks.scheduler import Scheduler, driver_step
-from veritok.tasks.step import VERSIONS, Artifact, Job, step
+from veritok.tasks.step import Artifact, Job, step
 
 _NOTABLE_RATE = 0.01
 _ADVICE = "choose a tokenizer that covers this text (`veritok tokenizer compare` helps)"
@@ -157,9 +157,10 @@ def write_dataset(
     shards = tuple(output.shard for output in outputs)
     tokens = m.tree_of(shards)
     trained = recipe.tokenizer if isinstance(recipe.tokenizer, TrainSettings) else None
+    ran = {name: version_in(recipe.edition, name) for name in (["train", "tokenize"] if trained else ["tokenize"])}
     manifest = m.DatasetManifest(
         recipe=_resolved_recipe(recipe, tokenizer, framing),
-        steps={**corpus.steps, **({"train": VERSIONS["train"]} if trained else {}), "tokenize": VERSIONS["tokenize"]},
+        steps={**corpus.steps, **ran},
         libraries=library_versions({*vocabulary.libraries, *(training_libraries(trained) if trained else ())}),
         partial=corpus.partial,
         corpus=corpus_digest,

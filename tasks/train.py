@@ -11,12 +11,14 @@ from veritok._tokenizer.bundle import Framing
 from veritok._tokenizer.importing import bundle_of, refuse_bare_options
 from veritok._tokenizer.sources import HUB_PREFIX, TokenizerFiles, read_hub, read_path
 from veritok._util.wording import plural
+from veritok.configs.editions import NEWEST, version_in
 from veritok.configs.recipe import Recipe
 from veritok.configs.tokenizer import ImportSettings, TrainSettings
 from veritok.errors import InputError, NotFoundError
 from veritok.storage import refs
 from veritok.storage.digests import digest_of, parse_digest
 from veritok.storage.manifests import CorpusManifest, Tree, corpus_shards
+from veritok.storage.records import Count
 from veritok.storage.runs import RunRecord, add_run, read_runs
 from veritok.storage.store import Store
 from veritok.tasks.scheduler import Scheduler
@@ -42,6 +44,7 @@ def train_tokenizer(scheduler: Scheduler, recipe: Recipe, corpus: str, reference
         corpus=corpus,
         text=scheduler.store.get_record(corpus, CorpusManifest).text,
         settings=settings,
+        edition=version_in(recipe.edition, "train"),
         reference=reference,
         label=settings.type,
         threads=scheduler.runner.threads,
@@ -59,6 +62,8 @@ class TrainJob(Job):
     """Only says where to find the text, so that the same text in other shards reuses the tokenizer."""
     text: Tree
     settings: TrainSettings
+    edition: Count = version_in(NEWEST, "train")
+    """The last that corrected training, so that editions which train alike share the tokenizer."""
     reference: bool = False
 
 
@@ -69,7 +74,9 @@ def train(store: Store, job: TrainJob) -> Artifact:
     if not corpus.counts.train:
         raise InputError("every document fell into the validation split, so there is nothing to train on: lower it")
     sample = tasks.Sample(store, corpus_shards(store, corpus), job.settings.sample_bytes, job.threads)
-    bundle = tokenizer.train(lambda: sample, job.settings, threads=job.threads, reference=job.reference)
+    bundle = tokenizer.train(
+        lambda: sample, job.settings, edition=job.edition, threads=job.threads, reference=job.reference
+    )
     return Artifact(manifest=bundle.save(store))
 
 

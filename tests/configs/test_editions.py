@@ -87,3 +87,13 @@ def test_an_unknown_edition_is_refused(edition, written, tmp_path):
     outcome = support.run("build", written, "--edition", edition, "--store", tmp_path / "store")
     assert outcome.code == 2
     assert f"edition: this release has the editions 1 to {NEWEST}, not '{edition}'" in outcome.err
+
+
+@pytest.mark.parametrize(("edition", "learns_from_it"), [(2, True), (3, False)])
+def test_an_edition_trains_on_a_long_word_as_it_always_did(edition, learns_from_it, tmp_path):
+    data = support.write(tmp_path / "a.jsonl", jsonl([{"text": support.prose(1, 30000)}, {"text": "z" * 200}]))
+    recipe = support.recipe(data, tokenizer={"type": "wordpiece", "vocab_size": 300}, corpus={"validation": 0})
+    built = support.build(recipe, tmp_path / "store", edition=edition)
+    tokenizer = veritok.load_tokenizer(built.tokenizer, tmp_path / "store")
+    assert (tokenizer.decode(tokenizer.encode("z")) == "z") == learns_from_it
+    assert veritok.audit(built.dataset, tmp_path / "store", all=True, workers=1).ok

@@ -107,7 +107,7 @@ def test_a_sample_that_cant_fit_the_container_is_refused_before_merging(tmp_path
     settings = TrainSettings(vocab_size=300)
     assert train(lambda: ["tide " * 5000], settings).vocabulary.id_of("\u0120tide")
     with pytest.raises(UnreachableError, match=r"100\.0 kB is the most.*sample_bytes"):
-        train(lambda: ["tide" * 2000], settings)
+        train(lambda: [f"{'tide' * 250}{letter}" for letter in "abcdefgh"], settings)
 
 
 def test_words_counted_side_by_side_give_the_same_tokenizer(monkeypatch):

@@ -1,5 +1,6 @@
 import json
 import os
+import random
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
+from tests import support
 from tests.tokenizer_kit import HARD_TEXTS, TYPES, corpus, document_ids, trained
 from veritok._tokenizer import check_settings, train, training_libraries, warn_if_smaller
 from veritok._tokenizer.trainers import TRAINERS
@@ -76,12 +78,30 @@ def test_bpe_is_what_the_library_alone_learns_from_a_file(tmp_path):
     assert files["merges.txt"] == (tmp_path / "merges.txt").read_bytes()
 
 
-def test_only_a_run_of_over_16384_characters_is_broken_for_training():
-    prose, limit = "word " * 9000, "x" * 16384
-    assert list(training_lines([prose, f"a {limit} b"])) == [prose + "\n", f"a {limit} b\n"]
-    lines = list(training_lines([f"a {limit * 2}y" + " " * 16385]))
-    assert lines == [f"a {limit}\n", f"{limit}\n", "y" + " " * 16384 + "\n", " \n"]
-    assert list(training_lines(line[:-1] for line in lines)) == lines
+@pytest.mark.parametrize(("edition", "length"), [(1, 16384), (2, 16384), (3, 1024)])
+def test_only_a_long_run_is_broken_for_training(edition, length):
+    prose, limit = "word " * 9000, "x" * length
+    assert list(training_lines([prose, f"a {limit} b"], edition)) == [prose + "\n", f"a {limit} b\n"]
+    lines = list(training_lines([f"a {limit * 2}y" + " " * (length + 1)], edition))
+    assert lines == [f"a {limit}\n", f"{limit}\n", "y" + " " * length + "\n", " \n"]
+    assert list(training_lines((line[:-1] for line in lines), edition)) == lines
+
+
+@pytest.mark.parametrize(("edition", "letters"), [(2, {"x", "y"}), (3, {"x"})])
+def test_wordpiece_learns_only_from_words_that_it_can_encode(edition, letters):
+    bundle = train(lambda: [f"{'x' * 100} {'y' * 101}"], TrainSettings(type="wordpiece"), edition=edition)
+    assert {"x", "y"} & set(bundle.vocabulary.tokens.values()) == letters
+
+
+def ids_of_one_word(kind, length):
+    word = "".join(random.Random(0).choices("abcdefghijklmnopqrstuvwxyz", k=length))
+    return len(document_ids(train(lambda: ["a few words", word], TrainSettings(type=kind)), word))
+
+
+@pytest.mark.parametrize("kind", TYPES)
+def test_one_long_word_is_trained_on_and_encoded_in_little_time_and_memory(kind):
+    length = 5_000_000 if kind == "wordpiece" else 200_000
+    assert 0 < support.capped(ids_of_one_word, kind, length) < length
 
 
 @pytest.mark.parametrize("kind", TYPES)

@@ -9,6 +9,7 @@ from veritok._tokenizer.trainers.base import Trainer, Training, roles_of
 from veritok._tokenizer.trainers.bpe import BPE
 from veritok._tokenizer.trainers.sentencepiece import SENTENCEPIECE_BPE, SENTENCEPIECE_UNIGRAM
 from veritok._tokenizer.trainers.wordpiece import WORDPIECE
+from veritok.configs.editions import NEWEST
 from veritok.configs.tokenizer import TrainSettings
 from veritok.errors import InputError
 
@@ -48,7 +49,12 @@ def training_libraries(settings: TrainSettings) -> tuple[str, ...]:
 
 
 def train(
-    texts: Callable[[], Iterable[str]], settings: TrainSettings, *, threads: int = 1, reference: bool = False
+    texts: Callable[[], Iterable[str]],
+    settings: TrainSettings,
+    *,
+    edition: int = NEWEST,
+    threads: int = 1,
+    reference: bool = False,
 ) -> TokenizerBundle:
     """Train on the documents that each call of `texts` yields. `threads` and `reference` change only the speed."""
     check_settings(settings)
@@ -56,7 +62,7 @@ def train(
         raise InputError("there is no text to train a tokenizer on")
     if _is_unused("min_frequency", settings):
         log.warning("min_frequency has no effect on the type %s", settings.type)
-    engine = _trainer(settings).train(Training(texts, settings, threads, reference))
+    engine = _trainer(settings).train(Training(texts, settings, edition, threads, reference))
     return TokenizerBundle.create(engine, dict.fromkeys(engine.own_roles(), "") | roles_of(settings))
 
 

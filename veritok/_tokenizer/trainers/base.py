@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from veritok._tokenizer.canonical import Json, added_token, serialize
 from veritok._tokenizer.engines.base import Engine
 from veritok._tokenizer.engines.tokenizers import TokenizersEngine, load_library
+from veritok.configs.editions import NEWEST, SHORT_RUNS
 from veritok.configs.tokenizer import TrainSettings
 from veritok.errors import InputError
 
@@ -29,22 +30,23 @@ _USUAL_SPELLINGS = {
 }
 
 # Merging takes time that grows with the square of a word's length: a word of a megabyte would take many minutes.
-_MAX_RUN = 2**14
+_MAX_RUN, _FIRST_MAX_RUN = 2**10, 2**14
 _RUNS = re.compile("[^ \t]+|[ \t]+")
 
 
 @dataclass(frozen=True)
 class Training:
-    """One training run. Its result may depend on `texts` and `settings`, and on nothing else."""
+    """One training run. Its result may depend on `texts`, `settings` and `edition`, and on nothing else."""
 
     texts: Callable[[], Iterable[str]]
     settings: TrainSettings
+    edition: int
     threads: int
     reference: bool
     """Use the library in the plainest way, as an auditor would."""
 
     def lines(self) -> Iterator[str]:
-        return training_lines(self.texts())
+        return training_lines(self.texts(), self.edition)
 
 
 @dataclass(frozen=True)
@@ -60,16 +62,17 @@ class Trainer:
     """Which of the settings that only some types have apply to this one."""
 
 
-def training_lines(texts: Iterable[str]) -> Iterator[str]:
+def training_lines(texts: Iterable[str], edition: int = NEWEST) -> Iterator[str]:
     """The text as `tokenizers` reads a file: cut at U+000A only, and each line with its newline.
 
-    The one change is a line break after every `_MAX_RUN` characters of an unbroken run, which prose never has.
+    The one change is a line break after every `_MAX_RUN` characters of an unbroken run.
     """
+    limit = _MAX_RUN if edition >= SHORT_RUNS else _FIRST_MAX_RUN
     for text in texts:
         for line in text.split("\n"):
             start = 0
-            for run in _RUNS.finditer(line) if len(line) > _MAX_RUN else ():
-                for cut in range(run.start() + _MAX_RUN, run.end(), _MAX_RUN):
+            for run in _RUNS.finditer(line) if len(line) > limit else ():
+                for cut in range(run.start() + limit, run.end(), limit):
                     yield line[start:cut] + "\n"
                     start = cut
             yield line[start:] + "\n"

@@ -4,10 +4,19 @@ from veritok._tokenizer.canonical import Json, serialize
 from veritok._tokenizer.engines.base import Engine
 from veritok._tokenizer.engines.tokenizers import load_library
 from veritok._tokenizer.trainers.base import Trainer, Training, finish, learn, require_room, unknown_token
+from veritok.configs.editions import SHORT_RUNS
 from veritok.configs.tokenizer import TrainSettings
 from veritok.errors import InputError
 
 _PREFIX = "##"
+_MAX_WORD_CHARS = 100
+"""A longer word is the unknown token whatever the vocabulary, so merging its letters would only waste time and ids."""
+_WITHOUT_LONG_WORDS: Json = {
+    "type": "Split",
+    "pattern": {"Regex": rf"\A.{{{_MAX_WORD_CHARS + 1},}}"},
+    "behavior": "Removed",
+    "invert": False,
+}
 
 
 def _untrained(settings: TrainSettings) -> Json:
@@ -21,7 +30,7 @@ def _untrained(settings: TrainSettings) -> Json:
             "vocab": {},
             "unk_token": unknown_token(settings),
             "continuing_subword_prefix": _PREFIX,
-            "max_input_chars_per_word": 100,
+            "max_input_chars_per_word": _MAX_WORD_CHARS,
         },
     }
 
@@ -41,9 +50,12 @@ def _train(training: Training) -> Engine:
     from tokenizers.trainers import WordPieceTrainer
 
     settings = training.settings
-    document = _untrained(settings)
+    document = learner = _untrained(settings)
+    if training.edition >= SHORT_RUNS:
+        steps = [document["pre_tokenizer"], _WITHOUT_LONG_WORDS]
+        learner = document | {"pre_tokenizer": {"type": "Sequence", "pretokenizers": steps}}
     # Told to learn nothing, the trainer returns the alphabet: each character, and `##c` for those inside words.
-    alphabet = learn(document, WordPieceTrainer(vocab_size=0, show_progress=False), training)["vocab"]
+    alphabet = learn(learner, WordPieceTrainer(vocab_size=0, show_progress=False), training)["vocab"]
     require_room(settings, len(alphabet), "forms of the text's characters")
     # The library would number the `##c` tokens in hash order, and ids break ties between merges. Reserving them
     # in sorted order is what makes the result repeatable.
@@ -54,7 +66,7 @@ def _train(training: Training) -> Engine:
         special_tokens=[*settings.special_tokens, *settings.added_tokens, *inner],
         show_progress=False,
     )
-    return finish(document, learn(document, trainer, training), training)
+    return finish(document, learn(learner, trainer, training), training)
 
 
 WORDPIECE = Trainer(_train, _check, libraries=("tokenizers",), options=("min_frequency", "added_tokens"))
