@@ -142,6 +142,7 @@ _FUNCTIONS: dict[bytes, Rule] = {
 
 _MAX_TOKENS = 200
 _MAX_EXPONENT = 308
+_BEYOND_FLOATS = 1100 + _MAX_EXPONENT  # as a power of two, with room for the bit by which `frexp` rounds up
 _TOKEN = re.compile(rb"[0-9]+\.?[0-9]*|\.[0-9]+|[a-z]+|[<>!]=|<>|\S")
 
 
@@ -150,7 +151,11 @@ def _power(base: float, exponent: float) -> float:
         return math.sqrt(base)
     if abs(exponent) > _MAX_EXPONENT or exponent != int(exponent):
         raise ValueError("not exactly computable")
-    return float(Fraction(base) ** int(exponent))
+    # The exact power of a very large or small number takes long to work out, and no float could hold it.
+    bits = math.frexp(base)[1] * int(exponent)
+    if bits > _BEYOND_FLOATS:
+        raise OverflowError
+    return 0.0 if bits < -_BEYOND_FLOATS else float(Fraction(base) ** int(exponent))
 
 
 def _round(number: float, digits: float) -> float:

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests import support
 from veritok._wikitext import Cleaner
 
 INLINE_MARKUP = [
@@ -119,6 +120,22 @@ def test_two_megabytes_of_hostile_markup_finish(clean, opener, closer):
 
 def test_a_deep_expression_cannot_overflow_the_stack(clean):
     assert clean("a{{#expr:" + "(" * 5000 + "1" + ")" * 5000 + "}}") == "a"
+
+
+def text_of_many(wikitext, count, markup):
+    return Cleaner("en", {}, {}, 3, markup=markup).clean(wikitext * count, "")
+
+
+@pytest.mark.parametrize("markup", ["plain", "markdown"])
+def test_powers_that_no_float_can_hold_take_little_time(markup):
+    powers = "{{#expr:" + "+".join(["1.1e-300^308"] * 25) + "}}{{#ifexpr:1.1e300^308|a|b}}"
+    assert support.capped(text_of_many, powers, 2000, markup, seconds=15).endswith("0" * 2000)
+
+
+def test_powers_at_the_ends_of_the_floats_keep_their_values(clean):
+    powers = ["10^308", "10^-308", "16^-268", "16^-269", "16^256", "(-1e-9)^301", "1e9^-300", "1e-9^-300"]
+    values = ["1E+308", "1E-308", "1.976262583365E-323", "0", "", "0", "0", ""]
+    assert [clean("{{#expr:" + power + "}}") for power in powers] == values
 
 
 def test_no_pattern_repeats_a_group_possessively():
