@@ -25,7 +25,9 @@ MAX_KEY_PARTS = 16
 
 # One that is left open ends with its line or the file, so that no stretch is read twice.
 _STRING_OR_COMMENT = re.compile(
-    r'"""(?:[^"\\]++|\\.?|"(?!""))*+"{0,5}|"(?:[^"\\\n]++|\\.)*+"?' r"|'''.*?(?:'{3,5}|\Z)|'[^'\n]*+'?|#[^\n]*+", re.S
+    r'"""(?>(?:[^"\\]++|\\.?|"(?!""))*)"{0,5}|"(?>(?:[^"\\\n]++|\\.)*)"?'
+    r"|'''.*?(?:'{3,5}|\Z)|'[^'\n]*+'?|#[^\n]*+",
+    re.DOTALL,
 )
 _LONG_KEY = re.compile(rf"(?:\.[^.,=\n]*+){{{MAX_KEY_PARTS}}}")
 _SECTION = re.compile(r"source(\.[0-9]+)?|corpus|tokenizer|shards")
