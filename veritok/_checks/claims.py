@@ -19,6 +19,7 @@ from pydantic import JsonValue
 
 from veritok._tokenizer import Vocabulary
 from veritok._tokenizer.trainers import TRAINERS
+from veritok.configs.editions import SHORT_RUNS
 from veritok.storage import manifests
 from veritok.storage.manifests import (
     SPLITS,
@@ -34,7 +35,7 @@ from veritok.storage.manifests import (
     with_starts,
 )
 
-KNOWN_STEPS = {("train", 1), ("tokenize", 1)}
+KNOWN_STEPS = {("train", 1), ("train", SHORT_RUNS), ("tokenize", 1)}
 """The steps, by name and version, whose libraries `expected_libraries` knows."""
 
 _VERSION = re.compile(r"[0-9]+(\.[0-9]+)+((a|b|rc)[0-9]+)?(\.post[0-9]+)?(\.dev[0-9]+)?(\+[0-9A-Za-z.]+)?")
