@@ -36,11 +36,11 @@ PEERS_TRAINING = "peers, with training"
 PEERS_GIVEN = "peers, given tokenizer"
 
 
-def install_peers(folder: Path) -> Path:
+def install_peers(folder: Path, peers: list[str] = PEERS) -> Path:
     python = folder / "bin" / "python"
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    subprocess.run([python, "-m", "pip", "install", "--quiet", *PEERS], check=True)
+    subprocess.run([python, "-m", "pip", "install", "--quiet", *peers], check=True)
     return python
 
 

@@ -3,10 +3,12 @@
 peers.py train EXTRACTED TOKENIZER_JSON
 peers.py tokenize EXTRACTED TOKENIZER_JSON OUTPUT WORKERS
 peers.py filter PAGES TOKENIZER_JSON OUTPUT WORKERS
+peers.py extract PAGES
 """
 
 import json
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -57,5 +59,16 @@ def filter_and_tokenize(*arguments: str) -> None:
     tokenize(*arguments, GopherRepetitionFilter(), GopherQualityFilter(), C4QualityFilter(), FineWebQualityFilter())
 
 
+def extract(folder: str) -> None:
+    import trafilatura
+
+    pages = {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
+    started = time.process_time()
+    texts = {name: trafilatura.extract(page) or "" for name, page in pages.items()}
+    json.dump({"cpu": time.process_time() - started, "texts": texts}, sys.stdout)
+
+
 if __name__ == "__main__":
-    {"train": train, "tokenize": tokenize, "filter": filter_and_tokenize}[sys.argv[1]](*sys.argv[2:])
+    {"train": train, "tokenize": tokenize, "filter": filter_and_tokenize, "extract": extract}[sys.argv[1]](
+        *sys.argv[2:]
+    )

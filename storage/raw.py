@@ -27,7 +27,7 @@ def hash_raw(blocks: Iterable[bytes]) -> tuple[str, int, bytes]:
     for chunk in rechunk(blocks, CHUNK_BYTES):
         whole.update(chunk)
         size += len(chunk)
-        hashes.append(hashlib.sha256(chunk).digest())
+        hashes.append((hashlib.sha256(chunk) if hashes else whole).digest())
     return PREFIX + whole.hexdigest(), size, b"".join(hashes)
 
 

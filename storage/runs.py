@@ -16,7 +16,17 @@ from veritok.storage.store import Store
 RUNS = "runs"
 SIGNATURES = "signatures"
 
-LIBRARIES = ("fastokens", "pyarrow", "pycld2", "resiliparse", "selectolax", "sentencepiece", "tokenizers", "turbohtml", "zstandard")
+LIBRARIES = (
+    "fastokens",
+    "pyarrow",
+    "pycld2",
+    "resiliparse",
+    "selectolax",
+    "sentencepiece",
+    "tokenizers",
+    "turbohtml",
+    "zstandard",
+)
 """All the libraries that shape the bytes of an output."""
 
 _OPEN_SITES = tuple(

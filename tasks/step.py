@@ -23,7 +23,18 @@ from veritok.storage.records import Record
 from veritok.storage.runs import LIBRARIES, library_versions
 from veritok.storage.store import Store
 
-_PACKAGES = ("_curation", "_formats", "_tokenizer", "_util", "_wikitext", "configs", "storage", "tasks")
+_PACKAGES = (
+    "_curation",
+    "_formats",
+    "_html",
+    "_markup",
+    "_tokenizer",
+    "_util",
+    "_wikitext",
+    "configs",
+    "storage",
+    "tasks",
+)
 """Those whose code can shape the bytes of an output."""
 
 VERSIONS = {name: version_in(NEWEST, name) for name in ("download", "extract", "curate", "train", "tokenize")}

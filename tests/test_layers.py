@@ -16,7 +16,7 @@ from veritok.storage import runs
 
 ROOT = Path(__file__).parent.parent
 LAYERS = ("flows", "tasks", "storage", "configs")
-LIBRARIES = {"_formats", "_wikitext", "_curation", "_tokenizer"}
+LIBRARIES = {"_formats", "_html", "_markup", "_wikitext", "_curation", "_tokenizer"}
 MAY_IMPORT = {
     "flows": {"flows", "tasks", "storage", "configs", "errors", "_util", *LIBRARIES},
     "tasks": {"tasks", "storage", "configs", "errors", "_util", *LIBRARIES},

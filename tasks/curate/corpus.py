@@ -11,7 +11,7 @@ from veritok._formats.base import format_named
 from veritok._util import ids
 from veritok._util.batches import batches
 from veritok._util.wording import plural
-from veritok.configs.editions import FORMATS_SINCE, HIDDEN_TAKEDOWNS, IDS_BY_TEXT, KEYS_SINCE, NEWEST, LEDGER_URLS
+from veritok.configs.editions import FORMATS_SINCE, HIDDEN_TAKEDOWNS, IDS_BY_TEXT, KEYS_SINCE, LEDGER_URLS, NEWEST
 from veritok.configs.formats import WIKI_FORMATS
 from veritok.configs.recipe import SourceSettings
 from veritok.errors import InputError

@@ -69,6 +69,8 @@ class Downloads:
         self._scheduler = scheduler
         self._located = located
         self._threads = ThreadPoolExecutor(MAX_CONNECTIONS, thread_name_prefix="veritok-download")
+        self._disk_thread = ThreadPoolExecutor(1, thread_name_prefix="veritok-store")
+        """For groups of small files. Several threads would only take turns, at a cost."""
         self._is_cancelled = False
         self.recipe = recipe
         self.are_at_hand = True
@@ -90,7 +92,8 @@ class Downloads:
 
     def __exit__(self, *_: object) -> None:
         self._is_cancelled = True
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        for threads in self._threads, self._disk_thread:
+            threads.shutdown(wait=False, cancel_futures=True)
 
     def _start_all(self) -> None:
         recipe, folder = self.recipe, Path(self.recipe.folder)
@@ -156,7 +159,7 @@ class Downloads:
 
         self._scheduler.expect("download", sum(origin.size or 0 for origin in origins))
         store_all = partial(store_files, self._scheduler, origins, self._advance)
-        self._threads.submit(copy_context().run, store_all).add_done_callback(hand_out)
+        self._disk_thread.submit(copy_context().run, store_all).add_done_callback(hand_out)
         return futures
 
     def _download(self, origin: Origin, entry: FileSettings | None) -> Download:

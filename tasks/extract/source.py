@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from dataclasses import dataclass
 from itertools import groupby
@@ -99,6 +99,8 @@ class Extraction:
         planners = ThreadPoolExecutor(self._scheduler.runner.workers, thread_name_prefix="veritok-plan")
         try:
             plans = [planners.submit(copy_context().run, self._plan, download) for download in downloads]
+            if self._scheduler.runner.workers == 1 and all(download.done() for download in downloads):
+                wait(plans, return_when=FIRST_EXCEPTION)  # the jobs run in this process, and taking turns costs a tenth
             units = (unit for plan in plans for unit in self._units_of(plan.result()))
             for shares_a_job, run in groupby(units, lambda unit: unit.file.shares_a_job):
                 for group in batches(run, _GROUP_BYTES if shares_a_job else 0, _share_of_a_job):

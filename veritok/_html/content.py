@@ -13,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from veritok._html import names
+from veritok._html.elements import PREFORMATTED_TAGS
 from veritok._html.features import Flags, Measures, Numbers, measure
-from veritok._html.layout import PREFORMATTED_TAGS, Layout
-from veritok._wikitext.blocks import HEADINGS
+from veritok._html.layout import Layout
+from veritok._markup.blocks import HEADINGS
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 
@@ -72,7 +73,8 @@ def _belongs(kept: Flags, page: Measures) -> Flags:
     is_unnamed = (page.roles & names.CAPTION == 0) & ~features["named_inline"]
     text = is_unnamed & (directly_in | within & amid | page.in_article & is_sentence & (is_prose | within))
     entries = page.has_tag(_ENTRY_TAGS) & (features["branch_linked"] < 50) & (within | amid)
-    return text | entries | page.has_tag(PREFORMATTED_TAGS) & (within | amid | page.in_article)
+    code = page.has_tag(PREFORMATTED_TAGS) & (within | amid | page.in_article)
+    return np.asarray(text | entries | code)
 
 
 def _complete_lists(kept: Flags, layout: Layout, page: Measures) -> None:

@@ -7,21 +7,26 @@ A *flow* is a box such as a `div`, with the paragraphs, headings, lists and tabl
 from collections import Counter
 from collections.abc import Set
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from veritok._html import names
 from veritok._html.layout import Box, Layout
-from veritok._wikitext.blocks import HEADINGS
+from veritok._markup.blocks import HEADINGS
 
-Numbers = NDArray[np.int64]
+Numbers = NDArray[Any]
+"""Whole numbers, or flags as 0 and 1."""
 Flags = NDArray[np.bool_]
 
-_TEXT_TAGS = {*HEADINGS, *"p ul ol li dl dt dd pre blockquote table caption tr td th figure details summary".split()}
+_TEXT_TAGS = frozenset(
+    {*HEADINGS, "p", "pre", "blockquote", "figure", "details", "summary"}
+    | {"ul", "ol", "li", "dl", "dt", "dd", "table", "caption", "tr", "td", "th"}
+)
 _STOPS = tuple(sign.encode() for sign in '.!?。！？।۔؟"”“»)')
 _CUTS = (b"...", "…".encode(), b"]")
-_WORDS_APART = bytes.maketrans(b'.,:;!?()"/-', b" " * 11).lower()
+_AS_SMALL_WORDS = bytes.maketrans(b'.,:;!?()"/-', b" " * 11).lower()
 _LABEL_BYTES = 40
 """A text this short is as likely a label as a sentence. Prose is what a paragraph has beyond it."""
 _NOTICE_BYTES = 400
@@ -42,7 +47,7 @@ class Tree:
     def total(self, values: Numbers) -> Numbers:
         """For each box, the sum of a value over the paragraphs inside it."""
         sums = np.concatenate(([0], values.cumsum()))
-        return sums[self.stop] - sums[self.start]
+        return np.asarray(sums[self.stop] - sums[self.start])
 
     def count(self, marked: Flags) -> Numbers:
         """For each paragraph, how many of the marked boxes it is in."""
@@ -67,7 +72,7 @@ class Measures:
     """A page's boxes, and arrays with an entry for each paragraph."""
 
     tree: Tree
-    features: dict[str, Numbers | Flags]
+    features: dict[str, Numbers]
     """What the weights apply to."""
     tags: list[str]
     """That of its box."""
@@ -102,11 +107,12 @@ def measure(layout: Layout) -> Measures:
     own_roles[own_roles & names.NOTE > 0] &= ~names.FURNITURE
     flows, kinds = _flows(boxes)
     flow = flows[box]
-    # A box around most of the page is its frame, whatever it is called.
+    is_notice = np.array(list(map(_is_notice, texts, unlinked.tolist())))
+
+    # Names only lower a paragraph's claim to be the anchor, and those of a box around most of the page don't count.
     named = tree.inherit(own_roles * (10 * (tree.stop - tree.start) <= 7 * len(texts)))[box]
-    is_notice = np.array([0 < own < _NOTICE_BYTES and _is_notice(text) for own, text in zip(unlinked.tolist(), texts)])
     discount = np.where(named & names.FOREIGN, 16, np.where((named & names.BOILERPLATE > 0) | is_notice, 4, 1))
-    weight = (64 * prose + 4 * unlinked) // discount
+    weight = (64 * prose + 4 * unlinked) // discount  # on a page without prose, the short texts decide
     flow_weight = _sum_by(flow, weight)
     anchor = int(np.argmax((weight + 1) * (flow == flow[flow_weight.argmax()])))
 
@@ -148,8 +154,10 @@ def measure(layout: Layout) -> Measures:
     return Measures(tree, features, tags, flow, roles, kinds[flow] == kinds[flow[anchor]], in_article)
 
 
-def _is_notice(text: bytes) -> bool:
-    return not names.NOTICE_WORDS.isdisjoint(text.translate(_WORDS_APART).split())
+def _is_notice(text: bytes, unlinked_bytes: int) -> bool:
+    return 0 < unlinked_bytes < _NOTICE_BYTES and not names.NOTICE_WORDS.isdisjoint(
+        text.translate(_AS_SMALL_WORDS).split()
+    )
 
 
 def _flows(boxes: list[Box]) -> tuple[Numbers, Numbers]:

@@ -88,7 +88,9 @@ def _row(parent: Element, depth: int) -> str:
 def _runs_into(last: str, piece: str) -> bool:
     """Two numbers must not read as one, nor a command and a letter."""
     first = piece[:1].encode()
-    return (first.isdigit() and last[-1] in "0123456789") or (first.isalpha() and bool(_ENDS_IN_A_COMMAND.search(last[-20:])))
+    return (first.isdigit() and last[-1] in "0123456789") or (
+        first.isalpha() and bool(_ENDS_IN_A_COMMAND.search(last[-20:]))
+    )
 
 
 def _parts(parent: Element, depth: int) -> Iterator[str]:
@@ -113,11 +115,13 @@ def _convert(element: Element, depth: int) -> str:
     if tag in ("semantics", "maction"):
         return next(_parts(element, depth), "")
     if tag == "mtable":
-        return r"\begin{matrix}%s\end{matrix}" % r" \\ ".join(_parts(element, depth))
+        return r"\begin{matrix}" + r" \\ ".join(_parts(element, depth)) + r"\end{matrix}"
     if tag in ("mtr", "mlabeledtr"):
         return " & ".join(_parts(element, depth))
     if tag == "mfenced":
-        signs = (element.attr(name, usual) or "" for name, usual in (("open", "("), ("separators", ","), ("close", ")")))
+        signs = (
+            element.attr(name, usual) or "" for name, usual in (("open", "("), ("separators", ","), ("close", ")"))
+        )
         start, separator, end = (sign[:1].translate(_ESCAPES) for sign in signs)
         return start + separator.join(_parts(element, depth)) + end
     if tag == "mmultiscripts":

@@ -5,71 +5,42 @@ Whatever is later kept or dropped is a whole paragraph, so no choice about the p
 
 import re
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import NamedTuple
 
 from turbohtml import Document, Element, Text
 
+from veritok._html.elements import (
+    BOX,
+    EMPHASIZED,
+    FORMULA,
+    HIDDEN,
+    IMAGE,
+    INLINE,
+    LINE_BREAK,
+    LINKED,
+    LOWERED,
+    OUT_OF_SIGHT,
+    PREFORMATTED,
+    QUOTE,
+    RAISED,
+    STRUCK,
+    describe,
+    is_menu,
+    readable_part,
+    styled,
+)
 from veritok._html.formulas import is_drawn_from_a_script, tex_of
-from veritok._html.names import DRAWN_FORMULA, FURNITURE, UNSEEN, roles_in
-from veritok._wikitext.blocks import HEADINGS
-from veritok._wikitext.characters import BREAK, Literals
-from veritok._wikitext.extensions import render_literal
-from veritok._wikitext.tags import _RAISED as R, _LOWERED as L
-ALREADY_RAISED = frozenset("®™©°ºª*†‡′″")
-def in_script_forms(text, is_raised):
-    forms = R if is_raised else L
-    return "".join(forms[c] for c in text) if all(c in forms for c in text) else ""
+from veritok._html.names import BOILERPLATE, FURNITURE, roles_in
+from veritok._markup.blocks import HEADINGS
+from veritok._markup.characters import BREAK, Literals
+from veritok._markup.typography import ALREADY_RAISED, in_script_forms, render_formula
 
-_WHITESPACE = " \t\n\r\f"
-_BLANK = _WHITESPACE + "\xa0\u200b\ufeff"
+_BLANK = " \t\n\r\f\xa0\u200b\ufeff"
 _BREAK = BREAK.decode(errors="surrogateescape")
 
 _NO_LETTER = re.compile(rb"[^a-z]+")
 _NUMERALS = frozenset("0123456789IVX")
 _ORDINAL_SUFFIXES = frozenset({"st", "nd", "rd", "th", "er", "re", "ère", "ème", "nde"})
-
-# What shows no text, ruby's readings, and menus, which are a third of a page. A `nav` that was never closed is none.
-_UNREAD = """
-    audio, canvas, datalist, iframe, input, link, map, meta, meter, noembed, noframes, progress, select, source, style,
-    svg, template, textarea, title, video, script:not([type^="math/"]), rp, rt, rtc,
-    :is(nav, footer, [role="navigation"], ul[class*="menu"], ul[class*="nav"]):has(a):not(:has(p, h1, article, main, pre, table, br))
-"""
-
-# What an element is to the walk.
-_INLINE, _BOX, _LINE_BREAK, _RAISED, _LOWERED, _QUOTE, _FORMULA, _IMAGE, _HIDDEN = range(9)
-_BOXES = """
-    address article aside blockquote body caption center dd details dir div dl dt fieldset figcaption figure footer
-    form h1 h2 h3 h4 h5 h6 header hgroup hr legend li listing main marquee menu nav ol p plaintext pre search section
-    summary table td th tr ul xmp
-"""
-_KINDS = {
-    **dict.fromkeys(_BOXES.split(), _BOX),
-    **dict.fromkeys(("math", "script", "mjx-container"), _FORMULA),
-    **dict.fromkeys(("noscript", "dialog"), _HIDDEN),
-    "br": _LINE_BREAK,
-    "sup": _RAISED,
-    "sub": _LOWERED,
-    "q": _QUOTE,
-    "img": _IMAGE,
-}
-
-# What the elements around a text make of it.
-_LINKED, _STRUCK, _EMPHASIZED, _PREFORMATTED, _OUT_OF_SIGHT = (1 << bit for bit in range(5))
-PREFORMATTED_TAGS = frozenset({"pre", "listing", "plaintext", "xmp"})
-_MANNERS = {
-    **dict.fromkeys(("a", "button", "label"), _LINKED),
-    **dict.fromkeys(("del", "s", "strike"), _STRUCK),
-    **dict.fromkeys(("em", "i", "small"), _EMPHASIZED),
-    **dict.fromkeys(PREFORMATTED_TAGS, _PREFORMATTED),
-}
-_STYLES = {
-    **dict.fromkeys(("display:none", "visibility:hidden"), _HIDDEN),
-    "display:block": _BOX,
-    "vertical-align:super": _RAISED,
-    "vertical-align:sub": _LOWERED,
-}
-_STYLE = re.compile(rf"(?<![^;])(?:{'|'.join(_STYLES)})(?![^;!])", re.ASCII | re.IGNORECASE)
 
 _MIN_HIDDEN_CHARS = 200
 """A hidden element with this much text may be one that a script shows. Less is a label or a tooltip."""
@@ -117,59 +88,65 @@ class Layout:
 
 
 def lay_out(document: Document) -> Layout:
-    """Read all of a page's text. The parser nests 512 levels at most, and each takes one frame here."""
+    """Read a page's text. The parser nests 512 levels at most, and each takes one frame here."""
     if not (body := document.select_one("body")):
         return Layout()
-    walk = _Walk(body.remove(_UNREAD))
-    walk.read(body, 0, 0)
+    walk = _Walk(root := readable_part(body))
+    walk.read(root, 0, 0)
     walk.close()
     return walk.layout
 
 
 class _Walk:
-    def __init__(self, body: Element) -> None:
+    """One pass through the elements, which gathers the pieces of one paragraph at a time."""
+
+    def __init__(self, root: Element) -> None:
         self.layout = Layout()
-        self._box = Box("body", body, None, "", 0, 0, 0)
+        self._box = Box(root.tag, root, None, "", 0, 0, 0)
         self.layout.boxes.append(self._box)
-        self._is_french = bool(body.closest("[lang|=fr i]"))
+        self._is_french = bool(root.closest("[lang|=fr i]"))
         self._pieces: list[str] = []
         self._chars = self._linked = self._emphasized = self._roles = 0
 
     def read(self, parent: Element, manner: int, roles: int) -> None:
+        """`roles` are those of the inline elements that are open. This loop sees every node, so it makes few calls."""
         pieces = self._pieces
         for node in parent:
             if type(node) is Text:
                 text = node.data
                 if not (text.isspace() and text.isascii()) and (chars := len(text.strip(_BLANK))):
                     self._add(text, chars, manner, roles)
-                elif pieces or manner & _PREFORMATTED:
+                elif pieces or manner & PREFORMATTED:
                     pieces.append(text)
                 continue
             if type(node) is not Element:
                 continue
-            kind, own = _KINDS.get(tag := node.tag, _INLINE), 0
-            if classes := node.attr("class"):
-                kind, own = _by_class(kind, classes)
+            kind, own, its_manner = describe(tag := node.tag, classes := node.attr("class") or "")
+            if kind == INLINE and not len(node):
+                continue
             if style := node.attr("style"):
-                kind = _by_style(kind, style)
-            if node.attr("hidden") not in (None, "until-found") and kind != _FORMULA:
-                kind = _HIDDEN
-            inner = manner | _MANNERS.get(tag, 0)
-            if kind == _HIDDEN:
-                if manner & (_OUT_OF_SIGHT | _PREFORMATTED) or len(node.text.strip(_BLANK)) < _MIN_HIDDEN_CHARS:
+                kind = styled(kind, style)
+            if node.attr("hidden") not in (None, "until-found") and kind != FORMULA:
+                kind = HIDDEN
+            inner = manner | its_manner
+            if kind == HIDDEN:
+                if manner & (OUT_OF_SIGHT | PREFORMATTED) or len(node.text.strip(_BLANK)) < _MIN_HIDDEN_CHARS:
                     continue
-                kind, own, inner = _BOX, own | FURNITURE, inner | _OUT_OF_SIGHT
-            if kind == _INLINE:
+                kind, own, inner = BOX, own | FURNITURE, inner | OUT_OF_SIGHT
+            if kind == INLINE:
                 self.read(node, manner if tag == "a" and self._leads_nowhere(node) else inner, roles | own)
-            elif kind == _BOX and not manner & _PREFORMATTED:
-                self._open(tag, node, classes or "", own)
-                self.read(node, inner, 0)
-                self.close()
-            elif kind == _LINE_BREAK:
+            elif kind == BOX and not manner & PREFORMATTED:
+                if pieces:
+                    self._end_paragraph()
+                if not (own & BOILERPLATE and is_menu(node)):
+                    self._open(tag, node, classes, own)
+                    self.read(node, inner, 0)
+                    self.close()
+            elif kind == LINE_BREAK:
                 self._break_line(manner)
-            elif kind == _IMAGE:
+            elif kind == IMAGE:
                 self._image(node, manner)
-            elif not (kind == _FORMULA and self._formula(node, manner)):
+            elif not (kind == FORMULA and self._formula(node, manner)):
                 place = len(self.layout.paragraphs), len(pieces), self._chars
                 self.read(node, inner, roles | own)
                 self._enclose(kind, *place)
@@ -183,17 +160,15 @@ class _Walk:
         self._roles = self._roles & roles if self._chars else roles
         self._chars += chars
         if manner:
-            self._linked += chars if manner & _LINKED else 0
-            self._emphasized += chars if manner & _EMPHASIZED else 0
-            if manner & _STRUCK:
+            self._linked += chars if manner & LINKED else 0
+            self._emphasized += chars if manner & EMPHASIZED else 0
+            if manner & STRUCK:
                 text = text.replace(words := text.strip(_BLANK), f"~~{words}~~")
         self._pieces.append(text)
 
     def _open(self, tag: str, element: Element, classes: str, roles: int) -> None:
-        if self._pieces:
-            self._end_paragraph()
         layout = self.layout
-        self._box = Box(tag, element, self._box, classes, roles | roles_in(tag), len(layout.boxes), len(layout.paragraphs))
+        self._box = Box(tag, element, self._box, classes, roles, len(layout.boxes), len(layout.paragraphs))
         layout.boxes.append(self._box)
 
     def close(self) -> None:
@@ -222,7 +197,7 @@ class _Walk:
     def _break_line(self, manner: int) -> None:
         """Two breaks in a row end the paragraph."""
         pieces = self._pieces
-        if manner & _PREFORMATTED:
+        if manner & PREFORMATTED:
             pieces.append("\n")
         elif next((piece for piece in reversed(pieces) if piece.strip(_BLANK)), _BREAK) == _BREAK:
             self._end_paragraph()
@@ -241,7 +216,7 @@ class _Walk:
         if is_drawn_from_a_script(element):
             return True
         if tex := tex_of(element):
-            marker = render_literal(b"math", b"", tex.encode(), self.layout.literals, None)
+            marker = render_formula(tex.encode(), False, self.layout.literals)
             self._add(marker.decode(errors="surrogateescape"), len(tex), manner, 0)
         return tex is not None or element.tag == "script"
 
@@ -250,14 +225,14 @@ class _Walk:
         pieces, chars = self._pieces, self._chars - chars_before
         if paragraphs != len(self.layout.paragraphs) or not chars:
             return
-        if kind == _QUOTE:
+        if kind == QUOTE:
             pieces.insert(start, '"')
             pieces.append('"')
-        elif kind == _BOX and not pieces[-1].endswith("\n"):
+        elif kind == BOX and not pieces[-1].endswith("\n"):
             pieces.append("\n")
-        elif kind in (_RAISED, _LOWERED) and chars <= _MAX_SCRIPT_CHARS:
+        elif kind in (RAISED, LOWERED) and chars <= _MAX_SCRIPT_CHARS:
             previous = pieces[start - 1][-1:] if start else ""
-            pieces[start:] = [_as_script("".join(pieces[start:]), kind == _RAISED, previous, self._is_french)]
+            pieces[start:] = [_as_script("".join(pieces[start:]), kind == RAISED, previous, self._is_french)]
 
 
 def _as_script(written: str, is_raised: bool, previous: str, is_french: bool) -> str:
@@ -272,26 +247,3 @@ def _as_script(written: str, is_raised: bool, previous: str, is_french: bool) ->
 def _is_made_from(name: str, heading: bytes) -> bool:
     """Whether an id only spells a heading, so that `related-work` or `comments` says nothing about its section."""
     return _NO_LETTER.sub(b"", name.encode().lower()) == _NO_LETTER.sub(b"", heading[:500].lower())
-
-
-@lru_cache(maxsize=2**14)
-def _by_class(kind: int, classes: str) -> tuple[int, int]:
-    """The kind of an element with these classes, and its roles."""
-    names = classes.split(" ")
-    if not UNSEEN.isdisjoint(names) and kind != _FORMULA:
-        kind = _HIDDEN
-    elif not DRAWN_FORMULA.isdisjoint(names):
-        kind = _FORMULA
-    roles = 0
-    for name in names:
-        roles |= roles_in(name)
-    return kind, roles
-
-
-@lru_cache(maxsize=2**12)
-def _by_style(kind: int, style: str) -> int:
-    for declaration in _STYLE.findall("".join(style.split(" "))):
-        styled = _STYLES[declaration.lower()]
-        if kind == _INLINE or (styled == _HIDDEN and kind != _FORMULA):
-            kind = styled
-    return kind

@@ -24,7 +24,7 @@ _XML_DECLARATION = re.compile(rb"""(?:\xef\xbb\xbf)?<\?xml(?:[^>]{1,40}encoding=
 # To an HTML parser, such a tag of an XHTML page stays open, and takes the rest of the page for its content.
 _CLOSED_AS_XML = re.compile(rb"<(?:title|script|style|textarea|iframe|video|audio|canvas)(?:\s[^<>]*+)?/?(?<=/)>")
 _SPACE = re.compile(r"[ \t\n\r\f]+")
-_NO_TEXT = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f\ufffd]+")
+_NO_TEXT = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
 
 
 class TooLargeError(Exception):
@@ -75,7 +75,7 @@ def parse(data: bytes, label: str | None = None) -> turbohtml.Document:
 
 
 def _legible(text: str, document: turbohtml.Document) -> str:
-    if len(text) - len(_NO_TEXT.sub("", text)) > 8 + len(text) // 16 or text == "\ufffd":
+    if len(_NO_TEXT.findall(text)) > 8 + len(text) // 16 or text == "\ufffd":
         raise GarbledError(f"not text in {document.encoding}")
     return text
 

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from turbohtml import Element
 
-from veritok._html.layout import PREFORMATTED_TAGS, Box, Layout
-from veritok._wikitext import grid
-from veritok._wikitext.blocks import HEADINGS, PARAGRAPH, TABLE, Block, Outline, on_one_line, write_plain
-from veritok._wikitext.characters import BREAK
-from veritok._wikitext.markdown import write_markdown
-from veritok._wikitext.rendered import _with_plain_spaces
+from veritok._html.elements import PREFORMATTED_TAGS
+from veritok._html.layout import Box, Layout
+from veritok._markup import grid
+from veritok._markup.blocks import HEADINGS, PARAGRAPH, TABLE, Block, Outline, write_plain
+from veritok._markup.characters import BREAK
+from veritok._markup.markdown import write_markdown
+from veritok._markup.typography import with_plain_spaces
 
 _MAX_HEADING_PARAGRAPHS = 2
 """A heading with more was never closed."""
@@ -87,7 +88,7 @@ class _Writer:
     def _listing(self, code: bytes, box: Box) -> bytes:
         literals, inner = self._layout.literals, box.element.select_one("code")
         outer = box.parent or box
-        classes = [inner and inner.attr("class"), box.classes, outer.classes, (outer.parent or outer).classes]
+        classes = [inner.attr("class") if inner else "", box.classes, outer.classes, (outer.parent or outer).classes]
         language = _CODE_LANGUAGE.search(" ".join(filter(None, classes)))
         code = literals.restore(code).replace("\xa0".encode(), b" ").rstrip().lstrip(b"\n")
         return literals.hide_listing(code, language[1].encode() if language else b"").strip(BREAK) if code else b""
@@ -145,4 +146,4 @@ class _Writer:
 
 
 def _as_shown(text: bytes) -> bytes:
-    return _with_plain_spaces(_WRAPPED.sub(b"", text)).strip(b" " + BREAK)
+    return with_plain_spaces(_WRAPPED.sub(b"", text)).strip(b" " + BREAK)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from typing import TypeAlias
 
-from veritok._wikitext.characters import BLANK, Literals
+from veritok._markup.characters import BLANK, Literals
 from veritok._wikitext.editions import Language
 
 Span: TypeAlias = tuple[int, int, int, list["Span"]]

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
-from veritok._wikitext import grid
-from veritok._wikitext.blocks import FIELD, PARAGRAPH, TABLE, Block, field
-from veritok._wikitext.characters import ALL_MARKERS, CELL, GAP, HOLE, ITEM, MISSING, ROLE, Literals
+from veritok._markup import grid
+from veritok._markup.blocks import FIELD, PARAGRAPH, TABLE, Block, field
+from veritok._markup.characters import ALL_MARKERS, CELL, GAP, HOLE, ITEM, MISSING, ROLE, Literals
 from veritok._wikitext.editions import Correction
 from veritok._wikitext.extensions import resolve_extensions
 from veritok._wikitext.holes import Holes

@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from veritok._wikitext.characters import ALL_MARKERS, lower, lower_first
+from veritok._markup.characters import ALL_MARKERS, lower, lower_first
 from veritok.errors import UnsupportedError
 
 NEWEST_EDITION = 3

@@ -3,7 +3,8 @@
 import re
 from functools import cache
 
-from veritok._wikitext.characters import GAP, Literals
+from veritok._markup.characters import GAP, Literals
+from veritok._markup.typography import render_formula
 from veritok._wikitext.editions import Correction, Language
 from veritok._wikitext.tags import decode_entities, parse_attributes, style_display
 
@@ -17,7 +18,6 @@ _NAMES = b"|".join(sorted(HIDDEN_TAGS | LITERAL_TAGS, key=lambda name: (name != 
 _OPENING = re.compile(rb"<(?:!--|(?=[a-zA-Z]{2})(?i:(%b))(?=[\s/>])([^<>]*+)>)" % _NAMES)
 _REST_OF_LINE = re.compile(rb"[ \t]*+\n")
 _NOWIKI_TAG = re.compile(rb"</?nowiki>")
-_TEX_COMMENT = re.compile(rb"%(?<!\\%)(?<![0-9]%)(?<![0-9] %)[^\n]*+")
 # A note between a word and its comma or stop orphans nothing: a space there is the author's own, and stays.
 _WORD_END = rb"[^\s@.,;:(*#|}]"
 _MARK = rb"(?:\.|,(?! ?@)|%b)" % "。|、".encode()
@@ -79,7 +79,7 @@ def render_literal(name: bytes, attributes: bytes, content: bytes, literals: Lit
     if name == b"nowiki":
         return literals.hide_words(decode_entities(content, language), source=content)
     if name in (b"math", b"chem", b"ce"):
-        return _render_formula(content, name != b"math", literals)
+        return render_formula(content, name != b"math", literals)
     if name == b"pre":
         content = decode_entities(_NOWIKI_TAG.sub(b"", content), language)
     code = content.rstrip().lstrip(b"\n")
@@ -97,16 +97,3 @@ def _is_inline(name: bytes, attributes: bytes, language: Language) -> bool:
     if style_display(values) == b"inline":
         return True
     return name != b"pre" and (b"inline" in values or values.get(b"enclose") == b"none")
-
-
-def _render_formula(tex: bytes, is_chemistry: bool, literals: Literals) -> bytes:
-    if b"\n" in tex:
-        # On one line, a comment would hide the rest of the formula.
-        tex = _TEX_COMMENT.sub(b"", tex)
-    tex = b" ".join(tex.split())
-    if (len(tex) - len(tex.rstrip(b"\\"))) % 2:
-        # This was a control space. Without its space it would escape the closing dollar sign.
-        tex = tex[:-1].rstrip()
-    if not tex:
-        return GAP
-    return literals.hide_formula(rb"$\ce{%b}$" % tex if is_chemistry else b"$%b$" % tex)

@@ -7,7 +7,7 @@ before it, and a box has a line of its own. A word has a space before it, or let
 import re
 from collections.abc import Iterator
 
-from veritok._wikitext.characters import BLANK, BREAK, CELL, GAP, HOLE, ITEM, LETTER, MISSING, ROLE, SEAM, lower, upper
+from veritok._markup.characters import BLANK, BREAK, CELL, GAP, HOLE, ITEM, LETTER, MISSING, ROLE, SEAM, lower, upper
 from veritok._wikitext.editions import Language
 from veritok._wikitext.punctuation import drop_missing_asides
 

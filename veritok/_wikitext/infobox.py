@@ -5,8 +5,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from veritok._markup.characters import ALL_MARKERS, BLANK, CELL, GAP, lower, upper_first
 from veritok._wikitext.calls import Call
-from veritok._wikitext.characters import ALL_MARKERS, BLANK, CELL, GAP, lower, upper_first
 from veritok._wikitext.editions import load_language
 from veritok._wikitext.lines import FIELD_LINE
 from veritok._wikitext.tables import remove_tables

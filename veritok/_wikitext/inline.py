@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from veritok._wikitext.characters import GAP, SEAM, lower, upper_first
+from veritok._markup.characters import GAP, SEAM, lower, upper_first
 from veritok._wikitext.editions import Language
 
 # Links give their labels. Files, categories and links to other languages give nothing.

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Set
 from functools import lru_cache
 
-from veritok._wikitext.blocks import FIELD, LIST_ITEM, PARAGRAPH, PREFORMATTED, TABLE, Block, section_name
-from veritok._wikitext.characters import BLANK, BREAK, GAP, HOLE, INDENT, ITEM, MISSING, ROLE, SEAM
+from veritok._markup.blocks import FIELD, LIST_ITEM, PARAGRAPH, PREFORMATTED, TABLE, Block, section_name
+from veritok._markup.characters import BLANK, BREAK, GAP, HOLE, INDENT, ITEM, MISSING, ROLE, SEAM
 
 EDGE = BLANK + BREAK + ITEM
 """What a block's text neither starts nor ends with."""

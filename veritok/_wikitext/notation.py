@@ -2,8 +2,8 @@
 
 import re
 
+from veritok._markup.characters import BLANK, EQUALS, MISSING, PIPE
 from veritok._wikitext.calls import Call
-from veritok._wikitext.characters import BLANK, EQUALS, MISSING, PIPE
 from veritok._wikitext.editions import Correction, Language
 from veritok._wikitext.extensions import render_literal
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable
 from fractions import Fraction
 
+from veritok._markup.characters import BLANK, GAP, HOLE, MISSING, SEAM, lower, lower_first, upper, upper_first
 from veritok._wikitext.calls import Call, Rule
-from veritok._wikitext.characters import BLANK, GAP, HOLE, MISSING, SEAM, lower, lower_first, upper, upper_first
 from veritok._wikitext.editions import Correction
 from veritok._wikitext.extensions import HIDDEN_TAGS, LITERAL_TAGS, render_literal
 from veritok._wikitext.notation import format_number

@@ -2,7 +2,7 @@
 
 import re
 
-from veritok._wikitext.characters import BREAK, GAP, MISSING, SEAM
+from veritok._markup.characters import BREAK, GAP, MISSING, SEAM
 
 
 def _encoded(characters: str) -> tuple[bytes, ...]:

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from veritok._wikitext import grid
-from veritok._wikitext.blocks import HEADINGS, Block, Outline, field, fold_runs, on_one_line
-from veritok._wikitext.characters import BREAK, GAP, Literals
+from veritok._markup import grid
+from veritok._markup.blocks import HEADINGS, Block, Outline, field, on_one_line
+from veritok._markup.characters import BREAK, GAP, Literals
+from veritok._markup.typography import with_plain_spaces
 from veritok._wikitext.editions import Language, load_language
 from veritok._wikitext.extensions import render_literal
 from veritok._wikitext.lines import EDGE
 from veritok._wikitext.punctuation import close_gaps, close_harmless_gaps
-from veritok._wikitext.tags import fold_typography, render_script, style_display
+from veritok._wikitext.tags import render_script, style_display
 from veritok._wikitext.writer import Markup, PageWriter
 
 # Browsers stop nesting at 512, and real pages stay under 50. Deeper elements give their bare text.
@@ -30,7 +31,6 @@ _CONTAINERS = frozenset({*HEADINGS, "ul", "ol", "dl", "li", "dt", "dd", "blockqu
 _BOXES = frozenset({"p", "div", "section", "center", "hr", "tr", "td", "th", "caption", "details", "summary"})
 _FORMULAS = ("math", "chem", "ce")
 
-_WHITESPACE = bytes.maketrans(b"\t\n\r\f", b"    ")
 _TEX_STYLE = re.compile(r"\{\\(?:display|text)style (.*)\}", re.DOTALL)
 _DIGIT = re.compile("[0-9]")
 _CODE_LANGUAGE = re.compile(rb"mw-highlight-lang-([A-Za-z0-9+#._-]+)")
@@ -68,7 +68,7 @@ class _Flow(Outline):
         self.pieces.clear()
         if self.kind <= 0 and not text.strip():
             return
-        text = _with_plain_spaces(text).strip(b" " + BREAK)
+        text = with_plain_spaces(text).strip(b" " + BREAK)
         if ord(GAP) in text:
             text = close_gaps(close_harmless_gaps(text))
         if (text := text.strip(EDGE)) or self.kind > 0:
@@ -243,7 +243,7 @@ class _PageWalk:
         if blocks and cell.tag != "th" and (bold := cell.css_first("b")):
             kind, nesting, text = blocks[0]
             label, _, value = text.partition(BREAK)
-            if value and label.strip() == _with_plain_spaces(bold.text().encode()).strip():
+            if value and label.strip() == with_plain_spaces(bold.text().encode()).strip():
                 return field(label, [(kind, nesting, value), *blocks[1:]])
         return field(b"", blocks)
 
@@ -277,10 +277,6 @@ def _remove_buttons(cell: LexborNode) -> None:
             button = button.prev
         if button and not button.css_first("a, .mw-collapsible-content") and not _DIGIT.search(button.text()):
             button.decompose()
-
-
-def _with_plain_spaces(text: bytes) -> bytes:
-    return fold_runs(fold_typography(text).translate(_WHITESPACE))
 
 
 def _classes(node: LexborNode) -> Sequence[bytes]:

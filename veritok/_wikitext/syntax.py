@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import TypeAlias, TypeVar
 
+from veritok._markup.characters import BLANK, MISSING, lower, upper
 from veritok._wikitext import dates, infobox, notation
 from veritok._wikitext.calls import Call, Rule
-from veritok._wikitext.characters import BLANK, MISSING, lower, upper
 from veritok._wikitext.editions import Language
 
 _MAX_NESTING = 10

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Set
 from dataclasses import dataclass, field
 
-from veritok._wikitext.characters import BLANK, CELL, GAP, HOLE
-from veritok._wikitext.grid import Cell, TableRow
+from veritok._markup.characters import BLANK, CELL, GAP, HOLE
+from veritok._markup.grid import Cell, TableRow
 from veritok._wikitext.lines import start_line
 from veritok._wikitext.tags import parse_attributes, style_display
 

@@ -6,7 +6,8 @@ from functools import lru_cache
 from html.entities import html5
 from itertools import repeat
 
-from veritok._wikitext.characters import BLANK, BREAK, GAP, SEAM
+from veritok._markup.characters import BLANK, BREAK, GAP, SEAM
+from veritok._markup.typography import ALREADY_RAISED, PLAIN_FORMS, SPACE, in_script_forms
 from veritok._wikitext.editions import Correction, Language
 
 _INLINE = (
@@ -73,10 +74,6 @@ _INNERMOST_SCRIPT = re.compile(
 )
 _STRAY_SCRIPT = re.compile(rb"<(/?)(?i:su[pb])\b[^<>]*+>")
 
-_RAISED = dict(zip("0123456789+-−–=()ni", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁼⁽⁾ⁿⁱ", strict=True))
-_LOWERED = dict(zip("0123456789+-−–=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₋₌₍₎", strict=True))
-_ALREADY_RAISED = frozenset(sign.encode() for sign in "®™©°ºª*†‡′″")
-
 
 def _resolve_scripts(text: bytes, language: Language) -> bytes:
     """A script that is not closed ends with its line."""
@@ -131,12 +128,11 @@ def render_script(written: bytes, is_raised: bool, previous: int, language: Lang
         return GAP
     after = b" " if written.endswith(b" ") else b""
     is_suffix = content in language.ordinal_suffixes and previous in b"0123456789IVX"
-    if is_raised and (is_suffix or content in _ALREADY_RAISED):
+    if is_raised and (is_suffix or content.decode(errors="replace") in ALREADY_RAISED):
         return content + after
-    forms = _RAISED if is_raised else _LOWERED
     characters = decode_entities(content, language).replace(SEAM, b"").decode(errors="replace")
-    if all(character in forms for character in characters):
-        return "".join(forms[character] for character in characters).encode() + after
+    if (forms := in_script_forms(characters, is_raised)) is not None:
+        return forms.encode() + after
     return (b"^{%b}" if is_raised else b"_{%b}") % content + after
 
 
@@ -144,21 +140,8 @@ def render_script(written: bytes, is_raised: bool, previous: int, language: Lang
 
 _REFERENCE = re.compile(rb"&(#[0-9]{1,8}|#[xX][0-9a-fA-F]{1,8}|[a-zA-Z][a-zA-Z0-9]{1,31});")
 
-# The seam keeps a space at the start of a line from indenting it.
-_SPACE = SEAM + b" "
-# Typographic spaces become plain ones. Joiners spell words, and stay.
-_PLAIN = {
-    **dict.fromkeys("\t\n\u00a0\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f", _SPACE),
-    **dict.fromkeys("\u00ad\u200b\u200e\u200f\u2060\ufeff", SEAM),
-    "=": SEAM + b"=",
-}
 # What `_numbered` gives for delete, and for the five control characters that Windows-1252 has no sign for.
 _CONTROLS = ("\x7f", "")
-# One pattern for each first byte, which it can then search for.
-_TYPOGRAPHY = {
-    first: re.compile(b"|".join(sign.encode() for sign in _PLAIN if sign.encode()[0] == first))
-    for first in b"\xc2\xe2\xef"
-}
 _NO_BREAK_SPACE = re.compile("\u00a0".encode())
 
 
@@ -174,15 +157,7 @@ def decode_entities(text: bytes, language: Language) -> bytes:
 def fold_spaces(text: bytes) -> bytes:
     """Make tabs and no-break spaces plain ones."""
     text = text.replace(b"\t", b" ")
-    return _NO_BREAK_SPACE.sub(_SPACE, text) if 0xC2 in text else text
-
-
-def fold_typography(text: bytes) -> bytes:
-    """Treat the characters that only steer typesetting as `decode_entities` treats their references."""
-    for first_byte, pattern in _TYPOGRAPHY.items():
-        if first_byte in text:
-            text = pattern.sub(lambda character: _PLAIN[character[0].decode()], text)
-    return text
+    return _NO_BREAK_SPACE.sub(SPACE, text) if 0xC2 in text else text
 
 
 @lru_cache(maxsize=4096)
@@ -190,7 +165,7 @@ def _character(name: bytes, refuses_controls: bool) -> bytes:
     character = _numbered(name[1:]) if name.startswith(b"#") else html5.get(name.decode() + ";")
     if character is None or (refuses_controls and character in _CONTROLS):
         return b"&%b;" % name
-    return _PLAIN.get(character) or character.encode()
+    return PLAIN_FORMS.get(character) or character.encode()
 
 
 def _numbered(number: bytes) -> str | None:

@@ -7,9 +7,7 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import Final, NamedTuple
 
-from veritok._wikitext import infobox
-from veritok._wikitext.calls import Call, Rule, Span, find_spans, split_arguments
-from veritok._wikitext.characters import (
+from veritok._markup.characters import (
     BLANK,
     EQUALS,
     GAP,
@@ -22,6 +20,8 @@ from veritok._wikitext.characters import (
     lower,
     lower_first,
 )
+from veritok._wikitext import infobox
+from veritok._wikitext.calls import Call, Rule, Span, find_spans, split_arguments
 from veritok._wikitext.editions import Correction, Language, NamePattern, by_pattern, load_language, tidy_name
 from veritok._wikitext.holes import HOLE_WITH_TEXT
 from veritok._wikitext.parser_functions import find_function

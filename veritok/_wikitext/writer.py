@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal, TypeAlias
 
-from veritok._wikitext.blocks import Block, section_name, without_empty_sections, without_sections, write_plain
-from veritok._wikitext.characters import Literals
+from veritok._markup.blocks import Block, section_name, without_empty_sections, without_sections, write_plain
+from veritok._markup.characters import Literals
+from veritok._markup.markdown import write_markdown
 from veritok._wikitext.editions import Language
-from veritok._wikitext.markdown import write_markdown
 
 Markup: TypeAlias = Literal["plain", "markdown"]
 

@@ -99,7 +99,9 @@ def test_the_weights_are_whole_numbers():
 @pytest.mark.slow
 def test_real_pages_keep_their_text_and_lose_the_rest(real_data):
     with tarfile.open(real_data / "web/pages.tar.xz") as archive:
-        pages = {member.name.split("/")[-1]: archive.extractfile(member).read() for member in archive if member.isfile()}
+        pages = {
+            member.name.split("/")[-1]: archive.extractfile(member).read() for member in archive if member.isfile()
+        }
     found = missed = kept = lost = 0
     for label in map(json.loads, (real_data / "web/pages-labels.jsonl").read_bytes().splitlines()):
         text = " ".join(read_page(pages[label["file"]]).text.split())

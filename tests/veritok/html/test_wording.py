@@ -105,7 +105,9 @@ pieces = st.recursive(
         st.lists(inner, max_size=4),
     ),
 )
-blocks = st.sampled_from(["<p>{}</p>", "<div>{}</div>", "<h2>{}</h2>", "<ul><li>{}</ul>", "<blockquote>{}</blockquote>"])
+blocks = st.sampled_from(
+    ["<p>{}</p>", "<div>{}</div>", "<h2>{}</h2>", "<ul><li>{}</ul>", "<blockquote>{}</blockquote>"]
+)
 
 
 @settings(max_examples=300)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from itertools import groupby, pairwise, repeat
 from typing import NamedTuple, TypeAlias
 
-from veritok._wikitext.blocks import PARAGRAPH, TABLE, Block, on_one_line
-from veritok._wikitext.characters import BREAK, CELL
+from veritok._markup.blocks import PARAGRAPH, TABLE, Block, on_one_line
+from veritok._markup.characters import BREAK, CELL
 
 MAX_DEPTH = 8
 """How deep tables are read inside tables. Each level copies the text inside it."""

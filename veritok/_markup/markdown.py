@@ -7,8 +7,8 @@ from itertools import groupby, takewhile
 from operator import itemgetter
 from typing import NamedTuple
 
-from veritok._wikitext.blocks import FIELD, LIST_ITEM, PARAGRAPH, PREFORMATTED, TABLE, Block, fold_runs
-from veritok._wikitext.characters import (
+from veritok._markup.blocks import FIELD, LIST_ITEM, PARAGRAPH, PREFORMATTED, TABLE, Block, fold_runs
+from veritok._markup.characters import (
     ALL_MARKERS,
     BREAK,
     CELL,

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import TypeAlias
 
-from veritok._wikitext.characters import ALL_MARKERS, BREAK, CELL, INDENT, SEAM, lower
+from veritok._markup.characters import ALL_MARKERS, BREAK, CELL, INDENT, SEAM, lower
 
 Block: TypeAlias = tuple[int, bytes, bytes]
 """A kind, a nesting and a text.
