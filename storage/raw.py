@@ -23,7 +23,7 @@ _RECENT_CHUNKS = 4  # a reader of bz2 or Parquet looks ahead and comes back
 
 def hash_raw(blocks: Iterable[bytes]) -> tuple[str, int, bytes]:
     """A file's digest, size and chunk hashes, in one pass."""
-    whole, size, hashes = hashlib.sha256(), 0, []
+    whole, size, hashes = hashlib.sha256(), 0, list[bytes]()
     for chunk in rechunk(blocks, CHUNK_BYTES):
         whole.update(chunk)
         size += len(chunk)

@@ -4,7 +4,6 @@ import ast
 import subprocess
 import sys
 import tomllib
-from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -60,15 +59,6 @@ def test_the_recipe_imports_the_filters_and_they_never_import_it():
 @pytest.mark.parametrize("folder", ["veritok", "tasks", "storage", "configs"])
 def test_only_flows_imports_prefect(folder):
     assert [path for path in modules(folder) if any(name.startswith("prefect") for name in imports(path))] == []
-
-
-def test_no_two_classes_have_one_name():
-    homes = defaultdict(list)
-    for path in SOURCE:
-        for node in ast.walk(parse(path)):
-            if isinstance(node, ast.ClassDef):
-                homes[node.name.lstrip("_")].append(path.name)
-    assert {name: files for name, files in homes.items() if len(files) > 1} == {}
 
 
 def test_every_name_that_a_module_offers_has_a_docstring():

@@ -52,12 +52,13 @@ SERVED = {
 }
 
 
+@pytest.mark.parametrize("edition", [1, 3])
 @pytest.mark.parametrize("how", SERVED)
-def test_a_page_is_read_however_it_was_served(corpora, how):
-    assert corpora.build(SERVED[how]).column("text") == TEXTS[:1]
+def test_a_page_is_read_however_it_was_served(corpora, how, edition):
+    assert corpora.build(SERVED[how], edition=edition).column("text") == TEXTS[:1]
 
 
-def test_what_is_no_page_is_in_the_ledger(corpora):
+def test_what_is_no_page_to_edition_1_is_in_the_ledger(corpora):
     others = [
         response(PAGE, 4, status="404 Not Found"),
         response(b"\x89PNG", 5, content_type="image/png"),
@@ -91,13 +92,15 @@ def test_a_damaged_crawl_is_refused(corpora, data, settings, message):
     assert message in corpora.refusal(data, **settings)
 
 
+@pytest.mark.parametrize("edition", [1, 3])
 @pytest.mark.parametrize(("charset", "encoding"), [("utf-8", "utf-8"), ("ISO-8859-1", "cp1252"), ("utf-16", "utf-16")])
-def test_a_saved_page_is_a_document_named_by_its_path(corpora, charset, encoding):
+def test_a_saved_page_is_a_document_named_by_its_path(corpora, charset, encoding, edition):
     head = (
         f'<meta charset="{charset}"><link rel="canonical" href="https://site.example/a">'
         '<meta property="article:published_time" content="2024-05-06">'
     )
-    (row,) = corpora.build({"a.HTM": web_page(TEXTS[0], "Tea & cake", head).encode(encoding)}, keep="title").rows
+    page = web_page(TEXTS[0], "Tea & cake", head).encode(encoding)
+    (row,) = corpora.build({"a.HTM": page}, edition=edition, keep="title").rows
     assert row == {
         "id": "data:a.HTM",
         "source": "data",
