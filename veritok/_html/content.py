@@ -51,10 +51,12 @@ def choose(layout: Layout, weights: Mapping[str, Steps]) -> list[bool]:
     features = page.features
     score = np.sum([steps.weights[steps.thresholds.searchsorted(features[name])] for name, steps in weights.items()], 0)
     kept = (score > 0) & ((features["linked"] < 100) | page.is_like_anchor)
+    kept &= ~(features["is_notice"] & features["named_foreign"])
     is_text = (page.roles & (names.BOILERPLATE | names.BYLINE) == 0) & (features["linked"] < 50)
     kept |= is_text & _belongs(kept & is_text, page)
     _complete_lists(kept, layout, page)
     _drop_cookie_notices(kept, layout, page)
+    _keep_questions(kept, layout, page)
     _settle_headings(kept, is_text, page)
     return list(kept.tolist())
 
@@ -66,15 +68,20 @@ def _belongs(kept: Flags, page: Measures) -> Flags:
     is_body = np.zeros(len(tree.start), bool)
     is_body[page.flow[kept & is_prose & (features["like_flows_prose"] > 10) | page.is_like_anchor]] = True
     directly_in, within = is_body[page.flow], tree.count(is_body) > 0
-    so_far = (kept & directly_in).cumsum()
-    amid = (so_far > 0) & (so_far < so_far[-1])
+    amid = _between(kept & directly_in)
 
     is_sentence = features["ends_a_sentence"] & ~features["is_notice"] & ~features["is_cut_off"]
     is_unnamed = (page.roles & names.CAPTION == 0) & ~features["named_inline"]
     text = is_unnamed & (directly_in | within & amid | page.in_article & is_sentence & (is_prose | within))
     entries = page.has_tag(_ENTRY_TAGS) & (features["branch_linked"] < 50) & (within | amid)
+    entries |= page.has_tag(_ENTRY_TAGS) & (features["branch_linked"] < 5) & (page.in_article | _between(kept))
     code = page.has_tag(PREFORMATTED_TAGS) & (within | amid | page.in_article)
     return np.asarray(text | entries | code)
+
+
+def _between(marked: Flags) -> Flags:
+    so_far = marked.cumsum()
+    return np.asarray((so_far > 0) & (so_far < so_far[-1]))
 
 
 def _complete_lists(kept: Flags, layout: Layout, page: Measures) -> None:
@@ -93,6 +100,12 @@ def _drop_cookie_notices(kept: Flags, layout: Layout, page: Measures) -> None:
     mentions = [n for n in np.flatnonzero(kept & page.features["is_notice"]) if b"ookie" in layout.paragraphs[n].text]
     if not (page.in_article[mentions] | (page.features["flow_prose"][mentions] == 100)).any():
         kept[mentions] = False
+
+
+def _keep_questions(kept: Flags, layout: Layout, page: Measures) -> None:
+    """A question that is kept from its answer was most likely a button."""
+    for number in np.flatnonzero(~kept[:-1] & kept[1:] & (page.roles[:-1] & names.BOILERPLATE == 0)):
+        kept[number] = layout.paragraphs[number].text.rstrip().endswith((b"?", "？".encode()))
 
 
 def _settle_headings(kept: Flags, is_text: Flags, page: Measures) -> None:

@@ -1,16 +1,20 @@
 """What an element is to a reader, by its tag, its classes and its style. No style sheet is read."""
 
-import re
-from functools import lru_cache
+from functools import lru_cache, reduce
+from itertools import islice
+from operator import or_
 
 from turbohtml import Element
 
-from veritok._html.names import DRAWN_FORMULA, UNSEEN, roles_in
+from veritok._html.names import CLASSES, roles_in
 
 # An element's *kind*. The walk compares these for every element, and an enum's members take several times as long.
-INLINE, BOX, LINE_BREAK, RAISED, LOWERED, QUOTE, FORMULA, IMAGE, HIDDEN = range(9)
+INLINE, BOX, LINE_BREAK, RAISED, LOWERED, QUOTE, FORMULA, IMAGE, SPACED, UNREAD = range(10)
+HIDDEN, SPOKEN, LINE_NUMBER, CUSTOM, RAISED_BY_CLASS, LOWERED_BY_CLASS = range(10, 16)
 # A text's *manner*: what the elements around it make of it.
-LINKED, STRUCK, EMPHASIZED, PREFORMATTED, OUT_OF_SIGHT = (1 << bit for bit in range(5))
+LINKED, STRUCK, EMPHASIZED, PREFORMATTED, OUT_OF_SIGHT, KEEPS_LINES = (1 << bit for bit in range(6))
+# These come from an element's style, and count only for that element.
+KEEPS_SPACES, IN_A_ROW, IN_THE_LINE = (1 << bit for bit in range(6, 9))
 
 PREFORMATTED_TAGS = frozenset({"pre", "listing", "plaintext", "xmp"})
 
@@ -35,66 +39,111 @@ _KINDS = {
     "img": IMAGE,
 }
 _MANNERS = {
-    **dict.fromkeys(("a", "button", "label"), LINKED),
+    **dict.fromkeys(("a", "button"), LINKED),
     **dict.fromkeys(("del", "s", "strike"), STRUCK),
     **dict.fromkeys(("em", "i", "small"), EMPHASIZED),
     **dict.fromkeys(PREFORMATTED_TAGS, PREFORMATTED),
 }
-_STYLES = {
+_MANNERS_BY_STYLE = {
+    **dict.fromkeys(("white-space:pre-wrap", "white-space:pre-line"), KEEPS_LINES),
+    "white-space:pre": KEEPS_LINES | KEEPS_SPACES,
+    **dict.fromkeys(("display:flex", "display:inline-flex", "display:grid"), IN_A_ROW),
+    **dict.fromkeys(("display:inline", "display:inline-block"), IN_THE_LINE),
+}
+_KINDS_BY_CLASS = {
+    name: kind
+    for key, kind in {
+        "unseen": HIDDEN,
+        "spoken": SPOKEN,
+        "line_numbers": LINE_NUMBER,
+        "raised": RAISED_BY_CLASS,
+        "lowered": LOWERED_BY_CLASS,
+        "drawn_formula": FORMULA,
+    }.items()
+    for name in CLASSES[key]
+}
+_KINDS_BY_STYLE = {
     **dict.fromkeys(("display:none", "visibility:hidden"), HIDDEN),
-    "display:block": BOX,
+    **dict.fromkeys(("display:block", "display:flex", "display:grid"), BOX),
     "vertical-align:super": RAISED,
     "vertical-align:sub": LOWERED,
 }
-_STYLE = re.compile(rf"(?<![^;])(?:{'|'.join(_STYLES)})(?![^;!])", re.ASCII | re.IGNORECASE)
+_NO_SPACES = dict.fromkeys(b" \t\n\r\f")
+_SPOKEN = f":is({', '.join(f'.{name}' for name in CLASSES['spoken'])})"
+_DRAWN_TWIN = f'{_SPOKEN} + [aria-hidden="true"], [aria-hidden="true"]:has(+ {_SPOKEN})'
+_UNFOLDS = frozenset({"h2", "h3", "h4", "h5", "h6", "button", "dt"})
 
-_MIN_MAIN_CHARS = 600
 _NO_MENU_HAS = ("p", "h1", "article", "main", "pre", "table", "br")
 _MAX_MENU_LINKS = 2000
 _MENU_BYTES_A_LINK = 60
+_MIN_HIDDEN_CHARS = 200
+"""A hidden element with this much text may be one that a script shows. Less is a label or a tooltip."""
 
 
 def readable_part(body: Element) -> Element:
-    """The element that a page marks as its main part, if the title and most of the prose are there; or else the body.
-
-    What has no text for a reader is taken out of it.
-    """
-    marked = body.select(':is(main, [role="main"]):has(h1)')[:1] or body.select("article:has(h1)")
-    is_believed = len(marked) == 1 and _prose_chars(marked[0]) > max(_prose_chars(body) // 2, _MIN_MAIN_CHARS)
-    return (marked[0] if is_believed else body).remove(_UNREAD)
-
-
-def _prose_chars(element: Element) -> int:
-    return sum(len(paragraph.text) for paragraph in element.iter_elements("p"))
+    """The `main` element, if the title and most of the text are there; or else the body. Neither has what is unread."""
+    main = body.remove(f"{_UNREAD}, {_DRAWN_TWIN}").select_one("main:has(h1)")
+    return main if main and 2 * _text_bytes(main) > _text_bytes(body) else body
 
 
 @lru_cache(maxsize=2**14)
 def describe(tag: str, classes: str) -> tuple[int, int, int]:
     """The kind, the roles and the manner of an element with these names."""
-    kind, names = _KINDS.get(tag, INLINE), classes.split(" ")
-    if not UNSEEN.isdisjoint(names) and kind != FORMULA:
-        kind = HIDDEN
-    elif not DRAWN_FORMULA.isdisjoint(names):
-        kind = FORMULA
-    roles = roles_in(tag) if kind == BOX else 0
-    if tag not in ("tr", "td", "th"):  # a column may be called `comment`, and a row `footer`
-        for name in names:
-            roles |= roles_in(name)
-    return kind, roles, _MANNERS.get(tag, 0)
+    kind, roles = _KINDS.get(tag, FORMULA if tag.endswith(":math") else CUSTOM if "-" in tag else INLINE), 0
+    if kind == BOX:
+        roles = roles_in(tag)
+    for name in classes.split(" ") if classes else ():
+        if name in _KINDS_BY_CLASS and kind != FORMULA:
+            kind = _KINDS_BY_CLASS[name]
+        roles |= roles_in(name)
+    # A table's column may be called `comment`, and its row `footer`.
+    return kind, 0 if tag in ("tr", "td", "th") else roles, _MANNERS.get(tag, 0)
 
 
 @lru_cache(maxsize=2**12)
-def styled(kind: int, style: str) -> int:
-    """The kind of an element that has this `style`. A formula's source counts though it is hidden."""
-    for declaration in _STYLE.findall(style.replace(" ", "")):
-        own = _STYLES[declaration.lower()]
-        if kind == INLINE or (own == HIDDEN and kind != FORMULA):
+def styled(kind: int, style: str) -> tuple[int, int]:
+    """The kind of an element that has this `style`, and the manner that it adds."""
+    declarations = style.translate(_NO_SPACES).encode().lower().decode().replace("!important", "").split(";")
+    for own in filter(None, map(_KINDS_BY_STYLE.get, declarations)):
+        if kind in (INLINE, CUSTOM) or (own == HIDDEN and kind != FORMULA):  # a formula's source is often hidden
             kind = own
-    return kind
+    manner = reduce(or_, (_MANNERS_BY_STYLE.get(declaration, 0) for declaration in declarations))
+    return kind, manner
+
+
+def settle(kind: int, element: Element, manner: int) -> int:
+    """For the kinds from `HIDDEN` on, what the element's content and its neighbours make of it."""
+    by_tag = _KINDS.get(element.tag, INLINE)
+    if kind == HIDDEN:
+        if by_tag == BOX and _is_folded(element):
+            return BOX
+        is_long = not manner & (OUT_OF_SIGHT | PREFORMATTED) and _text_bytes(element) >= _MIN_HIDDEN_CHARS
+        return HIDDEN if is_long else UNREAD
+    if kind == SPOKEN:  # in a link or as a line of its own, it only says where the link leads or what part this is
+        return UNREAD if manner & LINKED or by_tag == BOX else SPACED
+    if kind == LINE_NUMBER:
+        return UNREAD if not element.text.strip("0123456789. \t\n\xa0") else by_tag
+    before = element.previous_sibling
+    if kind == CUSTOM:  # inline to a browser, but two of a sort in a row are laid out apart
+        return SPACED if isinstance(before, Element) and before.tag == element.tag else INLINE
+    is_attached = before is not None and before.text[-1:].strip(" \t\n\xa0") != ""
+    if by_tag != INLINE or not is_attached or any(element.iter_elements(("sup", "sub"))):
+        return by_tag
+    return RAISED if kind == RAISED_BY_CLASS else LOWERED
+
+
+def _is_folded(box: Element) -> bool:
+    """Whether a click shows it: it is a tab's panel, or the answer below a question."""
+    before = next((node for node in islice(box.previous_siblings, 3) if isinstance(node, Element)), None)
+    return box.attr("role") == "tabpanel" or (before is not None and before.tag in _UNFOLDS)
 
 
 def is_menu(box: Element) -> bool:
     """Whether it is links with little else. Half of a page's elements are in such boxes."""
     if any(box.iter_elements(_NO_MENU_HAS)) or (links := len(box.find_all("a", limit=_MAX_MENU_LINKS))) < 2:
         return False
-    return len(box.text.encode().translate(None, b" \t\n\r")) < _MENU_BYTES_A_LINK * links
+    return _text_bytes(box) < _MENU_BYTES_A_LINK * links
+
+
+def _text_bytes(element: Element) -> int:
+    return len(element.text.encode().translate(None, b" \t\n\r"))

@@ -9,10 +9,11 @@ from turbohtml import Element, Text, parse
 # Real formulas stay under 30 levels. Deeper ones give their bare characters.
 _MAX_DEPTH = 50
 _WHITESPACE = " \t\n\r\f"
-_TEX_ANNOTATION = 'annotation[encoding*="tex" i]:not([encoding^="text/" i])'
+_TEX_ANNOTATION = '[encoding*="tex" i]:not([encoding^="text/" i])'
 _STYLE = re.compile(r"\{\\(?:display|text)style (.*)\}", re.DOTALL)
 _TEX_IMAGE = re.compile(r"(?<![a-z])(?:latex|tex|math|equation|formula)(?![a-z])", re.ASCII | re.IGNORECASE)
 _TEX_SERVICE = re.compile(r"latex\.php|\.latex\?|/(?:mime|math)tex\b", re.ASCII)
+_SPELT_AS_TEX = re.compile(r"[A-Za-z0-9)]\^[-A-Za-z0-9{(]|_\{|\\(?:frac|sqrt|sum|int|alpha|beta|pi|cdot|times|math)")
 _DELIMITED = re.compile(r"\$+(.*[^$])\$+|\\[(\[](.*)\\[)\]]", re.DOTALL)
 _NAME = re.compile(r"[A-Za-z]{2,}")
 _ENDS_IN_A_COMMAND = re.compile(r"\\[A-Za-z]+\Z")
@@ -52,7 +53,7 @@ def tex_of(element: Element) -> str | None:
             return source.removeprefix("% <![CDATA[").removesuffix("%]]>") if kind.startswith("math/") else None
         math = parse(source, positions=False).select_one("math")
     else:
-        math = element if element.tag == "math" else element.select_one("math")
+        math = element if _name_of(element) == "math" else element.select_one("math")
     if math is None:
         return None
     annotation = math.select_one(_TEX_ANNOTATION)
@@ -70,9 +71,15 @@ def is_drawn_from_a_script(element: Element) -> bool:
 
 def _of_image(image: Element) -> str | None:
     alt = (image.attr("alt") or "").strip(_WHITESPACE)
-    if not alt or not (_TEX_IMAGE.search(image.attr("class") or "") or _TEX_SERVICE.search(image.attr("src") or "")):
+    is_named = _TEX_IMAGE.search(image.attr("class") or "") or _TEX_SERVICE.search(image.attr("src") or "")
+    if not alt or not (is_named or _SPELT_AS_TEX.search(alt)):
         return None
     return delimited[1] or delimited[2] if (delimited := _DELIMITED.fullmatch(alt)) else alt
+
+
+def _name_of(element: Element) -> str:
+    """Its tag without a prefix such as `mml:`."""
+    return element.tag.rpartition(":")[2]
 
 
 def _row(parent: Element, depth: int) -> str:
@@ -103,14 +110,17 @@ def _parts(parent: Element, depth: int) -> Iterator[str]:
 
 def _convert(element: Element, depth: int) -> str:
     """Presentation MathML as TeX. Signs stay the characters that they are."""
-    tag = element.tag
+    tag = _name_of(element)
     if tag in ("annotation", "annotation-xml", "mphantom"):
         return ""
     if tag in ("mi", "mn", "mo", "mtext", "ms") or depth > _MAX_DEPTH:
         return _token(element)
     if tag == "mspace":
-        return r"\,"
-    if tag == "msqrt":
+        return r"\," + _row(element, depth)  # with a prefix, the parser doesn't know that the tag closed itself
+    notation = element.attr("notation") or "" if tag == "menclose" else ""
+    if "strike" in notation:
+        return rf"\cancel{{{_row(element, depth)}}}"
+    if tag == "msqrt" or notation == "radical":
         return rf"\sqrt{{{_row(element, depth)}}}"
     if tag in ("semantics", "maction"):
         return next(_parts(element, depth), "")
@@ -131,7 +141,7 @@ def _convert(element: Element, depth: int) -> str:
 
 def _token(element: Element) -> str:
     text = element.text.translate(_ESCAPES)
-    if element.tag in ("mtext", "ms"):
+    if _name_of(element) in ("mtext", "ms"):
         return rf"\text{{{text}}}" if text else ""
     text = text.strip(_WHITESPACE)
     font = _VARIANTS.get(element.attr("mathvariant") or "") or (r"\mathrm" if _NAME.fullmatch(text) else "")
@@ -139,7 +149,7 @@ def _token(element: Element) -> str:
 
 
 def _laid_out(element: Element, parts: list[str]) -> str:
-    tag, layout = element.tag, _LAYOUTS[element.tag]
+    layout = _LAYOUTS[tag := _name_of(element)]
     if len(parts) != layout.count("%s"):
         return " ".join(parts)
     if tag == "mroot":
@@ -158,7 +168,7 @@ def _multiscripts(element: Element, depth: int) -> str:
     """A base, its pairs of a subscript and a superscript, and after `mprescripts` those that stand before it."""
     children = [node for node in element if isinstance(node, Element)]
     parts = [_convert(child, depth + 1) for child in children]
-    split = next((number for number, child in enumerate(children) if child.tag == "mprescripts"), len(children))
+    split = next((number for number, child in enumerate(children) if _name_of(child) == "mprescripts"), len(children))
     after, before = (
         "".join(f"{'_^'[number % 2]}{{{script}}}" for number, script in enumerate(scripts) if script)
         for scripts in (parts[1:split], parts[split + 1 :])

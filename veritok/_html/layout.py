@@ -9,26 +9,8 @@ from typing import NamedTuple
 
 from turbohtml import Document, Element, Text
 
-from veritok._html.elements import (
-    BOX,
-    EMPHASIZED,
-    FORMULA,
-    HIDDEN,
-    IMAGE,
-    INLINE,
-    LINE_BREAK,
-    LINKED,
-    LOWERED,
-    OUT_OF_SIGHT,
-    PREFORMATTED,
-    QUOTE,
-    RAISED,
-    STRUCK,
-    describe,
-    is_menu,
-    readable_part,
-    styled,
-)
+from veritok._html import elements
+from veritok._html.elements import BOX, FORMULA, HIDDEN, INLINE, LINKED, PREFORMATTED
 from veritok._html.formulas import is_drawn_from_a_script, tex_of
 from veritok._html.names import BOILERPLATE, FURNITURE, roles_in
 from veritok._markup.blocks import HEADINGS
@@ -42,8 +24,9 @@ _NO_LETTER = re.compile(rb"[^a-z]+")
 _NUMERALS = frozenset("0123456789IVX")
 _ORDINAL_SUFFIXES = frozenset({"st", "nd", "rd", "th", "er", "re", "ère", "ème", "nde"})
 
-_MIN_HIDDEN_CHARS = 200
-"""A hidden element with this much text may be one that a script shows. Less is a label or a tooltip."""
+_OPENERS = frozenset("([„“‘$€£")
+_MAX_VALUE_CHARS = 3
+"""An image in a cell that has so short a name stands for a value, such as Yes."""
 _MAX_SCRIPT_CHARS = 40
 """Past this, `<sup>` and `<sub>` are small print."""
 
@@ -91,7 +74,7 @@ def lay_out(document: Document) -> Layout:
     """Read a page's text. The parser nests 512 levels at most, and each takes one frame here."""
     if not (body := document.select_one("body")):
         return Layout()
-    walk = _Walk(root := readable_part(body))
+    walk = _Walk(root := elements.readable_part(body))
     walk.read(root, 0, 0)
     walk.close()
     return walk.layout
@@ -121,39 +104,49 @@ class _Walk:
                 continue
             if type(node) is not Element:
                 continue
-            kind, own, its_manner = describe(tag := node.tag, classes := node.attr("class") or "")
+            kind, own, its_manner = elements.describe(tag := node.tag, classes := node.attr("class") or "")
             if kind == INLINE and not len(node):
                 continue
             if style := node.attr("style"):
-                kind = styled(kind, style)
+                kind, tag, its_manner = self._with_style(node, style, kind, its_manner)
             if node.attr("hidden") not in (None, "until-found") and kind != FORMULA:
                 kind = HIDDEN
             inner = manner | its_manner
-            if kind == HIDDEN:
-                if manner & (OUT_OF_SIGHT | PREFORMATTED) or len(node.text.strip(_BLANK)) < _MIN_HIDDEN_CHARS:
-                    continue
-                kind, own, inner = BOX, own | FURNITURE, inner | OUT_OF_SIGHT
+            if kind >= HIDDEN and (kind := elements.settle(kind, node, manner)) == HIDDEN:
+                kind, own, inner = BOX, own | FURNITURE, inner | elements.OUT_OF_SIGHT
             if kind == INLINE:
-                self.read(node, manner if tag == "a" and self._leads_nowhere(node) else inner, roles | own)
+                self.read(node, manner if its_manner == LINKED and self._leads_nowhere(node) else inner, roles | own)
             elif kind == BOX and not manner & PREFORMATTED:
                 if pieces:
                     self._end_paragraph()
-                if not (own & BOILERPLATE and is_menu(node)):
+                if not (own & BOILERPLATE and elements.is_menu(node)):
                     self._open(tag, node, classes, own)
                     self.read(node, inner, 0)
                     self.close()
-            elif kind == LINE_BREAK:
+            elif kind == elements.LINE_BREAK:
                 self._break_line(manner)
-            elif kind == IMAGE:
+            elif kind == elements.IMAGE:
                 self._image(node, manner)
-            elif not (kind == FORMULA and self._formula(node, manner)):
+            elif kind != elements.UNREAD and not (kind == FORMULA and self._formula(node, manner)):
                 place = len(self.layout.paragraphs), len(pieces), self._chars
                 self.read(node, inner, roles | own)
                 self._enclose(kind, *place)
 
+    def _with_style(self, element: Element, style: str, kind: int, manner: int) -> tuple[int, str, int]:
+        """The element's kind, the tag that it acts as, and its manner."""
+        kind, added = elements.styled(kind, style)
+        if added & elements.IN_A_ROW:
+            for child in [child for child in element if isinstance(child, Element)][1:]:
+                child.insert_before(Text(" "))
+        if kind == BOX and added & elements.KEEPS_SPACES:
+            return kind, "pre", manner | PREFORMATTED
+        if kind == BOX and added & elements.IN_THE_LINE and self._chars:
+            kind = elements.SPACED
+        return kind, element.tag, manner | added & elements.KEEPS_LINES
+
     def _leads_nowhere(self, link: Element) -> bool:
-        """Whether it is only a place to link to, or a heading's link to itself."""
-        target = link.attr("href")
+        """Whether it is only a place to link to, or a heading's link to itself or its button."""
+        target = link.attr("href", "#" if link.tag == "button" else None)
         return target is None or (self._box.tag in HEADINGS and target.startswith("#"))
 
     def _add(self, text: str, chars: int, manner: int, roles: int) -> None:
@@ -161,13 +154,17 @@ class _Walk:
         self._chars += chars
         if manner:
             self._linked += chars if manner & LINKED else 0
-            self._emphasized += chars if manner & EMPHASIZED else 0
-            if manner & STRUCK:
+            self._emphasized += chars if manner & elements.EMPHASIZED else 0
+            if manner & elements.STRUCK:
                 text = text.replace(words := text.strip(_BLANK), f"~~{words}~~")
+            if manner & elements.KEEPS_LINES and not manner & PREFORMATTED:
+                text = text.replace("\n", _BREAK)
         self._pieces.append(text)
 
     def _open(self, tag: str, element: Element, classes: str, roles: int) -> None:
         layout = self.layout
+        if tag == "footer" and self._box.tag == "blockquote":  # it says whose words they are
+            roles = 0
         self._box = Box(tag, element, self._box, classes, roles, len(layout.boxes), len(layout.paragraphs))
         layout.boxes.append(self._box)
 
@@ -208,7 +205,8 @@ class _Walk:
         """Only an image that stands for text has any."""
         if not (alt := image.attr("alt")) or self._formula(image, manner):
             return
-        if "emoji" in (classes := image.attr("class") or "") or "smiley" in classes:
+        classes, is_value = image.attr("class") or "", self._box.tag == "td" and len(alt) <= _MAX_VALUE_CHARS
+        if "emoji" in classes or "smiley" in classes or "dropcap" in classes or (is_value and not manner & LINKED):
             self._add(alt, len(alt), manner, 0)
 
     def _formula(self, element: Element, manner: int) -> bool:
@@ -225,14 +223,19 @@ class _Walk:
         pieces, chars = self._pieces, self._chars - chars_before
         if paragraphs != len(self.layout.paragraphs) or not chars:
             return
-        if kind == QUOTE:
+        if kind == elements.QUOTE:
             pieces.insert(start, '"')
             pieces.append('"')
+        elif kind == elements.SPACED and chars > 1:
+            if start and pieces[start - 1][-1:] not in _OPENERS:
+                pieces.insert(start, " ")
+            if pieces[-1][-1:].encode(errors="replace").isalpha():
+                pieces.append(" ")
         elif kind == BOX and not pieces[-1].endswith("\n"):
             pieces.append("\n")
-        elif kind in (RAISED, LOWERED) and chars <= _MAX_SCRIPT_CHARS:
+        elif kind in (elements.RAISED, elements.LOWERED) and chars <= _MAX_SCRIPT_CHARS:
             previous = pieces[start - 1][-1:] if start else ""
-            pieces[start:] = [_as_script("".join(pieces[start:]), kind == RAISED, previous, self._is_french)]
+            pieces[start:] = [_as_script("".join(pieces[start:]), kind == elements.RAISED, previous, self._is_french)]
 
 
 def _as_script(written: str, is_raised: bool, previous: str, is_french: bool) -> str:

@@ -21,8 +21,7 @@ ROLES = {
     "links": LINKS,
 }
 
-UNSEEN = frozenset(_TABLES["classes"]["unseen"])
-DRAWN_FORMULA = frozenset(_TABLES["classes"]["drawn_formula"])
+CLASSES: dict[str, list[str]] = _TABLES["classes"]
 NOTICE_WORDS = frozenset(word.encode() for word in _TABLES["text"]["notice"])
 
 _LISTED = {word.encode(): ROLES[role] for role, words in _TABLES["roles"].items() for word in words}

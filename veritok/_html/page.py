@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import turbohtml
@@ -13,7 +14,11 @@ from veritok._html.writing import write
 
 MAX_TAGS = 400_000
 """The parser can make 17 elements of one tag, as it opens unclosed ones such as `<b>` again in each paragraph."""
+MAX_DEPTH, MANY_TAGS = 500, 10_000
+"""How deep a page may nest if it has more than so many tags."""
 
+_SO_MANY_TAGS = re.compile(rb"(?>(?:[^<]*+<){%d})" % MANY_TAGS)
+_TOO_DEEP = ">".join("*" * (MAX_DEPTH + 1))
 _URL = ('link[rel="canonical" i]', "href"), ('meta[property="og:url"]', "content")
 _DATE = (
     ('meta[property="article:published_time"]', "content"),
@@ -28,7 +33,7 @@ _NO_TEXT = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
 
 
 class TooLargeError(Exception):
-    """The page has more tags than the limit."""
+    """The page has more tags or levels than the limit."""
 
 
 class GarbledError(Exception):
@@ -63,10 +68,21 @@ def read_plain_text(data: bytes, label: str | None = None) -> str:
 
 def parse(data: bytes, label: str | None = None) -> turbohtml.Document:
     """As a browser does it, which takes no notice of a label that it doesn't know."""
-    if len(data) > MAX_TAGS and data.count(b"<") > MAX_TAGS:
-        raise TooLargeError(f"over the limit of {MAX_TAGS:,} tags")
     if declaration := _XML_DECLARATION.match(data):
         data, label = _CLOSED_AS_XML.sub(b"", data), label or (declaration[1] or b"").decode()
+    tags = data.count(b"<") if len(data) > MANY_TAGS else 0
+    if tags > MAX_TAGS:
+        raise TooLargeError(f"over the limit of {MAX_TAGS:,} tags")
+    if tags <= MANY_TAGS:
+        return _parse(data, label)
+    # At its greatest depth the parser takes time by the square of the tags, so a long page is tried a part at a time.
+    for end in [*(part.end() for part in islice(_SO_MANY_TAGS.finditer(data), tags // MANY_TAGS)), len(data)]:
+        if (document := _parse(data[:end], label)).select_one(_TOO_DEEP):
+            raise TooLargeError(f"nested deeper than the limit of {MAX_DEPTH} levels")
+    return document
+
+
+def _parse(data: bytes, label: str | None) -> turbohtml.Document:
     read = partial(turbohtml.parse, data, detect_encoding=True, positions=False, allow_declarative_shadow_roots=False)
     try:
         return read(encoding=label or None)

@@ -1,6 +1,7 @@
 """From the paragraphs that are kept to the page's text, through the writers that wikis have."""
 
 import re
+import string
 from collections.abc import Iterator, Sequence
 
 from turbohtml import Element
@@ -9,7 +10,7 @@ from veritok._html.elements import PREFORMATTED_TAGS
 from veritok._html.layout import Box, Layout
 from veritok._markup import grid
 from veritok._markup.blocks import HEADINGS, PARAGRAPH, TABLE, Block, Outline, write_plain
-from veritok._markup.characters import BREAK
+from veritok._markup.characters import BREAK, CELL
 from veritok._markup.markdown import write_markdown
 from veritok._markup.typography import with_plain_spaces
 
@@ -20,6 +21,12 @@ _MAX_CELL_PARAGRAPHS = 8
 _NEVER_IN_A_CELL = PREFORMATTED_TAGS | {"table", "h1", "h2"}
 _CODE_LANGUAGE = re.compile(r"(?<![^ ])(?:language-|lang-|highlight-(?:source-)?|brush: ?)([A-Za-z0-9+#._-]+)")
 _NUMBER = re.compile(r"[0-9]{1,8}")
+_LETTERS = {"a": string.ascii_lowercase, "A": string.ascii_uppercase}
+# A formula that the page leaves to a script to draw. Markdown must not escape it.
+_TEX = re.compile(
+    rb"\$\$[^$%(markers)b]++\$\$|\$(?=[^ ])[^$%(markers)b]++(?<! )\$(?![0-9])"
+    rb"|(?<!\\)\\[(\[](?>(?:[^\\%(markers)b]++|\\[^()\[\]%(markers)b])+)\\[)\]]" % {b"markers": rb"\xf5-\xff"}
+)
 # Chinese and Japanese have no spaces, so a browser shows none where the source goes on in a new line.
 _UNSPACED = rb"(?:[\xe3-\xe9][\x80-\xbf]|\xef\xbc)[\x80-\xbf]"
 _WRAPPED = re.compile(rb"\n(?<=%b\n)[ \t]*+(?=%b)" % (_UNSPACED, _UNSPACED))
@@ -55,35 +62,48 @@ class _Writer:
         return outline.blocks
 
     def _add(self, box: Box, outline: Outline) -> None:
-        number = self._first_number(box)
+        marks = self._marks(box, outline) if self._is_markdown and box.tag == "ol" else {}
         for item in self._contents[box]:
             if isinstance(item, bytes):
-                if text := self._listing(item, box) if box.tag in PREFORMATTED_TAGS else _as_shown(item):
+                if text := self._listing(item, box) if box.tag in PREFORMATTED_TAGS else self._prose(item):
                     outline.add(text)
             elif item.tag == "table" and self._holds_data(item):
                 outline.blocks += self._table(item)
             elif item.tag in HEADINGS and item.stop - item.start > _MAX_HEADING_PARAGRAPHS:
                 self._add(item, outline)
-            elif number is not None and item.tag == "li":
+            elif item.element in marks:
                 self._add(item, own := Outline())
-                outline.blocks += self._numbered(own.blocks, number)
-                number += 1
+                outline.blocks += self._numbered(own.blocks, marks[item.element])
             elif item.tag in _NESTING_TAGS:
                 with outline.inside(item.tag, box.tag):
                     self._add(item, outline)
             else:
                 self._add(item, outline)
 
-    def _first_number(self, box: Box) -> int | None:
-        """That of a list that goes on from an earlier one. Markdown's writer would count it from 1."""
-        start = box.element.attr("start") if self._is_markdown and box.tag == "ol" else None
-        return int(start) if start and start != "1" and _NUMBER.fullmatch(start) else None
+    def _marks(self, box: Box, outline: Outline) -> dict[Element, bytes]:
+        """The number or letter of each item of a list, unless Markdown's writer would count them so itself."""
+        element = box.element
+        items = [node for node in element if isinstance(node, Element) and node.tag == "li"]
+        step = 1 if element.attr("reversed") is None else -1
+        number, marks = _number(element, "start", 1 if step > 0 else len(items)), {}
+        for item in items:
+            number = _number(item, "value", number)
+            letters = _LETTERS.get(element.attr("type") or "", "")
+            marks[item] = (letters[number - 1] if 0 < number <= len(letters) else str(number)).encode()
+            number += step
+        follows_another = bool(outline.blocks) and outline.blocks[-1][1].startswith(outline.nesting + b"#")
+        is_usual = list(marks.values()) == [b"%d" % number for number in range(1, len(items) + 1)]
+        return {} if is_usual and not follows_another else marks
 
-    def _numbered(self, blocks: list[Block], number: int) -> list[Block]:
-        mark = self._layout.literals.hide_formula(b"%d." % number)
+    def _numbered(self, blocks: list[Block], number: bytes) -> list[Block]:
+        mark = self._layout.literals.hide_formula(number + b".")
         if blocks and blocks[0][:2] == (PARAGRAPH, b""):
             return [(PARAGRAPH, b"", b"%b %b" % (mark, blocks[0][2])), *blocks[1:]]
         return [(PARAGRAPH, b"", mark), *blocks]
+
+    def _prose(self, text: bytes) -> bytes:
+        text = with_plain_spaces(_WRAPPED.sub(b"", text)).strip(b" " + BREAK)
+        return _TEX.sub(lambda tex: self._layout.literals.hide_formula(tex[0]), text) if self._is_markdown else text
 
     def _listing(self, code: bytes, box: Box) -> bytes:
         literals, inner = self._layout.literals, box.element.select_one("code")
@@ -124,13 +144,13 @@ class _Writer:
                 rows.append(self._row(box))
             else:
                 caption.fill([*caption.blocks, *self.blocks_of(box)])
+        blocks, lost_rows = grid.arrange(caption, rows)
+        if lost_rows or not any(kind == TABLE for kind, _, _ in blocks):
+            lines = BREAK.join(CELL.join(cell.text for cell in row.cells) for row in rows)
+            blocks = [(PARAGRAPH, b"", caption.text), (PARAGRAPH, b"", lines)]
         if self._is_markdown:
-            arranged = grid.arrange(caption, rows)
-            if any(kind == TABLE for kind, _, _ in arranged.blocks) and not arranged.lost_rows:
-                return arranged.blocks
-        between, end = (b" ", BREAK) if self._is_markdown else (b"\t", b"\n")
-        lines = [between.join(cell.text for cell in row.cells).rstrip(between) for row in rows]
-        return [(PARAGRAPH, b"", text) for text in (caption.text, end.join(lines)) if text]
+            return [block if block[0] == TABLE else (*block[:2], block[2].replace(CELL, b" ")) for block in blocks]
+        return [(PARAGRAPH, b"", _with_tabs(text)) for _, _, text in blocks]
 
     def _row(self, row: Box) -> grid.TableRow:
         """With its empty cells, which have no boxes."""
@@ -145,5 +165,9 @@ class _Writer:
         return grid.TableRow(cells)
 
 
-def _as_shown(text: bytes) -> bytes:
-    return with_plain_spaces(_WRAPPED.sub(b"", text)).strip(b" " + BREAK)
+def _number(element: Element, attribute: str, otherwise: int) -> int:
+    return int(given[0]) if (given := _NUMBER.fullmatch(element.attr(attribute) or "")) else otherwise
+
+
+def _with_tabs(table: bytes) -> bytes:
+    return b"\n".join(filter(None, (row.rstrip(CELL).replace(CELL, b"\t") for row in table.split(BREAK))))

@@ -6,6 +6,7 @@ import pytest
 
 from tests import support
 from tests.veritok.formats.samples import response, tarred, warc_record, web_page
+from veritok._html import TooLargeError, read_page
 from veritok.storage.manifests import CorpusManifest
 from veritok.storage.store import Store
 
@@ -122,27 +123,38 @@ def test_edition_2_reads_pages_as_its_release_did(corpora, files, digest):
 
 
 def read_hard_page(name):
-    from veritok._html import read_page
+    try:
+        return min(len(read_page(HARD[name]().encode(), is_markdown=markdown).text) for markdown in (False, True)) > 0
+    except TooLargeError as error:
+        return str(error)
 
-    return [len(read_page(HARD[name]().encode(), is_markdown=markdown).text) for markdown in (False, True)]
 
-
+UNCLOSED = "".join(f"<b a={n}>" for n in range(900))
+TOO_DEEP = {
+    "paragraphs in unclosed formatting": lambda: UNCLOSED + "<p>x</p>" * 50_000,
+    "comments at the greatest depth, late": lambda: "<p>x" * 50_000 + "<div>" * 600 + "x<!---->" * 200_000,
+    "many nested tables": lambda: "<table><tr><td>x<td>x" * 30_000,
+}
 HARD = {
-    "unclosed formatting": lambda: "<p>" + "".join(f"<b a={n}>" for n in range(900)) + "</p>" + "<p>x</p>" * 50_000,
+    **TOO_DEEP,
+    "formatting that is opened again": lambda: f"<p>{UNCLOSED[:3000]}</p>" + "<p>x</p>" * 50_000,
+    "paragraphs just short of the depth": lambda: "<div>" * 490 + "<p>x" * 50_000,
     "attributes": lambda: "<p " + " ".join(f"a{n}=1" for n in range(50_000)) + ">x",
-    "nested boxes": lambda: '<div class="menu" id="related"><a href=/>x</a>' * 30_000 + "<p>x",
-    "nested lists": lambda: "<ol start=2><li><blockquote>x" * 30_000,
-    "nested tables": lambda: "<table><tr><td>x<td>x" * 30_000,
-    "nested scripts": lambda: "<p>" + "x<sup><q><del>" * 30_000,
-    "nested formulas": lambda: "<math>" + "<mfrac><mi>x</mi>" * 30_000,
+    "nested boxes": lambda: '<div class="menu" id="related"><a href=/>x</a>' * 3000 + f"<p>{GERMAN}",
+    "nested lists": lambda: "<ol start=2><li><blockquote>x" * 3000,
+    "nested tables": lambda: "<table><tr><td>x<td>x" * 2400,
+    "nested scripts": lambda: "<p>" + "x<sup><q><del>" * 3000,
+    "nested formulas": lambda: "<math>" + "<mfrac><mi>x</mi>" * 3000,
     "spans": lambda: "<table>" + "<tr><th rowspan=9999 colspan=9999>x<td>y" * 10_000,
     "breaks": lambda: "<p>x" + "<i> </i>" * 50_000 + "<br> " * 50_000,
+    "open formulas": lambda: "<p>" + r"\( \\[ $ " * 100_000,
 }
 
 
 @pytest.mark.parametrize("name", HARD)
 def test_no_small_page_is_slow_or_large(name):
-    assert all(0 < size < 4 * 10**6 for size in support.capped(read_hard_page, name, seconds=20, memory=2**30))
+    outcome = support.capped(read_hard_page, name, seconds=20, memory=2**30)
+    assert outcome == ("nested deeper than the limit of 500 levels" if name in TOO_DEEP else True)
 
 
 @pytest.mark.slow

@@ -67,6 +67,34 @@ def test_a_section_of_prose_is_kept_whatever_it_is_called(section):
     assert text == f"{TEXT}\n\n{section.split('<h2>')[1].split('<')[0]}\n\n{OTHER}"
 
 
+@pytest.mark.parametrize(
+    "folded",
+    [
+        "<h3>Is it safe?</h3><div hidden><p>No.</p></div>",
+        '<h3><button>Is it safe?</button></h3><div style="display:none">No.</div>',
+        "<div><button>Is it safe?</button><div><p>No.</p></div></div>",
+        '<div role="tabpanel"><p>Is it safe?</div><div role="tabpanel" hidden><p>No.</div>',
+        "<details><summary>Is it safe?</summary><p>No.</p></details>",
+    ],
+)
+def test_what_a_click_unfolds_is_kept(folded):
+    assert in_an_article(folded) == "Is it safe?\n\nNo."
+
+
+def test_a_recipe_keeps_its_ingredients():
+    items = "".join(f'<li><label><input type="checkbox"> {n} eggs</label>' for n in range(2, 8))
+    card = f'<div class="recipe-card"><h2>Take</h2><ul>{items}</ul></div>'
+    assert text_of(f"{MENU}<main>{ARTICLE}{card}</main>").endswith(
+        "Take\n\n" + "\n".join(f"{n} eggs" for n in range(2, 8))
+    )
+
+
+@pytest.mark.parametrize("frame", ["<main>{}</main><div>{}</div>", "<article>{}</article><article>{}</article>"])
+def test_text_that_goes_on_outside_the_main_part_is_kept(frame):
+    rest = [f"{OTHER} It was so in {year}." for year in range(1990, 1995)]
+    assert text_of(frame.format(ARTICLE, "<br><br>".join(rest))) == "\n\n".join([TEXT, *rest])
+
+
 def test_every_post_of_a_thread_is_kept():
     posts = [FIRST, "Thanks!", LAST, "No, it doesn't.", OTHER, "OK"]
     thread = "".join(f'<div class="comment"><a href="/u">Ann</a><div class="says">{post}</div></div>' for post in posts)

@@ -33,7 +33,19 @@ SAID = {
     "He said <q>no</q>.": 'He said "no".',
     "Press <button>Save</button> when all the fields are filled.": "Press Save when all the fields are filled.",
     'Good <img class="emoji" alt="🙂"> <img alt="A dog">day': "Good 🙂 day",
-    'a<span hidden>b</span><span style="DISPLAY: none">c</span><span class="sr-only">d</span>e': "ae",
+    'a<span hidden>b</span><span style="DISPLAY: none">c</span>e': "ae",
+    'a<span style="color:red;\n\tdisplay:none !important">b</span>c': "ac",
+    '<span>3</span><span class="sr-only">/</span><span>4</span> cup': "3/4 cup",
+    'It is <span class="sr-only">$19.99</span><span aria-hidden="true">$19<b>99</b></span>.': "It is $19.99.",
+    'See all of <a href="/x">the map<span class="sr-only">(opens a tab)</span></a> first': "See all of the map first",
+    '10<span class="sup">6</span> cows<a class="footnote-ref" href="#n"><sup>2</sup></a>': "10⁶ cows²",
+    'A <span class="sub">title</span> in <span class="ln">verse</span>': "A title in verse",
+    'the <span class="tooltip">dose<span class="tooltiptext">amount</span></span> is low': "the dose is low",
+    '<span style="display:inline-flex"><span>10</span><span>20</span></span>': "10 20",
+    "<x-card>One.</x-card><x-card>Two.</x-card>": "One. Two.",
+    '<span style="white-space:pre-line">one\ntwo</span>': "one\ntwo",
+    '<img class="dropcap" alt="L">et <img src="f.png" alt="x^2+1"> be': "Let $x^2+1$ be",
+    "<m:math><m:mfrac><m:mn>3</m:mn><m:mn>4</m:mn></m:mfrac></m:math>": r"$\frac{3}{4}$",
     "a<script>b</script><style>c</style><!-- d --><noscript><img></noscript><svg><title>e</title></svg>f": "af",
     f"So {SCRIPT} holds.": "So $a^2+b^2$ holds.",
     '<script type="math/tex; mode=display">% <![CDATA[\na < b %]]></script>': "$a < b$",
@@ -57,6 +69,16 @@ def test_a_paragraph_says_what_a_reader_sees(markup):
     assert in_an_article(f"<p>{markup}</p>") == text_of(f"<p>{markup}</p>") == SAID[markup]
 
 
+def test_a_box_that_is_set_in_the_line_stays_in_its_sentence():
+    markup = '<div>Never eat <div class="tooltip" style="display:inline-block"><a href="/a">this</a></div> raw.</div>'
+    assert in_an_article(markup) == "Never eat this raw."
+
+
+@pytest.mark.parametrize("tex", [r"$\{x\}$", "$a*b*c$", r"$$a \\ b$$", r"\(x_i * y_i * \{z\}\)", r"\[a \\[2pt] b\]"])
+def test_markdown_leaves_the_tex_in_a_text_alone(tex):
+    assert in_an_article(f"<p>Let {tex} be *so* for $5 or $6.</p>", True) == rf"Let {tex} be \*so\* for $5 or $6."
+
+
 def test_a_french_page_has_french_ordinals():
     assert text_of('<html lang="fr-CA"><p>le XIX<sup>e</sup> siècle') == "le XIXe siècle"
 
@@ -73,6 +95,7 @@ def mi(letters):
         (f"<msup><mrow>{mi('ab')}</mrow><mn>2</mn></msup><mo>+</mo><msub>{mi('xi')}</msub>", "{ab}^{2}+x_{i}"),
         (f"<munderover><mo>∑</mo>{mi('in')}</munderover>", "∑_{i}^{n}"),
         (f"<msqrt>{mi('ab')}</msqrt><mroot>{mi('xn')}</mroot>", r"\sqrt{ab}\sqrt[n]{x}"),
+        (f'<menclose notation="radical">{mi("x")}</menclose>', r"\sqrt{x}"),
         (f"<mover>{mi('v')}<mo>→</mo></mover>", r"\vec{v}"),
         (f"<mi>sin</mi><mo>&#x2061;</mo><mfenced>{mi('xy')}</mfenced>", r"\mathrm{sin}(x,y)"),
         ('<mi mathvariant="double-struck">R</mi><mtext> if </mtext><mo>{</mo>', r"\mathbb{R}\text{ if }\{"),
@@ -96,7 +119,7 @@ words = st.text(
     min_size=1,
     max_size=4,
 )
-tags = st.sampled_from(["b", "i", "em", "span", "code", "u", "mark", "font", "x-y", 'span class="related"'])
+tags = st.sampled_from(["b", "i", "em", "span", "code", "u", "mark", "font", 'span class="related"'])
 pieces = st.recursive(
     (words | st.just(" ")).map(lambda text: (html.escape(text), text)),
     lambda inner: st.builds(
@@ -116,5 +139,7 @@ def test_no_character_of_a_kept_paragraph_is_lost_or_added(block, start, parts):
     markup = block.format(html.escape(start) + "".join(part[0] for part in parts))
     shown = " ".join((start + "".join(part[1] for part in parts)).split())
     assert in_an_article(markup) == shown
+    if "\\(" in shown or "\\[" in shown or shown.count("$") > 1:  # it may be TeX, which is no Markdown
+        return
     tokens = MarkdownIt().parse(in_an_article(markup, markdown=True))
     assert "".join(child.content for token in tokens for child in token.children or ()) == shown
