@@ -49,7 +49,7 @@ def choose(layout: Layout, weights: Mapping[str, Steps]) -> list[bool]:
         return []
     page = measure(layout)
     features = page.features
-    score = np.sum([steps.weights[steps.thresholds.searchsorted(features[name])] for name, steps in weights.items()], 0)
+    score = sum(steps.weights[steps.thresholds.searchsorted(features[name])] for name, steps in weights.items())
     kept = (score > 0) & ((features["linked"] < 100) | page.is_like_anchor)
     kept &= ~(features["is_notice"] & features["named_foreign"])
     is_text = (page.roles & (names.BOILERPLATE | names.BYLINE) == 0) & (features["linked"] < 50)
@@ -71,10 +71,12 @@ def _belongs(kept: Flags, page: Measures) -> Flags:
     amid = _between(kept & directly_in)
 
     is_sentence = features["ends_a_sentence"] & ~features["is_notice"] & ~features["is_cut_off"]
-    is_unnamed = (page.roles & names.CAPTION == 0) & ~features["named_inline"]
+    is_unnamed = page.roles & names.CAPTION == 0
     text = is_unnamed & (directly_in | within & amid | page.in_article & is_sentence & (is_prose | within))
-    entries = page.has_tag(_ENTRY_TAGS) & (features["branch_linked"] < 50) & (within | amid)
-    entries |= page.has_tag(_ENTRY_TAGS) & (features["branch_linked"] < 5) & (page.in_article | _between(kept))
+    linked = features["branch_linked"]
+    entries = page.has_tag(_ENTRY_TAGS) & (
+        (linked < 50) & (within | amid) | (linked < 5) & (page.in_article | _between(kept))
+    )
     code = page.has_tag(PREFORMATTED_TAGS) & (within | amid | page.in_article)
     return np.asarray(text | entries | code)
 

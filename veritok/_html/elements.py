@@ -18,11 +18,14 @@ KEEPS_SPACES, IN_A_ROW, IN_THE_LINE = (1 << bit for bit in range(6, 9))
 
 PREFORMATTED_TAGS = frozenset({"pre", "listing", "plaintext", "xmp"})
 
-# What shows no text, and ruby's readings.
-_UNREAD = """
+_SPOKEN = f":is({', '.join(f'.{name}' for name in CLASSES['spoken'])})"
+NEVER_READ = f"""
     audio, canvas, datalist, iframe, input, link, map, meta, meter, noembed, noframes, progress, select, source, style,
-    svg, template, textarea, title, video, script:not([type^="math/"]), rp, rt, rtc
+    svg, template, textarea, title, video, script:not([type^="math/"]), rp, rt, rtc,
+    {_SPOKEN} + [aria-hidden="true"], [aria-hidden="true"]:has(+ {_SPOKEN})
 """
+"""What shows no text, ruby's readings, and the drawing of a text that is spelt out beside it."""
+
 _BOXES = """
     address article aside blockquote body caption center dd details dir div dl dt fieldset figcaption figure footer
     form h1 h2 h3 h4 h5 h6 header hgroup hr legend li listing main marquee menu nav ol p plaintext pre search section
@@ -69,8 +72,6 @@ _KINDS_BY_STYLE = {
     "vertical-align:sub": LOWERED,
 }
 _NO_SPACES = dict.fromkeys(b" \t\n\r\f")
-_SPOKEN = f":is({', '.join(f'.{name}' for name in CLASSES['spoken'])})"
-_DRAWN_TWIN = f'{_SPOKEN} + [aria-hidden="true"], [aria-hidden="true"]:has(+ {_SPOKEN})'
 _UNFOLDS = frozenset({"h2", "h3", "h4", "h5", "h6", "button", "dt"})
 
 _NO_MENU_HAS = ("p", "h1", "article", "main", "pre", "table", "br")
@@ -80,24 +81,18 @@ _MIN_HIDDEN_CHARS = 200
 """A hidden element with this much text may be one that a script shows. Less is a label or a tooltip."""
 
 
-def readable_part(body: Element) -> Element:
-    """The `main` element, if the title and most of the text are there; or else the body. Neither has what is unread."""
-    main = body.remove(f"{_UNREAD}, {_DRAWN_TWIN}").select_one("main:has(h1)")
-    return main if main and 2 * _text_bytes(main) > _text_bytes(body) else body
-
-
 @lru_cache(maxsize=2**14)
 def describe(tag: str, classes: str) -> tuple[int, int, int]:
     """The kind, the roles and the manner of an element with these names."""
-    kind, roles = _KINDS.get(tag, FORMULA if tag.endswith(":math") else CUSTOM if "-" in tag else INLINE), 0
-    if kind == BOX:
-        roles = roles_in(tag)
-    for name in classes.split(" ") if classes else ():
-        if name in _KINDS_BY_CLASS and kind != FORMULA:
-            kind = _KINDS_BY_CLASS[name]
-        roles |= roles_in(name)
+    kind, names = (
+        _KINDS.get(tag, FORMULA if tag.endswith(":math") else CUSTOM if "-" in tag else INLINE),
+        classes.split(" "),
+    )
     # A table's column may be called `comment`, and its row `footer`.
-    return kind, 0 if tag in ("tr", "td", "th") else roles, _MANNERS.get(tag, 0)
+    roles = reduce(or_, map(roles_in, names), roles_in(tag)) if kind == BOX and tag not in ("tr", "td", "th") else 0
+    if kind != FORMULA:
+        kind = next(filter(None, map(_KINDS_BY_CLASS.get, names)), kind)
+    return kind, roles, _MANNERS.get(tag, 0)
 
 
 @lru_cache(maxsize=2**12)

@@ -30,6 +30,8 @@ _AS_SMALL_WORDS = bytes.maketrans(b'.,:;!?()"/-', b" " * 11).lower()
 _LABEL_BYTES = 40
 """A text this short is as likely a label as a sentence. Prose is what a paragraph has beyond it."""
 _NOTICE_BYTES = 400
+_FAR = 8
+"""So many paragraphs below the title are as far from it as any."""
 _CELL_PARAGRAPHS = 2
 """A cell with more is a column of the page."""
 _LONG_BYTES = 1500
@@ -94,12 +96,12 @@ def measure(layout: Layout) -> Measures:
     """The layout must have a paragraph."""
     boxes, tree = layout.boxes, Tree(layout.boxes)
     written, *numbers = zip(*layout.paragraphs, strict=True)
-    box, chars, linked_chars, emphasized_chars, inline_roles = np.array(numbers)
+    box, chars, linked_chars, emphasized_chars = np.array(numbers)
     texts, tags = [b" ".join(text.split()) for text in written], [boxes[number].tag for number in numbers[0]]
     copies, place = Counter(texts), np.arange(len(texts))
     size, linked = np.array([len(text) for text in texts]), 100 * linked_chars // chars
     unlinked = size * (100 - linked) // 100
-    prose = (2 * unlinked - size - _LABEL_BYTES).clip(0, _LONG_BYTES) // [copies[text] for text in texts]
+    prose = np.minimum(np.maximum(2 * unlinked - size - _LABEL_BYTES, 0), _LONG_BYTES) // [copies[t] for t in texts]
     box_linked = 100 - 100 * tree.total(unlinked) // np.maximum(tree.total(size), 1)
 
     own_roles = np.array([each.roles for each in boxes])
@@ -133,10 +135,11 @@ def measure(layout: Layout) -> Measures:
         "is_notice": is_notice,
         "is_h1": is_h1,
         "is_cell": np.array([tag in ("td", "th") for tag in tags]),
-        "named_inline": inline_roles & ~(names.CONTENT | names.NOTE) > 0,
         **{f"named_{name}": roles & role > 0 for name, role in names.ROLES.items() if role != names.NOTE},
         "out_of_content": in_content[anchor] - in_content,
-        "past_title": (place - titles[-1]).clip(-1, 8) if len(titles) else np.full_like(place, 8),
+        "past_title": np.minimum(np.maximum(place - titles[-1], -1), _FAR)
+        if len(titles)
+        else np.full_like(place, _FAR),
         "past_foreign": ((roles & names.FOREIGN > 0) & (place > anchor)).cumsum() > 0,
         "wrappers": tree.count((flows == np.arange(len(flows))) & ~trunk),
         "branch_linked": box_linked[tree.branches(trunk)[box]],

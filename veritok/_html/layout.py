@@ -12,7 +12,7 @@ from turbohtml import Document, Element, Text
 from veritok._html import elements
 from veritok._html.elements import BOX, FORMULA, HIDDEN, INLINE, LINKED, PREFORMATTED
 from veritok._html.formulas import is_drawn_from_a_script, tex_of
-from veritok._html.names import BOILERPLATE, FURNITURE, roles_in
+from veritok._html.names import BOILERPLATE, FOREIGN, FURNITURE, roles_in
 from veritok._markup.blocks import HEADINGS
 from veritok._markup.characters import BREAK, Literals
 from veritok._markup.typography import ALREADY_RAISED, in_script_forms, render_formula
@@ -27,6 +27,7 @@ _ORDINAL_SUFFIXES = frozenset({"st", "nd", "rd", "th", "er", "re", "ère", "ème
 _OPENERS = frozenset("([„“‘$€£")
 _MAX_VALUE_CHARS = 3
 """An image in a cell that has so short a name stands for a value, such as Yes."""
+_PARAGRAPH_CHARS, _ARTICLE_CHARS = 150, 1500
 _MAX_SCRIPT_CHARS = 40
 """Past this, `<sup>` and `<sub>` are small print."""
 
@@ -57,8 +58,6 @@ class Paragraph(NamedTuple):
     linked: int
     emphasized: int
     """How many characters it has, and how many of them are in links and in italics or small print."""
-    roles: int
-    """Those of the inline elements that are around all of it."""
 
 
 @dataclass
@@ -74,8 +73,8 @@ def lay_out(document: Document) -> Layout:
     """Read a page's text. The parser nests 512 levels at most, and each takes one frame here."""
     if not (body := document.select_one("body")):
         return Layout()
-    walk = _Walk(root := elements.readable_part(body))
-    walk.read(root, 0, 0)
+    walk = _Walk(body.remove(elements.NEVER_READ))
+    walk.read(body, 0)
     walk.close()
     return walk.layout
 
@@ -83,22 +82,24 @@ def lay_out(document: Document) -> Layout:
 class _Walk:
     """One pass through the elements, which gathers the pieces of one paragraph at a time."""
 
-    def __init__(self, root: Element) -> None:
+    def __init__(self, body: Element) -> None:
         self.layout = Layout()
-        self._box = Box(root.tag, root, None, "", 0, 0, 0)
+        self._box = Box("body", body, None, "", 0, 0, 0)
         self.layout.boxes.append(self._box)
-        self._is_french = bool(root.closest("[lang|=fr i]"))
+        self._is_french = bool(body.closest("[lang|=fr i]"))
         self._pieces: list[str] = []
-        self._chars = self._linked = self._emphasized = self._roles = 0
+        self._chars = self._linked = self._emphasized = 0
+        self._foreign_boxes = self._prose = 0
+        """How many open boxes have that role, and how many characters of prose have stood outside such."""
 
-    def read(self, parent: Element, manner: int, roles: int) -> None:
-        """`roles` are those of the inline elements that are open. This loop sees every node, so it makes few calls."""
+    def read(self, parent: Element, manner: int) -> None:
+        """This loop sees every node, so it makes few calls."""
         pieces = self._pieces
         for node in parent:
             if type(node) is Text:
                 text = node.data
                 if not (text.isspace() and text.isascii()) and (chars := len(text.strip(_BLANK))):
-                    self._add(text, chars, manner, roles)
+                    self._add(text, chars, manner)
                 elif pieces or manner & PREFORMATTED:
                     pieces.append(text)
                 continue
@@ -115,13 +116,13 @@ class _Walk:
             if kind >= HIDDEN and (kind := elements.settle(kind, node, manner)) == HIDDEN:
                 kind, own, inner = BOX, own | FURNITURE, inner | elements.OUT_OF_SIGHT
             if kind == INLINE:
-                self.read(node, manner if its_manner == LINKED and self._leads_nowhere(node) else inner, roles | own)
+                self.read(node, manner if its_manner == LINKED and self._leads_nowhere(node) else inner)
             elif kind == BOX and not manner & PREFORMATTED:
                 if pieces:
                     self._end_paragraph()
-                if not (own & BOILERPLATE and elements.is_menu(node)):
+                if len(node) and not (own & BOILERPLATE and self._is_passed_over(node, own)):
                     self._open(tag, node, classes, own)
-                    self.read(node, inner, 0)
+                    self.read(node, inner)
                     self.close()
             elif kind == elements.LINE_BREAK:
                 self._break_line(manner)
@@ -129,7 +130,7 @@ class _Walk:
                 self._image(node, manner)
             elif kind != elements.UNREAD and not (kind == FORMULA and self._formula(node, manner)):
                 place = len(self.layout.paragraphs), len(pieces), self._chars
-                self.read(node, inner, roles | own)
+                self.read(node, inner)
                 self._enclose(kind, *place)
 
     def _with_style(self, element: Element, style: str, kind: int, manner: int) -> tuple[int, str, int]:
@@ -144,13 +145,18 @@ class _Walk:
             kind = elements.SPACED
         return kind, element.tag, manner | added & elements.KEEPS_LINES
 
+    def _is_passed_over(self, box: Element, roles: int) -> bool:
+        """Menus, and the comments and footers after an article, are most of a page. The choice would drop them."""
+        if roles & FOREIGN and self._prose > _ARTICLE_CHARS:
+            return not any(box.iter_elements(("h1", "main")))
+        return elements.is_menu(box)
+
     def _leads_nowhere(self, link: Element) -> bool:
         """Whether it is only a place to link to, or a heading's link to itself or its button."""
         target = link.attr("href", "#" if link.tag == "button" else None)
         return target is None or (self._box.tag in HEADINGS and target.startswith("#"))
 
-    def _add(self, text: str, chars: int, manner: int, roles: int) -> None:
-        self._roles = self._roles & roles if self._chars else roles
+    def _add(self, text: str, chars: int, manner: int) -> None:
         self._chars += chars
         if manner:
             self._linked += chars if manner & LINKED else 0
@@ -165,6 +171,7 @@ class _Walk:
         layout = self.layout
         if tag == "footer" and self._box.tag == "blockquote":  # it says whose words they are
             roles = 0
+        self._foreign_boxes += bool(roles & FOREIGN)
         self._box = Box(tag, element, self._box, classes, roles, len(layout.boxes), len(layout.paragraphs))
         layout.boxes.append(self._box)
 
@@ -172,6 +179,7 @@ class _Walk:
         if self._pieces:
             self._end_paragraph()
         box, layout = self._box, self.layout
+        self._foreign_boxes -= bool(box.roles & FOREIGN)
         self._box, box.stop = box.parent or box, len(layout.paragraphs)
         if box.stop == box.start:
             layout.boxes.pop()
@@ -186,8 +194,10 @@ class _Walk:
     def _end_paragraph(self) -> None:
         if self._chars:
             text = "".join(self._pieces).encode(errors="surrogateescape")
-            paragraph = Paragraph(text, self._box.number, self._chars, self._linked, self._emphasized, self._roles)
+            paragraph = Paragraph(text, self._box.number, self._chars, self._linked, self._emphasized)
             self.layout.paragraphs.append(paragraph)
+            if self._chars > _PARAGRAPH_CHARS + 2 * self._linked and not self._foreign_boxes:
+                self._prose += self._chars
             self._chars = self._linked = self._emphasized = 0
         self._pieces.clear()
 
@@ -207,7 +217,7 @@ class _Walk:
             return
         classes, is_value = image.attr("class") or "", self._box.tag == "td" and len(alt) <= _MAX_VALUE_CHARS
         if "emoji" in classes or "smiley" in classes or "dropcap" in classes or (is_value and not manner & LINKED):
-            self._add(alt, len(alt), manner, 0)
+            self._add(alt, len(alt), manner)
 
     def _formula(self, element: Element, manner: int) -> bool:
         """Add the element's formula, and say whether that is all that it has to give."""
@@ -215,7 +225,7 @@ class _Walk:
             return True
         if tex := tex_of(element):
             marker = render_formula(tex.encode(), False, self.layout.literals)
-            self._add(marker.decode(errors="surrogateescape"), len(tex), manner, 0)
+            self._add(marker.decode(errors="surrogateescape"), len(tex), manner)
         return tex is not None or element.tag == "script"
 
     def _enclose(self, kind: int, paragraphs: int, start: int, chars_before: int) -> None:
