@@ -22,6 +22,10 @@ Checksum = Annotated[str, matching(r"(sha256:)?[0-9a-fA-F]{64}", "expected 64 he
 
 # Python has these among its codecs, but no file is saved in them, or they mean something else on each machine.
 _NOT_ENCODINGS = {"charmap", "idna", "mbcs", "oem", "punycode", "raw-unicode-escape", "unicode-escape"}
+_DATA_KEYS = {
+    *("text_field", "id_field", "title_field", "url_field", "keep"),
+    *("wiki", "language", "templates", "markup", "holes", "drop_sections"),
+}
 _AS_IN_EDITION_1 = (None, "plain", "keep")
 
 
@@ -165,6 +169,10 @@ class SourceSettings(Settings):
         if not self.wiki and not self.files:
             raise ValueError('give wiki = "simplewiki", or files = ["a/path", "or://a/url"]')
         return self
+
+    def may_be_code(self, edition: int) -> bool:
+        """Whether its files decide that. A key that only data has says that they aren't, even with its default."""
+        return edition >= editions.SOURCE_FILES and not self.format and self.model_fields_set.isdisjoint(_DATA_KEYS)
 
     @property
     def needs(self) -> dict[str, int]:

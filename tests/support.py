@@ -4,10 +4,11 @@ import bz2
 import contextlib
 import io
 import json
+import os
 import random
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from xml.sax.saxutils import escape
 
@@ -158,6 +159,18 @@ def capped(function, *arguments, seconds=30, memory=2**31):
     """Call a test module's function, with JSON in and out, in a process that ends at so much CPU time or memory."""
     call = json.dumps([function.__code__.co_filename, function.__name__, arguments, seconds, memory])
     root = Path(__file__).parent.parent
-    child = subprocess.run([sys.executable, "-c", _CAPPED], input=call, cwd=root, capture_output=True, text=True)
+    # Each thread of a numeric library reserves memory, so the cap would depend on the number of cores.
+    env = os.environ | dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+    command = [sys.executable, "-c", _CAPPED]
+    child = subprocess.run(command, input=call, cwd=root, env=env, capture_output=True, text=True)
     assert child.returncode == 0, f"exit {child.returncode}: {child.stderr[-2000:]}"
     return json.loads(child.stdout)
+
+
+def run_capped(*arguments, seconds=60, memory=700 * 2**20):
+    """Run a command under those caps."""
+    return Outcome(*capped(_outcome_of, *map(str, arguments), seconds=seconds, memory=memory))
+
+
+def _outcome_of(*arguments):
+    return astuple(run(*arguments))

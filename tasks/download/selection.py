@@ -10,7 +10,6 @@ from veritok._formats import choosing, repositories
 from veritok._formats.faults import naming
 from veritok._formats.splits import Splits
 from veritok._util.urls import redact, split_query
-from veritok.configs.editions import SOURCE_FILES
 from veritok.configs.recipe import FileSettings, SourceSettings
 from veritok.errors import InputError
 from veritok.storage.digests import PREFIX
@@ -34,9 +33,7 @@ def locate_files(files: Sequence[FileSettings], folder: Path, warn: Warn = lambd
 def locate_listed(source: SourceSettings, folder: Path, edition: int, warn: Warn) -> Located:
     """The files of a source that lists them."""
     listed = [(file, list_files(file.path, folder, warn)) for file in source.files]
-    is_code = source.format == "code"
-    if not source.format and edition >= SOURCE_FILES:
-        is_code = any(holds_code(file.path, origins, source.members) for file, origins in listed)
+    is_code = source.format == "code" or (source.may_be_code(edition) and _are_code(listed, source.members))
     found: list[Origin] = []
     for file, origins in listed:
         name, members = redact(file.path), source.members if _is_folder(origins) else None
@@ -51,13 +48,32 @@ def locate_listed(source: SourceSettings, folder: Path, edition: int, warn: Warn
     return Located(source.date if source.wiki and source.date != "latest" else None, tuple(found), is_code)
 
 
-def holds_code(path: str, origins: list[Origin], members: tuple[str, ...] | None = None) -> bool:
-    """Whether the files that an entry stands for are source files."""
-    files = ((origin.name, origin.size or 0) for origin in origins)
-    with naming(redact(path)):
-        if _is_unchosen(path, origins):
-            return repositories.is_repository(files, members if _is_folder(origins) else None)
-        return repositories.is_repository(files, ("*",))
+def names_programs(path: str, origins: list[Origin]) -> bool:
+    """Whether an entry asks for source files by their names, as `src/*.py` does."""
+    return not _is_unchosen(path, origins) and any(repositories.is_program(origin.name) for origin in origins)
+
+
+def sizes_of(origins: list[Origin]) -> list[tuple[str, int]]:
+    """Each file's name and size."""
+    return [(origin.name, origin.size or 0) for origin in origins]
+
+
+def _are_code(listed: list[tuple[FileSettings, list[Origin]]], members: tuple[str, ...] | None) -> bool:
+    """All entries are read alike, so a repository mustn't turn a dataset that is listed with it into code."""
+    code, data = [], []
+    for file, origins in listed:
+        patterns, files = members if _is_folder(origins) else None, sizes_of(origins)
+        with naming(name := redact(file.path)):
+            if names_programs(file.path, origins) or repositories.is_repository(files, patterns):
+                code.append(name)
+            elif not patterns and repositories.Contents(files).data:
+                data.append(name)
+    if code and data:
+        raise InputError(
+            f'{code[0]} holds source files and {data[0]} holds data: set format = "code" to read both as source '
+            "files, or give each a source of its own"
+        )
+    return bool(code)
 
 
 def _is_folder(origins: list[Origin]) -> bool:

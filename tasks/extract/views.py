@@ -67,6 +67,7 @@ def form_of(file: File, name: str, source: SourceSettings, recipe: Recipe) -> Fo
     """What one of a source's files is."""
     stated = source.model_dump(include={"format", "encoding", "members"})
     stated |= {"edition": recipe.edition, "is_guarded": not recipe.is_old_rerun}
+    stated |= {"may_be_code": source.may_be_code(recipe.edition)}
     return sniff(file, name, Stated(**stated, may_be_pages=source.text_field == "text"))
 
 

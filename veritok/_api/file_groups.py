@@ -16,7 +16,7 @@ from veritok._formats.base import Archive, Form, Stated
 from veritok._formats.compression import Compression
 from veritok._formats.faults import inside, naming
 from veritok._formats.forms import archive_of, sniff, sniff_member
-from veritok._formats.repositories import is_repository
+from veritok._formats.repositories import Contents
 from veritok._formats.splits import Splits, split_of
 from veritok._formats.streams import File
 from veritok._formats.survey import Survey, survey
@@ -28,7 +28,7 @@ from veritok.storage.store import Store
 from veritok.tasks.download import Origin
 from veritok.tasks.download.files import list_files
 from veritok.tasks.download.lazy_file import LazyFile
-from veritok.tasks.download.selection import holds_code
+from veritok.tasks.download.selection import names_programs, sizes_of
 
 _WIKI = re.compile(r"[a-z][a-z0-9_]*wik(?:i|tionary|ibooks|inews|iquote|isource|iversity|ivoyage|imedia)")
 _EXTENSION = re.compile(r"(?:\.[A-Za-z0-9]+)?(?:\.(?:bz2|gz|xz|zstd?))?\Z")
@@ -87,16 +87,43 @@ def _in_path(path: str, stated: Stated, warn: Callable[[str], None]) -> list[Fil
         raise InputError(f"no recipe can name {path!r}: rename it") from None
     if not origins:
         raise InputError(f"{redact(path)} {choosing.nothing_to_read(None)}")
+    code = [FileGroup([path], [_CODE], [origin.name for origin in origins])]
+    if stated.format == "code" or (not stated.format and names_programs(path, origins)):
+        return code
+    contents = Contents(() if stated.format else _files_in(path, origins, stated))
+    if contents.is_data:
+        try:
+            return _data_in(path, origins, stated, warn)
+        except InputError as error:
+            # Only a look inside tells whether JSON files are records or a program's settings.
+            is_json = all(choosing.suffix_of(name) == "json" for name in contents.data)
+            if not (contents.programs and is_json) or contents.has_much_data:
+                raise
+            warn(str(error))
+    if contents.has_much_data:
+        with naming(redact(path)):
+            raise contents.doubt()
+    if contents.data:  # a build would stop here, but a recipe is there to be read and changed
+        warn(f"{redact(path)}: taken for a code repository; if you want its data, give those files alone")
+    return code
+
+
+def _files_in(path: str, origins: list[Origin], stated: Stated) -> list[tuple[str, int]]:
+    if len(origins) == 1 and not origins[0].is_named:
+        with LazyFile(NO_STORE, origins[0]) as file, naming(redact(path)):
+            compression, kind = archive_of(file)
+            if kind:
+                return list(archives.first_files(file, compression, Archive(kind=kind, stated=stated)))
+    return sizes_of(origins)
+
+
+def _data_in(path: str, origins: list[Origin], stated: Stated, warn: Callable[[str], None]) -> list[FileGroup]:
     is_folder = origins[0].is_named
-    if stated.format == "code" or (not stated.format and holds_code(path, origins)):
-        return [FileGroup([path], [_CODE], [origin.name for origin in origins])]
     if len(origins) == 1 and not is_folder:
         with LazyFile(NO_STORE, origins[0]) as file, naming(redact(path)):
             compression, kind = archive_of(file)
             if kind:
                 archive = Archive(kind=kind, stated=stated)
-                if not stated.format and is_repository(archives.first_files(file, compression, archive)):
-                    return [FileGroup([path], [_CODE])]
                 with closing(_members(file, compression, archive)) as members:
                     return _in_container(path, members, stated, warn)
     entries = [(origin.name, partial(_look, origin, stated)) for origin in origins]

@@ -60,7 +60,7 @@ def draft_recipe(words: Sequence[str], folder: Path, *, format: str | None = Non
     paths = [word for word in words if not is_wiki(word)]
     wikis = [_wiki_source(word) for word in dict.fromkeys(words) if is_wiki(word)]
     try:
-        as_in_a_build = dict.fromkeys(["may_be_pages", "is_guarded"], True)
+        as_in_a_build = dict.fromkeys(["may_be_pages", "is_guarded"], True) | {"may_be_code": not format}
         found = find_sources(paths, stated.model_copy(update=as_in_a_build), log.warning)
         from_files = [_file_source(each, folder, given) for each in found]
         for source, each in zip(from_files, found, strict=True):

@@ -79,6 +79,8 @@ class Stated(Record):
     members: tuple[str, ...] | None = None
     may_be_pages: bool = False
     """Whether JSON Lines may be an HTML dump. A recipe that names a field for the text reads them as they are."""
+    may_be_code: bool = False
+    """Whether an archive may turn out to be a repository."""
     edition: int = NEWEST
     is_guarded: bool = False
     """Whether it is refused for what early releases let pass, such as damage. Not so for a corpus that they stored."""

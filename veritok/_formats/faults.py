@@ -46,7 +46,10 @@ def zeroed(place: str) -> FileFault:
 
 def empty() -> FileFault:
     """The fault of a file that should hold records."""
-    return FileFault("is empty: download or copy it again, or leave it out if it is meant to be")
+    return FileFault(
+        "is empty: download or copy it again. If it is meant to be, as a part that Spark wrote may be, delete it, "
+        "or leave it out by choosing the others with files, or in a folder or an archive with members"
+    )
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from veritok._formats.faults import FileFault, empty, inside
 from veritok._formats.segments import Stretch, without_zeros
 from veritok._formats.streams import File, blocks_of
 from veritok._util.text import encoding_of
-from veritok.configs.editions import BROWSER_PAGES, SOURCE_FILES
+from veritok.configs.editions import BROWSER_PAGES
 from veritok.configs.formats import FORMATS, HTML_START
 from veritok.configs.recipe import canonical_encoding
 from veritok.storage.manifests import Unit
@@ -131,7 +131,7 @@ def _sniff_archive(file: File, compression: Compression, archive: Archive) -> Fo
     """An archive has the format of its first member, or of a README if there is no other."""
     found, stated = None, archive.stated
     files = archives.first_files(file, compression, archive)
-    if stated.edition >= SOURCE_FILES and not stated.format and repositories.is_repository(files, stated.members):
+    if stated.may_be_code and repositories.is_repository(files, stated.members):
         archive = Archive(kind=archive.kind, stated=stated.model_copy(update={"format": "code"}))
     with closing(archives.members(file, compression, archive)) as members:
         for path, member in members:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from veritok._formats.choosing import ARCHIVE_SUFFIXES, formats_for, is_chosen, is_compressed, suffix_of
+from veritok._formats.choosing import formats_for, is_about_the_rest, is_chosen, is_clutter, is_compressed, suffix_of
 from veritok._formats.faults import FileFault
 from veritok._formats.splits import split_of
 
@@ -33,6 +33,12 @@ _NOT_ITS_OWN = re.compile(
     r"|(?:\.min\.(?:js|css)|-lock\.(?:json|yaml))\Z",
     _FLAGS,
 )
+# These have the suffix of a format, but are nobody's dataset.
+_HOUSEKEEPING = re.compile(
+    r"(?:\A|/)(?:(?:changelog|contributing|code_of_conduct)\.md|requirements[^/]*\.txt|(?:ts)?config\.json)\Z", _FLAGS
+)
+_HELPERS = {"js", "mjs", "cjs", "sh", "bash", "zsh", "bat", "ps1"}
+_FEW_SCRIPTS = 3
 _MUCH_DATA_BYTES, _MUCH_DATA_RATIO = 2**16, 10
 
 
@@ -51,27 +57,52 @@ def is_source_file(path: str) -> bool:
     return is_program(path) or suffix_of(path) in _BESIDE_PROGRAMS or bool(has_name)
 
 
-def is_repository(files: Iterable[tuple[str, int]], patterns: tuple[str, ...] | None = None) -> bool:
-    """Whether the files, each with its size, are to be read as code. Raises `FileFault` if they could be either."""
-    if patterns:
-        return any(is_program(path) and is_chosen(path, patterns) for path, _ in files)
-    own = {path: size for path, size in files if not _NOT_ITS_OWN.search(path)}
-    programs = [path for path in own if is_program(path)]
-    data = [path for path in own if _may_be_data(path)]
-    tables = [path for path in data if not is_source_file(path)]
-    has_build_file = any(map(_BUILD_FILE.search, own))
-    if not programs or not (len(programs) > len(data) or (has_build_file and len(programs) >= len(tables))):
-        return False
-    if sum(own[path] for path in data) > max(_MUCH_DATA_BYTES, _MUCH_DATA_RATIO * sum(own[path] for path in programs)):
-        largest = max(data, key=own.__getitem__)
-        raise FileFault(
-            f"holds source files and far more data, such as {largest}: "
-            'set format = "code" to read the source files, or give the data files alone'
+class Contents:
+    """The programs among some files, and the files that would be read as data, each with its size."""
+
+    def __init__(self, files: Iterable[tuple[str, int]]) -> None:
+        own = {path: size for path, size in files if not (is_clutter(path) or _NOT_ITS_OWN.search(path))}
+        self.data = {path: size for path, size in own.items() if _may_be_data(path)}
+        self.programs = {path: size for path, size in own.items() if is_program(path)}
+        # A saved site has any number of scripts, and shell scripts fetch datasets.
+        has_pages_or_tables = any(formats_for(path) != ["text"] for path in self.data)
+        if has_pages_or_tables and not any(path.rpartition("/")[2] == "package.json" for path in own):
+            self.programs = {path: size for path, size in self.programs.items() if suffix_of(path) not in _HELPERS}
+
+    @property
+    def is_data(self) -> bool:
+        """Whether there are at most a few scripts, and they are smaller than the data."""
+        is_larger = sum(self.data.values()) > sum(self.programs.values())
+        return not self.programs or (is_larger and len(self.programs) <= _FEW_SCRIPTS)
+
+    @property
+    def has_much_data(self) -> bool:
+        """Whether there is more than a repository's settings, documents and samples mostly come to."""
+        return sum(self.data.values()) > max(_MUCH_DATA_BYTES, _MUCH_DATA_RATIO * sum(self.programs.values()))
+
+    def doubt(self) -> FileFault:
+        """What to say if the files could be read either way."""
+        program, data = (max(files, key=files.__getitem__) for files in (self.programs, self.data))
+        return FileFault(
+            f'holds both source files and data, such as {program} and {data}: set format = "code" to read the '
+            f'source files, or choose the data, as with members = ["*.{_extension(data)}"]'
         )
-    return True
+
+
+def is_repository(files: Iterable[tuple[str, int]], patterns: tuple[str, ...] | None = None) -> bool:
+    """Whether a build reads the files as code. Raises `FileFault` if they could be either."""
+    if patterns and any(map(is_program, patterns)):
+        return True
+    contents = Contents((path, size) for path, size in files if not patterns or is_chosen(path, patterns))
+    if contents.data and not contents.is_data:
+        raise contents.doubt()
+    return not contents.is_data
 
 
 def _may_be_data(path: str) -> bool:
-    if formats_for(path) == ["text"]:
-        return not is_source_file(path)
-    return bool(formats_for(path)) or suffix_of(path) in ARCHIVE_SUFFIXES
+    is_usual = is_about_the_rest(path, None) or _BUILD_FILE.search(path) or _HOUSEKEEPING.search(path)
+    return is_chosen(path, None) and not is_usual
+
+
+def _extension(path: str) -> str:
+    return ".".join(path.split(".")[-2 if is_compressed(path) else -1 :])

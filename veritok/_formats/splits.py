@@ -69,12 +69,18 @@ def _word_in(path: str) -> re.Match[str] | None:
 def _datasets_of(path: str) -> Iterator[str]:
     """All tables are one dataset. Other files may be notes such as `train times.txt` and `test results.txt`.
 
-    So those belong together only if their paths differ in just the word and in numbers, or in a folder called by it.
+    So those belong together only if their paths differ in just the word and in numbers, or in a folder called by it,
+    or if they are text files of one folder and named as programs name them, without a space: `train_pos.txt`.
     """
     if _TABLES.intersection(formats_for(path)):
         yield from [""] if split_of(path) else []
     elif (word := _word_in(path)) and suffix_of(path) not in _DOCUMENTS:
         before, after = path[: word.start()], path[word.end() :]
         yield re.sub("[-._ 0-9]+", "", f"{before}*{after}")
-        if after.startswith("/") and word[0].lower() not in _ORDINARY_WORDS:
+        if word[0].lower() in _ORDINARY_WORDS:
+            return
+        folder, _, name = path.rpartition("/")
+        if after.startswith("/"):
             yield f"{before}*/"
+        elif "/" not in after and " " not in name and formats_for(name) == ["text"]:
+            yield f"{folder}/"

@@ -18,7 +18,7 @@ MAX_HEADERS = 16
 
 _MAX_GLOBAL_KEYS = 100  # each member gets a copy
 _END_BYTES = 2 * tarfile.BLOCKSIZE
-_OTHER_RECORD_BYTES = (126 * tarfile.BLOCKSIZE, *(2**power for power in range(14, 21)))
+_RECORD_BYTES = (*(blocks * tarfile.BLOCKSIZE for blocks in (10, 20, 126)), *(2**power for power in range(9, 21)))
 _PAX_TYPES = (tarfile.XHDTYPE, tarfile.XGLTYPE, tarfile.SOLARIS_XHDTYPE)
 _PAX_RECORD = re.compile(rb"([0-9]{1,20}) [^=]+=")
 _LONG_NUMBER = re.compile(rb"(?<![0-9])[0-9]{256}")
@@ -49,7 +49,7 @@ def entries(blocks: Iterable[bytes], *, is_guarded: bool) -> Iterator[Entry]:
 
 def _is_padding(start: int, size: int) -> bool:
     """A writer ends the archive with two empty blocks, and fills up its last record, which is mostly 10 KiB long."""
-    record = max((each for each in _OTHER_RECORD_BYTES if size % each == 0), default=tarfile.RECORDSIZE)
+    record = max((each for each in _RECORD_BYTES if size % each == 0), default=tarfile.BLOCKSIZE)
     return size - start < _END_BYTES + record
 
 

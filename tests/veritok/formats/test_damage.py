@@ -115,6 +115,14 @@ def test_an_empty_member_stops_the_build_unless_it_is_not_read(project, pack):
     assert "b.jsonl is empty" in project.refusal()
 
 
+def test_a_part_that_spark_left_empty_can_be_left_out(project):
+    for name, data in {"_SUCCESS": "", "part-00000.json": "", "part-00001.json": FILES["a.jsonl"]}.items():
+        project.write(f"data/{name}", data)
+    refusal = project.refusal("data", on_error="drop")
+    assert all(words in refusal for words in ("part-00000.json is empty", "Spark", "delete it", "members"))
+    assert len(project.build("data", members=["part-00001.json"]).rows) == len(RECORDS)
+
+
 def test_an_empty_note_is_in_the_ledger_unless_it_should_be_compressed(corpora):
     assert corpora.build({"a.md": "Text.", "b.md": ""}, edition=NEWEST).dropped == [("data:b.md", "too_short", "")]
     assert "b.md.gz is empty" in corpora.refusal({"a.md": "Text.", "b.md.gz": ""})

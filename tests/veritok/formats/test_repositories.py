@@ -7,6 +7,7 @@ import pytest
 from tests import support
 from tests.corpora import jsonl
 from tests.veritok.formats.samples import tarred, zipped
+from veritok.errors import InputError
 
 SOURCES = {
     "LICENSE": "Use it freely.\n",
@@ -53,7 +54,7 @@ def by_id(rows):
 
 @pytest.mark.parametrize("path", [*PACKINGS, "repo/**/*"])
 def test_source_files_are_documents_byte_for_byte(project, path):
-    corpus = project.build(lay_out(project, path, SOURCES | OTHERS))
+    corpus = project.build(lay_out(project, path, SOURCES | OTHERS), format="code")
     assert by_id(corpus.rows) == SOURCES
     assert corpus.dropped == [("data:src/__init__.py", "too_short", "")]
     assert project.passes_both_audits()
@@ -87,25 +88,87 @@ def test_a_glob_of_source_files_takes_a_readme_beside_it(project):
     assert by_id(rows) == {name: text for name, text in SOURCES.items() if name.endswith((".py", ".md"))}
 
 
+RECORD = '{"text": "Data."}\n'
+SCRIPTS = {f"{name}.py": "pass" for name in "abcd"}
+SMALL = {"README.md": "About.", "main.py": "pass", "config.json": '{"rate": 1}', "requirements.txt": "torch"}
+DATASETS = {
+    "scripts": {"a.jsonl": RECORD, "download.sh": "curl", "clean.py": "pass", "README.md": "About."},
+    "make": {"a.csv": "text\nData.\n", "prep.py": "pass", "Makefile": "all:"},
+    "json": {"a.json": RECORD, "prep.py": "pass", "Makefile": "all:"},
+    "text": {"a.txt": "Data.", "get.py": "pass", "pyproject.toml": ""},
+    "shell": {"a.jsonl": RECORD} | {f"{n}.sh": "curl\n" * 99 for n in range(9)},
+    "saved page": {"a.html": "<p>Data.</p>", "a_files/one.js": "1", "a_files/two.js": "2"},
+    "site": {"a.html": "<p>Data.</p>", "a.css": "p {}"} | {f"js/{n}.js": "f();" * 99 for n in range(9)},
+}
+
+
+def drafted(project, path, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    outcome = support.run("init", path, "-o", "r.toml")
+    assert outcome.code == 0, outcome.err
+    return support.corpus_rows(project.store, support.build("r.toml", project.store, until="corpus").corpus)
+
+
+@pytest.mark.parametrize("path", PACKINGS)
+@pytest.mark.parametrize("kind", DATASETS)
+def test_data_with_scripts_beside_it_is_still_data(project, path, kind, monkeypatch):
+    assert project.build(lay_out(project, path, DATASETS[kind])).column("text") == ["Data."]
+    assert [row["text"] for row in drafted(project, path, monkeypatch)] == ["Data."]
+
+
+@pytest.mark.parametrize("path", PACKINGS)
+@pytest.mark.parametrize("name", ["{}.json", "data/{}/a.txt"])
+def test_a_script_lets_no_test_split_in(project, path, name):
+    files = {name.format(split): RECORD for split in ("train", "test")} | {"eval.py": "pass", "Makefile": "all:"}
+    assert "holds the splits test, train" in project.refusal(lay_out(project, path, files))
+
+
+@pytest.mark.parametrize("path", [*PACKINGS, "repo/**/*"])
+def test_programs_without_data_need_no_format(project, path):
+    assert by_id(project.build(lay_out(project, path, SMALL)).rows) == SMALL
+    assert project.passes_both_audits()
+
+
 @pytest.mark.parametrize("path", PACKINGS)
 @pytest.mark.parametrize(
     "files",
     [
-        {"a.jsonl": jsonl([{"text": "Data."}]), "load.py": "pass", "README.md": "About."},
-        {"a.html": "<p>Data.</p>", "a_files/one.js": "1", "a_files/two.js": "2"},
+        SMALL,
+        {"README.md": "About.", "a.json": '{"x": 1}', "b.json": '{"y": 2}', "main.py": "a", "utils.py": "b"},
+        {"package.json": "{}", "index.html": "<p>", "main.js": "start();"},
     ],
-    ids=["dataset", "saved page"],
+    ids=["usual files", "settings", "web app"],
 )
-def test_data_with_a_script_beside_it_is_still_data(project, path, files):
-    assert project.build(lay_out(project, path, files)).column("text") == ["Data."]
+def test_init_knows_a_small_repository(project, path, files, monkeypatch):
+    assert by_id(drafted(project, lay_out(project, path, files), monkeypatch)) == files
 
 
 @pytest.mark.parametrize("path", PACKINGS)
 def test_where_it_could_be_either_the_recipe_must_say(project, path):
-    lay_out(project, path, {"a.py": "a", "b.py": "b", "c.jsonl": jsonl([{"text": "Data. " * 20_000}])})
-    assert 'far more data, such as c.jsonl: set format = "code"' in project.refusal(path)
-    assert project.build(path, format="code").column("text") == ["a", "b"]
-    assert len(project.build(path, format="jsonl").rows) == 1
+    refusal = project.refusal(lay_out(project, path, SCRIPTS | {"e.jsonl": RECORD}))
+    assert 'such as a.py and e.jsonl: set format = "code"' in refusal
+    assert 'members = ["*.jsonl"]' in refusal
+    assert len(project.build(path, {"dedup": "none"}, format="code").rows) == len(SCRIPTS)
+    for keys in {"members": ["*.jsonl"]}, {"format": "jsonl"}, {"text_field": "text"}, {"keep": ["text"]}:
+        assert project.build(path, **keys).column("text") == ["Data."]
+    assert project.passes_both_audits()
+
+
+@pytest.mark.parametrize("path", PACKINGS)
+def test_init_takes_no_large_dataset_for_a_repository(project, path, monkeypatch):
+    lay_out(project, path, SCRIPTS | {"e.jsonl": jsonl([{"text": "Data. " * 20_000}])})
+    monkeypatch.chdir(project.folder)
+    outcome = support.run("init", path, "-o", "r.toml")
+    assert (outcome.code, "holds both source files and data" in outcome.err) == (2, True)
+
+
+def test_a_repository_turns_no_dataset_beside_it_into_code(project):
+    lay_out(project, "repo", SMALL)
+    project.write("data/a.jsonl", RECORD)
+    recipe = project.recipe()
+    recipe["source"]["files"] = ["data", "repo"]
+    with pytest.raises(InputError, match="repo holds source files and data holds data"):
+        support.build(recipe, project.store, until="corpus")
 
 
 @pytest.mark.parametrize("path", PACKINGS)

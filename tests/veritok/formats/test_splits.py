@@ -24,6 +24,8 @@ def test_the_hubs_names_are_known(train, other):
     [
         ["train/pos/a.txt", "test/neg/b.txt"],
         ["train.jsonl", "train_eval.jsonl"],
+        ["train_pos.txt", "test_neg.txt"],
+        ["my data/pos-train.txt.gz", "my data/dev.txt"],
         ["data/train-00000-of-00001.parquet", "data/unsupervised-00000-of-00001.parquet"],
         ["train/data-00000-of-00001.arrow", "held/data-00000-of-00001.arrow"],
     ],
@@ -37,6 +39,8 @@ def test_the_second_is_held_out(paths):
     [
         ["train times.txt", "test results.txt", "dev-notes.txt"],
         ["training/plan.txt", "dev/setup.txt"],
+        ["training_plan.txt", "test_results.txt"],
+        ["trips/train_times.txt", "school/test_results.txt"],
         ["train.md", "test.md", "eval.html"],
         ["train.jsonl", "latest.jsonl", "contest.jsonl", "tests/a.jsonl"],
         ["train.jsonl", "training.jsonl", "test.py"],

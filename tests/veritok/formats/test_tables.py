@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 from tests import support
 from tests.corpora import jsonl, parquet
-from tests.limits import run_capped
 from tests.veritok.formats.samples import RECORDS, arrow, delimited, indented
 from veritok._formats.base import Form, Part, Reading
 from veritok._formats.forms import WHOLE_FILE
@@ -98,13 +97,15 @@ def test_an_escape_is_named_though_the_next_quote_is_in_its_place(corpora, data)
 
 def test_a_very_wide_first_line_is_looked_at_quickly(tmp_path):
     path = support.write(tmp_path / "a.csv", ",".join(f"c{n}" for n in range(100_000)) + "\n" + "1," * 100_000)
-    outcome = run_capped("init", path, seconds=20)
+    outcome = support.run_capped("init", path, seconds=20)
     assert (outcome.code, "no field that holds text" in outcome.err) == (2, True)
 
 
 def test_a_row_of_endless_values_gets_a_refusal(tmp_path):
     data = gzip.compress(b"id,text\n") + gzip.compress(b'"%b\n",' % (b"a" * 1000) * 1000) * 900
-    outcome = run_capped("build", support.write(tmp_path / "a.csv.gz", data), "--store", tmp_path, "--workers", "1")
+    outcome = support.run_capped(
+        "build", support.write(tmp_path / "a.csv.gz", data), "--store", tmp_path, "--workers", "1"
+    )
     assert (outcome.code, "has a row over the limit of 128 MiB" in outcome.err) == (2, True)
 
 

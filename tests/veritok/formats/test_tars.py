@@ -2,12 +2,12 @@
 
 import bz2
 import gzip
+import re
 import tarfile
 
 import pytest
 
 from tests import support
-from tests.limits import run_capped
 from tests.veritok.formats.samples import tarred
 
 NOTES = {f"{number:02}.md": support.prose(number, 200) for number in range(40)}
@@ -30,7 +30,8 @@ def record(key, value):
 
 
 def before_notes(*headers):
-    return gzip.compress(b"".join(headers) + tarred(NOTES))
+    data = b"".join(headers) + tarred(NOTES).rstrip(b"\0")
+    return gzip.compress(data + bytes(-len(data) % 512 + 1024))
 
 
 def huge(type_):
@@ -74,7 +75,7 @@ COSTLY = {
 def test_a_costly_archive_gets_a_quick_refusal(tmp_path, kind):
     make, message = COSTLY[kind]
     path = support.write(tmp_path / "notes.tar.gz", make())
-    outcome = run_capped("build", path, "--store", tmp_path / "store", "--workers", "1")
+    outcome = support.run_capped("build", path, "--store", tmp_path / "store", "--workers", "1")
     assert (outcome.code, message in outcome.err) == (2, True), outcome.err
 
 
@@ -91,7 +92,7 @@ def test_a_long_name_is_read(corpora, format_):
     assert corpora.build(data).column("title") == [info.name]
 
 
-@pytest.mark.parametrize("record_bytes", [512, 10240, 64512, 2**16, 2**20])
+@pytest.mark.parametrize("record_bytes", [512, 4096, 5120, 10240, 64512, 2**16, 2**20])
 def test_the_padding_of_any_usual_record_is_no_damage(corpora, record_bytes):
     data = tarred(NOTES).rstrip(b"\0") + bytes(1024)
     data += bytes(-len(data) % record_bytes)
@@ -106,3 +107,22 @@ def test_members_that_became_zeros_are_not_taken_for_padding(corpora):
     data = tarred(NOTES)
     at = data.index(b"20.md")
     assert f"from byte {at:,} on it has more null bytes" in corpora.refusal(data[:at].ljust(len(data), b"\0"))
+
+
+def small_tar(count, record_bytes):
+    data = tarred({f"{number}.txt": f"Note {number}." for number in range(count)})[: count * 1024] + bytes(1024)
+    return data + bytes(-len(data) % record_bytes)
+
+
+@pytest.mark.parametrize("at", [4096 + 3, 4096 + 140, 4096 + 512, 4096 + 515])
+def test_zeros_that_start_inside_a_member_of_a_small_archive_are_damage(corpora, at):
+    assert re.search("corrupt|cut short|null bytes", corpora.refusal(small_tar(8, 10240)[:at].ljust(10240, b"\0")))
+
+
+def test_an_archive_that_fills_no_record_has_no_padding(corpora):
+    data = small_tar(8, 512)
+    assert "more null bytes than pad" in corpora.refusal(data[:4096].ljust(len(data), b"\0"))
+
+
+def test_zeros_from_a_header_of_the_last_record_on_cannot_be_told():
+    assert small_tar(8, 10240)[:5120].ljust(10240, b"\0") == small_tar(5, 10240)
