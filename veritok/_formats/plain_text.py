@@ -69,15 +69,15 @@ class Code(PlainText):
 
 def whole_document(part: Part) -> bytes:
     """The bytes of a file that is one record."""
-    data = bytearray()
+    blocks, size = [], 0
     for block in part.blocks():
-        data += block
-        if len(data) > MAX_RECORD_BYTES:
+        blocks.append(block)
+        if (size := size + len(block)) > MAX_RECORD_BYTES:
             raise FileFault(
                 f"is over the limit of {MAX_RECORD_BYTES >> 20} MiB for one document; "
                 'if it has a document a line, set format = "lines"'
             )
-    return bytes(data)
+    return b"".join(blocks)
 
 
 def decode(data: bytes) -> str:

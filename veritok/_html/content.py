@@ -74,9 +74,8 @@ def _belongs(kept: Flags, page: Measures) -> Flags:
     is_unnamed = page.roles & names.CAPTION == 0
     text = is_unnamed & (directly_in | within & amid | page.in_article & is_sentence & (is_prose | within))
     linked = features["branch_linked"]
-    entries = page.has_tag(_ENTRY_TAGS) & (
-        (linked < 50) & (within | amid) | (linked < 5) & (page.in_article | _between(kept))
-    )
+    is_near = (linked < 50) & (within | amid) | (linked < 5) & (page.in_article | _between(kept))
+    entries = page.has_tag(_ENTRY_TAGS) & is_near
     code = page.has_tag(PREFORMATTED_TAGS) & (within | amid | page.in_article)
     return np.asarray(text | entries | code)
 

@@ -84,14 +84,12 @@ _MIN_HIDDEN_CHARS = 200
 @lru_cache(maxsize=2**14)
 def describe(tag: str, classes: str) -> tuple[int, int, int]:
     """The kind, the roles and the manner of an element with these names."""
-    kind, names = (
-        _KINDS.get(tag, FORMULA if tag.endswith(":math") else CUSTOM if "-" in tag else INLINE),
-        classes.split(" "),
-    )
+    kind = _KINDS.get(tag, FORMULA if tag.endswith(":math") else CUSTOM if "-" in tag else INLINE)
+    names = classes.split(" ")
     # A table's column may be called `comment`, and its row `footer`.
     roles = reduce(or_, map(roles_in, names), roles_in(tag)) if kind == BOX and tag not in ("tr", "td", "th") else 0
-    if kind != FORMULA:
-        kind = next(filter(None, map(_KINDS_BY_CLASS.get, names)), kind)
+    if kind != FORMULA and (special := _KINDS_BY_CLASS.keys() & names):
+        kind = min(_KINDS_BY_CLASS[name] for name in special)
     return kind, roles, _MANNERS.get(tag, 0)
 
 
@@ -133,9 +131,9 @@ def _is_folded(box: Element) -> bool:
     return box.attr("role") == "tabpanel" or (before is not None and before.tag in _UNFOLDS)
 
 
-def is_menu(box: Element) -> bool:
+def is_menu(box: Element, least_links: int) -> bool:
     """Whether it is links with little else. Half of a page's elements are in such boxes."""
-    if any(box.iter_elements(_NO_MENU_HAS)) or (links := len(box.find_all("a", limit=_MAX_MENU_LINKS))) < 2:
+    if any(box.iter_elements(_NO_MENU_HAS)) or (links := len(box.find_all("a", limit=_MAX_MENU_LINKS))) < least_links:
         return False
     return _text_bytes(box) < _MENU_BYTES_A_LINK * links
 

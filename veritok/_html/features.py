@@ -125,7 +125,7 @@ def measure(layout: Layout) -> Measures:
     clean = prose * (roles & names.BOILERPLATE == 0)
     page, so_far = max(int(clean.sum()), 1), clean.cumsum()
     is_h1 = np.array([tag == "h1" for tag in tags])
-    titles = np.flatnonzero(is_h1[: anchor + 1])
+    title = max(np.flatnonzero(is_h1[: anchor + 1]).tolist(), default=-_FAR)
     features = {
         "bytes": size,
         "linked": linked,
@@ -137,9 +137,7 @@ def measure(layout: Layout) -> Measures:
         "is_cell": np.array([tag in ("td", "th") for tag in tags]),
         **{f"named_{name}": roles & role > 0 for name, role in names.ROLES.items() if role != names.NOTE},
         "out_of_content": in_content[anchor] - in_content,
-        "past_title": np.minimum(np.maximum(place - titles[-1], -1), _FAR)
-        if len(titles)
-        else np.full_like(place, _FAR),
+        "past_title": np.minimum(np.maximum(place - title, -1), _FAR),
         "past_foreign": ((roles & names.FOREIGN > 0) & (place > anchor)).cumsum() > 0,
         "wrappers": tree.count((flows == np.arange(len(flows))) & ~trunk),
         "branch_linked": box_linked[tree.branches(trunk)[box]],

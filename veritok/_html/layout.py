@@ -120,10 +120,12 @@ class _Walk:
             elif kind == BOX and not manner & PREFORMATTED:
                 if pieces:
                     self._end_paragraph()
-                if len(node) and not (own & BOILERPLATE and self._is_passed_over(node, own)):
+                name = node.attr("id")
+                is_suspect = own & BOILERPLATE or tag == "header" or (name and roles_in(name) & BOILERPLATE)
+                if len(node) and not (is_suspect and self._is_passed_over(node, own)):
                     self._open(tag, node, classes, own)
                     self.read(node, inner)
-                    self.close()
+                    self.close(name)
             elif kind == elements.LINE_BREAK:
                 self._break_line(manner)
             elif kind == elements.IMAGE:
@@ -149,7 +151,7 @@ class _Walk:
         """Menus, and the comments and footers after an article, are most of a page. The choice would drop them."""
         if roles & FOREIGN and self._prose > _ARTICLE_CHARS:
             return not any(box.iter_elements(("h1", "main")))
-        return elements.is_menu(box)
+        return elements.is_menu(box, least_links=2 if roles & BOILERPLATE else 6)
 
     def _leads_nowhere(self, link: Element) -> bool:
         """Whether it is only a place to link to, or a heading's link to itself or its button."""
@@ -175,7 +177,8 @@ class _Walk:
         self._box = Box(tag, element, self._box, classes, roles, len(layout.boxes), len(layout.paragraphs))
         layout.boxes.append(self._box)
 
-    def close(self) -> None:
+    def close(self, name: str | None = None) -> None:
+        """End the open box, whose id is `name`."""
         if self._pieces:
             self._end_paragraph()
         box, layout = self._box, self.layout
@@ -186,7 +189,7 @@ class _Walk:
             return
         if role := box.element.attr("role") or box.element.attr("itemprop"):
             box.roles |= roles_in(role)
-        if (name := box.element.attr("id")) and (roles := roles_in(name)):
+        if name and (roles := roles_in(name)):
             first = layout.paragraphs[box.start]
             if not (layout.boxes[first.box].tag in HEADINGS and _is_made_from(name, first.text)):
                 box.roles |= roles
