@@ -10,6 +10,7 @@ from veritok._html.names import CLASSES, roles_in
 
 # An element's *kind*. The walk compares these for every element, and an enum's members take several times as long.
 INLINE, BOX, LINE_BREAK, RAISED, LOWERED, QUOTE, FORMULA, IMAGE, SPACED, UNREAD = range(10)
+# `settle` turns each of these into one of those.
 HIDDEN, SPOKEN, LINE_NUMBER, CUSTOM, RAISED_BY_CLASS, LOWERED_BY_CLASS = range(10, 16)
 # A text's *manner*: what the elements around it make of it.
 LINKED, STRUCK, EMPHASIZED, PREFORMATTED, OUT_OF_SIGHT, KEEPS_LINES = (1 << bit for bit in range(6))
@@ -18,11 +19,12 @@ KEEPS_SPACES, IN_A_ROW, IN_THE_LINE = (1 << bit for bit in range(6, 9))
 
 PREFORMATTED_TAGS = frozenset({"pre", "listing", "plaintext", "xmp"})
 
-_SPOKEN = f":is({', '.join(f'.{name}' for name in CLASSES['spoken'])})"
+_DRAWN = 'span[aria-hidden="true"]:not(a *, button *)'
+_SPOKEN = f"span:is({', '.join(f'.{name}' for name in CLASSES['spoken'])})"
 NEVER_READ = f"""
     audio, canvas, datalist, iframe, input, link, map, meta, meter, noembed, noframes, progress, select, source, style,
     svg, template, textarea, title, video, script:not([type^="math/"]), rp, rt, rtc,
-    {_SPOKEN} + [aria-hidden="true"], [aria-hidden="true"]:has(+ {_SPOKEN})
+    {_SPOKEN} + {_DRAWN}, {_DRAWN}:has(+ {_SPOKEN})
 """
 """What shows no text, ruby's readings, and the drawing of a text that is spelt out beside it."""
 

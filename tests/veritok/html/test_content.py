@@ -41,6 +41,7 @@ def test_what_stands_around_an_article_is_left_out(around):
         '<div class="sidebar featured related">{}</div>',
         '<article class="post tag-cookies category-social has-comments">{}</article>',
         "<form>{}</form>",
+        '<div aria-hidden="true">{}</div><div class="sr-only">Loaded</div>',
         "<nav><a href=/>Home</a><div>{}",
         "<noscript>{}</noscript>",
         '<div style="display:none">{}</div>',

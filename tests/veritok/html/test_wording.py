@@ -37,6 +37,7 @@ SAID = {
     'a<span style="color:red;\n\tdisplay:none !important">b</span>c': "ac",
     '<span>3</span><span class="sr-only">/</span><span>4</span> cup': "3/4 cup",
     'It is <span class="sr-only">$19.99</span><span aria-hidden="true">$19<b>99</b></span>.': "It is $19.99.",
+    'It is only <a href=x><span aria-hidden="true">$5</span><span class="sr-only">five</span></a>': "It is only $5",
     'See all of <a href="/x">the map<span class="sr-only">(opens a tab)</span></a> first': "See all of the map first",
     '10<span class="sup">6</span> cows<a class="footnote-ref" href="#n"><sup>2</sup></a>': "10⁶ cows²",
     'A <span class="sub">title</span> in <span class="ln">verse</span>': "A title in verse",
