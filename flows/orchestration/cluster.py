@@ -1,6 +1,7 @@
 """The runner for an existing Dask cluster, whose workers share nothing with the driver but the store."""
 
 import logging
+import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -8,7 +9,7 @@ from contextlib import contextmanager
 from platform import node
 from typing import Any
 
-from distributed import Client, KilledWorker
+from distributed import Client, KilledWorker, get_worker
 from distributed.comm.core import CommClosedError
 
 from veritok._util import retry
@@ -93,7 +94,15 @@ def _execute_alike(driver: dict[str, str], step: Step[J, Out], store: Store, job
     check_alike(driver, installation(), f"on {node()}")
     if isinstance(store.backend, FolderBackend) and not store.backend.root.is_dir():
         raise InputError(f"the worker on {node()} can't see the store {store}: use S3, or a folder that all mount")
+    if sys.version_info < (3, 12):
+        _stop_profiler(get_worker())
     return execute(step, store, job)
+
+
+def _stop_profiler(worker: Any) -> None:
+    """Python 3.11 can deadlock if Dask samples the stacks while a job's thread starts or ends."""
+    if profiler := worker.periodic_callbacks.get("profile"):
+        worker.loop.add_callback(profiler.stop)
 
 
 def _is_worth_showing(record: logging.LogRecord) -> bool:

@@ -12,6 +12,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
+from distributed import Client
 
 import veritok
 from tests import processes, support
@@ -207,6 +208,9 @@ def test_dask_needs_no_prefect_server_and_refuses_a_worker_with_other_versions(c
     cluster.add_worker()
     result = result_of(start("build", recipe, "--store", s3_store, "--dask", cluster.address, "--json"))
     assert result["dataset"] == support.build(recipe, tmp_path / "local").dataset
+    with Client(cluster.address, set_as_default=False) as client:
+        is_profiled = client.run(lambda dask_worker: dask_worker.periodic_callbacks["profile"].is_running())
+    assert list(is_profiled.values()) == [sys.version_info >= (3, 12)]  # on 3.11 it can deadlock the worker
     support.write(tmp_path / "other/tokenizers-0.1.dist-info/METADATA", "Name: tokenizers\nVersion: 0.1\n")
     cluster.add_worker(PYTHONPATH=str(tmp_path / "other"))
     outcome = finish(start("build", recipe, "--store", s3_store, "--dask", cluster.address))
