@@ -22,6 +22,7 @@ from veritok._html.features import measure
 from veritok._html.layout import Layout, lay_out
 from veritok._html.page import parse
 from veritok._html.writing import write
+from veritok._markup.characters import BREAK
 
 FOLDS = 5
 MAX_STEPS = 12
@@ -60,7 +61,7 @@ def read(folder: Path, label: dict) -> Page:
 
 def weigh(layout: Layout, features: Mapping[str, np.ndarray], has: list[str], lacks: list[str]) -> list[np.ndarray]:
     """Few paragraphs have a label. Those between wanted ones are guessed to be wanted, and far or linked ones not."""
-    texts = [folded(each.text.replace(b"\xf8", b" ").decode(errors="ignore")) for each in layout.paragraphs]
+    texts = [folded(each.text.replace(BREAK, b" ").decode(errors="ignore")) for each in layout.paragraphs]
     wanted, unwanted, place = np.zeros(len(texts)), np.zeros(len(texts)), np.arange(len(texts))
     good, bad = ([[n for n, text in enumerate(texts) if passage in text] for passage in some] for some in (has, lacks))
     for found in filter(None, good):

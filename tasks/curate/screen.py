@@ -126,10 +126,13 @@ class Screen(Record):
             reasons, details, signatures = reasons.to_pylist(), details.to_pylist(), [None] * len(names)
         if self.evaluations or self.settings.dedup == "near":
             left = ["" if reason else text.decode() for reason, text in zip(reasons, texts, strict=True)]
+            with_signs = self.settings.dedup == "near" and self.edition >= SIGNS_COUNT
+            words = words_of(left, with_signs=with_signs)
             if self.settings.dedup == "near":
-                signatures = minhash.signatures(words_of(left, with_signs=self.edition >= SIGNS_COUNT))
-            found = contaminating_files(store, self.evaluations, words_of(left)) if self.evaluations else {}
-            for row, file in found.items():
+                signatures = minhash.signatures(words)
+            if with_signs and self.evaluations:  # benchmarks are matched without signs
+                words = words_of(left)
+            for row, file in contaminating_files(store, self.evaluations, words).items():
                 reasons[row], details[row], signatures[row] = "contaminated", file, None
         labels = records["id"], records["title"]
         if self.exclusions:  # a takedown outranks every other reason, so that the ledger shows it was honoured

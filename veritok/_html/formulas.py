@@ -6,11 +6,12 @@ from itertools import islice
 
 from turbohtml import Element, Text, parse
 
+from veritok._markup.typography import STYLED_TEX
+
 # Real formulas stay under 30 levels. Deeper ones give their bare characters.
 _MAX_DEPTH = 50
 _WHITESPACE = " \t\n\r\f"
 _TEX_ANNOTATION = '[encoding*="tex" i]:not([encoding^="text/" i])'
-_STYLE = re.compile(r"\{\\(?:display|text)style (.*)\}", re.DOTALL)
 _TEX_IMAGE = re.compile(r"(?<![a-z])(?:latex|tex|math|equation|formula)(?![a-z])", re.ASCII | re.IGNORECASE)
 _TEX_SERVICE = re.compile(r"latex\.php|\.latex\?|/(?:mime|math)tex\b", re.ASCII)
 _SPELT_AS_TEX = re.compile(r"[A-Za-z0-9)]\^[-A-Za-z0-9{(]|_\{|\\(?:frac|sqrt|sum|int|alpha|beta|pi|cdot|times|math)")
@@ -58,7 +59,7 @@ def tex_of(element: Element) -> str | None:
         return None
     annotation = math.select_one(_TEX_ANNOTATION)
     tex = (annotation.text if annotation else math.attr("alttext") or "").strip(_WHITESPACE)
-    return styled[1] if (styled := _STYLE.fullmatch(tex)) else tex or _row(math, 0)
+    return styled[1] if (styled := STYLED_TEX.fullmatch(tex)) else tex or _row(math, 0)
 
 
 def is_drawn_from_a_script(element: Element) -> bool:

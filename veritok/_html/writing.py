@@ -86,9 +86,9 @@ class _Writer:
         items = [node for node in element if isinstance(node, Element) and node.tag == "li"]
         step = 1 if element.attr("reversed") is None else -1
         number, marks = _number(element, "start", 1 if step > 0 else len(items)), {}
+        letters = _LETTERS.get(element.attr("type") or "", "")
         for item in items:
             number = _number(item, "value", number)
-            letters = _LETTERS.get(element.attr("type") or "", "")
             marks[item] = (letters[number - 1] if 0 < number <= len(letters) else str(number)).encode()
             number += step
         follows_another = bool(outline.blocks) and outline.blocks[-1][1].startswith(outline.nesting + b"#")

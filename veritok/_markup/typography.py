@@ -23,6 +23,8 @@ _WHITESPACE = bytes.maketrans(b"\t\n\r\f", b"    ")
 _RAISED = dict(zip("0123456789+-−–=()ni", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁼⁽⁾ⁿⁱ", strict=True))
 _LOWERED = dict(zip("0123456789+-−–=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₋₌₍₎", strict=True))
 ALREADY_RAISED = frozenset("®™©°ºª*†‡′″")
+STYLED_TEX = re.compile(r"\{\\(?:display|text)style (.*)\}", re.DOTALL)
+"""A formula in the wrapping that MediaWiki gives it."""
 _TEX_COMMENT = re.compile(rb"%(?<!\\%)(?<![0-9]%)(?<![0-9] %)[^\n]*+")
 
 

@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from veritok._markup import grid
 from veritok._markup.blocks import HEADINGS, Block, Outline, field, on_one_line
 from veritok._markup.characters import BREAK, GAP, Literals
-from veritok._markup.typography import with_plain_spaces
+from veritok._markup.typography import STYLED_TEX, with_plain_spaces
 from veritok._wikitext.editions import Language, load_language
 from veritok._wikitext.extensions import render_literal
 from veritok._wikitext.lines import EDGE
@@ -31,7 +31,6 @@ _CONTAINERS = frozenset({*HEADINGS, "ul", "ol", "dl", "li", "dt", "dd", "blockqu
 _BOXES = frozenset({"p", "div", "section", "center", "hr", "tr", "td", "th", "caption", "details", "summary"})
 _FORMULAS = ("math", "chem", "ce")
 
-_TEX_STYLE = re.compile(r"\{\\(?:display|text)style (.*)\}", re.DOTALL)
 _DIGIT = re.compile("[0-9]")
 _CODE_LANGUAGE = re.compile(rb"mw-highlight-lang-([A-Za-z0-9+#._-]+)")
 
@@ -174,7 +173,7 @@ class _PageWalk:
         else:
             math = node.css_first("math")
             name, tex = "math", (math.attrs.get("alttext") if math else None) or ""
-            tex = styled[1] if (styled := _TEX_STYLE.fullmatch(tex)) else tex
+            tex = styled[1] if (styled := STYLED_TEX.fullmatch(tex)) else tex
         return render_literal(name.encode(), b"", tex.encode(errors="ignore"), self.literals, self._language)
 
     def _listing(self, node: LexborNode) -> bytes:
