@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from veritok.configs.loading import RecipeLike
 from veritok.flows import orchestration
-from veritok.flows.building import BuildResult, run_build
+from veritok.flows.build import BuildResult, run_build
 from veritok.flows.pipeline import Until
+from veritok.flows.pool import open_runner
 from veritok.flows.prefect_api import configured_api, is_flow_if_reachable
-from veritok.flows.refreshing import RefreshResult, run_refresh
+from veritok.flows.refresh import RefreshResult, run_refresh
 from veritok.flows.requests import DEFAULT_MAX_SHRINK, Caller, make_request
-from veritok.flows.runners import open_runner
 from veritok.storage.gc import Garbage, check_retention, collect
 from veritok.storage.store import Store, StoreLike
 from veritok.tasks.progress import Progress

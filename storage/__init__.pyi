@@ -1,4 +1,4 @@
 from . import signing as signing
-from . import tables as tables
-from . import web_file as web_file
 from .backends import s3 as s3
+from .backends import web_file as web_file
+from .parquet import tables as tables

@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 
 from veritok._util import ids
 from veritok.storage.manifests import CorpusManifest, ledger_shards
+from veritok.storage.parquet.tables import LEDGER, TableFile
 from veritok.storage.store import Store
-from veritok.storage.tables import LEDGER, TableFile
 
 _COPIES = ("duplicate", "near_duplicate")
 """The reasons whose detail is the id of the document that was kept."""

@@ -10,8 +10,8 @@ import numpy.typing as npt
 import pyarrow as pa
 
 from veritok.storage.manifests import CorpusShard
+from veritok.storage.parquet.tables import CORPUS, INDEX, TableFile
 from veritok.storage.store import Store
-from veritok.storage.tables import CORPUS, INDEX, TableFile
 from veritok.tasks.choice import rank
 
 Rows = npt.NDArray[np.int64]

@@ -20,10 +20,10 @@ from veritok.storage import manifests as m
 from veritok.storage.digests import Digest
 from veritok.storage.leaves import split_hashes
 from veritok.storage.manifests import CorpusShard, TokenShard, subtree_hashes
+from veritok.storage.parquet.tables import CORPUS, TableFile, flat_ids, put_table, token_leaves, token_schema
 from veritok.storage.records import Count, Record
 from veritok.storage.runs import library_versions
 from veritok.storage.store import Store
-from veritok.storage.tables import CORPUS, TableFile, flat_ids, put_table, token_leaves, token_schema
 from veritok.tasks.progress import describe_tokens
 from veritok.tasks.scheduler import Scheduler, driver_step
 from veritok.tasks.step import Artifact, Job, step

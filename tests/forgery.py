@@ -6,12 +6,12 @@ from functools import partial
 
 import pyarrow as pa
 
-from veritok._checks.audit.layout import Layout, UnitRows
+from veritok._audit.layout import Layout, UnitRows
 from veritok._tokenizer import DocumentEncoder, TokenizerBundle
 from veritok._tokenizer.bundle import Framing
 from veritok.storage import manifests as m
-from veritok.storage import tables
 from veritok.storage.leaves import REPEATS
+from veritok.storage.parquet import tables
 from veritok.storage.store import Store
 from veritok.tasks.tokenize import tokenize_table
 

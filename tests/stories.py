@@ -12,8 +12,8 @@ import pytest
 
 import veritok
 from veritok.storage import manifests as m
+from veritok.storage.parquet.tables import put_table, token_schema
 from veritok.storage.store import Store, object_key
-from veritok.storage.tables import put_table, token_schema
 
 WORDS = "the a fox owl river crossed saw under bridge at dawn and slept naïve 川 を 渡る 🦊 quietly twice".split()  # noqa: SIM905
 

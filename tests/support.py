@@ -16,7 +16,8 @@ import pyarrow as pa
 
 import veritok
 from veritok import _cli as cli
-from veritok.storage import manifests, tables
+from veritok.storage import manifests
+from veritok.storage.parquet import tables
 from veritok.storage.store import Store
 
 HEADER = """<mediawiki xmlns="http://www.mediawiki.org/xml/export-0.11/" version="0.11" xml:lang="{language}">

@@ -49,7 +49,7 @@ def test_a_layer_imports_only_those_below_it(layer):
     own = [(path, name) for path in modules(layer) for name in imports(path) if name.split(".")[0] == "veritok"]
     upward = [(path.name, name) for path, name in own if f"{name}.".split(".")[1] not in MAY_IMPORT[layer]]
     # Only users call the stage `publish`, which verifies what it signs.
-    assert upward == [("stages.py", "veritok._checks.verify.verify")] * (layer == "flows")
+    assert upward == [("stages.py", "veritok._verify.verify.verify")] * (layer == "flows")
 
 
 def test_the_recipe_imports_the_filters_and_they_never_import_it():

@@ -137,7 +137,7 @@ def test_the_client_does_its_jobs_with_the_same_ids(
     for name in "demo", "sentencepiece-bpe":
         command("fetch", name, name, "--store", web)
         command("verify", f"./{name}")
-    as_if_large = "from veritok._checks import inspection; inspection.ROWS_FOR_PROCESSES = 1; import veritok"
+    as_if_large = "from veritok._verify import inspection; inspection.ROWS_FOR_PROCESSES = 1; import veritok"
     assert output(python, "-c", f"{as_if_large}; print(veritok.verify('demo', 'store').ok)").strip() == "True"
     (tmp_path / "proof.json").write_text(command("prove", "demo", "--title", "Skerrin", "--store", web))
     command("check-proof", "proof.json", "--dataset", veritok.show("demo", published).digest)

@@ -1,4 +1,3 @@
-from . import cluster as cluster
 from . import deployed as deployed
 from . import server as server
 from . import serving as serving

@@ -21,14 +21,14 @@ from veritok._util.text import slug
 from veritok._util.urls import redact, scheme_of
 from veritok.configs.loading import MAX_RECIPE_BYTES, parse_recipe_file, parse_toml
 from veritok.errors import InputError
-from veritok.flows.building import BuildResult, run_build
+from veritok.flows.build import BuildResult, run_build
 from veritok.flows.orchestration.artifacts import publish_summary
 from veritok.flows.orchestration.blocks import aws_credentials, signing_key
 from veritok.flows.orchestration.server import flow
 from veritok.flows.orchestration.task_runs import as_task_runs
-from veritok.flows.refreshing import RefreshResult, run_refresh
+from veritok.flows.pool import open_runner
+from veritok.flows.refresh import RefreshResult, run_refresh
 from veritok.flows.requests import DEFAULT_MAX_SHRINK, BuildRequest, Caller, make_request
-from veritok.flows.runners import open_runner
 from veritok.storage.backends import AbsentError
 from veritok.storage.gc import Garbage, collect
 from veritok.storage.leases import shared_lease

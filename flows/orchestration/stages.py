@@ -6,16 +6,16 @@ Each returns a digest. No ref names it until `publish`, so until then `veritok g
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
-from veritok._checks.verify import verify
+from veritok._verify.verify import verify
 from veritok.configs.loading import RecipeLike, load_recipe
 from veritok.configs.recipe import Recipe
 from veritok.errors import InputError, MissingObjectError
-from veritok.flows.building import run_past_damage, warn_of_unknown_languages
+from veritok.flows.build import run_past_damage, warn_of_unknown_languages
 from veritok.flows.orchestration.server import flow
 from veritok.flows.orchestration.task_runs import as_task_runs
 from veritok.flows.pipeline import make_corpus, make_dataset
+from veritok.flows.pool import open_runner
 from veritok.flows.requests import check_recipe
-from veritok.flows.runners import open_runner
 from veritok.storage import refs
 from veritok.storage.graph import reachable
 from veritok.storage.leases import shared_lease

@@ -6,7 +6,7 @@ from typing import NoReturn
 from veritok._util.urls import join, redact
 from veritok.errors import InputError
 from veritok.storage.backends.base import Backend, Listed
-from veritok.storage.web_file import WebFile
+from veritok.storage.backends.web_file import WebFile
 
 
 class WebBackend(Backend):

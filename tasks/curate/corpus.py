@@ -16,9 +16,9 @@ from veritok.configs.formats import WIKI_FORMATS
 from veritok.configs.recipe import SourceSettings
 from veritok.errors import InputError
 from veritok.storage import manifests as m
+from veritok.storage.parquet.tables import TableFile
 from veritok.storage.raw import raw_tree
 from veritok.storage.store import Store
-from veritok.storage.tables import TableFile
 from veritok.tasks.curate.duplicates import drop_duplicates
 from veritok.tasks.curate.evaluation import Evaluation, index_evaluations, recorded_evaluations
 from veritok.tasks.curate.exclude import Batch, Exclusions, Lists, check_lists, check_matches, find_exclusions

@@ -22,9 +22,9 @@ from veritok._curation.duplicates import Families, Fate, Keys, find_duplicates, 
 from veritok._util import ids
 from veritok._util.batches import batches
 from veritok.storage.digests import Digest
+from veritok.storage.parquet.tables import TableFile, put_table
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
-from veritok.storage.tables import TableFile, put_table
 from veritok.tasks.curate.screen import VERDICTS, JudgedUnit, is_candidate, put_verdicts
 from veritok.tasks.scheduler import Scheduler
 from veritok.tasks.step import Job, step

@@ -27,9 +27,9 @@ from veritok.configs.editions import HIDDEN_TAKEDOWNS, SIGNS_COUNT, URL_ROUTES
 from veritok.configs.recipe import Recipe
 from veritok.errors import InputError
 from veritok.storage.digests import Digest
+from veritok.storage.parquet.tables import TableFile, as_bytes
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
-from veritok.storage.tables import TableFile, as_bytes
 from veritok.tasks.download.stage import Download
 from veritok.tasks.extract.steps import RECORDS
 from veritok.tasks.guard import Guard

@@ -14,10 +14,10 @@ from veritok.configs.editions import version_in
 from veritok.configs.recipe import SourceSettings
 from veritok.errors import InputError
 from veritok.storage.digests import Digest
+from veritok.storage.parquet.tables import TableFile, put_table
 from veritok.storage.records import Count, Record, canonical_json
 from veritok.storage.runs import library_versions
 from veritok.storage.store import Store
-from veritok.storage.tables import TableFile, put_table
 from veritok.tasks.extract.settings import filters_in, libraries_of, reading_of, what_ran
 from veritok.tasks.extract.steps import RECORDS
 from veritok.tasks.guard import Guard

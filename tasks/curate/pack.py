@@ -14,9 +14,7 @@ from veritok.storage import manifests
 from veritok.storage.digests import Digest
 from veritok.storage.leaves import REPEATS
 from veritok.storage.manifests import SPLITS, CorpusShard, Shard, Split, subtree_hashes
-from veritok.storage.records import Count, Record
-from veritok.storage.store import Store
-from veritok.storage.tables import (
+from veritok.storage.parquet.tables import (
     CORPUS,
     CORPUS_WITH_METADATA,
     INDEX,
@@ -27,6 +25,8 @@ from veritok.storage.tables import (
     put_table,
     text_leaves,
 )
+from veritok.storage.records import Count, Record
+from veritok.storage.store import Store
 from veritok.tasks.curate.screen import VERDICTS, JudgedUnit, counts_by_member
 from veritok.tasks.curate.sizes import Sizes, shard_bounds
 from veritok.tasks.extract.steps import RECORDS

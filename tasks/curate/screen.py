@@ -19,9 +19,9 @@ from veritok.configs.formats import WIKI_FORMATS
 from veritok.configs.recipe import CorpusSettings, Recipe, SourceSettings
 from veritok.storage.digests import Digest
 from veritok.storage.manifests import Counts
+from veritok.storage.parquet.tables import TableFile, as_bytes, put_table
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
-from veritok.storage.tables import TableFile, as_bytes, put_table
 from veritok.tasks.choice import are_chosen
 from veritok.tasks.curate.evaluation import Evaluation, contaminating_files
 from veritok.tasks.curate.exclude import Exclusions, Sighting, signature_of

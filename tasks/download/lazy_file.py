@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from veritok._util.urls import redact
 from veritok.errors import InputError
 from veritok.storage.backends.base import rechunk
+from veritok.storage.backends.web_file import WebFile
 from veritok.storage.digests import PREFIX
 from veritok.storage.store import Store, object_key
-from veritok.storage.web_file import WebFile
 from veritok.tasks.download.origins import Origin
 from veritok.tasks.download.storing import is_local, reporting_absence, stored_digest
 from veritok.tasks.download.transport import is_web, read_blocks

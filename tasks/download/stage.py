@@ -173,7 +173,7 @@ class Downloads:
 
     def _read_prefixes(self, source: SourceSettings, origins: tuple[Origin, ...]) -> list[Future[Download]]:
         """A trial's files, one by one: how much of each is needed depends on those before it."""
-        from veritok.tasks.extract.trial import read_prefix
+        from veritok.tasks.extract.prefix import read_prefix
 
         store, futures, wanted = self._scheduler.store, [], source.limit or 0
         for origin in origins:

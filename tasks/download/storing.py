@@ -99,7 +99,7 @@ def _stream(store: Store, origin: Origin) -> Generator[bytes, None, None]:
 
 
 def _fetch(store: Store, origin: Origin, spool: Spool, on_bytes: OnBytes) -> tuple[RawFile, bool]:
-    from veritok.storage.web_file import ChangedError
+    from veritok.storage.backends.web_file import ChangedError
 
     # Bytes from an earlier run are used only if something will show whether they still belong to this file.
     if not (origin.has_checksum or spool.version):
@@ -121,7 +121,7 @@ def _fetch(store: Store, origin: Origin, spool: Spool, on_bytes: OnBytes) -> tup
 
 
 def _fill(spool: Spool, origin: Origin, on_bytes: OnBytes) -> None:
-    from veritok.storage.web_file import WebFile
+    from veritok.storage.backends.web_file import WebFile
 
     if spool.size and spool.size == origin.size and origin.has_checksum:
         return

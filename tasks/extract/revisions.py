@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from veritok.storage.digests import Digest
+from veritok.storage.parquet.tables import TableFile, put_table
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
-from veritok.storage.tables import TableFile, put_table
 from veritok.tasks.extract.steps import RECORDS, REVISIONS, Extracted
 from veritok.tasks.scheduler import Scheduler
 from veritok.tasks.step import Job, step

@@ -11,9 +11,9 @@ from veritok._formats.sequence import stored_records
 from veritok._util.batches import batches
 from veritok.storage.digests import Digest
 from veritok.storage.manifests import Unit
+from veritok.storage.parquet.tables import CORPUS_WITH_METADATA, put_table
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
-from veritok.storage.tables import CORPUS_WITH_METADATA, put_table
 from veritok.tasks.extract.views import View, open_part
 from veritok.tasks.step import Job, step
 

@@ -21,7 +21,7 @@ from tests.processes import assert_no_orphans, assert_sound, finish, result_of, 
 from tests.servers import wait_until
 from tests.web_servers import MirrorServer
 from veritok.errors import InputError, UnreachableError
-from veritok.flows.runners import PoolRunner
+from veritok.flows.pool import PoolRunner
 from veritok.storage import refs
 from veritok.storage.cache import CACHE
 from veritok.storage.records import Record

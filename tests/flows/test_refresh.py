@@ -4,7 +4,7 @@ import pytest
 
 import veritok
 from tests import support
-from veritok._checks.signing import keygen
+from veritok._verify.signing import keygen
 from veritok.errors import InputError, IntegrityError, UnreachableError
 from veritok.storage import leases, refs
 from veritok.storage.store import Store

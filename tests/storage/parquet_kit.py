@@ -6,9 +6,9 @@ import pyarrow as pa
 
 from tests import parquet_forgery as f
 from tests.parquet_forgery import Parts, written
-from veritok.storage import parquet
-from veritok.storage.parquet_pages import check_pages
-from veritok.storage.tables import token_schema
+from veritok.storage.parquet import layout as parquet
+from veritok.storage.parquet.pages import check_pages
+from veritok.storage.parquet.tables import token_schema
 
 TOKENS = pa.table([["a", "b"], [[1, 2], [3]], [2, 1]], schema=token_schema("uint16"))
 ID, INPUT_IDS, N_TOKENS = range(3)

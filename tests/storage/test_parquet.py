@@ -14,9 +14,9 @@ from tests import parquet_forgery as f
 from tests.parquet_forgery import I64, Parts, read_by_each, written
 from tests.storage.parquet_kit import ID, INPUT_IDS, N_TOKENS, TOKENS, check, edited, footer, sizes
 from veritok.errors import IntegrityError
-from veritok.storage import parquet
+from veritok.storage.parquet import layout as parquet
+from veritok.storage.parquet.tables import CORPUS, TableFile, put_table, token_schema
 from veritok.storage.store import Store
-from veritok.storage.tables import CORPUS, TableFile, put_table, token_schema
 
 
 def hard_tables():

@@ -13,9 +13,9 @@ from tests import parquet_forgery as f
 from tests.parquet_forgery import I64, Parts, page, read_by_each, runs, written
 from tests.storage.parquet_kit import ID, INPUT_IDS, N_TOKENS, TOKENS, check, edited, footer, numbers, sizes, with_pages
 from veritok.errors import IntegrityError
-from veritok.storage import parquet
-from veritok.storage.parquet_pages import _size_of_strings
-from veritok.storage.tables import INDEX
+from veritok.storage.parquet import layout as parquet
+from veritok.storage.parquet.pages import _size_of_strings
+from veritok.storage.parquet.tables import INDEX
 
 
 def counts(definition=runs(1, 1), values=numbers(2, 1), header=(), v2=(), **options):  # noqa: B008

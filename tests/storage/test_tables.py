@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from tests.parquet_forgery import written
 from veritok.errors import IntegrityError, UnsupportedError
-from veritok.storage import leaves, tables
+from veritok.storage import leaves
+from veritok.storage.parquet import tables
+from veritok.storage.parquet.tables import CORPUS, INDEX, LEDGER, TableFile, put_table, token_schema
 from veritok.storage.store import Store
-from veritok.storage.tables import CORPUS, INDEX, LEDGER, TableFile, put_table, token_schema
 from veritok.tasks.curate.screen import VERDICTS
 from veritok.tasks.extract.steps import RECORDS
 

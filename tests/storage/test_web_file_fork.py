@@ -5,7 +5,7 @@ from tests.support import write
 
 SCRIPT = """
 import os, sys
-from veritok.storage import web_file
+from veritok.storage.backends import web_file
 
 read = lambda: b"".join(web_file.WebFile(sys.argv[1]).blocks())
 assert read() == b"content"

@@ -24,7 +24,7 @@ from veritok._util.wording import describe_share, format_size, plural
 from veritok.configs.loading import parse_override
 
 if TYPE_CHECKING:
-    from veritok.flows.building import BuildResult
+    from veritok.flows.build import BuildResult
 
 
 def build(

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 import veritok
-from veritok._api.catalog import Description, Listing, TrainingSummary, as_toml, rebuilding_recipe
-from veritok._api.model_card import model_card
+from veritok._artifacts.catalog import Description, Listing, TrainingSummary, as_toml, rebuilding_recipe
+from veritok._checkpoints.model_card import model_card
 from veritok._cli.common import JsonOption, StoreOption, print_json, say, say_table
 from veritok._util.wording import describe_share, format_size
 from veritok.errors import InputError
@@ -16,7 +16,7 @@ from veritok.storage.digests import short
 from veritok.storage.store import Store
 
 if TYPE_CHECKING:
-    from veritok._diff import BuildDiff, Change, DocumentDiff, Example
+    from veritok._artifacts.diff import BuildDiff, Change, DocumentDiff, Example
     from veritok.storage.checkpoints import CheckpointManifest
     from veritok.storage.manifests import CorpusManifest, DatasetManifest, TokenizerManifest
     from veritok.storage.runs import RunRecord

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import veritok
+from veritok._checkpoints.tracing import DocumentTrace, Place, SequenceTrace
 from veritok._cli.common import JsonOption, StoreOption, print_json, say, say_table
-from veritok._reader.tracing import DocumentTrace, Place, SequenceTrace
 from veritok._util.files import read_file
 from veritok._util.wording import format_size, plural
 from veritok.errors import InputError

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import asdict
 
 import veritok
-from veritok._checks.audit.report import Audit, AuditError, NotVerifiedError
-from veritok._checks.verify import UncheckedError, Verification, VerificationError
+from veritok._audit.report import Audit, AuditError, NotVerifiedError
 from veritok._cli.common import JsonOption, PrefectOption, RunCodeOption, StoreOption, print_json, quieten_prefect, say
 from veritok._cli.progress import show_progress
+from veritok._verify.verify import UncheckedError, Verification, VerificationError
 
 _EXIT_CODES = {"passed": 0, "failed": 1, "not verified": 4}
 _UNITS_SHOWN = 20

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from veritok import _api
+from veritok import _init
 from veritok._cli.common import EditionOption, JsonOption, RunCodeOption, StoreOption, print_json, say
 from veritok._cli.terminal import tell
 from veritok._util.files import replace_file, write_file, writing
@@ -17,7 +17,7 @@ from veritok.configs.loading import SCHEMA, parse_override
 from veritok.errors import InputError
 
 if TYPE_CHECKING:
-    from veritok.flows.planning import Plan
+    from veritok.flows.plan import Plan
 
 _FILE_STATES = {"download": "to download", "stored": "in the store", "local": "on this machine"}
 _FILES_LISTED = 3
@@ -53,7 +53,7 @@ def init(
     if path.exists() and not force:
         raise InputError(f"{output} exists: choose another name with -o, or add --force to replace it")
     require_whole("write a recipe")
-    text = _api.draft_recipe(data, path.parent, format=format, encoding=encoding)
+    text = _init.draft_recipe(data, path.parent, format=format, encoding=encoding)
     with writing(path):
         (replace_file if force else write_file)(path, [text.encode()])
     say(*text.splitlines()[2:])
@@ -81,7 +81,7 @@ def plan(
     overrides
         Change one key of the recipe, as key.path=value. May be repeated.
     """
-    from veritok.flows.planning import make_plan  # the client can't import these, and still has this command's help
+    from veritok.flows.plan import make_plan  # the client can't import these, and still has this command's help
     from veritok.flows.requests import make_request
 
     changes = dict(map(parse_override, overrides))

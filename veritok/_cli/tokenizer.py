@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import App, Parameter
 
 import veritok
-from veritok import _api
+from veritok._artifacts import tokenizers as tokenizer_tools
 from veritok._cli.common import JsonOption, StoreOption, print_json, say, say_table
 from veritok.errors import InputError
 
 if TYPE_CHECKING:
-    from veritok._api.importing import TokenizerSummary
-    from veritok._api.training import Score
+    from veritok._artifacts.tokenizers.importing import TokenizerSummary
+    from veritok._artifacts.tokenizers.training import Score
 
 Several = Parameter(consume_multiple=True, negative=())
 Repeated = Parameter(negative=(), json_list=False)
@@ -153,7 +153,7 @@ def train(
         workers: The most threads to train with. They never change the result.
     """
     settings = (options or Options()).as_settings()
-    summaries = _api.train_tokenizers(
+    summaries = tokenizer_tools.train_tokenizers(
         text, store, settings, vocab_sizes=vocab_size, name=name, write_sample=write_sample, workers=workers
     )
     _print_summaries(summaries, json)
@@ -197,7 +197,7 @@ def diff(a: str, b: str, /, *, store: StoreOption = None, json: JsonOption = Fal
         a: A REF, a path, or hf:org/name.
         b: The same.
     """
-    result = _api.diff_tokenizers(a, b, store)
+    result = tokenizer_tools.diff_tokenizers(a, b, store)
     if json:
         print_json({"identical": result.identical} | asdict(result))
         return
@@ -222,7 +222,7 @@ def compare(
         tokenizers: REFs, paths, or hf:org/name.
         text: UTF-8 text files, or the REF of a corpus or dataset, whose validation split is used.
     """
-    scores = _api.compare_tokenizers(tokenizers, text, store)
+    scores = tokenizer_tools.compare_tokenizers(tokenizers, text, store)
     if json:
         print_json({"tokenizers": scores})
     else:
@@ -263,7 +263,7 @@ def encode(
         text: Default: all of standard input.
         split_special_tokens: Read a special token's spelling as ordinary text, as a build does.
     """
-    tokenizer = veritok.Tokenizer(_api.open_tokenizer(ref, store))
+    tokenizer = veritok.Tokenizer(tokenizer_tools.open_tokenizer(ref, store))
     # Read as bytes, so that neither the locale nor newline translation changes the text.
     text = sys.stdin.buffer.read().decode(errors="surrogateescape") if text is None else text
     ids = tokenizer.encode(text, split_special_tokens=split_special_tokens)
@@ -288,7 +288,9 @@ def decode(
         skip_special_tokens: Leave special tokens out.
     """
     numbers = _read_ids(" ".join(ids) if ids else sys.stdin.read())
-    text = veritok.Tokenizer(_api.open_tokenizer(ref, store)).decode(numbers, skip_special_tokens=skip_special_tokens)
+    text = veritok.Tokenizer(tokenizer_tools.open_tokenizer(ref, store)).decode(
+        numbers, skip_special_tokens=skip_special_tokens
+    )
     if json:
         print_json({"text": text})
     else:

@@ -14,9 +14,9 @@ from zlib import crc32
 import numpy as np
 import numpy.typing as npt
 
-from veritok._api.tokenizer import Tokenizer
-from veritok._files import locate
-from veritok._files.cache import CachedStore
+from veritok._artifacts import locate
+from veritok._artifacts.cache import CachedStore
+from veritok._artifacts.tokenizers.loading import Tokenizer
 from veritok._reader.epoch import Array, Epoch
 from veritok._reader.mix import Mix, checked_tokens, checked_weights, shares_of
 from veritok._reader.order import MIX_ORDER, ORDER, ReadingOrder
@@ -39,9 +39,9 @@ from veritok.storage.manifests import (
     token_shards,
     with_starts,
 )
+from veritok.storage.parquet.tables import INDEX, as_bytes
 from veritok.storage.receipts import ReceiptRecord, SequenceSpec
 from veritok.storage.store import Store, StoreLike
-from veritok.storage.tables import INDEX, as_bytes
 
 CACHE_BYTES = 8 * 2**30
 _OPEN_SHARDS = 4

@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from veritok.errors import DamagedObjectError, IntegrityError
 from veritok.storage.manifests import TokenShard
+from veritok.storage.parquet.tables import TableFile, flat_ids, token_schema
 from veritok.storage.store import Store
-from veritok.storage.tables import TableFile, flat_ids, token_schema
 
 log = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import jinja2
 import pyarrow.compute as pc
 
-from veritok._api.catalog import Lineage, TrainingSummary, as_toml
-from veritok._api.model_card import checking_commands, readings
-from veritok._files import locate
-from veritok._files.card import licenses
+from veritok._artifacts import locate
+from veritok._artifacts.card import licenses
+from veritok._artifacts.catalog import Lineage, TrainingSummary, as_toml
+from veritok._checkpoints.model_card import checking_commands, readings
 from veritok._report.figures import Histogram, bars, token_facts
 from veritok._report.filtering import filter_facts
 from veritok._util.arguments import output_path
@@ -24,8 +24,8 @@ from veritok.storage import refs
 from veritok.storage.checkpoints import CheckpointManifest, TrainingHistory, read_artifact
 from veritok.storage.digests import short
 from veritok.storage.manifests import CorpusManifest, TemplateCounts, corpus_shards, ledger_shards
+from veritok.storage.parquet.tables import INDEX, LEDGER, TableFile, tokens_by_source
 from veritok.storage.store import Store, StoreLike
-from veritok.storage.tables import INDEX, LEDGER, TableFile, tokens_by_source
 
 _TEMPLATES = 12
 _DROPPED_EXAMPLES = 3

@@ -15,8 +15,8 @@ from veritok._reader.shards import ShardFile
 from veritok._tokenizer.bundle import TokenizerBundle
 from veritok.errors import IntegrityError
 from veritok.storage.manifests import CorpusManifest, DatasetManifest, TokenShard, corpus_shards, token_shards
+from veritok.storage.parquet.tables import INDEX, TableFile
 from veritok.storage.store import Store
-from veritok.storage.tables import INDEX, TableFile
 
 _STARTS = np.concatenate([[0], 2.0 ** (np.arange(1, 32 * 32) / 32 - 2)])
 """32 bins to each doubling, from a quarter to 2**30; the first holds all that is less."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veritok._api.catalog import Lineage
+from veritok._artifacts.catalog import Lineage
 from veritok._curation.filters import TextDocument
 from veritok._curation.filters.pii import Pii
 from veritok._formats.compression import meter_for, unpack_limit
@@ -18,9 +18,9 @@ from veritok.configs.loading import UnknownSettingError, load_recipe
 from veritok.configs.recipe import Recipe, SourceSettings
 from veritok.errors import InputError, MissingObjectError
 from veritok.storage.manifests import CorpusManifest, Source, ledger_shards, with_starts
+from veritok.storage.parquet.tables import LEDGER, TableFile
 from veritok.storage.raw import RawReader
 from veritok.storage.store import Store
-from veritok.storage.tables import LEDGER, TableFile
 from veritok.tasks.extract.settings import reading_of
 from veritok.tasks.extract.views import form_of
 

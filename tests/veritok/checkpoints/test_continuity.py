@@ -34,7 +34,7 @@ def shell(trainer, tmp_path, monkeypatch):
 
     def seal(records, *words):
         with monkeypatch.context() as patch:
-            patch.setattr("veritok._reader.receipt._ORIGINS", {}, raising=False)
+            patch.setattr("veritok._checkpoints.receipt._ORIGINS", {}, raising=False)
             file = write(tmp_path / "receipts.json", json.dumps(records))
             return trainer.run("seal", trainer.folder, "--receipt", file, "--name", "tiny", *words)
 

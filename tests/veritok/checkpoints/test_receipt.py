@@ -7,7 +7,7 @@ import pytest
 
 import veritok
 from tests.veritok.checkpoints.kit import LENGTH, receipt_of
-from veritok._reader.receipt import extended
+from veritok._checkpoints.receipt import extended
 from veritok.errors import InputError
 from veritok.storage.receipts import FIRST_HASH
 

@@ -9,7 +9,7 @@ from tests import support
 from tests.corpora import COMPRESSORS, jsonl, parquet
 from tests.forgery import Forger
 from tests.veritok.formats.samples import arrow, delimited, indented, tarred, warc, web_page, wet, zipped
-from veritok._checks.audit.report import AuditError
+from veritok._audit.report import AuditError
 from veritok._formats import compression
 from veritok._formats.segments import Stretch, filled_lines
 from veritok.configs.editions import NEWEST

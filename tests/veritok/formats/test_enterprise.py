@@ -10,7 +10,7 @@ import veritok
 from tests import support
 from tests.forgery import Forger
 from tests.support import build, corpus_rows, ledger_rows, prose, recipe, write
-from veritok._checks.audit.report import AuditError
+from veritok._audit.report import AuditError
 from veritok.errors import InputError
 from veritok.storage.manifests import CorpusManifest
 from veritok.storage.store import Store

@@ -1,0 +1,68 @@
+"""A refresh: build the newest month that all of a recipe's wikis have, unless the ref is there already."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from veritok.flows.build import BuildResult, run_build
+from veritok.flows.latest import SupersededError, dates_on_offer, follows_latest, held_dates, source_name, with_dates
+from veritok.flows.requests import BuildRequest
+from veritok.tasks.download.mirror import day_of
+from veritok.tasks.progress import Progress
+from veritok.tasks.scheduler import Runner
+
+log = logging.getLogger(__name__)
+
+Status = Literal["moved", "unchanged", "waiting", "superseded"]
+
+_EXPLANATIONS: dict[Status, str] = {
+    "moved": "{name} has moved to the new build",
+    "unchanged": "nothing new: {name} is up to date",
+    "waiting": "nothing to build yet: the wikis of {name} have no finished month in common",
+    "superseded": "nothing new: {name} has a newer dump already",
+}
+
+
+@dataclass(frozen=True)
+class RefreshResult:
+    """The fields are the keys of `veritok refresh --json`."""
+
+    name: str
+    status: Status
+    dates: dict[str, str]
+    """The dump that was chosen for each source whose date is `latest`."""
+    build: BuildResult | None
+
+    def __str__(self) -> str:
+        return _EXPLANATIONS[self.status].format(name=self.name)
+
+
+def run_refresh(request: BuildRequest, runner: Runner, progress: Progress) -> RefreshResult:
+    """With no new dump the build still runs, to notice a changed recipe or file. It finds all else in the cache."""
+    following = filter(follows_latest, request.recipe.source)
+    dates = _newest_common_month({source_name(source): dates_on_offer(source, request) for source in following})
+    if dates is None:
+        return RefreshResult(request.name, "waiting", {}, None)
+    held = held_dates(request)
+    if any(day_of(date) < day_of(held.get(name, "")) for name, date in dates.items()):
+        return RefreshResult(request.name, "superseded", dates, None)
+    for name, date in dates.items():
+        log.info(f"{name}: the dump of {date}")
+    try:
+        result, moved = run_build(request, runner, progress, with_dates(request.recipe, dates))
+    except SupersededError:
+        return RefreshResult(request.name, "superseded", dates, None)
+    return RefreshResult(request.name, "moved" if moved else "unchanged", dates, result)
+
+
+def _newest_common_month(offers: dict[str, Iterator[str]]) -> dict[str, str] | None:
+    """Each offer lists dates newest first. It is read no further than needed, as each date costs a request."""
+    dates = {name: next(offer) for name, offer in offers.items()}
+    while len({day_of(date)[:6] for date in dates.values()}) > 1:
+        ahead = max(dates, key=lambda name: day_of(dates[name]))
+        log.info(f"{ahead} has a dump of {dates[ahead]}, but not every wiki has that month")
+        if (older := next(offers[ahead], None)) is None:
+            return None
+        dates[ahead] = older
+    return dates

@@ -1,0 +1,108 @@
+"""Checking the ledger's word that a record repeats an earlier one or has a newer revision, by deriving that one too."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence, Set
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from veritok._audit.layout import Layout
+from veritok._audit.report import Mismatch
+from veritok._audit.units import Candidate, Claim, claimed_newest
+from veritok._curation import minhash
+from veritok._curation.duplicates import Identity
+from veritok.storage.manifests import with_starts
+from veritok.storage.parquet.tables import INDEX, LEDGER, TableFile
+from veritok.storage.store import Store
+from veritok.tasks.extract.revisions import SUPERSEDED
+
+
+def original_id(claim: Claim) -> str:
+    """The id of the record that is said to come first."""
+    return claim.candidate.id if claim.reason == "repeated_id" else claim.detail
+
+
+def locate_originals(store: Store, layout: Layout, claims: Sequence[Claim]) -> tuple[dict[int, list[str]], set[str]]:
+    """The ids to look for in each unit, and those of them that the corpus keeps."""
+    wanted = {original_id(claim) for claim in claims}
+    units: dict[str, int] = {}
+    for start, shard in with_starts(layout.text):
+        if len(units) < len(wanted):
+            _note(units, wanted, TableFile(store, shard.index, INDEX).read(["id"]), start, layout.unit_of_document)
+    kept = set(units)
+    # The first record with an id that repeats may itself have been dropped, for its text.
+    for start, ledger in with_starts(layout.ledger):
+        if len(units) < len(wanted):
+            rows = TableFile(store, ledger.data, LEDGER).read(["id", "reason"])
+            ids = pc.if_else(pc.is_in(rows["reason"], pa.array(["duplicate", "near_duplicate"])), rows["id"], None)
+            _note(units, wanted, pa.table({"id": ids}), start, layout.unit_of_drop)
+    by_unit = defaultdict(list)
+    for id_, unit in units.items():
+        if unit < len(layout.units):
+            by_unit[unit].append(id_)
+    return by_unit, kept
+
+
+def newest_revisions(store: Store, layout: Layout, ids: Set[str]) -> dict[str, int]:
+    """Which revision the ledger calls the newest, for those of these pages that it lists as superseded."""
+    wanted = pc.field("id").isin(pa.array(list(ids), pa.string()))
+    ledgers = (TableFile(store, ledger.data, LEDGER).read().filter(wanted) for ledger in layout.ledger)
+    return {id_: revision for rows in ledgers for id_, revision in claimed_newest(rows).items()}
+
+
+def locate_newest(store: Store, layout: Layout, ids: Set[str]) -> dict[int, list[str]]:
+    """The pages to look for in each unit: wherever one is kept, or is in the ledger for some other reason."""
+    by_unit: dict[int, list[str]] = defaultdict(list)
+
+    def note(rows: pa.Table, start: int, unit_of: Callable[[int], int]) -> None:
+        units: dict[str, int] = {}
+        _note(units, set(ids), rows, start, unit_of)
+        for id_, unit in units.items():
+            if unit < len(layout.units):
+                by_unit[unit].append(id_)
+
+    for start, shard in with_starts(layout.text):
+        note(TableFile(store, shard.index, INDEX).read(["id"]), start, layout.unit_of_document)
+    for start, ledger in with_starts(layout.ledger):
+        rows = TableFile(store, ledger.data, LEDGER).read(["id", "reason"])
+        others = pc.if_else(pc.not_equal(rows["reason"], SUPERSEDED), rows["id"], None)
+        note(pa.table({"id": others}), start, layout.unit_of_drop)
+    return by_unit
+
+
+def false_claims(claims: Sequence[Claim], originals: dict[str, Candidate], kept: set[str]) -> Iterator[Mismatch]:
+    """The duplicates in the ledger that their originals don't bear out."""
+    for claim in sorted(claims, key=lambda claim: (claim.candidate.unit, claim.candidate.row)):
+        if flaw := _flaw(claim, originals.get(original_id(claim)), kept):
+            message = f"the ledger drops it as {claim.reason} of {original_id(claim)}, but {flaw}"
+            yield Mismatch(step="curate", unit=claim.candidate.unit, document=claim.candidate.id, message=message)
+
+
+def _flaw(claim: Claim, original: Candidate | None, kept: set[str]) -> str | None:
+    copy = claim.candidate
+    if original is None or (original.unit, original.row) >= (copy.unit, copy.row):
+        return "the raw bytes hold no such document before it"
+    if claim.reason != "repeated_id" and original.id not in kept:
+        return "that document was not kept"
+    if claim.reason == "repeated_id" and copy.identity == Identity.NONE:
+        return "it came without an id"
+    is_same_text = claim.reason == "duplicate" or (claim.reason == "repeated_id" and copy.identity != Identity.ID)
+    if is_same_text and original.text_key != copy.text_key:
+        return "their texts differ"
+    if claim.reason == "near_duplicate" and not _are_near(original.signature, copy.signature):
+        return "their texts are not alike"
+    return None
+
+
+def _are_near(one: str | None, other: str | None) -> bool:
+    if not (one and other):
+        return False
+    signatures = np.frombuffer(bytes.fromhex(one + other), np.uint8).reshape(2, -1)
+    return bool(minhash.are_near(signatures, np.array([0]), np.array([1]))[0])
+
+
+def _note(units: dict[str, int], wanted: set[str], rows: pa.Table, start: int, unit_of: Callable[[int], int]) -> None:
+    is_wanted = pc.is_in(rows["id"], pa.array(list(wanted), pa.string()))
+    for row in np.flatnonzero(is_wanted.to_numpy()).tolist():
+        units.setdefault(rows["id"][row].as_py(), unit_of(start + row))

@@ -1,0 +1,188 @@
+"""The artifact under audit, and its recipe, which a stranger wrote.
+
+- The recipe may name nothing but the objects that the manifests name. A path or URL in it would otherwise be opened
+  on the auditor's machine.
+- Re-execution shows that the recipe was followed, not that it is fair. `caveats` lists the settings that could hide
+  or plant text in plain sight.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+from veritok._artifacts.catalog import Lineage
+from veritok._audit.report import Mismatch, MismatchFound
+from veritok._formats.base import Form, Stated
+from veritok._formats.faults import FileFault, naming
+from veritok._formats.forms import sniff
+from veritok._util.models import Settings
+from veritok.configs.editions import default_in
+from veritok.configs.formats import WIKI_FORMATS
+from veritok.configs.loading import UnknownSettingError, load_recipe
+from veritok.configs.recipe import FileSettings, Recipe, SourceSettings
+from veritok.configs.tokenizer import ImportSettings, RoleSettings
+from veritok.errors import HOW_TO_UPGRADE, InputError, UnsupportedError
+from veritok.storage.manifests import CorpusManifest, DatasetManifest, RawFile, TokenizerManifest
+from veritok.storage.raw import RawReader
+from veritok.storage.store import Store
+from veritok.tasks.extract.settings import resolve_source
+from veritok.tasks.extract.views import form_of
+
+_SOURCE_CHOICES = ("share", "on_error", "encoding", "text_field", "id_field", "title_field", "url_field")
+_PAGE_CHOICES = ("holes", "drop_sections")
+_FILTERS = ("min_chars", "max_chars", "include_titles", "exclude_titles")
+_VOCABULARY_CHOICES = ("special_tokens", "added_tokens", "pre_tokenizer", *RoleSettings.model_fields)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """An artifact whose recipe has been loaded, and names nothing outside its manifests."""
+
+    store: Store
+    digest: str
+    corpus: CorpusManifest
+    dataset: DatasetManifest | None
+    tokenizer: TokenizerManifest | None
+    recipe: Recipe
+    inputs: frozenset[str]
+    """The objects that the recipe starts from: all that re-execution may take from the published store."""
+
+    @classmethod
+    def of(cls, store: Store, lineage: Lineage, corpus: CorpusManifest) -> Self:
+        try:
+            recipe = load_recipe(lineage.recipe())
+        except UnknownSettingError as error:
+            raise UnsupportedError(f"this release can't follow {error}. {HOW_TO_UPGRADE}") from None
+        except InputError as error:
+            raise MismatchFound(Mismatch(step="recipe", message=str(error))) from None
+        for message in _contradictions(recipe, corpus, lineage.dataset):
+            raise MismatchFound(Mismatch(step="recipe", message=message))
+        files = [*(file for source in corpus.sources for file in source.files), *corpus.evaluation, *corpus.inputs]
+        inputs = {digest for file in files for digest in (file.digest, file.chunks)}
+        if lineage.dataset and lineage.tokenizer and isinstance(recipe.tokenizer, ImportSettings):
+            inputs |= {lineage.dataset.tokenizer, lineage.tokenizer.model}
+        return cls(store, lineage.digest, corpus, lineage.dataset, lineage.tokenizer, recipe, frozenset(inputs))
+
+    def caveats(self) -> Iterator[str]:
+        for source, counted in zip(self.recipe.source, self.corpus.sources, strict=True):
+            holes = source.holes or (counted.holes and default_in(self.recipe.edition, "holes"))
+            yield from _source_caveats(source.model_copy(update={"holes": "drop" if holes == "drop" else None}))
+        corpus = self.recipe.corpus
+        if filters := _changed(corpus, _FILTERS):
+            yield f"filters decide which documents are kept: {filters}"
+        if corpus.decontaminate:
+            yield "the builder chose the evaluation files, and any document that shares a passage with one is dropped"
+        if corpus.exclude:
+            yield "the builder's exclusion lists take documents out, with their copies; the ledger says `excluded`"
+        if corpus.dedup == "near":
+            yield "near-duplicates are dropped, so an earlier document can push out a later one that differs from it"
+        if self.tokenizer:
+            yield from _token_caveats(self.recipe, self.tokenizer)
+
+    def header_caveats(self) -> Iterator[str]:
+        """A resolved recipe always gives a format and a language. Only the files tell if the builder chose them."""
+        for number, source in enumerate(self.recipe.source):
+            if others := self._formats_by_content(number) - {source.format}:
+                yield f"{source.name} is read as {source.format}, though its content is {' and '.join(sorted(others))}"
+            if source.format in (None, *WIKI_FORMATS) and source.language is not None:
+                with suppress(InputError):  # re-execution reports a file that can't be read
+                    own = resolve_source(source.model_copy(update={"language": None}), self.form(number, 0), "")
+                    if own.language != source.language:
+                        yield (
+                            f"{source.name} is cleaned by the rules for the language {source.language!r}, "
+                            f"though its dump gives {own.language!r}"
+                        )
+
+    def form(self, source: int, file: int) -> Form:
+        """What kind of file this is, by its first bytes."""
+        settings, raw = self.recipe.source[source], RawReader(self.store, self.corpus.sources[source].files[file])
+        with naming(self.label(source, file)):
+            return form_of(raw, "", settings, self.recipe)
+
+    def _formats_by_content(self, source: int) -> set[str]:
+        settings, found = self.recipe.source[source], set[str]()
+        if settings.format in ("lines", "text"):
+            for file in self.corpus.sources[source].files:
+                with suppress(FileFault):
+                    raw = RawReader(self.store, file)
+                    found.add(sniff(raw, "", Stated(encoding=settings.encoding), otherwise=settings.format).format)
+        return found
+
+    def label(self, source: int, file: int) -> str:
+        return f"file {file} of {self.corpus.sources[source].name}"
+
+
+def _contradictions(recipe: Recipe, corpus: CorpusManifest, dataset: DatasetManifest | None) -> Iterator[str]:
+    if set(corpus.recipe) - {"source", "corpus", "shards"} or (
+        dataset and set(dataset.recipe) != {"tokenizer", "shards"}
+    ):
+        yield "the recipe's sections are not those that a manifest holds"
+    if [source.name for source in recipe.source] != [source.name for source in corpus.sources]:
+        yield "the recipe's sources are not those of the manifest"
+    for settings, source in zip(recipe.source, corpus.sources, strict=False):
+        if not source.files or not _names_exactly(settings.files, source.files):
+            yield f"the recipe doesn't list the files of {source.name} by their digests"
+        if any((file.limit is None) != (settings.limit is None) for file in source.files):
+            yield f"the recipe and the manifest disagree on whether {source.name} has a limit"
+    if corpus.has_metadata != any(source.keep for source in recipe.source):
+        yield "the recipe and the manifest disagree on whether metadata is kept"
+    if not _names_exactly(recipe.corpus.decontaminate, corpus.evaluation):
+        yield "the recipe doesn't list the evaluation files by their digests"
+    named = (*(FileSettings(path=file) for file in recipe.code_files), *recipe.corpus.exclude)
+    if not _names_exactly(named, corpus.inputs) or bool(recipe.corpus.exclude) != bool(corpus.excluded):
+        yield "the recipe doesn't list its code and its exclusion lists by their digests"
+    imported = recipe.tokenizer if isinstance(recipe.tokenizer, ImportSettings) else None
+    if dataset and imported and imported != ImportSettings(source=dataset.tokenizer):
+        yield "the recipe doesn't name the imported tokenizer by its digest alone"
+
+
+def _names_exactly(named: tuple[FileSettings, ...], files: tuple[RawFile, ...]) -> bool:
+    return [(entry.path, entry.sha256) for entry in named] == [(file.digest, None) for file in files]
+
+
+def _source_caveats(source: SourceSettings) -> Iterator[str]:
+    if source.templates:
+        names = _cut(", ".join(source.templates))
+        yield f"{source.name} has custom template rules, which can put any text into a page: {names}"
+    for each in source.filters:
+        if each.code:
+            yield f"{source.name} goes through the builder's own code, which can write any text: {each.code}"
+        else:
+            choices = _changed(each, tuple(name for name in type(each).model_fields if name != "use"))
+            yield f"{source.name} goes through the filter {each.use}{choices and f', with {choices}'}"
+    if source.limit:
+        yield f"{source.name} has a limit: only its first {source.limit:,} records were read"
+    if source.members is not None:
+        by_default = "source files" if source.format == "code" else "those with a format's suffix"
+        chosen = _cut(", ".join(source.members)) or by_default
+        yield f"not every file in the archives of {source.name} is read, only {chosen}"
+    if any(file.name for file in source.files):
+        yield f"the builder named the files of {source.name}, and the names are their documents' ids"
+    if source.wiki and source.format not in (None, *WIKI_FORMATS):
+        yield f"{source.name} is said to be a dump of {source.wiki}, but is read as {source.format}, not as pages"
+    if choices := _changed(source, _SOURCE_CHOICES):
+        yield f"settings decide what is read from {source.name}: {choices}"
+    if choices := _changed(source, _PAGE_CHOICES):
+        yield f"settings leave sentences or sections out of the pages of {source.name}: {choices}"
+
+
+def _token_caveats(recipe: Recipe, tokenizer: TokenizerManifest) -> Iterator[str]:
+    if isinstance(recipe.tokenizer, ImportSettings):
+        yield f"the tokenizer {recipe.tokenizer.source} was imported: nothing here shows how it was made"
+    elif choices := _changed(recipe.tokenizer, _VOCABULARY_CHOICES):
+        yield f"the builder chose tokens, or how text is split into them: {choices}"
+    for role, place, marker in ("bos", "starts", recipe.shards.bos), ("eos", "ends", recipe.shards.eos):
+        if isinstance(marker, str) and marker != tokenizer.roles.get(role):
+            yield f"every document {place} with {_cut(repr(marker))}, which is not the tokenizer's {role.upper()} token"
+
+
+def _changed(settings: Settings, names: tuple[str, ...]) -> str:
+    fields = type(settings).model_fields
+    values = {name: getattr(settings, name) for name in names if getattr(settings, name) != fields[name].default}
+    shown = {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
+    return ", ".join(f"{name} = {_cut(repr(value))}" for name, value in shown.items())
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= 200 else f"{text[:200]}… (`veritok show --recipe` has the rest)"

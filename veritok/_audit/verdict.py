@@ -1,0 +1,196 @@
+"""From a REF to a verdict: passed, failed, or not verified."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from veritok._artifacts.catalog import Lineage
+from veritok._artifacts.opening import locate_in_store
+from veritok._audit import upstream as upstreams
+from veritok._audit.receipts import audit_checkpoint
+from veritok._audit.report import Audit, AuditError, Mismatch, MismatchFound, NotVerifiedError
+from veritok._audit.scratch import scratch_store
+from veritok._audit.spot import audit_sample
+from veritok._audit.subject import Subject
+from veritok._audit.versions import other_libraries, unknown_steps
+from veritok._audit.withheld import left_out, with_raw_files
+from veritok._curation.filters.python import FilterDiedError
+from veritok._formats.faults import UnpackLimitError
+from veritok._util.workers import default_workers
+from veritok.configs.recipe import SourceSettings
+from veritok.errors import InputError, IntegrityError, UnsupportedError
+from veritok.flows import orchestration
+from veritok.flows.pool import open_runner
+from veritok.flows.prefect_api import is_flow_if_reachable
+from veritok.flows.requests import unasked_code
+from veritok.storage.checkpoints import CheckpointManifest, read_artifact
+from veritok.storage.manifests import CorpusManifest, roots_of
+from veritok.storage.store import Store, StoreLike
+from veritok.tasks.progress import Progress
+from veritok.tasks.scheduler import Scheduler
+
+_HOW_MUCH = "say how much to audit: either --sample N, for N units drawn at random, or --all"
+
+
+def audit(
+    ref: str,
+    store: StoreLike = None,
+    *,
+    sample: int | None = None,
+    all: bool = False,
+    seed: str | int | None = None,
+    raw: str | os.PathLike[str] | None = None,
+    upstream: bool = False,
+    mirror: str | None = None,
+    workers: int | None = None,
+    dask: str | None = None,
+    scratch: str | None = None,
+    prefect: bool | None = None,
+    run_code: bool = False,
+    progress: Progress | None = None,
+) -> Audit:
+    """Run a dataset's or corpus's steps again from its raw bytes, and compare. The store is only read.
+
+    Of a checkpoint, every receipt is derived again, and then, with `sample` or `all`, each dataset is audited.
+
+    Raises `AuditError` on a mismatch, and `NotVerifiedError` if this installation or this copy can't tell. Both carry
+    the report.
+
+    Args:
+        ref: A name, a digest or a unique digest prefix.
+        store: A folder or a URL. By default `VERITOK_STORE`, or else `./veritok-store`.
+        sample: Derive this many units again, drawn at random.
+        all: Redo everything instead, duplicates and training included.
+        seed: Repeats an earlier draw. One that the builder could have known makes the sample worthless.
+        raw: A store, or a folder of files under any names, that has the raw files which this copy leaves out.
+        upstream: Also compare the raw files with the checksums that a mirror publishes. A source that can't be looked
+            up there leaves the artifact not verified.
+        mirror: That mirror, by default Wikimedia's. Giving one implies `upstream`.
+        workers: How many processes to use. By default, one a core.
+        dask: The address of a Dask cluster to run on.
+        scratch: A folder or S3 URL to work in, which Dask's workers must share. By default the temporary folder.
+            A full audit that was interrupted goes on from what it left there, so nobody else may write to it.
+        prefect: Whether a full audit runs as a Prefect flow. By default it does if a configured API answers.
+        run_code: Run the builder's python filters, with all your rights. Without it, they make the audit stop.
+        progress: Is told how far the audit has come.
+    """
+    _check_arguments(sample, all, seed, dask, scratch)
+    published, digest = locate_in_store(ref, store, "raw files", may_be_absent=True)
+    if isinstance(sealed := read_artifact(published, digest), CheckpointManifest) and (sample or all):
+        each = partial(audit, store=published, sample=sample, all=all, seed=seed, upstream=upstream, mirror=mirror)
+        each = partial(each, workers=workers, dask=dask, scratch=scratch, raw=raw, run_code=run_code)
+        each = partial(each, prefect=prefect, progress=progress)
+        return audit_checkpoint(published, digest, sealed, "all" if all else "sample", each)
+    if isinstance(sealed, CheckpointManifest) and not (upstream or mirror or raw):
+        return audit_checkpoint(published, digest, sealed, "receipts", None)
+    if not (sample or all):
+        raise InputError(_HOW_MUCH)
+    lineage = Lineage.read(published, digest)
+    if not lineage.corpus:
+        raise InputError(f"{ref} is a tokenizer, whose digest says nothing of its making: audit a dataset that uses it")
+    manifest = lineage.dataset or lineage.corpus
+    report = Audit(lineage.digest, manifest.kind, "all" if all else "sample", roots_of(manifest), caveats=[])
+
+    if raw:
+        published = with_raw_files(published, lineage.corpus, raw)
+    with _judging(report, lineage):
+        subject = _admit(published, lineage, lineage.corpus, report, run_code, has_raw=bool(raw))
+    unconfirmed = None
+    if upstream or mirror:
+        with _judging(report, lineage):
+            mirror = mirror or SourceSettings.model_fields["mirror"].default
+            unconfirmed = upstreams.check_upstream(subject, mirror, report)
+    processes, threads = _share_out(workers, None if dask else sample)
+    with (
+        scratch_store(scratch, published, subject.inputs, resumes=digest if all else None) as own,
+        open_runner(processes, dask) as runner,
+        _judging(report, lineage),
+    ):
+        if sample:
+            with _re_executing(), Scheduler(own, runner, progress) as scheduler:
+                seed = secrets.token_hex(8) if seed is None else str(seed)
+                audit_sample(subject, scheduler, report, sample, seed, threads)
+        else:
+            from veritok._audit.rebuild import audit_all  # a sample needs neither the pipeline nor `verify`
+
+            work, progress = _re_executing()(partial(audit_all, subject, own, report)), progress or Progress()
+            if is_flow_if_reachable(prefect):
+                orchestration.deployed.audit(digest, str(published), caller=(work, runner, progress))
+            else:
+                work(runner, progress)
+        if unconfirmed:  # only now, as a mismatch outranks it
+            raise UnsupportedError(unconfirmed)
+    return report
+
+
+def _admit(
+    store: Store, lineage: Lineage, corpus: CorpusManifest, report: Audit, run_code: bool, has_raw: bool
+) -> Subject:
+    """Note the recipe's caveats, and raise `UnsupportedError` if this installation or this copy can't judge it."""
+    obstacle = unknown_steps(corpus, lineage.dataset)
+    try:
+        subject = Subject.of(store, lineage, corpus)
+    except (MismatchFound, UnsupportedError):
+        if obstacle:  # another release's recipe may well be unreadable here
+            raise UnsupportedError(obstacle) from None
+        raise
+    report.caveats += [*subject.caveats(), *map(upstreams.unconfirmed, subject.recipe.source)]
+    if obstacle := obstacle or left_out(store, lineage.digest, has_raw):
+        raise UnsupportedError(obstacle)
+    report.caveats += subject.header_caveats()
+    if subject.recipe.code_files and not run_code:
+        raise UnsupportedError(unasked_code(subject.recipe.code_files, store))
+    return subject
+
+
+def _share_out(workers: int | None, sample: int | None) -> tuple[int | None, int]:
+    """How many processes to start, and how many threads each unit gets: a small sample still uses every core."""
+    cores = default_workers() if workers is None else workers
+    return (sample, cores // sample) if sample and sample < cores else (workers, 1)
+
+
+@contextmanager
+def _re_executing() -> Iterator[None]:
+    try:
+        yield
+    except (UnpackLimitError, FilterDiedError) as error:
+        raise UnsupportedError(str(error)) from None
+    except InputError as error:  # the input is the artifact's own, and it claims to have been built from it
+        raise MismatchFound(Mismatch(step="recipe", message=f"it can't be built: {error}")) from None
+
+
+def _check_arguments(sample: int | None, all: bool, seed: object, dask: str | None, scratch: str | None) -> None:
+    if sample is not None and all:
+        raise InputError(_HOW_MUCH)
+    if sample is not None and sample < 1:
+        raise InputError(f"a sample has 1 unit or more, not {sample}")
+    if all and seed is not None:
+        raise InputError("--seed repeats a sample, and --all draws none")
+    if dask and not scratch:
+        raise InputError("Dask's workers need a place to share their results: give --scratch, an S3 URL or a folder")
+
+
+@contextmanager
+def _judging(report: Audit, lineage: Lineage) -> Iterator[None]:
+    """Turn what ends an audit early into its verdict."""
+    try:
+        yield
+    except UnsupportedError as error:
+        report.verdict, report.obstacle = "not verified", str(error)
+        raise NotVerifiedError(report) from None
+    except (MismatchFound, IntegrityError) as error:
+        found = error.mismatch if isinstance(error, MismatchFound) else Mismatch(step="verify", message=str(error))
+        report.mismatch, report.chances = found, {}
+        shaped = {
+            "extract": lineage.corpus,
+            "curate": lineage.corpus,
+            "train": lineage.dataset,
+            "tokenize": lineage.dataset,
+        }
+        if (manifest := shaped.get(found.step)) and (advice := other_libraries(manifest.libraries)):
+            report.verdict, report.obstacle = "not verified", advice
+            raise NotVerifiedError(report) from None
+        report.verdict = "failed"
+        raise AuditError(report) from None

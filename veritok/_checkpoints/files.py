@@ -1,0 +1,83 @@
+"""A checkpoint's files on this machine: listing them, hashing them, and holding them to a manifest."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from veritok._artifacts.fetching import HUB_FILE, FolderCheck, compare_files, file_digest
+from veritok._artifacts.opening import CARD
+from veritok._artifacts.staging import file_names, is_litter
+from veritok._util.arguments import output_path
+from veritok.errors import InputError
+from veritok.storage.checkpoints import MAX_FILES, CheckpointManifest, SealedFile
+from veritok.storage.digests import PREFIX
+
+_THREADS = 4
+
+
+def weight_files(path: str | os.PathLike[str]) -> dict[str, Path]:
+    """The files to seal, by name: those of a folder, or the one at `path`. A link to a file counts as that file."""
+    root = _existing(path)
+    if root.is_file():
+        return {root.name: root}
+    with _reading():
+        for _ in os.walk(root, onerror=_raise):  # a folder that can't be listed must not pass for an empty one
+            pass
+        names = [name for name in file_names(root) if not (HUB_FILE.fullmatch(name) or is_litter(root / name))]
+    if not 0 < len(names) <= MAX_FILES:
+        raise InputError(f"{root} holds {len(names):,} files, and a checkpoint has from 1 to {MAX_FILES:,}")
+    if other := next((name for name in names if not (root / name).is_file()), None):
+        raise InputError(f"{root / other} is not a file, or a link to one: move it out of the checkpoint's folder")
+    return {name: root / name for name in names}
+
+
+def hash_files(paths: dict[str, Path]) -> dict[str, SealedFile]:
+    """The digest and size of each file. One that changes meanwhile is refused."""
+    with _reading(), ThreadPoolExecutor(_THREADS) as pool:
+        return dict(zip(paths, pool.map(_hashed, paths.values()), strict=True))
+
+
+def check_weights(path: str | os.PathLike[str], manifest: CheckpointManifest) -> FolderCheck:
+    """A model card quotes the checkpoint's digest, so it may be added after the seal."""
+    root, wanted = _existing(path), {name: file.digest for name, file in manifest.files.items()}
+    with _reading():
+        if root.is_file():
+            if len(wanted) > 1:
+                raise InputError(f"the checkpoint has {len(wanted):,} files: give their folder, not {root}")
+            return FolderCheck(() if file_digest(root) in wanted.values() else (root.name,), (), (), ())
+        check = compare_files(root, wanted)
+    if CARD not in check.extra:
+        return check
+    extra = tuple(name for name in check.extra if name != CARD)
+    return FolderCheck(check.changed, check.missing, extra, (*check.unchecked, f"{CARD}, which was not sealed"))
+
+
+def _existing(path: str | os.PathLike[str]) -> Path:
+    if not os.fspath(path) or not ((root := output_path(path)).is_dir() or root.is_file()):
+        raise InputError(f"there is no folder or file {os.fspath(path)!r}")
+    return root
+
+
+def _hashed(path: Path) -> SealedFile:
+    with path.open("rb") as file:
+        before = os.fstat(file.fileno())
+        digest = PREFIX + hashlib.file_digest(file, "sha256").hexdigest()
+        after = os.fstat(file.fileno())
+    if (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns):
+        raise InputError(f"{path} changed while it was being hashed: seal it when every rank has finished writing")
+    return SealedFile(digest=digest, size=after.st_size)
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"can't read {error.filename}: {error.strerror}") from None

@@ -1,0 +1,172 @@
+"""Making a checkpoint: binding a model's files to the receipts of what it read."""
+
+import json
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from veritok._checkpoints.continuity import check_tokenizer, note_sealed, with_rereads
+from veritok._checkpoints.files import hash_files, weight_files
+from veritok._checkpoints.receipt import Receipt
+from veritok._checkpoints.replay import Checkpoint, Rereading
+from veritok._reader.sequences import parse_record
+from veritok._util.urls import scheme_of
+from veritok.errors import InputError, IntegrityError
+from veritok.storage import refs
+from veritok.storage.backends.base import BLOCK_BYTES
+from veritok.storage.checkpoints import CheckpointManifest, SealedFile, TrainingHistory, read_artifact
+from veritok.storage.digests import short
+from veritok.storage.leases import shared_lease
+from veritok.storage.receipts import ReceiptRecord
+from veritok.storage.records import canonical_json
+from veritok.storage.store import Store, StoreLike
+from veritok.storage.weights import mark_weights
+
+log = logging.getLogger(__name__)
+
+_GAPS_SHOWN = 3
+
+
+def seal(
+    path: str | os.PathLike[str],
+    receipts: Iterable[Any] | Receipt,
+    *,
+    name: str | None = None,
+    parent: Checkpoint | str | None = None,
+    store: StoreLike = None,
+    notes: Mapping[str, Any] | None = None,
+    store_files: bool = False,
+    reread: bool = False,
+    new_tokenizer: bool = False,
+) -> Checkpoint:
+    """Bind a model's files to what it read. Call it on one rank, once all have saved. `audit` checks the receipts.
+
+    Args:
+        path: The folder of the weights, or a single file.
+        receipts: The `Receipt.record()` of each rank, for each epoch and dataset since the parent, in their order.
+        name: The ref to move. By default, one made from the digest.
+        parent: The checkpoint that training went on from, or a REF for it.
+        store: A folder or an s3:// URL that holds the datasets and the parent.
+        notes: Anything that JSON can hold, such as the step and the loss. Nothing checks it.
+        store_files: Also put the files into the store, from where `fetch` gets them.
+        reread: Sequences were read a second time, as by a loader that started again: count them twice. Without it,
+            receipts that overlap each other or an ancestor's are refused.
+        new_tokenizer: The change of tokenizer, from the parent or between the receipts, is meant.
+    """
+    if name is not None:
+        refs.check_name(name)
+    if isinstance(parent, Checkpoint):
+        store, parent = store or parent.store, parent.digest
+    opened, paths = Store.open(store), weight_files(path)
+    if not scheme_of(opened.backend.url) and Path(opened.backend.url).is_relative_to(os.path.abspath(path)):
+        raise InputError(f"{path} holds the store {opened}: give a folder that has only the checkpoint's files")
+    fields = {"receipts": tuple(_in_order(_records(receipts), reread)), "notes": _plain(notes or {})}
+    draft = _manifest(fields | {"parent": _parent(opened, parent), "files": hash_files(paths)})
+    with shared_lease(opened, f"seal of {name or 'a checkpoint'}") as lease:
+        _check_datasets(opened, draft)
+        training = TrainingHistory(opened, "the new checkpoint", draft)
+        if not new_tokenizer:
+            check_tokenizer(training)
+        with closing(Rereading(opened, training)) as rereading:
+            manifest = with_rereads(rereading, is_meant=reread)
+        if store_files:
+            for file, sealed in manifest.files.items():
+                _put(opened, paths[file], sealed)
+        digest = opened.put_record(manifest)
+        if store_files:
+            mark_weights(opened, digest)
+        name = name or f"checkpoint-{short(digest)}"
+        with closing(Rereading(opened, TrainingHistory(opened, digest))) as rereading:
+            gaps = rereading.gaps()
+        lease.confirm()
+        refs.set_ref(opened, name, digest, partial(_keep_other_kinds, opened))
+    note_sealed(digest, manifest)
+    for gap in gaps[:_GAPS_SHOWN]:
+        log.warning("%s was sealed, but it won't pass an audit: %s", name, gap)
+    return Checkpoint(digest, name, manifest, opened)
+
+
+def _records(given: Any) -> Iterator[ReceiptRecord]:
+    """Ranks that each gather a list of records give a list of lists."""
+    expected = "seal takes the records that `Receipt.record` gives"
+    if isinstance(given, Receipt):
+        given = given.record()
+    if isinstance(given, Mapping) and given.get("kind") == "reading":
+        raise InputError(f"{expected}. This one is from `provenance`, which has no hash of what was read")
+    if isinstance(given, Mapping):
+        yield parse_record(ReceiptRecord, given, "a receipt", expected)
+    elif isinstance(given, Iterable) and not isinstance(given, str | bytes):
+        for item in given:
+            yield from _records(item)
+    else:
+        raise InputError(f"{expected}, not {given!r:.100}")
+
+
+def _in_order(receipts: Iterable[ReceiptRecord], reread: bool) -> Iterator[ReceiptRecord]:
+    """The order in which the ranks of one run reported makes no difference to the digest.
+
+    A share's own receipts follow their positions, unless it went back: then only the caller knows their order.
+    """
+    for _, run in groupby(receipts, ReceiptRecord.division_key):
+        yield from sorted(run, key=lambda receipt: (receipt.share, 0 if reread else receipt.start))
+
+
+def _plain(notes: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        plain: dict[str, Any] = json.loads(json.dumps(dict(notes), default=lambda value: value.tolist()))
+        canonical_json(plain)
+    except (AttributeError, TypeError, ValueError, RecursionError, IntegrityError) as error:
+        raise InputError(
+            f"the notes must be a dictionary of what JSON can hold; give the rest as text: {error}"
+        ) from None
+    return plain
+
+
+def _parent(store: Store, parent: str | None) -> str | None:
+    if parent is None:
+        return None
+    if not isinstance(parent, str):
+        raise InputError(f"the parent is what `seal` returned for it, or its name or digest, not {parent!r:.100}")
+    digest = refs.find(store, parent)
+    if (kind := read_artifact(store, digest).kind) != "checkpoint":
+        raise InputError(f"the parent {parent} is a {kind}: give the checkpoint that training went on from, or none")
+    return digest
+
+
+def _manifest(fields: dict[str, Any]) -> CheckpointManifest:
+    """It is read back as a stranger would read it, so that nothing is sealed that can't be opened."""
+    try:
+        return CheckpointManifest.parse(CheckpointManifest(**fields).canonical(), "the checkpoint")
+    except ValidationError as error:
+        raise InputError(f"can't seal: {error.errors()[0]['msg'].removeprefix('Value error, ')}") from None
+    except (IntegrityError, ValueError) as error:
+        raise InputError(f"can't seal: {error}") from None
+
+
+def _check_datasets(store: Store, manifest: CheckpointManifest) -> None:
+    for digest in dict.fromkeys(receipt.dataset for receipt in manifest.receipts):
+        if not store.has(digest):
+            raise InputError(
+                f"{store} doesn't hold the dataset that a receipt names, so nobody could check it there. "
+                f"Copy it first: veritok copy {digest} {store} --store ITS_STORE"
+            )
+
+
+def _put(store: Store, path: Path, sealed: SealedFile) -> None:
+    if store.size(sealed.digest) != sealed.size:
+        with path.open("rb") as file:
+            store.put_stream(sealed.digest, iter(partial(file.read, BLOCK_BYTES), b""))
+
+
+def _keep_other_kinds(store: Store, last: refs.RefEntry | None) -> None:
+    if not (last and last.target and store.has(last.target)):
+        return
+    if (kind := read_artifact(store, last.target).kind) != "checkpoint":
+        raise InputError(f"{last.name} names a {kind}: give the checkpoint another name")

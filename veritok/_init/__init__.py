@@ -1,0 +1,5 @@
+"""Writing a first recipe for some files or a wiki."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+from .draft import draft_recipe as draft_recipe

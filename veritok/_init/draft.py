@@ -1,0 +1,232 @@
+"""Writing a first recipe for some files or a wiki. A user's text enters it only through `_toml`."""
+
+import glob
+import json
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count, takewhile
+from pathlib import Path, PurePath
+
+from veritok._curation.filters.language import UNKNOWN, detect
+from veritok._formats.base import Stated
+from veritok._formats.survey import CRAWL_FORMATS, field_names, label_field
+from veritok._init.file_groups import NO_STORE, FileGroup, find_sources, is_wiki
+from veritok._util.text import UNPRINTABLE, slug
+from veritok._util.urls import redact, scheme_of, split_query
+from veritok.configs.editions import NEWEST
+from veritok.configs.formats import WIKI_FORMATS
+from veritok.configs.loading import SCHEMA, load_recipe, parse_toml
+from veritok.errors import InputError
+from veritok.flows.plan import Trial
+from veritok.tasks import download
+
+log = logging.getLogger(__name__)
+
+_TRIAL_BYTES = 2**20
+_MAX_OFFERED = 12
+_ESCAPES = {code: f"\\u{code:04x}" for code in UNPRINTABLE}
+
+_MARKDOWN = 'markup = "markdown"  # keeps headings, lists and tables; "plain" gives prose alone'
+_ENDING = """
+[corpus]
+{min_chars}dedup = "{dedup}"  # "none", "exact" or "near"
+# validation = 0.01  # holds out this fraction of the documents
+
+[tokenizer]
+vocab_size = 32000  # to import a tokenizer instead, write: from = "hf:org/name"
+"""
+
+
+@dataclass
+class _DraftSource:
+    name: str
+    format: str
+    lines: list[str]
+    filters: list[str] = field(default_factory=list)
+    are_filters_on: bool = False
+
+
+def draft_recipe(words: Sequence[str], folder: Path, *, format: str | None = None, encoding: str | None = None) -> str:
+    """The text of a recipe that will lie in `folder`. Files on this machine are tried on a sample first."""
+    if not words:
+        raise InputError("give files, a folder or a wiki's name, as in: veritok init notes.jsonl")
+    given = {key: value for key, value in (("format", format), ("encoding", encoding)) if value is not None}
+    stated = Stated(**load_recipe({"source": {"files": ["-"], **given}}).source[0].model_dump(include=set(given)))
+    paths = [word for word in words if not is_wiki(word)]
+    wikis = [_wiki_source(word) for word in dict.fromkeys(words) if is_wiki(word)]
+    try:
+        as_in_a_build = dict.fromkeys(["may_be_pages", "is_guarded"], True) | {"may_be_code": not format}
+        found = find_sources(paths, stated.model_copy(update=as_in_a_build), log.warning)
+        from_files = [_file_source(each, folder, given) for each in found]
+        for source, each in zip(from_files, found, strict=True):
+            if not any(map(scheme_of, each.paths)):
+                _try_out(source, _entries(each, Path.cwd()))
+    except InputError as error:  # the advice is worded for a recipe, and there is none yet
+        if key := re.search(r"set (format|encoding)", str(error)):
+            raise InputError(f"{error} (init takes it as --{key[1]})") from None
+        raise
+    _name_apart(sources := from_files + wikis)
+    return _text(sources)
+
+
+def _text(sources: Sequence[_DraftSource]) -> str:
+    lines = [
+        f"#:schema {SCHEMA.absolute().as_uri()}",
+        "",
+        f"name = {_toml(sources[0].name if len(sources) == 1 else 'mix')}  # the ref that a build moves",
+        f"edition = {NEWEST}  # keeps the result the same in later releases",
+    ]
+    for source in sources:
+        lines += ["", "[source]" if len(sources) == 1 else "[[source]]"]
+        lines += [f"name = {_toml(source.name)}"] if len(sources) > 1 else []
+        lines += source.lines
+        filters = ["filters = [", *(f"  {line}" for line in source.filters), "]"] if source.filters else []
+        lines += filters if source.are_filters_on else (f"# {line}" for line in filters)
+    formats = {source.format for source in sources}
+    min_chars = "min_chars = 50  # drops pages with next to no text\n" * formats.issubset(
+        {*WIKI_FORMATS, *CRAWL_FORMATS}
+    )
+    ending = _ENDING.format(min_chars=min_chars, dedup="exact" if formats.isdisjoint(CRAWL_FORMATS) else "near")
+    return "\n".join([*lines, ending])
+
+
+def _wiki_source(wiki: str) -> _DraftSource:
+    date = 'date = "latest"  # or one dump, such as "20240801"'
+    return _DraftSource(wiki[:64], "mediawiki", [f"wiki = {_toml(wiki)}", date, _MARKDOWN])
+
+
+def _file_source(found: FileGroup, folder: Path, given: dict[str, str]) -> _DraftSource:
+    first = found.surveys[0]
+    form, site = first.form, first.form.site
+    entries = ({key: _toml(value) for key, value in entry.items()} for entry in _entries(found, folder))
+    files = [
+        "{{ path = {path}, name = {name} }}".format(**each) if "name" in each else each["path"] for each in entries
+    ]
+    lines = [*_array("files", files, f"read as {form.format}")]
+    lines += _array("members", list(map(_toml, found.members)), "the files to read in it") if found.members else []
+    lines += (f"{key} = {_toml(value)}" for key, value in given.items())
+    source = _DraftSource(_name_from(site.database if site and site.database else found.paths[0]), form.format, lines)
+    if form.format == "code":
+        lines += [] if "format" in given else ['format = "code"  # each source file is a document, byte for byte']
+        lines.append('on_error = "drop"  # the ledger will list files that are not UTF-8')
+    elif site:
+        lines.append(_MARKDOWN)
+    elif first.text:
+        lines += _field_lines(found)
+    texts = [page for seen in found.surveys for page in seen.pages]
+    if label_field(first.records, "url", first.text):
+        texts = [record[first.text[0]] for record in first.records if first.text[0] in record]
+    if texts:
+        source.filters, source.are_filters_on = list(_web_filters(texts)), form.format in CRAWL_FORMATS
+    return source
+
+
+def _entries(found: FileGroup, folder: Path) -> list[dict[str, str]]:
+    """A file that is one document has its name as its id, so files of one name are set apart by their paths."""
+    if found.surveys[0].form.reader.cut == "whole" and len(set(found.names)) < len(found.names):
+        # A manifest lists the names, so they leave out the folders that all the paths share.
+        parts = [PurePath(redact(path) if scheme_of(path) else os.path.abspath(path)).parts for path in found.paths]
+        folders = zip(*(own[:-1] for own in parts), strict=False)
+        shared = len(list(takewhile(lambda names: len(set(names)) == 1, folders)))
+        pairs = zip(found.paths, parts, strict=True)
+        return [{"path": _from(folder, path), "name": PurePath(*own[shared:]).as_posix()} for path, own in pairs]
+    return [{"path": _from(folder, path)} for path in found.paths]
+
+
+def _field_lines(found: FileGroup) -> Iterator[str]:
+    first, records = found.surveys[0], [record for seen in found.surveys for record in seen.records]
+    text, names = first.text, field_names(records)
+    if first.is_guess:
+        log.warning(f"{redact(found.paths[0])}: no field has a usual name, so {text[0][:40]!r} is taken as the text")
+    note = "  # a guess: the longest field" if first.is_guess else "  # joined by a blank line" * (len(text) > 1)
+    yield f"text_field = {_toml(text if len(text) > 1 else text[0])}{note}"
+    labels = {role: label_field(records, role, text) for role in ("id", "title", "url")}
+    for role, name in labels.items():
+        if name:
+            yield f"{role}_field = {_toml(name)}"
+        elif any(role == key.lower().partition(".")[0] for record in records for key in record):
+            why = "its values are no unique ids, so records are numbered" if role == "id" else "not used as one"
+            yield f'{role}_field = ""  # {why}'
+    if others := [name for name in names if name not in (*text, *labels.values())]:
+        more = f" ({len(others) - _MAX_OFFERED} more are left out here)" * (len(others) > _MAX_OFFERED)
+        yield f"# keep = {_toml(others[:_MAX_OFFERED])}  # other fields, to keep as metadata{more}"
+    textless = sum(all(name not in record for name in text) for record in records)
+    if broken := textless + sum(seen.broken for seen in found.surveys):
+        log.warning(f"{redact(found.paths[0])}: {broken:,} of its first records are broken or lack the text")
+        yield 'on_error = "drop"  # some records are broken or lack the text; the ledger will list them'
+
+
+def _web_filters(texts: Sequence[str]) -> Iterator[str]:
+    languages = Counter(code for text in texts if (code := detect(text)[0]) != UNKNOWN)
+    for code, pages in languages.most_common(1):
+        yield f'{{ use = "language", keep = [{_toml(code)}] }},  # {pages} of the first {len(texts)} pages'
+        if code == "en":
+            yield '{ use = "gopher_repetition" },  # drops pages that repeat themselves'
+            yield '{ use = "gopher_quality" },  # drops pages that are not prose'
+    yield '{ use = "pii" },  # masks e-mail and IP addresses'
+
+
+def _try_out(source: _DraftSource, files: list[dict[str, str]]) -> None:
+    """Raise what a build would. Filters that leave nothing are only offered.
+
+    `files` are its own, spelt from here, as the recipe's folder may not exist yet.
+    """
+    if source.are_filters_on:
+        with suppress(InputError):
+            return _build_sample(source, files)
+    source.are_filters_on = False
+    return _build_sample(source, files)
+
+
+def _build_sample(source: _DraftSource, files: list[dict[str, str]]) -> None:
+    recipe = load_recipe(parse_toml(_text([source]), "the new recipe"), {"source.files": files})
+    trial = Trial(NO_STORE, recipe, [download.locate(recipe.source[0], Path.cwd())], [_TRIAL_BYTES])
+    with trial.scheduler:
+        trial.corpus()
+
+
+def _from(folder: Path, path: str) -> str:
+    """A path or a glob that was typed here, as a recipe in `folder` must spell it."""
+    if re.search("[\ud800-\udfff]", path):
+        raise InputError(f"the name {path!r} is not UTF-8, so no recipe can hold it: rename it, or give its folder")
+    if scheme_of(path) or Path(path).expanduser().is_absolute():
+        return path
+    parts = Path(path).parts
+    plain = parts if os.path.lexists(path) else tuple(takewhile(lambda part: not glob.has_magic(part), parts))
+    start = os.path.realpath(Path(*plain)) if ".." in plain else Path(*plain).absolute()
+    relative = Path(os.path.relpath(start, folder.resolve())).as_posix()
+    if plain != parts:
+        relative = Path(glob.escape(relative), *parts[len(plain) :]).as_posix()
+    return f"./{relative}" if scheme_of(relative) or relative.startswith("~") else relative
+
+
+def _name_from(path: str) -> str:
+    """A name that a source and a ref may both have."""
+    parts = Path(split_query(path)[0] if scheme_of(path) else os.path.abspath(path)).parts
+    last = next((part for part in reversed(parts) if not glob.has_magic(part)), "")
+    return slug(last.lstrip(".").partition(".")[0], length=48)
+
+
+def _name_apart(sources: Sequence[_DraftSource]) -> None:
+    counts, taken = Counter(source.name for source in sources), set[str]()
+    for source in sources:
+        name = f"{source.name[:48]}-{source.format}" if counts[source.name] > 1 else source.name
+        numbered = (f"{name}-{number}" if number > 1 else name for number in count(1))
+        source.name = next(each for each in numbered if each not in taken)
+        taken.add(source.name)
+
+
+def _array(key: str, items: Sequence[str], note: str) -> list[str]:
+    if sum(map(len, items)) < 70 or len(items) == 1:
+        return [f"{key} = [{', '.join(items)}]  # {note}"]
+    return [f"{key} = [  # {note}", *(f"  {item}," for item in items), "]"]
+
+
+def _toml(value: str | Sequence[str]) -> str:
+    """Strings on one line, in which nothing can end a comment or steer a terminal. JSON's escapes are TOML's too."""
+    return json.dumps(value, ensure_ascii=False).translate(_ESCAPES)

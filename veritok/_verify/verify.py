@@ -1,0 +1,286 @@
+"""Checking that an artifact is what its digest says, without running any step again."""
+
+import os
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import compress
+
+from veritok import _artifacts as folders
+from veritok._artifacts.opening import FetchedStore
+from veritok._checkpoints.files import check_weights
+from veritok._checkpoints.inspection import CheckpointInspection
+from veritok._reader.export import check_export, is_export
+from veritok._util.wording import plural
+from veritok._verify.claims import has_known_steps
+from veritok._verify.inspection import THREADS, Inspection, Problem
+from veritok._verify.proofs import refuse_chain_root
+from veritok._verify.rows import require
+from veritok.errors import (
+    DamagedObjectError,
+    ForbiddenError,
+    InputError,
+    IntegrityError,
+    MissingObjectError,
+    NotFoundError,
+    UnsupportedError,
+)
+from veritok.storage import refs
+from veritok.storage.checkpoints import CheckpointManifest, read_artifact
+from veritok.storage.digests import expected_digest, parse_digest
+from veritok.storage.graph import Part
+from veritok.storage.manifests import CorpusManifest, DatasetManifest, Manifest, roots_of
+from veritok.storage.omissions import omitted_parts
+from veritok.storage.runs import signature_journal
+from veritok.storage.signing import KeyLike, check_envelopes, key_id, load_public_key
+from veritok.storage.store import OBJECTS, Store, StoreLike, object_key
+from veritok.storage.weights import keeps_weights
+
+_LEFT_OUT: dict[Part, str] = {
+    "raw": "raw files left out of this copy: {}; the raw root was checked from their chunk lists",
+    "text": "corpus shards left out of this copy: {}; the text root was checked from their leaves",
+    "ledger": "ledger shards left out of this copy: {}; the ledger root was checked from their list",
+}
+_NO_TEXT = "this copy leaves out the text, which is the corpus's own rows: verify it in a store that has them"
+
+
+@dataclass(frozen=True)
+class Verification:
+    """What `verify` found. The fields are keys of `veritok verify --json`."""
+
+    digest: str
+    kind: str | None
+    """None if the manifest itself is missing or damaged."""
+    roots: dict[str, str]
+    objects: int
+    """How many were looked for, apart from those left out on purpose."""
+    problems: tuple[Problem, ...]
+    unchecked: tuple[str, ...] = ()
+    history: int | None = None
+    """For a name, how many entries its history has."""
+    signed_by: str | None = None
+    set_aside: tuple[str, ...] = ()
+    obstacle: str | None = None
+    """Which of the artifact's own rows or files couldn't be checked, and how to check them."""
+
+    @property
+    def ok(self) -> bool:
+        return not (self.problems or self.obstacle)
+
+
+class VerificationError(IntegrityError):
+    """An artifact failed `verify`. `report.problems` names every object at fault."""
+
+    def __init__(self, report: Verification) -> None:
+        super().__init__(report)
+        self.report = report
+
+    def __str__(self) -> str:
+        first, *others = self.report.problems
+        return f"{self.report.digest} failed verification: {first}" + (f" (and {len(others)} more)" if others else "")
+
+
+class UncheckedError(UnsupportedError):
+    """`verify` found no fault, but couldn't check all of an artifact's own rows or files. It carries the `report`."""
+
+    def __init__(self, report: Verification) -> None:
+        super().__init__(report)
+        self.report = report
+
+    def __str__(self) -> str:
+        return f"{self.report.digest} was not verified: {self.report.obstacle}"
+
+
+def verify(
+    ref: str | os.PathLike[str],
+    store: StoreLike = None,
+    *,
+    key: KeyLike | None = None,
+    expect: str | None = None,
+    complete: bool = False,
+    repair: bool = False,
+    files: str | os.PathLike[str] | None = None,
+) -> Verification:
+    """Rehash every object of an artifact or a fetched folder, and recompute its roots and counts from the rows.
+
+    Raises `VerificationError` if anything is amiss, and otherwise `UnsupportedError` if some of the artifact's own rows
+    or files couldn't be checked. Both carry the report.
+
+    `key` demands a signature by that public key, and `expect` demands that digest. A copy may say that it left out the
+    raw files or the text that a dataset was made from: they are then listed as `unchecked`, or with `complete`, as
+    missing. `repair` moves the store's damaged objects aside, for the next build to make again. Of a checkpoint, its
+    parents and datasets are verified too, and `files` is a folder of weights to hold to it.
+    """
+    public_key = None if key is None else load_public_key(key)
+    expected = None if expect is None else expected_digest(expect)
+    if _names_export(ref, store):
+        if public_key or repair or complete or files is not None:
+            raise InputError("an export holds no signatures or sources, and can't be repaired: give only --expect")
+        return _verify_export(ref, expected, store)
+    source, digest = folders.locate(ref, store, may_be_absent=True)
+    in_folder = isinstance(source, FetchedStore)
+    if in_folder and (public_key or repair):
+        raise InputError("a fetched folder holds no signatures and can't be repaired: check it against its digest")
+    if expected and expected != digest:
+        with suppress(IntegrityError):
+            if isinstance(manifest := read_artifact(source, digest), DatasetManifest):
+                refuse_chain_root(manifest, expected)
+        raise IntegrityError(f"{os.fspath(ref)} is {digest}, not the expected {expected}")
+
+    report = _inspect(source, digest, complete, files)
+    name = None if in_folder else refs.name_asked(os.fspath(ref), digest)
+    if in_folder:
+        report = _with_folder(report, source.backend.url, trusted=bool(expected or parse_digest(os.fspath(ref))))
+    if name:
+        report = _with_history(report, source, name)
+    if public_key:
+        try:
+            check_envelopes(signature_journal(source, digest), public_key, digest, name)
+            report = replace(report, signed_by=key_id(public_key))
+        except IntegrityError as error:
+            report = _with_problems(report, [Problem("false", "signature", None, str(error))])
+    if repair:
+        report = replace(report, set_aside=set_damaged_aside(source, THREADS))
+    return _judged(report)
+
+
+def _judged(report: Verification) -> Verification:
+    if report.problems:
+        raise VerificationError(report)
+    if report.obstacle:
+        raise UncheckedError(report)
+    return report
+
+
+def _names_export(ref: str | os.PathLike[str], store: StoreLike) -> bool:
+    """As for a fetched folder, a word that is both a ref and a folder means the ref."""
+    if not (os.path.isdir(os.path.expanduser(ref)) and is_export(ref)):
+        return False
+    if isinstance(ref, str) and refs.name_in(ref):
+        with suppress(NotFoundError):
+            refs.resolve(Store.open(store), ref)
+            return False
+    return True
+
+
+def _verify_export(folder: str | os.PathLike[str], expected: str | None, store: StoreLike) -> Verification:
+    record, check = check_export(folder, expected, store)
+    files = len(record.files) + sum(len(split.files) for split in record.splits.values())
+    report = Verification(record.dataset, "export", {}, files, tuple(_file_problems(check)), check.unchecked)
+    return _judged(replace(report, obstacle=check.obstacle))
+
+
+def _inspect(store: Store, digest: str, complete: bool, files: str | os.PathLike[str] | None = None) -> Verification:
+    try:
+        manifest = read_artifact(store, digest)
+    except (MissingObjectError, DamagedObjectError) as error:
+        return Verification(digest, None, {}, 1, (Problem.of(error, "manifest", digest),))
+    if isinstance(manifest, CheckpointManifest):
+        return _inspect_checkpoint(store, digest, manifest, complete, files)
+    if files is not None:
+        raise InputError(f"--files takes the weights of a checkpoint, and {digest} is a {manifest.kind}")
+    pool = ThreadPoolExecutor(THREADS)
+    inspection = Inspection(store, pool, () if complete else _optional_parts(store, digest, manifest))
+    try:
+        inspection.artifact(digest, manifest)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    left_out = Counter(inspection.left_out.values())
+    unchecked = [text.format(left_out[part]) for part, text in _LEFT_OUT.items() if left_out[part]]
+    if isinstance(manifest, DatasetManifest) and not has_known_steps(manifest):
+        unchecked.append("the libraries that it lists, as it names a step or a version that this release doesn't know")
+    return Verification(
+        digest=digest,
+        kind=manifest.kind,
+        roots=roots_of(manifest),
+        objects=len(inspection.objects) - left_out.total(),
+        problems=tuple(sorted(inspection.problems)),
+        unchecked=tuple(unchecked),
+        obstacle=_NO_TEXT if isinstance(manifest, CorpusManifest) and left_out["text"] else None,
+    )
+
+
+def _inspect_checkpoint(
+    store: Store, digest: str, manifest: CheckpointManifest, complete: bool, files: str | os.PathLike[str] | None
+) -> Verification:
+    own, unchecked = CheckpointInspection(store), list[str]()
+    obstacle = None
+    if keeps_weights(store, digest, manifest) or (complete and files is None):
+        own.stored_files(manifest.files)
+    elif files is None:
+        count = plural(len(manifest.files), "file")
+        obstacle = f"{count} of the model, which the store doesn't hold, couldn't be checked: give --files"
+    if files is not None:
+        check = check_weights(files, manifest)
+        own.problems += _file_problems(check)
+        own.objects += len(manifest.files)
+        unchecked += check.unchecked
+    own.lineage(digest, manifest)
+    below = [_inspect(store, dataset, complete) for dataset, sound in own.datasets.items() if sound]
+    return Verification(
+        digest=digest,
+        kind=manifest.kind,
+        roots={},
+        objects=own.objects + sum(report.objects for report in below),
+        problems=tuple(dict.fromkeys([*own.problems, *(problem for report in below for problem in report.problems)])),
+        unchecked=(*unchecked, *(note for report in below for note in report.unchecked)),
+        obstacle=obstacle,
+    )
+
+
+def _optional_parts(store: Store, digest: str, manifest: Manifest) -> Collection[Part]:
+    if isinstance(store, FetchedStore):
+        return _LEFT_OUT.keys() - folders.held_parts(manifest)
+    with suppress(ForbiddenError):  # without the right to list, S3 answers 403 for a key that isn't there
+        return omitted_parts(store, manifest.corpus if isinstance(manifest, DatasetManifest) else digest)
+    return ()
+
+
+def _with_history(report: Verification, store: Store, name: str) -> Verification:
+    try:
+        targets = [entry.target for entry in refs.history(store, name)]
+        require(report.digest in targets, f"no entry of it names {report.digest}")
+        return replace(report, history=len(targets))
+    except IntegrityError as error:
+        return _with_problems(report, [Problem("false", f"history of {name}", None, str(error))])
+
+
+def _with_folder(report: Verification, folder: str, trusted: bool) -> Verification:
+    if not trusted:
+        note = "whether this is the artifact that you meant: the digest is the folder's own claim (give --expect)"
+        report = replace(report, unchecked=(*report.unchecked, note))
+    try:
+        check = folders.check_folder(folder, report.digest)
+        found = list(_file_problems(check))
+        report = replace(report, unchecked=(*check.unchecked, *report.unchecked), obstacle=check.obstacle)
+    except IntegrityError as error:
+        found = [Problem.of(error, "folder", None)]
+    # A bad shard has been reported as an object already, under its file's name.
+    named = {problem.message.partition(": ")[0] for problem in report.problems}
+    return _with_problems(report, (new for new in found if new.what not in named))
+
+
+def _file_problems(check: folders.FolderCheck) -> Iterator[Problem]:
+    yield from (Problem("damaged", name, None, "the file was changed") for name in check.changed)
+    yield from (Problem("missing", name, None, "the file is missing") for name in check.missing)
+    yield from (Problem("false", name, None, "the file is no part of the artifact") for name in check.extra)
+
+
+def _with_problems(report: Verification, problems: Iterable[Problem]) -> Verification:
+    return replace(report, problems=(*report.problems, *problems))
+
+
+def set_damaged_aside(store: Store, threads: int) -> tuple[str, ...]:
+    """Rehash every object in the store, move those that fail to `damaged/`, and return their digests.
+
+    A step whose output has gone is run again, so the next build heals the store.
+
+    One artifact's objects would not do: a damaged manifest hides what it names, and a build also reuses the outputs
+    of earlier steps, which no manifest names.
+    """
+    keys = {listed.key: parse_digest(listed.key.rpartition("/")[2]) for listed in store.backend.list(OBJECTS)}
+    digests = sorted(digest for key, digest in keys.items() if digest and key == object_key(digest))
+    with ThreadPoolExecutor(threads) as pool:
+        return tuple(compress(digests, pool.map(store.set_aside_if_damaged, digests)))
