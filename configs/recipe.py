@@ -264,6 +264,11 @@ class Recipe(Settings):
         return tuple(dict.fromkeys(file for source in self.source for each in source.filters if (file := each.code)))
 
     @property
+    def filter_files(self) -> tuple[str, ...]:
+        """The files that the filters declare as their inputs, each once."""
+        return self.code_files
+
+    @property
     def is_old_rerun(self) -> bool:
         """Whether it is of an edition from before the guards, and names only stored files, as a manifest's does."""
         files = [*(file for source in self.source for file in source.files), *self.corpus.exclude]

@@ -1,16 +1,14 @@
 """Where units run: on a pool of this machine's processes, unless a Dask cluster is named."""
 
-import logging
-import threading
 from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
-from contextvars import copy_context
+from functools import partial
 from importlib import import_module
-from typing import Any, Self
+from typing import Self
 
 from veritok._util.memory import memory_advice
-from veritok._util.workers import default_workers, new_pool, submit
+from veritok._util.workers import MAX_ATTEMPTS, Pool
 from veritok.errors import InputError, UnreachableError
 from veritok.storage.store import Store
 from veritok.tasks.scheduler import Runner
@@ -40,23 +38,14 @@ def open_runner(workers: int | None = None, dask: str | None = None) -> Iterator
         yield cluster
 
 
-log = logging.getLogger(__name__)
-
-MAX_ATTEMPTS = 5
-
-
 class PoolRunner(Runner):
-    """The processes start with the first job. A single worker is this process itself."""
+    """Runs each job on this machine's pool."""
 
     name = "pool"
 
     def __init__(self, workers: int | None = None) -> None:
-        self.workers = self.threads = workers or default_workers()
-        self._lock = threading.Lock()
-        self._pool: Any = None
-        self._is_closed = False
-        # Always the same thread, as allocators keep what each thread has freed.
-        self._own_thread = ThreadPoolExecutor(1, thread_name_prefix="veritok-worker")
+        self._pool = Pool(workers)
+        self.workers = self.threads = self._pool.workers
 
     def __enter__(self) -> Self:
         return self
@@ -65,59 +54,20 @@ class PoolRunner(Runner):
         self.close()
 
     def close(self) -> None:
-        self._is_closed = True
-        self._own_thread.shutdown(wait=False)
-        with self._lock:
-            pool = self._pool
-        self._discard(pool)
+        self._pool.close()
 
     def warm_up(self) -> None:
-        if self.workers > 1 and self._pool is None:
-            for _ in range(self.workers):
-                submit(self._current(), _import_steps)
+        for _ in range(self.workers if self.workers > 1 else 0):
+            self._pool.submit(_import_steps)
 
     def run(self, step: Step[J, Out], store: Store, job: J) -> Out:
-        if self.workers == 1:
-            return self._own_thread.submit(copy_context().run, self._run_here, step, store, job).result()
-        # A dead worker breaks its whole pool, so the jobs beside it are tried again too.
-        for _ in range(MAX_ATTEMPTS):
-            pool = self._current()
-            try:
-                output: Out = submit(pool, execute, step, store, job).result()
-                return output
-            except RuntimeError as error:
-                if not isinstance(error, BrokenExecutor) and pool is self._pool:
-                    raise
-                if self._discard(pool):
-                    log.warning("a worker process died; starting new ones")
-        raise UnreachableError(
-            f"a worker process died {MAX_ATTEMPTS} times during {step.name} {job.label}. If memory ran out, "
-            f"{memory_advice(step.stage)}"
-        )
-
-    def _run_here(self, step: Step[J, Out], store: Store, job: J) -> Out:
-        self._check_open()
-        return execute(step, store, job)
-
-    def _current(self) -> Any:
-        with self._lock:
-            self._check_open()
-            if self._pool is None:
-                self._pool = new_pool(self.workers)
-            return self._pool
-
-    def _discard(self, pool: Any) -> bool:
-        """End a pool, and say whether this call was the one that did."""
-        with self._lock:
-            if pool is None or pool is not self._pool:
-                return False
-            self._pool = None
-            pool.shutdown(kill_workers=True)
-            return True
-
-    def _check_open(self) -> None:
-        if self._is_closed:
-            raise RuntimeError("the build was stopped")
+        try:
+            return self._pool.submit(partial(execute, step, store, job)).result()
+        except BrokenExecutor:
+            raise UnreachableError(
+                f"a worker process died {MAX_ATTEMPTS} times during {step.name} {job.label}. If memory ran out, "
+                f"{memory_advice(step.stage)}"
+            ) from None
 
 
 def _import_steps() -> None:

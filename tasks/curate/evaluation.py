@@ -11,11 +11,11 @@ from pydantic import JsonValue
 
 from veritok._curation.passages import MIN_WORDS, Item, PassageIndex, SortedRuns, index_items
 from veritok._curation.words import RUN_WORDS, Words
-from veritok._formats.base import Form, Reading, Stated
+from veritok._formats.base import FileType, ReadOptions, SniffOptions
 from veritok._formats.compression import meter_for, unpack_limit
 from veritok._formats.faults import FileFault, naming
-from veritok._formats.forms import sniff
 from veritok._formats.sequence import all_records
+from veritok._formats.sniffing import sniff
 from veritok.configs.editions import FIRST, GUARDS, SHORT_PASSAGES
 from veritok.configs.recipe import EvaluationSettings
 from veritok.errors import InputError
@@ -33,7 +33,7 @@ class EvaluationJob(Job):
     """An evaluation file, and how its passages are read."""
 
     file: RawFile
-    form: Form
+    file_type: FileType
     fields: tuple[str, ...]
     run_length: Count
     edition: Count
@@ -76,13 +76,13 @@ def evaluation_job(
 ) -> EvaluationJob:
     """Only its content and its recorded settings say how a file is read, so that an audit reads it alike."""
     with naming(label):
-        form = _form(store, file, resolved, "", edition)
-        if resolved.fields and "text_field" not in form.reader.settings:
-            raise FileFault(f"is read as {form.format}, which has no fields: set format, or leave fields out")
+        file_type = _file_type(store, file, resolved, "", edition)
+        if resolved.fields and "text_field" not in file_type.reader.settings:
+            raise FileFault(f"is read as {file_type.format}, which has no fields: set format, or leave fields out")
     length = resolved.run_length or RUN_WORDS
     raw = RawFile(digest=file.digest, size=file.size, chunks=file.chunks)
     return EvaluationJob(
-        file=raw, form=form, fields=resolved.fields or (), run_length=length, edition=edition, label=label
+        file=raw, file_type=file_type, fields=resolved.fields or (), run_length=length, edition=edition, label=label
     )
 
 
@@ -122,30 +122,36 @@ def _resolve(store: Store, downloads: Downloads, download: Download) -> Evaluati
     if not given and edition == FIRST:
         return entry
     with naming(download.name):
-        by_name = _form(store, download.file, entry, download.name, edition)
+        by_name = _file_type(store, download.file, entry, download.name, edition)
     with suppress(FileFault):
-        if by_name.format == _form(store, download.file, entry, "", edition).format:
+        if by_name.format == _file_type(store, download.file, entry, "", edition).format:
             return entry
     return entry.model_copy(update={"format": by_name.format})
 
 
-def _form(store: Store, file: RawFile, entry: EvaluationSettings, name: str, edition: int) -> Form:
-    stated = Stated(format=entry.format, encoding=entry.encoding, edition=edition, is_guarded=edition >= GUARDS)
-    return sniff(RawReader(store, file), name, stated, otherwise="text")
+def _file_type(store: Store, file: RawFile, entry: EvaluationSettings, name: str, edition: int) -> FileType:
+    sniff_options = SniffOptions(
+        format=entry.format, encoding=entry.encoding, edition=edition, is_guarded=edition >= GUARDS
+    )
+    return sniff(RawReader(store, file), name, sniff_options, otherwise="text")
 
 
 def _items(store: Store, job: EvaluationJob) -> Iterator[Item]:
     # A broken record comes back as a row, because the reader's own message names settings that only a source has.
     unused = dict.fromkeys(["id_field", "title_field", "url_field"], "")
-    reading = Reading(source="-", on_error="drop", text_field=() if job.fields else "text", fields=job.fields, **unused)
-    reader, meter = job.form.reader(reading, job.form), meter_for(lambda: unpack_limit(job.file.size))
-    for number, row in enumerate(reader.rows(all_records(RawReader(store, job.file), job.form, reading, meter)), 1):
+    options = ReadOptions(
+        source="-", on_error="drop", text_field=() if job.fields else "text", fields=job.fields, **unused
+    )
+    reader, meter = job.file_type.reader(options, job.file_type), meter_for(lambda: unpack_limit(job.file.size))
+    for number, row in enumerate(
+        reader.rows(all_records(RawReader(store, job.file), job.file_type, options, meter)), 1
+    ):
         if row.reason == "malformed":
             raise FileFault(
                 f', record {number}: {row.detail}; mend it, or name its fields, as in fields = ["question"]'
             )
         values = json.loads(row.fields or "{}")
-        if job.form.format == "text":  # it may have a question on each line
+        if job.file_type.format == "text":  # it may have a question on each line
             yield row.text.split("\n")
         else:
             yield [values.get(name) for name in job.fields] or [row.text]

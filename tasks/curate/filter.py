@@ -18,7 +18,7 @@ from veritok.storage.parquet.tables import TableFile, put_table
 from veritok.storage.records import Count, Record, canonical_json
 from veritok.storage.runs import library_versions
 from veritok.storage.store import Store
-from veritok.tasks.extract.settings import filters_in, libraries_of, reading_of, what_ran
+from veritok.tasks.extract.settings import filters_in, libraries_of, read_options, what_ran
 from veritok.tasks.extract.steps import RECORDS
 from veritok.tasks.guard import Guard
 from veritok.tasks.step import Job, step
@@ -140,10 +140,10 @@ def filter_units(store: Store, job: FilterJob) -> Filtered:
 
 def what_shaped(sources: Sequence[SourceSettings], edition: int) -> dict[str, Any]:
     """A corpus manifest's `steps`, `rules` and `libraries`, for sources whose settings are resolved."""
-    readings = [reading_of(source, edition) for source in sources]
-    ran = what_ran(readings, edition)
+    all_options = [read_options(source, edition) for source in sources]
+    ran = what_ran(all_options, edition)
     filters = [each for source in sources for each in source.filters]
-    libraries = library_versions(libraries_of(readings).union(*(each.libraries for each in filters)))
+    libraries = library_versions(libraries_of(all_options).union(*(each.libraries for each in filters)))
     steps = {name: version_in(edition, name) for name in (f"filter.{each.use}" for each in filters)}
     return {**ran, "steps": {**ran["steps"], **steps}, "libraries": libraries}
 

@@ -21,7 +21,7 @@ from veritok.tasks.download.storing import MAX_CONNECTIONS, OnBytes, store_small
 from veritok.tasks.scheduler import Scheduler, driver_step
 
 if TYPE_CHECKING:
-    from veritok._formats.base import Form
+    from veritok._formats.base import FileType
 
 _SMALL_BYTES = 2**20
 _GROUP_BYTES, _GROUP_FILES = 2**23, 128
@@ -40,7 +40,7 @@ class Download:
     is_public: bool = False
     entry: FileSettings | None = None
     """For an evaluation file, the recipe's entry that it came from."""
-    form: "Form | None" = None
+    file_type: "FileType | None" = None
     """For a plan's sample, what it is: its bytes don't tell."""
 
     @property

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from veritok._formats import bz2_blocks, sequence
-from veritok._formats.base import Archive, Form, Part, RawRecord, Stated
+from veritok._formats.base import Archive, FileSlice, FileType, RawRecord, SniffOptions
 from veritok._formats.faults import naming
-from veritok._formats.forms import whole_part
-from veritok._formats.segments import Stretch
+from veritok._formats.segments import UnitBlock
+from veritok._formats.sniffing import whole_file
 from veritok._formats.streams import blocks_of
 from veritok.configs.recipe import Recipe, SourceSettings
 from veritok.storage.digests import digest_of
@@ -25,7 +25,7 @@ from veritok.tasks.download.origins import Origin
 from veritok.tasks.download.stage import Download
 from veritok.tasks.download.transport import as_path
 from veritok.tasks.extract.settings import fields_of
-from veritok.tasks.extract.views import BZ2_RATIO, UnpackJob, cut, form_of, unpack, unpack_lines, view_of
+from veritok.tasks.extract.views import BZ2_RATIO, UnpackJob, cut, file_type_of, unpack, unpack_lines, view_of
 
 _WINDOW_BYTES = 2**20  # about a block of bz2, the least that can be read of it
 _PLAIN_WINDOW_BYTES = 2**18
@@ -60,7 +60,7 @@ def sample_source(
     """About `budget` bytes of records. Each file earns a part by its size, and is read unless the others overspent."""
     sizes = [size_of(store, origin) for origin in origins]
     total, covered, credit = sum(sizes), 0.0, 0.0
-    kinds: dict[object, list[tuple[str, Form, list[bytes]]]] = defaultdict(list)
+    kinds: dict[object, list[tuple[str, FileType, list[bytes]]]] = defaultdict(list)
     sample = SourceSample()
     for origin, size in zip(origins, sizes, strict=True):
         earned = budget * size / max(total, 1)
@@ -73,17 +73,19 @@ def sample_source(
         if not is_read:
             continue
         with LazyFile(store, origin) as file, naming(origin.name):
-            form = form_of(file, origin.name, source, recipe)
+            file_type = file_type_of(file, origin.name, source, recipe)
             limit = source.limit and source.limit - sample.records
-            taken = _Reader(file, size, form, source, origin.name).take(max(earned, credit, _WINDOW_BYTES), limit)
+            taken = _Reader(file, size, file_type, source, origin.name).take(max(earned, credit, _WINDOW_BYTES), limit)
         least = _LOCAL_FILE_BYTES if as_path(origin.url) else _REMOTE_FILE_BYTES
         credit -= max(sum(map(len, taken.lines)), least)
         covered += taken.covered
         sample.records += len(taken.lines)
-        kinds[form.format, form.site and form.site.database].append((origin.name, form, taken.lines))
+        kinds[file_type.format, file_type.site and file_type.site.database].append(
+            (origin.name, file_type, taken.lines)
+        )
     for files in kinds.values():  # more than one kind is the build's to refuse
-        name, form, _ = files[0]
-        _store(store, source, sample, name, form, [line for _, _, lines in files for line in lines])
+        name, file_type, _ = files[0]
+        _store(store, source, sample, name, file_type, [line for _, _, lines in files for line in lines])
     whole = total / covered if covered else 1
     sample.scale = min(whole, source.limit / sample.records) if source.limit and sample.records else whole
     sample.needed = sample.scale / whole
@@ -91,54 +93,54 @@ def sample_source(
 
 
 def _store(
-    store: Store, source: SourceSettings, sample: SourceSample, name: str, form: Form, lines: list[bytes]
+    store: Store, source: SourceSettings, sample: SourceSample, name: str, file_type: FileType, lines: list[bytes]
 ) -> None:
     stored, _ = put_raw(store, lambda: [b"a sample of ", digest_of(b"".join(lines)).encode()])
     file = SourceFile(**dict(stored))
-    as_archive = form.model_copy(update={"archive": Archive(kind="tar", stated=Stated())})
+    as_archive = file_type.model_copy(update={"archive": Archive(kind="tar", sniff_options=SniffOptions())})
     view = view_of(file, as_archive, source)
     unpacked = unpack_lines(store, view, ((line, True) for line in lines))
     unpack.remember(store, UnpackJob(view=view), unpacked)
-    sample.downloads.append(Download(name, name, file, form=as_archive))
-    if view_of(file, form, source).is_unpacked:
+    sample.downloads.append(Download(name, name, file, file_type=as_archive))
+    if view_of(file, file_type, source).is_unpacked:
         sample.unpacked_bytes += sum(filter(None, store.sizes(unpacked.pieces).values()))
 
 
 class _Reader:
-    def __init__(self, file: LazyFile, size: int, form: Form, source: SourceSettings, path: str) -> None:
-        self._file, self._size, self._form, self._path = file, size, form, path
-        self._reading = fields_of(source)
-        self._format = form.reader(self._reading, form)
+    def __init__(self, file: LazyFile, size: int, file_type: FileType, source: SourceSettings, path: str) -> None:
+        self._file, self._size, self._file_type, self._path = file, size, file_type, path
+        self._options = fields_of(source)
+        self._format = file_type.reader(self._options, file_type)
 
     def take(self, budget: float, limit: int | None) -> _Taken:
-        form, part = self._form, whole_part(self._file, self._form, self._path)
-        if form.is_one_record:
+        file_type, part = self._file_type, whole_file(self._file, self._file_type, self._path)
+        if file_type.is_one_record:
             return _Taken(list(map(sequence.as_line, self._format.records(part))), self._size)
-        if not form.is_sequence and form.reader.cut == "row_groups":
+        if not file_type.is_sequence and file_type.reader.cut == "row_groups":
             return self._from_row_groups(part, budget, limit)
-        ratio = BZ2_RATIO if form.compression == "bz2" else 1
-        if limit or form.is_sequence or not form.can_seek or self._size * ratio <= budget:
+        ratio = BZ2_RATIO if file_type.compression == "bz2" else 1
+        if limit or file_type.is_sequence or not file_type.can_seek or self._size * ratio <= budget:
             return self._from_start(budget, limit)
-        window = _WINDOW_BYTES if form.compression == "bz2" else _PLAIN_WINDOW_BYTES
+        window = _WINDOW_BYTES if file_type.compression == "bz2" else _PLAIN_WINDOW_BYTES
         count, span, taken = round(budget / window), window // ratio, _Taken()
         for number in range(count):
             start = max((2 * number + 1) * self._size // (2 * count) - span // 2, 0)
             self._add_window(taken, part, start, min(start + span, self._size))
         return taken if taken.lines else self._from_start(budget, limit)
 
-    def _add_window(self, taken: _Taken, whole: Part, start: int, stop: int) -> None:
+    def _add_window(self, taken: _Taken, whole: FileSlice, start: int, stop: int) -> None:
         read, size = self._file.read_at, self._size
-        stretches: Iterator[Stretch]
-        if self._form.compression == "bz2":
+        unit_blocks: Iterator[UnitBlock]
+        if self._file_type.compression == "bz2":
             start, stop = (bz2_blocks.next_marker(read, size, at) for at in (start, stop))
-            stretches = bz2_blocks.read_blocks(read, size, start, stop)
+            unit_blocks = bz2_blocks.read_blocks(read, size, start, stop)
         else:
-            stretches = cut(blocks_of(self._file, start), stop - start)
-        records = self._format.records(replace(whole, stretches=stretches, unit=Unit(start=start, stop=stop)))
+            unit_blocks = cut(blocks_of(self._file, start), stop - start)
+        records = self._format.records(replace(whole, unit_blocks=unit_blocks, unit=Unit(start=start, stop=stop)))
         taken.lines += (sequence.as_line(each._replace(place=f"a record after byte {start:,}")) for each in records)
         taken.covered += stop - start
 
-    def _from_row_groups(self, whole: Part, budget: float, limit: int | None) -> _Taken:
+    def _from_row_groups(self, whole: FileSlice, budget: float, limit: int | None) -> _Taken:
         count, lines = 1 if limit else round(budget / _WINDOW_BYTES), list[bytes]()
         for number in range(count):
             unit = Unit(start=number * self._size // count, stop=(number + 1) * self._size // count)
@@ -148,12 +150,12 @@ class _Reader:
         return _Taken(lines, self._size * len(lines) / rows if rows else self._size)
 
     def _from_start(self, budget: float, limit: int | None) -> _Taken:
-        file, form = self._file, self._form
+        file, file_type = self._file, self._file_type
         file.taken = 0
-        records = sequence.all_records(file, form, self._reading)
+        records = sequence.all_records(file, file_type, self._options)
         lines = list(map(sequence.as_line, islice(records, 1)))
         # A zip file's directory is read first, and holds no record.
-        directory = file.taken if form.archive and form.archive.kind == "zip" else 0
+        directory = file.taken if file_type.archive and file_type.archive.kind == "zip" else 0
         lines += _up_to(budget, islice(records, limit and limit - 1))
         # What has been read holds more records than were taken, so the rest of those are counted.
         position, seen = file.taken, len(lines)

@@ -22,9 +22,9 @@ from veritok.storage.raw import RawReader
 from veritok.tasks.download.stage import Download
 from veritok.tasks.download.transport import is_web
 from veritok.tasks.extract.revisions import keep_newest
-from veritok.tasks.extract.settings import filters_in, reading_of, resolve_source
+from veritok.tasks.extract.settings import filters_in, read_options, resolve_source
 from veritok.tasks.extract.steps import Extracted, ExtractJob, UnitJob, count, extract
-from veritok.tasks.extract.views import UnpackJob, View, form_of, unpack, view_of
+from veritok.tasks.extract.views import UnpackJob, View, file_type_of, unpack, view_of
 from veritok.tasks.guard import Guard
 
 _GROUP_BYTES = 2**22
@@ -112,11 +112,11 @@ class Extraction:
         views = [file.view for file in self._files]
         order = list(range(len(views)))
         if self.settings.limit is None:  # the parts of a dump go in page order, whatever they are called
-            order.sort(key=lambda listed: ((site := views[listed].form.site) and site.first_page) or 0)
+            order.sort(key=lambda listed: ((site := views[listed].file_type.site) and site.first_page) or 0)
         numbers = {listed: number for number, listed in enumerate(order)}
         started = sorted(self._started, key=lambda job: numbers[job.places[0][0]])
         outputs = self._scheduler.gather([job.future for job in started])
-        if views[0].form.reader.has_revisions:
+        if views[0].file_type.reader.has_revisions:
             outputs = keep_newest(self._scheduler, outputs, str(self.settings.name))
         units = [
             ExtractedUnit([(numbers[listed], unit) for listed, unit in job.places], job.label, output, job.members)
@@ -124,7 +124,7 @@ class Extraction:
         ]
         self._check_paths()
         # In a manifest, `members` says that there is an archive. An empty list is the default choice.
-        has_archive = any(view.form.archive for view in views)
+        has_archive = any(view.file_type.archive for view in views)
         self.settings = self.settings.model_copy(
             update={"members": (self.settings.members or ()) if has_archive else None}
         )
@@ -137,15 +137,17 @@ class Extraction:
         got = download.result()
         name = got.name
         with naming(name):
-            form = got.form or form_of(RawReader(scheduler.store, got.file), name, source, self._guard.recipe)
+            file_type = got.file_type or file_type_of(
+                RawReader(scheduler.store, got.file), name, source, self._guard.recipe
+            )
             if not got.file.size and is_web(got.url):  # even for one document: it is how a server fails
                 raise empty()
         # Edition 1 numbers the text files that a recipe lists.
-        is_by_path = got.is_named or self._edition >= IDS_BY_PATH or form.format != "text"
-        view = view_of(got.file, form, source, self._without_address(got.path) if is_by_path else "")
+        is_by_path = got.is_named or self._edition >= IDS_BY_PATH or file_type.format != "text"
+        view = view_of(got.file, file_type, source, self._without_address(got.path) if is_by_path else "")
         unpacked = scheduler.run(unpack, UnpackJob(view=view, label=name)) if view.is_unpacked else None
         if unpacked and unpacked.skipped and not source.members:
-            is_code = form.format == "code"
+            is_code = file_type.format == "code"
             if not is_code and (unread := unread_documents(unpacked.skipped)):
                 self._guard.stop(f"{name} {unread}")
             scheduler.warn(f"{name}: {describe_skipped(unpacked.skipped, is_code=is_code)}")
@@ -153,12 +155,12 @@ class Extraction:
             UnitJob(view=view, unit=unit, label=name, pieces=unpacked.pieces_for(unit, view) if unpacked else ())
             for unit in view.units(unpacked.size if unpacked else None)
         ]
-        if form.is_one_record:
+        if file_type.is_one_record:
             return _Planned(name, view, jobs, [Counted(records=1)], shares_a_job=True)
         if len(jobs) == 1 and _is_small(view):
             counted = count(scheduler.store, jobs[0])
             return _Planned(name, view, jobs, [counted], shares_a_job=counted.records <= _SMALL_RECORDS)
-        return _Planned(name, view, jobs, scheduler.map(count, jobs) if form.reader.is_numbered else [])
+        return _Planned(name, view, jobs, scheduler.map(count, jobs) if file_type.reader.is_numbered else [])
 
     def _without_address(self, path: str) -> str:
         """A manifest lists the path, so no filter could mask it later."""
@@ -171,16 +173,19 @@ class Extraction:
         if self._files:
             _check_alike(self._files[0], file)
         else:
-            self.settings = resolve_source(self._given, file.view.form, self._fallback_name)
+            self.settings = resolve_source(self._given, file.view.file_type, self._fallback_name)
         self._files.append(file)
         for job in self._numbered(file) if file.counts else file.jobs:
             yield _FileUnit(len(self._files) - 1, file, job)
 
     def _start_job(self, group: list[_FileUnit]) -> None:
         first, *more = jobs = [each.job for each in group]
-        weight, reading = sum(job.unit.stop - job.unit.start for job in jobs), reading_of(self.settings, self._edition)
+        weight, options = (
+            sum(job.unit.stop - job.unit.start for job in jobs),
+            read_options(self.settings, self._edition),
+        )
         future = self._scheduler.submit(
-            extract, ExtractJob(**dict(first, weight=weight), reading=reading, more=tuple(more))
+            extract, ExtractJob(**dict(first, weight=weight), options=options, more=tuple(more))
         )
         label = f"{first.label} at byte {first.unit.start:,}" if first.unit.start else first.label
         members = tuple(each.file.counts[0].records for each in group) if more else ()
@@ -219,9 +224,9 @@ class Extraction:
 
 def _is_small(view: View) -> bool:
     """Whether it is a few lines, which the driver counts in less time than a job takes to start."""
-    form = view.form
-    is_lines = issubclass(form.reader, LineFormat) and not form.reader.has_revisions
-    return is_lines and form.compression == "none" and not view.is_unpacked and view.file.size < _SMALL_BYTES
+    file_type = view.file_type
+    is_lines = issubclass(file_type.reader, LineFormat) and not file_type.reader.has_revisions
+    return is_lines and file_type.compression == "none" and not view.is_unpacked and view.file.size < _SMALL_BYTES
 
 
 def _share_of_a_job(unit: _FileUnit) -> int:
@@ -230,9 +235,9 @@ def _share_of_a_job(unit: _FileUnit) -> int:
 
 def _check_alike(first: _Planned, other: _Planned) -> None:
     def kind(file: _Planned) -> str:
-        site = file.view.form.site
-        what = "an HTML dump" if file.view.form.format == "enterprise" else "an export"
-        return f"{what} of {site.database or 'an unnamed wiki'}" if site else file.view.form.format
+        site = file.view.file_type.site
+        what = "an HTML dump" if file.view.file_type.format == "enterprise" else "an export"
+        return f"{what} of {site.database or 'an unnamed wiki'}" if site else file.view.file_type.format
 
     if kind(first) != kind(other):
         remedy = 'give each a [[source]] of its own, or choose among the files of a folder, as with members = ["*.md"]'

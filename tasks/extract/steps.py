@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from veritok._formats.base import Counted, Part, Reading, Row
+from veritok._formats.base import Counted, FileSlice, ReadOptions, Row
 from veritok._formats.faults import naming
 from veritok._formats.sequence import stored_records
 from veritok._util.batches import batches
@@ -14,13 +14,13 @@ from veritok.storage.manifests import Unit
 from veritok.storage.parquet.tables import CORPUS_WITH_METADATA, put_table
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
-from veritok.tasks.extract.views import View, open_part
+from veritok.tasks.extract.views import View, open_slice
 from veritok.tasks.step import Job, step
 
 RECORDS = pa.schema([*CORPUS_WITH_METADATA, *((name, pa.string()) for name in ("fields", "reason", "detail"))])
 """Every record of a unit: the corpus's columns, and for a record that is no document, why.
 
-`metadata` holds the fields in `Reading.keep`, and `fields` those in `Reading.fields`, which filters look at and no
+`metadata` holds the fields in `keep`, and `fields` those in `ReadOptions.fields`, which filters look at and no
 shard gets. Each is null if its list is empty, and otherwise one flat object of canonical JSON. Its keys are the names
 as listed, dots included, and a field that is missing or null is left out. Every value from a CSV file is a string.
 """
@@ -41,24 +41,24 @@ class UnitJob(Job):
     pieces: tuple[Digest, ...] = ()
     """Of an unpacked view, from this unit's on."""
 
-    def part(self, store: Store) -> Part:
-        return open_part(store, self.view, self.unit, self.pieces)
+    def part(self, store: Store) -> FileSlice:
+        return open_slice(store, self.view, self.unit, self.pieces)
 
 
 @step("extract")
 def count(store: Store, job: UnitJob) -> Counted:
     """Count a unit's lines and records, so that the units after it know their line numbers and positions."""
-    form = job.view.form
+    file_type = job.view.file_type
     with naming(job.label):
-        if form.is_sequence:
+        if file_type.is_sequence:
             return Counted(records=sum(1 for _ in stored_records(job.part(store))))
-        return form.reader(Reading(source="-"), form).count(job.part(store))
+        return file_type.reader(ReadOptions(source="-"), file_type).count(job.part(store))
 
 
 class ExtractJob(UnitJob):
     """A unit, and how its records are read."""
 
-    reading: Reading
+    options: ReadOptions
     more: tuple[UnitJob, ...] = ()
     """The units after it, if each is a whole small file. Alone, such a file is too little work for a job."""
 
@@ -82,7 +82,7 @@ class UnitReader:
 
     def __init__(self, store: Store, job: ExtractJob) -> None:
         self._store, self._job = store, job
-        self.format = job.view.form.reader(job.reading, job.view.form)
+        self.format = job.view.file_type.reader(job.options, job.view.file_type)
         self.text_bytes = 0
         self.revisions: list[pa.Table] = []
 
@@ -90,14 +90,14 @@ class UnitReader:
         for job in self._job, *self._job.more:
             with naming(job.label):
                 part = job.part(self._store)
-                records = stored_records(part) if job.view.form.is_sequence else self.format.records(part)
+                records = stored_records(part) if job.view.file_type.is_sequence else self.format.records(part)
                 yield from self.format.rows(records, job.unit.records_before)
 
     def tables(self) -> Iterator[pa.Table]:
         """The rows in groups of about a megabyte, with the columns of `RECORDS`."""
         for group in batches(self.rows(), _GROUP_CHARS, _weight):
             columns = dict(zip(Row._fields, zip(*group, strict=True), strict=True))
-            table = pa.table({**columns, "source": [self._job.reading.source] * len(group)}, schema=RECORDS)
+            table = pa.table({**columns, "source": [self._job.options.source] * len(group)}, schema=RECORDS)
             self.text_bytes += table["text"].nbytes
             if self.format.has_revisions:
                 self.revisions.append(pa.table([table["id"], table["revision"].fill_null(0)], schema=REVISIONS))

@@ -12,11 +12,11 @@ from itertools import islice
 import zstandard
 
 from veritok._formats import bz2_blocks, sequence
-from veritok._formats.base import Form, Part, Reading, Stated
+from veritok._formats.base import FileSlice, FileType, ReadOptions, SniffOptions
 from veritok._formats.compression import meter_for, unpack_limit
 from veritok._formats.faults import MAX_RECORD_BYTES, naming
-from veritok._formats.forms import sniff, whole_part
-from veritok._formats.segments import Stretch, without_zeros
+from veritok._formats.segments import UnitBlock, without_zeros
+from veritok._formats.sniffing import sniff, whole_file
 from veritok._formats.streams import File
 from veritok.configs.formats import FORMATS
 from veritok.configs.recipe import Recipe, SourceSettings
@@ -37,45 +37,49 @@ class View(Record):
     """A stored file, and all that decides how it is cut into units."""
 
     file: SourceFile
-    form: Form
+    file_type: FileType
     unit_size: Count
     path: str = ""
     """The file's relative path, where that names the document."""
-    fields: Reading | None = None
+    fields: ReadOptions | None = None
     """For a sequence, which fields are stored."""
 
     @property
     def is_unpacked(self) -> bool:
         """Whether its units are ranges of what `unpack` stores, not of the file."""
-        form = self.form
-        if form.is_sequence or form.reader.cut != "ranges":
-            return form.is_sequence
-        return not form.can_seek or self.file.limit is not None
+        file_type = self.file_type
+        if file_type.is_sequence or file_type.reader.cut != "ranges":
+            return file_type.is_sequence
+        return not file_type.can_seek or self.file.limit is not None
 
     def units(self, unpacked_size: int | None = None) -> list[Unit]:
         """The ranges that tile it. They follow from sizes alone, so no pass over the file is needed to find them."""
         size = self.file.size if unpacked_size is None else unpacked_size
         span = self.unit_size
-        if self.form.is_one_record:
+        if self.file_type.is_one_record:
             span = max(size, 1)
-        elif self.form.compression == "bz2" and not self.is_unpacked:
+        elif self.file_type.compression == "bz2" and not self.is_unpacked:
             span //= BZ2_RATIO
         return [Unit(start=start, stop=min(start + span, size)) for start in range(0, max(size, 1), span)]
 
 
-def form_of(file: File, name: str, source: SourceSettings, recipe: Recipe) -> Form:
+def file_type_of(file: File, name: str, source: SourceSettings, recipe: Recipe) -> FileType:
     """What one of a source's files is."""
-    stated = source.model_dump(include={"format", "encoding", "members"})
-    stated |= {"edition": recipe.edition, "is_guarded": not recipe.is_old_rerun}
-    stated |= {"may_be_code": source.may_be_code(recipe.edition)}
-    return sniff(file, name, Stated(**stated, may_be_pages=source.text_field == "text"))
+    sniff_options = source.model_dump(include={"format", "encoding", "members"})
+    sniff_options |= {"edition": recipe.edition, "is_guarded": not recipe.is_old_rerun}
+    sniff_options |= {"may_be_code": source.may_be_code(recipe.edition)}
+    return sniff(file, name, SniffOptions(**sniff_options, may_be_pages=source.text_field == "text"))
 
 
-def view_of(file: SourceFile, form: Form, source: SourceSettings, path: str = "") -> View:
+def view_of(file: SourceFile, file_type: FileType, source: SourceSettings, path: str = "") -> View:
     """How one of a source's files is cut. The builder and the auditor both ask this."""
-    fields = fields_of(source) if form.is_sequence else None
+    fields = fields_of(source) if file_type.is_sequence else None
     return View(
-        file=file, form=form, unit_size=source.unit_size, path=path if form.is_one_record else "", fields=fields
+        file=file,
+        file_type=file_type,
+        unit_size=source.unit_size,
+        path=path if file_type.is_one_record else "",
+        fields=fields,
     )
 
 
@@ -112,19 +116,19 @@ def unpack(store: Store, job: UnpackJob) -> Unpacked:
 
 def unpack_file(store: Store, file: File, view: View, file_size: Callable[[], int]) -> Unpacked:
     """With a limit, `file` is read no further than those records need."""
-    form, limit, meter = view.form, view.file.limit, meter_for(lambda: unpack_limit(file_size()))
+    file_type, limit, meter = view.file_type, view.file.limit, meter_for(lambda: unpack_limit(file_size()))
     skipped = Counter[str]()
     parts: Iterable[tuple[bytes, bool]]
     if view.fields:
-        found = sequence.all_records(file, form, view.fields, meter, skipped)
+        found = sequence.all_records(file, file_type, view.fields, meter, skipped)
         # Metered again, since a format may have compression of its own.
         lines = meter_for(lambda: unpack_limit(file_size()))(map(sequence.as_line, islice(found, limit)))
         parts = ((line, True) for line in lines)
     elif limit:
-        stretches = (Stretch(data, True) for data in meter(whole_part(file, form).blocks()))
-        parts = form.reader(Reading(source="-"), form).first(stretches, limit)
+        unit_blocks = (UnitBlock(data, True) for data in meter(whole_file(file, file_type).blocks()))
+        parts = file_type.reader(ReadOptions(source="-"), file_type).first(unit_blocks, limit)
     else:
-        parts = ((data, False) for data in meter(whole_part(file, form).blocks()))
+        parts = ((data, False) for data in meter(whole_file(file, file_type).blocks()))
     return unpack_lines(store, view, parts).model_copy(update={"skipped": dict(skipped)})
 
 
@@ -143,36 +147,36 @@ def unpack_lines(store: Store, view: View, parts: Iterable[tuple[bytes, bool]]) 
     return Unpacked(size=size, pieces=pieces, records=records, skipped={})
 
 
-def open_part(store: Store, view: View, unit: Unit, pieces: tuple[str, ...]) -> Part:
+def open_slice(store: Store, view: View, unit: Unit, pieces: tuple[str, ...]) -> FileSlice:
     """A unit and all that follows it, read only as far as it is consumed. `pieces` are those of an unpacked view."""
-    raw, size, form = RawReader(store, view.file), view.file.size, view.form
-    stretches: Iterable[Stretch]
+    raw, size, file_type = RawReader(store, view.file), view.file.size, view.file_type
+    unit_blocks: Iterable[UnitBlock]
     if view.is_unpacked:
-        stretches = (Stretch(zstandard.decompress(store.get(piece)), not n) for n, piece in enumerate(pieces))
-        return Part(raw, stretches, unit, limit=view.file.limit)
-    if form.is_one_record:
-        return whole_part(raw, form, view.path)
-    if form.compression == "bz2":
+        unit_blocks = (UnitBlock(zstandard.decompress(store.get(piece)), not n) for n, piece in enumerate(pieces))
+        return FileSlice(raw, unit_blocks, unit, limit=view.file.limit)
+    if file_type.is_one_record:
+        return whole_file(raw, file_type, view.path)
+    if file_type.compression == "bz2":
         share = unpack_limit(size) * (unit.stop - unit.start) // size + _BZ2_BLOCK_BYTES
-        blocks = bz2_blocks.read_blocks(raw.read_at, size, unit.start, unit.stop, is_guarded=form.is_guarded)
-        stretches = _within(share, blocks)
+        blocks = bz2_blocks.read_blocks(raw.read_at, size, unit.start, unit.stop, is_guarded=file_type.is_guarded)
+        unit_blocks = _within(share, blocks)
     else:
-        stretches = cut(raw.blocks(unit.start), unit.stop - unit.start)
-    if form.is_guarded and not FORMATS[form.format].is_binary:
-        stretches = without_zeros(stretches, unit.start if form.compression == "none" else None)
-    return Part(raw, stretches, unit, limit=view.file.limit)
+        unit_blocks = cut(raw.blocks(unit.start), unit.stop - unit.start)
+    if file_type.is_guarded and not FORMATS[file_type.format].is_binary:
+        unit_blocks = without_zeros(unit_blocks, unit.start if file_type.compression == "none" else None)
+    return FileSlice(raw, unit_blocks, unit, limit=view.file.limit)
 
 
-def _within(limit: int, stretches: Iterable[Stretch]) -> Iterator[Stretch]:
+def _within(limit: int, unit_blocks: Iterable[UnitBlock]) -> Iterator[UnitBlock]:
     meter = meter_for(lambda: limit)
-    return (Stretch(next(meter([data])), True) if is_own else Stretch(data, False) for data, is_own in stretches)
+    return (UnitBlock(next(meter([data])), True) if is_own else UnitBlock(data, False) for data, is_own in unit_blocks)
 
 
-def cut(blocks: Iterable[bytes], own_bytes: int) -> Iterator[Stretch]:
+def cut(blocks: Iterable[bytes], own_bytes: int) -> Iterator[UnitBlock]:
     """Blocks as a unit's stretches, of which the first so many bytes are its own."""
     for block in blocks:
         if own := block[:own_bytes]:
-            yield Stretch(own, True)
+            yield UnitBlock(own, True)
         if rest := block[own_bytes:]:
-            yield Stretch(rest, False)
+            yield UnitBlock(rest, False)
         own_bytes -= len(own)

@@ -20,7 +20,7 @@ from veritok.tasks.curate.exclude import Exclusions
 from veritok.tasks.curate.filter import what_shaped
 from veritok.tasks.curate.screen import Screen
 from veritok.tasks.extract.revisions import SUPERSEDED
-from veritok.tasks.extract.settings import reading_of, resolve_source
+from veritok.tasks.extract.settings import read_options, resolve_source
 from veritok.tasks.extract.steps import ExtractJob
 from veritok.tasks.extract.views import Unpacked, UnpackJob, unpack
 from veritok.tasks.scheduler import Scheduler
@@ -94,7 +94,7 @@ class _Jobs:
     def check(self, number: int, threads: int) -> CheckJob:
         file, dataset, extract = self._file_of[number], self._subject.dataset, self.extract(number)
         lines = None
-        if number + 1 in file.numbers and file.view.form.reader.is_numbered:
+        if number + 1 in file.numbers and file.view.file_type.reader.is_numbered:
             lines = max(self._layout.units[number + 1].unit.lines_before - extract.unit.lines_before, 0)
         return CheckJob(
             number=number,
@@ -118,21 +118,21 @@ class _Jobs:
             filters=self._source(number).filters,
             screen=screen,
             ids=tuple(ids),
-            newest={id_: newest[id_] for id_ in ids if id_ in newest and extract.view.form.reader.has_revisions},
+            newest={id_: newest[id_] for id_ in ids if id_ in newest and extract.view.file_type.reader.has_revisions},
             label=extract.label,
             weight=extract.weight,
         )
 
     def extract(self, number: int) -> ExtractJob:
         file, unit = self._file_of[number], self._layout.units[number].unit
-        reading = reading_of(
-            resolve_source(self._subject.recipe.source[file.source], file.view.form, ""),
+        options = read_options(
+            resolve_source(self._subject.recipe.source[file.source], file.view.file_type, ""),
             self._subject.recipe.edition,
         )
         label = f"{file.label}, unit {number}"
         pieces = self._unpacked[file.first].pieces_for(unit, file.view) if file.view.is_unpacked else ()
         return ExtractJob(
-            view=file.view, unit=unit, pieces=pieces, reading=reading, label=label, weight=unit.stop - unit.start
+            view=file.view, unit=unit, pieces=pieces, options=options, label=label, weight=unit.stop - unit.start
         )
 
     def _screen(self, number: int) -> Screen:

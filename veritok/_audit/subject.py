@@ -13,9 +13,9 @@ from typing import Self
 
 from veritok._artifacts.catalog import Lineage
 from veritok._audit.report import Mismatch, MismatchFound
-from veritok._formats.base import Form, Stated
+from veritok._formats.base import FileType, SniffOptions
 from veritok._formats.faults import FileFault, naming
-from veritok._formats.forms import sniff
+from veritok._formats.sniffing import sniff
 from veritok._util.models import Settings
 from veritok.configs.editions import default_in
 from veritok.configs.formats import WIKI_FORMATS
@@ -27,7 +27,7 @@ from veritok.storage.manifests import CorpusManifest, DatasetManifest, RawFile, 
 from veritok.storage.raw import RawReader
 from veritok.storage.store import Store
 from veritok.tasks.extract.settings import resolve_source
-from veritok.tasks.extract.views import form_of
+from veritok.tasks.extract.views import file_type_of
 
 _SOURCE_CHOICES = ("share", "on_error", "encoding", "text_field", "id_field", "title_field", "url_field")
 _PAGE_CHOICES = ("holes", "drop_sections")
@@ -87,18 +87,18 @@ class Subject:
                 yield f"{source.name} is read as {source.format}, though its content is {' and '.join(sorted(others))}"
             if source.format in (None, *WIKI_FORMATS) and source.language is not None:
                 with suppress(InputError):  # re-execution reports a file that can't be read
-                    own = resolve_source(source.model_copy(update={"language": None}), self.form(number, 0), "")
+                    own = resolve_source(source.model_copy(update={"language": None}), self.file_type(number, 0), "")
                     if own.language != source.language:
                         yield (
                             f"{source.name} is cleaned by the rules for the language {source.language!r}, "
                             f"though its dump gives {own.language!r}"
                         )
 
-    def form(self, source: int, file: int) -> Form:
+    def file_type(self, source: int, file: int) -> FileType:
         """What kind of file this is, by its first bytes."""
         settings, raw = self.recipe.source[source], RawReader(self.store, self.corpus.sources[source].files[file])
         with naming(self.label(source, file)):
-            return form_of(raw, "", settings, self.recipe)
+            return file_type_of(raw, "", settings, self.recipe)
 
     def _formats_by_content(self, source: int) -> set[str]:
         settings, found = self.recipe.source[source], set[str]()
@@ -106,7 +106,9 @@ class Subject:
             for file in self.corpus.sources[source].files:
                 with suppress(FileFault):
                     raw = RawReader(self.store, file)
-                    found.add(sniff(raw, "", Stated(encoding=settings.encoding), otherwise=settings.format).format)
+                    found.add(
+                        sniff(raw, "", SniffOptions(encoding=settings.encoding), otherwise=settings.format).format
+                    )
         return found
 
     def label(self, source: int, file: int) -> str:

@@ -40,10 +40,10 @@ def units_with_takedowns(store: Store, layout: Layout) -> list[int]:
 def false_texts(subject: Subject, scheduler: Scheduler, jobs: Sequence[ExtractJob], is_all: bool) -> Iterator[Mismatch]:
     """What is wrong with the list, given the units of the listed documents. Only all units show that it lacks none."""
     recipe, batches = subject.recipe, dict[Batch, str]()
-    for name, run in groupby(jobs, lambda job: job.reading.source):
+    for name, run in groupby(jobs, lambda job: job.options.source):
         own, source = list(run), next(source for source in recipe.source if source.name == name)
         outputs = scheduler.map(extract, own)
-        if own[0].view.form.reader.has_revisions:
+        if own[0].view.file_type.reader.has_revisions:
             outputs = keep_newest(scheduler, outputs, name)
         before = after = [output.records for output in outputs]
         if source.filters:

@@ -41,7 +41,7 @@ def tiled_files(subject: Subject, units: Sequence[UnitEntry]) -> list[TiledFile]
         first, entry = numbered[0]
         source, file = entry.source, entry.file
         settings, stored = subject.recipe.source[source], subject.corpus.sources[source].files[file]
-        view = view_of(stored, subject.form(source, file), settings, settings.files[file].name or "")
+        view = view_of(stored, subject.file_type(source, file), settings, settings.files[file].name or "")
         return TiledFile(source, subject.label(source, file), view, first, [entry for _, entry in numbered])
 
     runs = [list(run) for _, run in groupby(enumerate(units), lambda pair: (pair[1].source, pair[1].file))]
@@ -55,9 +55,11 @@ def flaws(subject: Subject, files: Sequence[TiledFile]) -> Iterator[Mismatch]:
         settings, own, records = subject.recipe.source[source], list(run), 0
         yield from _parts_differ(settings, own)
         for file in own:
-            if file.view.form.format != settings.format or (file.view.form.site and settings.language is None):
+            if file.view.file_type.format != settings.format or (
+                file.view.file_type.site and settings.language is None
+            ):
                 yield Mismatch(step="recipe", message=f"it doesn't give the format and language of {file.label}")
-            if file.view.form.archive and settings.members is None:
+            if file.view.file_type.archive and settings.members is None:
                 yield Mismatch(step="recipe", message=f"it doesn't say that {file.label} is an archive")
             if file.view.file.limit != (settings.limit and settings.limit - records):
                 yield Mismatch(step="extract", message=f"{file.label} is not read up to the recipe's limit")
@@ -84,7 +86,7 @@ def ranges_differ(file: TiledFile, decoded_size: int | None) -> Iterator[Mismatc
 
 def _parts_differ(settings: SourceSettings, files: Sequence[TiledFile]) -> Iterator[Mismatch]:
     """A build takes a source's parts from one wiki, and unless it is a trial, puts them in page order."""
-    sites = [file.view.form.site for file in files if file.view.form.site]
+    sites = [file.view.file_type.site for file in files if file.view.file_type.site]
     if len({site.database for site in sites}) > 1:
         yield Mismatch(step="extract", message=f"the files of {settings.name} are exports of different wikis")
     pages = [site.first_page or 0 for site in sites]
@@ -94,7 +96,7 @@ def _parts_differ(settings: SourceSettings, files: Sequence[TiledFile]) -> Itera
 
 def _positions_differ(file: TiledFile, records: int) -> Iterator[Mismatch]:
     """Positions become ids. A dump's pages have ids of their own, and its units are not numbered."""
-    is_dump = not file.view.form.reader.is_numbered
+    is_dump = not file.view.file_type.reader.is_numbered
     for number, entry in zip(file.numbers, file.entries, strict=True):
         starts_lines = is_dump or number == file.first
         if entry.unit.records_before != (0 if is_dump else records) or (starts_lines and entry.unit.lines_before):

@@ -98,7 +98,7 @@ def check_unit(store: Store, job: CheckJob) -> Checked:
         # Encoding the published text needn't wait for extraction. It counts only if the two texts prove equal.
         tokens = pool.submit(_check_tokens, published_store, job, published)
         records = pa.concat_tables([RECORDS.empty_table(), *UnitReader(store, job.extract).tables()])
-        newest = claimed_newest(published.ledger) if job.extract.view.form.reader.has_revisions else {}
+        newest = claimed_newest(published.ledger) if job.extract.view.file_type.reader.has_revisions else {}
         extracted = mark_superseded(records, newest)
         records = FilterChain(store, job.filters, job.screen.edition).apply(extracted)
         verdicts = _with_published_ids(job.screen.judge(store, extracted, records), published)
@@ -236,7 +236,7 @@ def _sorted_out(job: CheckJob, records: pa.Table, verdicts: pa.Table, claims: tu
     kept, held_out = verdicts["reason"].is_null().to_numpy(), verdicts["is_validation"].to_numpy()
     documents = records.select(CORPUS_WITH_METADATA.names).set_column(0, "id", verdicts["id"])
     urls = records["url"] if job.screen.edition >= LEDGER_URLS else pa.nulls(len(records), pa.string())
-    ledger = ledger_rows(job.extract.reading.source, verdicts, urls)
+    ledger = ledger_rows(job.extract.options.source, verdicts, urls)
     return UnitRows(documents.filter(kept & ~held_out), documents.filter(kept & held_out), ledger)
 
 

@@ -42,7 +42,7 @@ def members(
 
     A zip file's members come sorted by path, and a tar file's as it has them. Nothing is written under those paths.
     """
-    patterns, is_code = archive.stated.members, archive.stated.format == "code"
+    patterns, is_code = archive.sniff_options.members, archive.sniff_options.format == "code"
     with closing(_entries(file, compression, archive, meter)) as entries:
         for path, _, open_ in entries:
             is_chosen = (
@@ -65,7 +65,7 @@ def first_files(file: File, compression: Compression, archive: Archive) -> Itera
     data_bytes = 0
     for number, (path, size, _) in enumerate(_entries(file, compression, archive, None)):
         yield path, size
-        data_bytes += size if choosing.is_chosen(path, archive.stated.members) else 0
+        data_bytes += size if choosing.is_chosen(path, archive.sniff_options.members) else 0
         if archive.kind == "tar" and (data_bytes > _LOOK_BYTES or number > _LOOK_FILES):
             return
 
@@ -73,7 +73,7 @@ def first_files(file: File, compression: Compression, archive: Archive) -> Itera
 def _entries(
     file: File, compression: Compression, archive: Archive, meter: Meter | None
 ) -> Generator[tars.Entry, None, None]:
-    is_guarded = archive.stated.is_guarded
+    is_guarded = archive.sniff_options.is_guarded
     if meter is None:  # for a first look, at a file whose size may not be known yet
         meter = meter_for(lambda: unpack_limit(file.tell())) if is_guarded else iter
     # Zeros may pad a compressed tar file: its own end shows that nothing is missing there.

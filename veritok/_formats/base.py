@@ -13,7 +13,7 @@ import rfc8785
 
 from veritok._formats.compression import Compression
 from veritok._formats.faults import MAX_RECORD_BYTES, FileFault, RecordFault
-from veritok._formats.segments import Stretch
+from veritok._formats.segments import UnitBlock
 from veritok._formats.streams import File
 from veritok._util import ids
 from veritok.configs.editions import IDS_BY_TEXT, NEWEST
@@ -23,7 +23,7 @@ from veritok.storage.manifests import Unit
 from veritok.storage.records import Count, Record
 
 
-class Reading(Record):
+class ReadOptions(Record):
     """The settings of a source that shape its records. A field named as a recipe's key gets that key's value."""
 
     source: str
@@ -71,7 +71,7 @@ class Site(Record):
     is_wikimedia: bool = False
 
 
-class Stated(Record):
+class SniffOptions(Record):
     """What a recipe says about its files. Whatever it leaves open is told from each file."""
 
     format: str | None = None
@@ -90,10 +90,10 @@ class Archive(Record):
     """A tar or zip file. Its members all have one format, but each has its own compression and encoding."""
 
     kind: Literal["tar", "zip"]
-    stated: Stated
+    sniff_options: SniffOptions
 
 
-class Form(Record):
+class FileType(Record):
     """What a file is."""
 
     format: str
@@ -106,7 +106,7 @@ class Form(Record):
     archive: Archive | None = None
     edition: int = NEWEST
     is_guarded: bool = False
-    """Both as in `Stated`."""
+    """Both as in `SniffOptions`."""
 
     @property
     def reader(self) -> type["Format"]:
@@ -130,12 +130,12 @@ class Form(Record):
 
 
 @dataclass(frozen=True)
-class Part:
+class FileSlice:
     """The part of a file that is to be read: one unit of it, or all."""
 
     file: File
     """The file as it is stored, for a format that seeks."""
-    stretches: Iterable[Stretch]
+    unit_blocks: Iterable[UnitBlock]
     """Its decompressed bytes from the unit's start on, in UTF-8 unless the format is binary. They are read lazily."""
     unit: Unit
     path: str = ""
@@ -144,7 +144,7 @@ class Part:
 
     def blocks(self) -> Iterator[bytes]:
         """The bytes alone, for a format that is only ever given a whole file."""
-        return (stretch.data for stretch in self.stretches)
+        return (unit_block.data for unit_block in self.unit_blocks)
 
 
 class RawRecord(NamedTuple):
@@ -203,8 +203,8 @@ class Format(ABC):
     has_revisions: ClassVar[bool] = False
     """Whether several records may be revisions of one page, of which only the newest counts."""
 
-    def __init__(self, reading: Reading, form: Form) -> None:
-        self.reading, self.form = reading, form
+    def __init__(self, options: ReadOptions, file_type: FileType) -> None:
+        self.options, self.file_type = options, file_type
         self.seen: set[str] = set()
         """The named fields that some record had."""
         self.unknown_templates: Counter[str] = Counter()
@@ -212,7 +212,7 @@ class Format(ABC):
         """Sentences that a dropped template broke, and rows of tables that were left out."""
 
     @abstractmethod
-    def records(self, part: Part) -> Iterator[RawRecord]:
+    def records(self, part: FileSlice) -> Iterator[RawRecord]:
         """The records that start in the part's unit. Raises `FileFault` if the file can't be read on."""
 
     @abstractmethod
@@ -224,26 +224,26 @@ class Format(ABC):
         """The wiki that a file is a dump of, from as much of its text as that takes."""
         return None
 
-    def count(self, part: Part) -> Counted:
+    def count(self, part: FileSlice) -> Counted:
         """The unit's records, and its lines if the format is made of them."""
         return Counted(records=sum(1 for _ in self.records(part)))
 
-    def first(self, stretches: Iterable[Stretch], limit: int) -> Iterator[tuple[bytes, bool]]:
+    def first(self, unit_blocks: Iterable[UnitBlock], limit: int) -> Iterator[tuple[bytes, bool]]:
         """For a format cut by ranges: the file ended after `limit` records, in parts, each with whether it is one."""
         raise NotImplementedError
 
     def rows(self, records: Iterable[RawRecord], records_before: int = 0) -> Iterator[Row]:
         """A row for each record, with its full id. A broken record stops the reading unless the recipe drops it."""
-        reading = self.reading
-        source, carries = reading.source, bool(reading.keep or reading.fields)
-        is_by_text = reading.version >= IDS_BY_TEXT
+        options = self.options
+        source, carries = options.source, bool(options.keep or options.fields)
+        is_by_text = options.version >= IDS_BY_TEXT
         for position, record in enumerate(records, records_before + 1):
             try:
                 if isinstance(record.data, RecordFault):
                     raise record.data
                 row = self.row(record)
             except RecordFault as fault:
-                if reading.on_error == "stop":
+                if options.on_error == "stop":
                     raise FileFault(
                         f", {record.place}: {fault}; {fault.remedy}, "
                         'or set on_error = "drop" to put such records in the ledger'
@@ -268,9 +268,9 @@ class Format(ABC):
 
     def carrying(self, row: Row, fields: Mapping[str, Any]) -> Row:
         """The row with those of a record's fields that the recipe keeps or filters by."""
-        if not (self.reading.keep or self.reading.fields):
+        if not (self.options.keep or self.options.fields):
             return row
-        metadata, carried = (self._as_json(fields, names) for names in (self.reading.keep, self.reading.fields))
+        metadata, carried = (self._as_json(fields, names) for names in (self.options.keep, self.options.fields))
         return row._replace(metadata=metadata, fields=carried)
 
     def _as_json(self, fields: Mapping[str, Any], names: tuple[str, ...]) -> str | None:

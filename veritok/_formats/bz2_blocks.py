@@ -14,7 +14,7 @@ from typing import NamedTuple
 import mibz2
 
 from veritok._formats.faults import ZEROS, FileFault, zeroed
-from veritok._formats.segments import Stretch
+from veritok._formats.segments import UnitBlock
 
 _BLOCK = 0x314159265359
 _END = 0x177245385090
@@ -40,7 +40,7 @@ class _Marker(NamedTuple):
     starts_block: bool
 
 
-def read_blocks(read: Read, size: int, start: int, stop: int, *, is_guarded: bool = False) -> Iterator[Stretch]:
+def read_blocks(read: Read, size: int, start: int, stop: int, *, is_guarded: bool = False) -> Iterator[UnitBlock]:
     """Decode from the first block that starts at or after byte `start`. Those that start before `stop` are own."""
     markers = _Markers(read, size, start)
     is_first = start > 0
@@ -56,7 +56,7 @@ def read_blocks(read: Read, size: int, start: int, stop: int, *, is_guarded: boo
             if not (is_first and _is_inside_block(read, size, marker)):
                 raise
             pieces, spanned = iter(()), 1
-        yield from (Stretch(data, is_own) for data in pieces)
+        yield from (UnitBlock(data, is_own) for data in pieces)
         markers.drop(spanned)
         is_first = False
 

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from veritok._formats.base import Counted, Part, RawRecord, Reading, Row
+from veritok._formats.base import Counted, FileSlice, RawRecord, ReadOptions, Row
 from veritok._formats.compression import over_limit, unpack_limit
 from veritok._formats.faults import ZEROS, FileFault, RecordFault
 from veritok._formats.fields import FieldFormat, columns_for
@@ -23,8 +23,8 @@ _DAMAGE = pa.ArrowException, OSError, ValueError, OverflowError
 class _Columnar(FieldFormat):
     def row(self, record: RawRecord) -> Row:
         """Few writers add checksums, so damage shows only in the text. The ledger of an old edition must not change."""
-        row, reading = super().row(record), self.reading
-        is_checked = self.form.is_guarded and (reading.on_error == "stop" or reading.version >= GUARDS)
+        row, options = super().row(record), self.options
+        is_checked = self.file_type.is_guarded and (options.on_error == "stop" or options.version >= GUARDS)
         if is_checked and "\0" in row.text and ZEROS.decode() in row.text:
             raise RecordFault("the text holds a run of null bytes", "if the file is damaged, download or copy it again")
         return row
@@ -38,9 +38,9 @@ class Parquet(_Columnar):
 
     cut = "row_groups"
 
-    def records(self, part: Part) -> Iterator[RawRecord]:
+    def records(self, part: FileSlice) -> Iterator[RawRecord]:
         table, names, groups = _open_parquet(part)
-        columns = _wanted_columns(names, self.reading)
+        columns = _wanted_columns(names, self.options)
         allowance = _Allowance(part)
         for group, numbers in groups.items():
             rows = _read_group(table, group, columns, allowance)
@@ -49,10 +49,10 @@ class Parquet(_Columnar):
                     raise FileFault(f"is corrupt in row group {group}: row {number + 1} is missing")
                 yield RawRecord(f"row {number + 1}", fields)
 
-    def columns(self, part: Part, likely: Sequence[str]) -> Sequence[str]:
+    def columns(self, part: FileSlice, likely: Sequence[str]) -> Sequence[str]:
         return _open_parquet(part)[1]
 
-    def count(self, part: Part) -> Counted:
+    def count(self, part: FileSlice) -> Counted:
         return Counted(records=sum(map(len, _open_parquet(part)[2].values())))
 
 
@@ -61,27 +61,27 @@ class Arrow(_Columnar):
 
     cut = "sequential"  # a stream has no index
 
-    def records(self, part: Part) -> Iterator[RawRecord]:
+    def records(self, part: FileSlice) -> Iterator[RawRecord]:
         with _arrow_faults():
             for number, fields in enumerate(self._read(part), 1):
                 yield RawRecord(f"row {number}", fields)
 
-    def columns(self, part: Part, likely: Sequence[str]) -> Sequence[str]:
+    def columns(self, part: FileSlice, likely: Sequence[str]) -> Sequence[str]:
         with _arrow_faults():
             return list(self._open(part, as_stream(part.blocks())).schema.names)
 
-    def _open(self, part: Part, stream: BufferedReader) -> Any:
+    def _open(self, part: FileSlice, stream: BufferedReader) -> Any:
         if stream.peek(1).startswith(b"\xff"):
             return pa.ipc.open_stream(stream)
-        if self.form.compression != "none":
-            raise FileFault(f"is an Arrow file inside {self.form.compression}: unpack it first")
+        if self.file_type.compression != "none":
+            raise FileFault(f"is an Arrow file inside {self.file_type.compression}: unpack it first")
         return pa.ipc.open_file(part.file)
 
-    def _read(self, part: Part) -> Iterator[dict[str, Any]]:
+    def _read(self, part: FileSlice) -> Iterator[dict[str, Any]]:
         table = self._open(part, stream := as_stream(part.blocks()))
         is_stream = isinstance(table, pa.ipc.RecordBatchStreamReader)
         batches = table if is_stream else map(table.get_batch, range(table.num_record_batches))
-        columns = _wanted_columns(table.schema.names, self.reading)
+        columns = _wanted_columns(table.schema.names, self.options)
         for batch in batches:
             (wanted := batch.select(columns)).validate(full=True)
             for start in range(0, wanted.num_rows, _BATCH_ROWS):
@@ -101,7 +101,7 @@ def _arrow_faults() -> Iterator[None]:
 class _Allowance:
     """How much more a unit of a Parquet file may unpack to."""
 
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: FileSlice) -> None:
         self._left = unpack_limit(part.file.seek(0, SEEK_END))
 
     def spend(self, size: int) -> None:
@@ -110,7 +110,7 @@ class _Allowance:
             raise over_limit()
 
 
-def _open_parquet(part: Part) -> tuple[pq.ParquetFile, list[str], dict[int, range]]:
+def _open_parquet(part: FileSlice) -> tuple[pq.ParquetFile, list[str], dict[int, range]]:
     """The file, its columns, and the rows of each group that belongs to the unit, up to a trial's limit."""
     size = part.file.seek(0, SEEK_END)
     try:
@@ -142,12 +142,12 @@ def _read_group(
         raise FileFault(f"is corrupt in row group {group}: {_one_line(error)}") from None
 
 
-def _wanted_columns(names: list[str], reading: Reading) -> list[str]:
-    for field in reading.text_fields or reading.fields:
+def _wanted_columns(names: list[str], options: ReadOptions) -> list[str]:
+    for field in options.text_fields or options.fields:
         if not columns_for(names, [field]):
-            setting = "text_field" if reading.text_fields else "fields"
+            setting = "text_field" if options.text_fields else "fields"
             raise FileFault(f"has no column {field!r}: set {setting} to one of {names}")
-    return columns_for(names, reading.named_fields)
+    return columns_for(names, options.named_fields)
 
 
 def _fields_of(batch: pa.RecordBatch) -> Iterator[dict[str, Any]]:

@@ -7,7 +7,7 @@ from io import StringIO
 from itertools import chain, islice
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from veritok._formats.base import Part, RawRecord
+from veritok._formats.base import FileSlice, RawRecord
 from veritok._formats.compression import unpack_limit
 from veritok._formats.faults import MAX_RECORD_BYTES, FileFault, OverLimit, RecordFault, not_utf8
 from veritok._formats.fields import FieldFormat
@@ -38,14 +38,14 @@ class Csv(FieldFormat):
     _separators: ClassVar[str] = ",;\t|"
     _quoting: ClassVar[Literal[0, 3]] = csv.QUOTE_MINIMAL
 
-    def records(self, part: Part) -> Iterator[RawRecord]:
+    def records(self, part: FileSlice) -> Iterator[RawRecord]:
         lines = self._all_lines(part)
         head = list(islice(lines, MAX_TITLE_LINES))
         if len(head) < MAX_TITLE_LINES and not "".join(head).strip(_BLANK):
             return
         header = self._header(head)
-        columns = _columns(header.names, self.reading.named_fields)
-        check = _RowCheck(header, minds_escapes=self.form.is_guarded and type(self) is Csv)
+        columns = _columns(header.names, self.options.named_fields)
+        check = _RowCheck(header, minds_escapes=self.file_type.is_guarded and type(self) is Csv)
         rows = csv.reader(check.watch(chain(head[header.lines :], lines)), strict=True, **header.dialect)
         last = header.lines
         try:
@@ -68,7 +68,7 @@ class Csv(FieldFormat):
                 'short or needs mending; if it has tabs and its quotes are plain text, set format = "unquoted_tsv"'
             ) from None
 
-    def columns(self, part: Part, likely: Sequence[str]) -> Sequence[str]:
+    def columns(self, part: FileSlice, likely: Sequence[str]) -> Sequence[str]:
         """The header that has a likely name; or else the widest that the rows below it fit, or else the first line."""
         head = list(islice(self._all_lines(part), MAX_TITLE_LINES))
         headers = [header for separator in self._separators for header in self._possible_headers(head, separator)]
@@ -85,10 +85,10 @@ class Csv(FieldFormat):
             raise FileFault("has a header that is not valid UTF-8: set encoding")
         return names
 
-    def _all_lines(self, part: Part) -> Iterator[str]:
+    def _all_lines(self, part: FileSlice) -> Iterator[str]:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
         self._has_bad_bytes = False
-        texts = self._texts(runs_of_lines(part.stretches, is_open=True))
+        texts = self._texts(runs_of_lines(part.unit_blocks, is_open=True))
         return chain.from_iterable(StringIO(text, newline=None) for text in texts)
 
     def _texts(self, runs: Iterable[bytes]) -> Iterator[str]:
@@ -100,7 +100,7 @@ class Csv(FieldFormat):
             yield text
 
     def _header(self, head: list[str]) -> _Header:
-        wanted = self.reading.text_fields or self.reading.fields
+        wanted = self.options.text_fields or self.options.fields
         tables = [list(self._possible_headers(head, separator)) for separator in self._separators]
         found = [header for table in tables for header in table if _has_any(header.names, wanted)]
         if found:
@@ -109,7 +109,7 @@ class Csv(FieldFormat):
         if _UNDECODED.search("".join(names)):
             raise FileFault("has a header that is not valid UTF-8: set encoding")
         raise FileFault(
-            f"has no column {wanted[0]!r}: set {'text_field' if self.reading.text_fields else 'fields'} to one of "
+            f"has no column {wanted[0]!r}: set {'text_field' if self.options.text_fields else 'fields'} to one of "
             f"{[name[:40] for name in names[:20]]}, or if those aren't its columns, put their names on its first line"
         )
 
@@ -143,7 +143,7 @@ class Csv(FieldFormat):
                 else f"the row has more than the header's {width} columns",
                 "put a value that holds a separator or a line break in double quotes",
             )
-        return {name: cells[at] for name, at in columns.items() if cells[at] or name in self.reading.text_fields}
+        return {name: cells[at] for name, at in columns.items() if cells[at] or name in self.options.text_fields}
 
 
 class UnquotedTsv(Csv):

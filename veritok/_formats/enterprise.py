@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, TypeVar
 
-from veritok._formats.base import Form, RawRecord, Reading, Row, Site
+from veritok._formats.base import FileType, RawRecord, ReadOptions, Row, Site
 from veritok._formats.compression import peek
 from veritok._formats.faults import MAX_RECORD_BYTES, RecordFault
 from veritok._formats.json_text import parse_object
@@ -29,10 +29,10 @@ class Enterprise(LineFormat):
     settings = ("language", "markup", "drop_sections")
     has_revisions = True
 
-    def __init__(self, reading: Reading, form: Form) -> None:
-        super().__init__(reading, form)
-        assert form.site
-        self._site = form.site
+    def __init__(self, options: ReadOptions, file_type: FileType) -> None:
+        super().__init__(options, file_type)
+        assert file_type.site
+        self._site = file_type.site
 
     @classmethod
     def site(cls, blocks: Iterable[bytes]) -> Site:
@@ -74,9 +74,9 @@ class Enterprise(LineFormat):
 
     @cached_property
     def _cleaner(self) -> HtmlCleaner:
-        reading = self.reading
+        options = self.options
         return HtmlCleaner(
-            reading.language, reading.version, markup=reading.markup, drop_sections=reading.drop_sections
+            options.language, options.version, markup=options.markup, drop_sections=options.drop_sections
         )
 
 

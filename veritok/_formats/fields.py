@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from veritok._formats.base import Format, Part, RawRecord, Row
+from veritok._formats.base import FileSlice, Format, RawRecord, Row
 from veritok._formats.faults import MAX_RECORD_BYTES, RecordFault
 from veritok._formats.plain_text import decode
 
@@ -24,23 +24,23 @@ class FieldFormat(Format):
         fields: Mapping[str, Any] = data
         return fields
 
-    def columns(self, part: Part, likely: Sequence[str]) -> Sequence[str]:
+    def columns(self, part: FileSlice, likely: Sequence[str]) -> Sequence[str]:
         """The names that a table gives its fields, if it gives them once for all. One may be among `likely`."""
         return ()
 
     def row(self, record: RawRecord) -> Row:
-        reading, fields = self.reading, self.parse(record.data)
-        texts = [text for name in reading.text_fields if (text := self.field(fields, name)) is not None]
-        if reading.text_fields and not texts:
-            names = " or ".join(json.dumps(name, ensure_ascii=False) for name in reading.text_fields)
-            if reading.text_fields[0] in fields:
+        options, fields = self.options, self.parse(record.data)
+        texts = [text for name in options.text_fields if (text := self.field(fields, name)) is not None]
+        if options.text_fields and not texts:
+            names = " or ".join(json.dumps(name, ensure_ascii=False) for name in options.text_fields)
+            if options.text_fields[0] in fields:
                 raise RecordFault(f"no {names} field", "its value is null: mend it")
             raise RecordFault(f"no {names} field", f"set text_field (this record has {_list_keys(fields)})")
-        own_id = _as_label(self.field(fields, reading.id_field), "id")
+        own_id = _as_label(self.field(fields, options.id_field), "id")
         if len(own_id) > MAX_ID_CHARS:
             raise RecordFault(f"the id is over the limit of {MAX_ID_CHARS} characters")
-        title = _as_label(self.field(fields, reading.title_field), "title")
-        url = _as_label(self.field(fields, reading.url_field), "url")
+        title = _as_label(self.field(fields, options.title_field), "title")
+        url = _as_label(self.field(fields, options.url_field), "url")
         whole = "\n\n".join(filter(None, [_as_text(text, "the text") for text in texts]))
         return self.carrying(Row(own_id, title, url, whole), fields)
 

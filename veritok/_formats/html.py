@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Iterator
 from typing import ClassVar
 
-from veritok._formats.base import Format, Part, RawRecord, Row
+from veritok._formats.base import FileSlice, Format, RawRecord, Row
 from veritok._formats.faults import RecordFault
 from veritok._formats.plain_text import whole_document
 from veritok._html import GarbledError, TooLargeError, WebPage, read_page
@@ -16,9 +16,9 @@ class Html(Format):
     cut = "whole"
     settings: ClassVar[tuple[str, ...]] = ("markup",)
 
-    def records(self, part: Part) -> Iterator[RawRecord]:
+    def records(self, part: FileSlice) -> Iterator[RawRecord]:
         data = whole_document(part)
-        if self.form.encoding:  # it is in UTF-8 by now, and the mark overrules what the page says
+        if self.file_type.encoding:  # it is in UTF-8 by now, and the mark overrules what the page says
             data = codecs.BOM_UTF8 + data.removeprefix(codecs.BOM_UTF8)
         yield RawRecord("line 1", data, part.path)
 
@@ -33,4 +33,4 @@ class Html(Format):
         return self.carrying(row, {name: getattr(page, name) or None for name in ("title", "url", "date")})
 
     def page(self, data: bytes) -> WebPage:
-        return read_page(data, is_markdown=self.reading.markup == "markdown")
+        return read_page(data, is_markdown=self.options.markup == "markdown")

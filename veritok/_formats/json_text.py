@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from veritok._formats.base import Part, RawRecord
+from veritok._formats.base import FileSlice, RawRecord
 from veritok._formats.faults import MAX_RECORD_BYTES, FileFault, RecordFault
 from veritok._formats.fields import FieldFormat
 from veritok._formats.plain_text import LineFormat, decode
@@ -35,7 +35,7 @@ class Json(FieldFormat):
 
     cut = "sequential"
 
-    def records(self, part: Part) -> Iterator[RawRecord]:
+    def records(self, part: FileSlice) -> Iterator[RawRecord]:
         text, in_array = _Scanner(part.blocks()), False
         while next_ := text.peek():
             if next_ == (b"]" if in_array else b"["):

@@ -10,10 +10,10 @@ from itertools import repeat
 from urllib.parse import quote, urlsplit
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
-from veritok._formats.base import Form, Format, Part, RawRecord, Reading, Row, Site
+from veritok._formats.base import FileSlice, FileType, Format, RawRecord, ReadOptions, Row, Site
 from veritok._formats.compression import peek
 from veritok._formats.faults import FileFault
-from veritok._formats.segments import Stretch, runs_of_segments, segments
+from veritok._formats.segments import UnitBlock, runs_of_segments, segments
 from veritok._wikitext import Cleaner
 
 PAGE = b"<page>"
@@ -59,22 +59,22 @@ class MediaWiki(Format):
     settings = ("language", "templates", "markup", "holes", "drop_sections")
     is_numbered = False
 
-    def __init__(self, reading: Reading, form: Form) -> None:
-        super().__init__(reading, form)
-        assert form.site
-        self._site = form.site
+    def __init__(self, options: ReadOptions, file_type: FileType) -> None:
+        super().__init__(options, file_type)
+        assert file_type.site
+        self._site = file_type.site
 
     @classmethod
     def site(cls, blocks: Iterable[bytes]) -> Site:
         head, _ = peek(blocks, lambda head: b"</id>" in head or len(head) > _MAX_HEADER_BYTES)
         return read_site(head[:_MAX_HEADER_BYTES])
 
-    def records(self, part: Part) -> Iterator[RawRecord]:
-        for run, is_last in runs_of_segments(part.stretches, PAGE, with_head=False):
+    def records(self, part: FileSlice) -> Iterator[RawRecord]:
+        for run, is_last in runs_of_segments(part.unit_blocks, PAGE, with_head=False):
             yield from map(RawRecord, repeat("a page"), [_without_footer(run)] if is_last else run.split(PAGE))
 
-    def first(self, stretches: Iterable[Stretch], limit: int) -> Iterator[tuple[bytes, bool]]:
-        for number, segment in enumerate(segments(stretches, PAGE, with_head=True)):
+    def first(self, unit_blocks: Iterable[UnitBlock], limit: int) -> Iterator[tuple[bytes, bool]]:
+        for number, segment in enumerate(segments(unit_blocks, PAGE, with_head=True)):
             yield (PAGE + segment.data, True) if number else (segment.data, False)
             if number == limit and not segment.is_last:
                 yield FOOTER, False
@@ -128,22 +128,22 @@ class MediaWiki(Format):
 
     @cached_property
     def _cleaner(self) -> Cleaner:
-        reading = self.reading
+        options = self.options
         cleaner = Cleaner(
-            reading.language,
+            options.language,
             self._site.namespaces,
-            reading.templates,
-            reading.version,
-            markup=reading.markup,
-            holes=reading.holes,
-            drop_sections=reading.drop_sections,
+            options.templates,
+            options.version,
+            markup=options.markup,
+            holes=options.holes,
+            drop_sections=options.drop_sections,
         )
         self.unknown_templates = cleaner.unknown_templates
         return cleaner
 
     def _without_text(self, row: Row, *, is_stub_dump: bool) -> Row:
         """The exporter writes a size and no text for a body that the wiki has lost. Edition 1 calls that malformed."""
-        if self.reading.on_error == "drop" and (is_stub_dump or self.reading.version == 1):
+        if self.options.on_error == "drop" and (is_stub_dump or self.options.version == 1):
             return row._replace(reason="malformed", detail="the export holds no text for it")
         if is_stub_dump:
             raise FileFault(

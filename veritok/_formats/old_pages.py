@@ -9,7 +9,7 @@ from resiliparse.extract.html2text import extract_plain_text
 from resiliparse.parse.encoding import map_encoding_to_html5
 from resiliparse.parse.html import HTMLTree
 
-from veritok._formats.base import Part, RawRecord, Row
+from veritok._formats.base import FileSlice, RawRecord, Row
 from veritok._formats.faults import RecordFault
 from veritok._formats.html import Html
 from veritok._formats.plain_text import PlainText, trim
@@ -41,8 +41,8 @@ class OldHtml(Html):
 
     settings = ()
 
-    def records(self, part: Part) -> Iterator[RawRecord]:
-        return PlainText(self.reading, self.form).records(part)
+    def records(self, part: FileSlice) -> Iterator[RawRecord]:
+        return PlainText(self.options, self.file_type).records(part)
 
     def page(self, data: bytes) -> WebPage:
         return _read_page(data.decode("utf-8-sig"))

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from veritok._formats.base import Counted, Format, Part, RawRecord, Row
+from veritok._formats.base import Counted, FileSlice, Format, RawRecord, Row
 from veritok._formats.faults import MAX_RECORD_BYTES, FileFault, not_utf8
-from veritok._formats.segments import Stretch, filled_lines
+from veritok._formats.segments import UnitBlock, filled_lines
 
 _BLANK = " \t\n"
 
@@ -14,20 +14,20 @@ class LineFormat(Format):
 
     cut = "ranges"
 
-    def records(self, part: Part) -> Iterator[RawRecord]:
-        for number, line in filled_lines(part.stretches, at_start=part.unit.start == 0):
+    def records(self, part: FileSlice) -> Iterator[RawRecord]:
+        for number, line in filled_lines(part.unit_blocks, at_start=part.unit.start == 0):
             if line:
                 yield RawRecord(f"line {part.unit.lines_before + number}", line)
 
-    def count(self, part: Part) -> Counted:
+    def count(self, part: FileSlice) -> Counted:
         lines = records = 0
-        for number, line in filled_lines(part.stretches, at_start=part.unit.start == 0):
+        for number, line in filled_lines(part.unit_blocks, at_start=part.unit.start == 0):
             lines, records = number, records + bool(line)
         return Counted(lines=lines, records=records)
 
-    def first(self, stretches: Iterable[Stretch], limit: int) -> Iterator[tuple[bytes, bool]]:
+    def first(self, unit_blocks: Iterable[UnitBlock], limit: int) -> Iterator[tuple[bytes, bool]]:
         last = 0
-        for number, line in filled_lines(stretches, at_start=True):
+        for number, line in filled_lines(unit_blocks, at_start=True):
             yield b"\n" * (number - last - 1) + line + b"\n", bool(line)
             last, limit = number, limit - bool(line)
             if not limit:
@@ -46,7 +46,7 @@ class PlainText(Format):
 
     cut = "whole"
 
-    def records(self, part: Part) -> Iterator[RawRecord]:
+    def records(self, part: FileSlice) -> Iterator[RawRecord]:
         data = whole_document(part)
         try:
             data.decode()
@@ -67,7 +67,7 @@ class Code(PlainText):
         return Row(title=record.path, text=record.data.decode())
 
 
-def whole_document(part: Part) -> bytes:
+def whole_document(part: FileSlice) -> bytes:
     """The bytes of a file that is one record."""
     blocks, size = [], 0
     for block in part.blocks():

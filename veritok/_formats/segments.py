@@ -11,7 +11,7 @@ _RUN_BYTES = 2**15
 _NOT_BLANK = re.compile(rb"\S")
 
 
-class Stretch(NamedTuple):
+class UnitBlock(NamedTuple):
     """Some of a file's text. A unit's own stretches come first; the rest are read only to finish its last record."""
 
     data: bytes
@@ -25,39 +25,39 @@ class Segment(NamedTuple):
     is_last: bool
 
 
-def without_zeros(stretches: Iterable[Stretch], start: int | None) -> Iterator[Stretch]:
+def without_zeros(unit_blocks: Iterable[UnitBlock], start: int | None) -> Iterator[UnitBlock]:
     """Pass text on, up to a run of null bytes. `start` is how far into the file's text it begins, if that is known."""
     tail, passed = b"", 0
 
     def fault(at: int) -> FileFault:
         return zeroed("in its text" if start is None else f"from byte {start + passed - len(tail) + at:,} on")
 
-    for stretch in stretches:
-        data = stretch.data
+    for unit_block in unit_blocks:
+        data = unit_block.data
         if b"\0" in data and (at := (tail + data).find(ZEROS)) >= 0:
             raise fault(at)
-        yield stretch
+        yield unit_block
         tail, passed = (tail + data[-len(ZEROS) :])[-len(ZEROS) :], passed + len(data)
     if tail.endswith(b"\0\0"):  # the file's last block may be that short
         raise fault(len(tail.rstrip(b"\0")))
 
 
-def segments(stretches: Iterable[Stretch], delimiter: bytes, *, with_head: bool) -> Iterator[Segment]:
+def segments(unit_blocks: Iterable[UnitBlock], delimiter: bytes, *, with_head: bool) -> Iterator[Segment]:
     """What follows each delimiter that starts in an own stretch, up to the next delimiter or the end of the file.
 
     The unit at the start of a file asks `with_head` for what precedes the first delimiter, too.
     """
-    for run, is_last in runs_of_segments(stretches, delimiter, with_head=with_head):
+    for run, is_last in runs_of_segments(unit_blocks, delimiter, with_head=with_head):
         for data in run.split(delimiter):
             yield Segment(data, is_last)
 
 
-def runs_of_segments(stretches: Iterable[Stretch], delimiter: bytes, *, with_head: bool) -> Iterator[Segment]:
+def runs_of_segments(unit_blocks: Iterable[UnitBlock], delimiter: bytes, *, with_head: bool) -> Iterator[Segment]:
     """The same, with short segments many at a time and their delimiters between them. The last comes alone."""
     held = bytearray()  # from the start of the open segment
     own = 0  # how many of the held bytes are the unit's own
     is_open = with_head
-    for data, is_own in stretches:
+    for data, is_own in unit_blocks:
         searched = max(len(held) - len(delimiter) + 1, 0)
         held += data
         own += len(data) if is_own else 0
@@ -81,13 +81,13 @@ def runs_of_segments(stretches: Iterable[Stretch], delimiter: bytes, *, with_hea
         yield Segment(bytes(held), True)
 
 
-def filled_lines(stretches: Iterable[Stretch], *, at_start: bool) -> Iterator[tuple[int, bytes]]:
+def filled_lines(unit_blocks: Iterable[UnitBlock], *, at_start: bool) -> Iterator[tuple[int, bytes]]:
     """A unit's lines that aren't blank, numbered from 1. A line belongs to the unit that has the newline before it.
 
     Blank lines are passed over in bulk. Some come as empty bytes, and the last always does, so that all can be counted.
     """
     number = 0
-    for run in runs_of_lines(stretches, at_start):
+    for run in runs_of_lines(unit_blocks, at_start):
         start = 0
         while filled := _NOT_BLANK.search(run, start):
             at = filled.start()
@@ -104,10 +104,10 @@ def filled_lines(stretches: Iterable[Stretch], *, at_start: bool) -> Iterator[tu
             yield number, b""
 
 
-def runs_of_lines(stretches: Iterable[Stretch], is_open: bool) -> Iterator[bytes]:
+def runs_of_lines(unit_blocks: Iterable[UnitBlock], is_open: bool) -> Iterator[bytes]:
     """A unit's lines, many at a time, each ended by a newline."""
     held = bytearray()  # the start of the open line
-    for data, is_own in stretches:
+    for data, is_own in unit_blocks:
         if not is_own:
             end, newline, _ = data.partition(b"\n")
             held += end

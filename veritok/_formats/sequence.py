@@ -12,11 +12,11 @@ from dataclasses import replace
 from typing import Any
 
 from veritok._formats import archives, choosing
-from veritok._formats.base import Archive, Form, Part, RawRecord, Reading
+from veritok._formats.base import Archive, FileSlice, FileType, RawRecord, ReadOptions
 from veritok._formats.compression import Meter
 from veritok._formats.faults import FileFault, RecordFault, inside
-from veritok._formats.forms import sniff_member, whole_part
-from veritok._formats.segments import Stretch, filled_lines
+from veritok._formats.segments import UnitBlock, filled_lines
+from veritok._formats.sniffing import sniff_member, whole_file
 from veritok._formats.splits import Splits
 from veritok._formats.streams import File
 
@@ -24,12 +24,14 @@ _ESCAPE, _ESCAPED_ESCAPE, _ESCAPED_NEWLINE = b"\x10", b"\x10\x11", b"\x10\x12"
 
 
 def all_records(
-    file: File, form: Form, reading: Reading, meter: Meter = iter, skipped: Counter[str] | None = None
+    file: File, file_type: FileType, options: ReadOptions, meter: Meter = iter, skipped: Counter[str] | None = None
 ) -> Iterator[RawRecord]:
     """Every record of a file in any format. `skipped` counts, by suffix, an archive's members that aren't read."""
-    if form.archive:
-        return _member_records(file, form, form.archive, reading, meter, Counter() if skipped is None else skipped)
-    return form.reader(reading, form).records(_metered(whole_part(file, form), meter))
+    if file_type.archive:
+        return _member_records(
+            file, file_type, file_type.archive, options, meter, Counter() if skipped is None else skipped
+        )
+    return file_type.reader(options, file_type).records(_metered(whole_file(file, file_type), meter))
 
 
 def as_line(record: RawRecord) -> bytes:
@@ -44,9 +46,9 @@ def as_line(record: RawRecord) -> bytes:
     return b"%b\t%b.\n" % (_as_json([kind, record.place, record.path]), data)
 
 
-def stored_records(part: Part) -> Iterator[RawRecord]:
+def stored_records(part: FileSlice) -> Iterator[RawRecord]:
     """The records of one unit of a stored sequence."""
-    for _, line in filled_lines(part.stretches, at_start=part.unit.start == 0):
+    for _, line in filled_lines(part.unit_blocks, at_start=part.unit.start == 0):
         if line:
             header, _, data = line[:-1].partition(b"\t")
             kind, place, path = json.loads(header)
@@ -57,37 +59,41 @@ def stored_records(part: Part) -> Iterator[RawRecord]:
 
 
 def _member_records(
-    file: File, form: Form, archive: Archive, reading: Reading, meter: Meter, skipped: Counter[str]
+    file: File, file_type: FileType, archive: Archive, options: ReadOptions, meter: Meter, skipped: Counter[str]
 ) -> Iterator[RawRecord]:
-    patterns, is_code = archive.stated.members, form.format == "code"
+    patterns, is_code = archive.sniff_options.members, file_type.format == "code"
     splits = Splits(patterns=patterns)
-    for path, member in archives.members(file, form.compression, archive, meter):
-        if not is_code and choosing.is_about_the_rest(path, patterns) and choosing.formats_for(path) != [form.format]:
+    for path, member in archives.members(file, file_type.compression, archive, meter):
+        if (
+            not is_code
+            and choosing.is_about_the_rest(path, patterns)
+            and choosing.formats_for(path) != [file_type.format]
+        ):
             continue
         if member is None:
             skipped[choosing.suffix_of(path)] += 1
             continue
-        if archive.stated.is_guarded and not is_code:
+        if archive.sniff_options.is_guarded and not is_code:
             splits.add(path)
         if splits.mixed:
             raise FileFault(splits.refusal())
         own = sniff_member(member, path, archive)
-        if own.format != form.format:
-            remedy = choosing.reader_of_both(form.format, own.format)
+        if own.format != file_type.format:
+            remedy = choosing.reader_of_both(file_type.format, own.format)
             remedy = remedy or f'choose one kind, as with members = ["*.{choosing.suffix_of(path)}"]'
-            raise FileFault(f"holds both {form.format} and {own.format} files: {remedy}")
-        if (own.site and own.site.database) != (form.site and form.site.database):
+            raise FileFault(f"holds both {file_type.format} and {own.format} files: {remedy}")
+        if (own.site and own.site.database) != (file_type.site and file_type.site.database):
             raise FileFault("holds dumps of several wikis: choose one with members")
-        part = whole_part(member, own, path)
+        part = whole_file(member, own, path)
         with inside(path):
-            for record in own.reader(reading, own).records(
+            for record in own.reader(options, own).records(
                 part if own.compression == "none" else _metered(part, meter)
             ):
                 yield record._replace(place=f"{path}, {record.place}")
 
 
-def _metered(part: Part, meter: Meter) -> Part:
-    return replace(part, stretches=(Stretch(data, True) for data in meter(part.blocks())))
+def _metered(part: FileSlice, meter: Meter) -> FileSlice:
+    return replace(part, unit_blocks=(UnitBlock(data, True) for data in meter(part.blocks())))
 
 
 def _as_json(value: Any) -> bytes:

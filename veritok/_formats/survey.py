@@ -8,10 +8,10 @@ from itertools import islice
 from statistics import fmean
 from typing import Any
 
-from veritok._formats.base import Form, Reading
+from veritok._formats.base import FileType, ReadOptions
 from veritok._formats.faults import FileFault, RecordFault, not_utf8
 from veritok._formats.fields import MAX_ID_CHARS, FieldFormat
-from veritok._formats.forms import whole_part
+from veritok._formats.sniffing import whole_file
 from veritok._formats.streams import File
 
 MAX_RECORDS = 1000
@@ -54,7 +54,7 @@ Fields = dict[str, Any]
 class Survey:
     """A file's first records, with nested fields under dotted names. A format without fields has none."""
 
-    form: Form
+    file_type: FileType
     records: Sequence[Fields] = ()
     broken: int = 0
     text: tuple[str, ...] = ()
@@ -65,35 +65,35 @@ class Survey:
     name: str = ""
 
 
-def survey(file: File, form: Form) -> Survey:
+def survey(file: File, file_type: FileType) -> Survey:
     """Raises `FileFault` if the records have fields and none of them is text."""
-    if form.format in WEB_FORMATS:
-        reader = form.reader(Reading(source="-", on_error="drop"), form)
-        rows = islice(reader.rows(reader.records(whole_part(file, form))), _MAX_PAGES)
-        return Survey(form, pages=[row.text for row in rows if row.text])
-    if not issubclass(form.reader, FieldFormat):
-        return Survey(form)
-    found = list(islice(_records(file, form, form.reader), MAX_RECORDS))
+    if file_type.format in WEB_FORMATS:
+        reader = file_type.reader(ReadOptions(source="-", on_error="drop"), file_type)
+        rows = islice(reader.rows(reader.records(whole_file(file, file_type))), _MAX_PAGES)
+        return Survey(file_type, pages=[row.text for row in rows if row.text])
+    if not issubclass(file_type.reader, FieldFormat):
+        return Survey(file_type)
+    found = list(islice(_records(file, file_type, file_type.reader), MAX_RECORDS))
     faults = [each for each in found if isinstance(each, RecordFault)]
     if any(str(fault) == str(not_utf8()) for fault in faults):
         raise FileFault("is not valid UTF-8: set encoding")
     if not (records := [each for each in found if isinstance(each, dict)]):
         if faults:
             raise FileFault(f"has no record that can be read: {faults[0]}")
-        return Survey(form)
+        return Survey(file_type)
     values = _by_name(records)
     texts = {name: own for name, own in values.items() if all(isinstance(value, str) for value in own) and any(own)}
     for names in _TEXTS:
         if all(named := tuple(_named(texts, name) for name in names.split("+"))):
-            return Survey(form, records, len(faults), named)
+            return Survey(file_type, records, len(faults), named)
     prose = {name: size for name, own in values.items() if (size := _prose_chars(own))}
     if not (longest := max(prose, key=prose.__getitem__, default="")):
         raise FileFault(f"has no field that holds text; its fields are {[name[:40] for name in values][:20]}")
     if longest not in texts:
         raise FileFault(f"has most of its text in {longest[:40]!r}, which is not always a string: make it one")
-    if form.format == "csv" and _looks_like_data(values, longest):
+    if file_type.format == "csv" and _looks_like_data(values, longest):
         raise FileFault("seems to have no header: put the names of its columns on its first line")
-    return Survey(form, records, len(faults), (longest,), is_guess=True)
+    return Survey(file_type, records, len(faults), (longest,), is_guess=True)
 
 
 def label_field(records: Sequence[Fields], role: str, text: Sequence[str]) -> str:
@@ -112,11 +112,11 @@ def field_names(records: Sequence[Fields]) -> list[str]:
     return [name for name, own in _by_name(records).items() if not any(isinstance(value, bytes) for value in own)]
 
 
-def _records(file: File, form: Form, kind: type[FieldFormat]) -> Iterator[Fields | RecordFault]:
-    names = kind(Reading(source="-"), form).columns(whole_part(file, form), _LIKELY)[:MAX_FIELDS]
+def _records(file: File, file_type: FileType, kind: type[FieldFormat]) -> Iterator[Fields | RecordFault]:
+    names = kind(ReadOptions(source="-"), file_type).columns(whole_file(file, file_type), _LIKELY)[:MAX_FIELDS]
     columns = tuple(name for name, count in Counter(names).items() if name and count == 1)
-    reader, size = kind(Reading(source="-", text_field=columns or "text"), form), 0
-    for record in reader.records(whole_part(file, form)):
+    reader, size = kind(ReadOptions(source="-", text_field=columns or "text"), file_type), 0
+    for record in reader.records(whole_file(file, file_type)):
         try:
             if isinstance(record.data, RecordFault):
                 raise record.data

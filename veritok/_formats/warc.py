@@ -62,7 +62,7 @@ class Warc(Wet):
         try:
             if not is_html:
                 return row._replace(text=trim(read_plain_text(body, label)))
-            page = read_page(body, label, is_markdown=self.reading.markup == "markdown")
+            page = read_page(body, label, is_markdown=self.options.markup == "markdown")
         except (GarbledError, TooLargeError) as error:
             raise RecordFault(str(error)) from None
         return row._replace(title=page.title, text=page.text)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from io import BufferedReader
 from itertools import count
 
-from veritok._formats.base import Format, Part, RawRecord, Row
+from veritok._formats.base import FileSlice, Format, RawRecord, Row
 from veritok._formats.faults import ZEROS, FileFault, RecordFault, zeroed
 from veritok._formats.plain_text import decode, trim
 from veritok._formats.streams import BLOCK_BYTES, as_stream
@@ -31,7 +31,7 @@ class Wet(Format):
 
     cut = "sequential"  # only its length tells where a record ends
 
-    def records(self, part: Part) -> Iterator[RawRecord]:
+    def records(self, part: FileSlice) -> Iterator[RawRecord]:
         stream, has_pages, has_json = as_stream(part.blocks()), False, False
         for number in count(1):
             if not (header := _read_header(stream, number)):
@@ -40,7 +40,7 @@ class Wet(Format):
             if not re.fullmatch(r"[0-9]{1,15}", length := fields.get("content-length", "")):
                 raise FileFault(f"is corrupt: record {number} has no Content-Length")
             block = _read_block(stream, int(length), number)
-            if self.form.is_guarded and _is_zeroed(header, fields, block):
+            if self.file_type.is_guarded and _is_zeroed(header, fields, block):
                 raise zeroed(f"in record {number}")
             if fields.get("warc-type") not in _ABOUT_THE_CRAWL:
                 has_pages = True
@@ -61,7 +61,7 @@ class Wet(Format):
         except RecordFault as fault:
             row = row._replace(reason="malformed", detail=str(fault))
         known = {**fields, "url": url, "date": date, "title": row.title or None}
-        named = self.reading.keep + self.reading.fields
+        named = self.options.keep + self.options.fields
         return self.carrying(row, {name: known.get(name.encode().lower().decode()) for name in named})
 
     def with_text(self, row: Row, fields: dict[str, str], block: bytes) -> Row:
@@ -122,10 +122,10 @@ def _is_zeroed(header: bytes, fields: dict[str, str], block: bytes) -> bool:
         return True
     if ZEROS not in block:
         return False
-    algorithm, _, stated = fields.get("warc-block-digest", "").encode().lower().partition(b":")
+    algorithm, _, sniff_options = fields.get("warc-block-digest", "").encode().lower().partition(b":")
     if algorithm in (b"sha1", b"sha256"):
         digest = hashlib.new(algorithm.decode(), block, usedforsecurity=False).digest()
-        return stated.rstrip(b"=") not in (base64.b32encode(digest).lower().rstrip(b"="), digest.hex().encode())
+        return sniff_options.rstrip(b"=") not in (base64.b32encode(digest).lower().rstrip(b"="), digest.hex().encode())
     is_http = fields.get("content-type", "").startswith("application/http") or block.startswith(b"HTTP/")
     served = split_header(block)[0] if is_http else b""
     return fields.get("warc-type") == "conversion" or ZEROS in served or bool(_TEXT_TYPE.search(header + served))

@@ -13,7 +13,7 @@ from itertools import count, takewhile
 from pathlib import Path, PurePath
 
 from veritok._curation.filters.language import UNKNOWN, detect
-from veritok._formats.base import Stated
+from veritok._formats.base import SniffOptions
 from veritok._formats.survey import CRAWL_FORMATS, field_names, label_field
 from veritok._init.file_groups import NO_STORE, FileGroup, find_sources, is_wiki
 from veritok._util.text import UNPRINTABLE, slug
@@ -56,12 +56,14 @@ def draft_recipe(words: Sequence[str], folder: Path, *, format: str | None = Non
     if not words:
         raise InputError("give files, a folder or a wiki's name, as in: veritok init notes.jsonl")
     given = {key: value for key, value in (("format", format), ("encoding", encoding)) if value is not None}
-    stated = Stated(**load_recipe({"source": {"files": ["-"], **given}}).source[0].model_dump(include=set(given)))
+    sniff_options = SniffOptions(
+        **load_recipe({"source": {"files": ["-"], **given}}).source[0].model_dump(include=set(given))
+    )
     paths = [word for word in words if not is_wiki(word)]
     wikis = [_wiki_source(word) for word in dict.fromkeys(words) if is_wiki(word)]
     try:
         as_in_a_build = dict.fromkeys(["may_be_pages", "is_guarded"], True) | {"may_be_code": not format}
-        found = find_sources(paths, stated.model_copy(update=as_in_a_build), log.warning)
+        found = find_sources(paths, sniff_options.model_copy(update=as_in_a_build), log.warning)
         from_files = [_file_source(each, folder, given) for each in found]
         for source, each in zip(from_files, found, strict=True):
             if not any(map(scheme_of, each.paths)):
@@ -102,16 +104,18 @@ def _wiki_source(wiki: str) -> _DraftSource:
 
 def _file_source(found: FileGroup, folder: Path, given: dict[str, str]) -> _DraftSource:
     first = found.surveys[0]
-    form, site = first.form, first.form.site
+    file_type, site = first.file_type, first.file_type.site
     entries = ({key: _toml(value) for key, value in entry.items()} for entry in _entries(found, folder))
     files = [
         "{{ path = {path}, name = {name} }}".format(**each) if "name" in each else each["path"] for each in entries
     ]
-    lines = [*_array("files", files, f"read as {form.format}")]
+    lines = [*_array("files", files, f"read as {file_type.format}")]
     lines += _array("members", list(map(_toml, found.members)), "the files to read in it") if found.members else []
     lines += (f"{key} = {_toml(value)}" for key, value in given.items())
-    source = _DraftSource(_name_from(site.database if site and site.database else found.paths[0]), form.format, lines)
-    if form.format == "code":
+    source = _DraftSource(
+        _name_from(site.database if site and site.database else found.paths[0]), file_type.format, lines
+    )
+    if file_type.format == "code":
         lines += [] if "format" in given else ['format = "code"  # each source file is a document, byte for byte']
         lines.append('on_error = "drop"  # the ledger will list files that are not UTF-8')
     elif site:
@@ -122,13 +126,13 @@ def _file_source(found: FileGroup, folder: Path, given: dict[str, str]) -> _Draf
     if label_field(first.records, "url", first.text):
         texts = [record[first.text[0]] for record in first.records if first.text[0] in record]
     if texts:
-        source.filters, source.are_filters_on = list(_web_filters(texts)), form.format in CRAWL_FORMATS
+        source.filters, source.are_filters_on = list(_web_filters(texts)), file_type.format in CRAWL_FORMATS
     return source
 
 
 def _entries(found: FileGroup, folder: Path) -> list[dict[str, str]]:
     """A file that is one document has its name as its id, so files of one name are set apart by their paths."""
-    if found.surveys[0].form.reader.cut == "whole" and len(set(found.names)) < len(found.names):
+    if found.surveys[0].file_type.reader.cut == "whole" and len(set(found.names)) < len(found.names):
         # A manifest lists the names, so they leave out the folders that all the paths share.
         parts = [PurePath(redact(path) if scheme_of(path) else os.path.abspath(path)).parts for path in found.paths]
         folders = zip(*(own[:-1] for own in parts), strict=False)

@@ -12,11 +12,11 @@ from itertools import takewhile
 from pathlib import Path
 
 from veritok._formats import archives, choosing
-from veritok._formats.base import Archive, Form, Stated
+from veritok._formats.base import Archive, FileType, SniffOptions
 from veritok._formats.compression import Compression
 from veritok._formats.faults import inside, naming
-from veritok._formats.forms import archive_of, sniff, sniff_member
 from veritok._formats.repositories import Contents
+from veritok._formats.sniffing import archive_of, sniff, sniff_member
 from veritok._formats.splits import Splits, split_of
 from veritok._formats.streams import File
 from veritok._formats.survey import Survey, survey
@@ -38,7 +38,7 @@ _TAR_BYTES = 2**26  # its members can only be listed by reading it
 _DUMP_INDEX = "multistream-index"
 _EVERY_FILE = ("*",)
 _SPARK_MARK = "_SUCCESS"
-_CODE = Survey(Form(format="code", compression="none"))
+_CODE = Survey(FileType(format="code", compression="none"))
 
 NO_STORE = Store(OverlayBackend())
 """A recipe is written without regard to any store."""
@@ -66,11 +66,11 @@ def is_wiki(word: str) -> bool:
     return _WIKI.fullmatch(word) is not None and not os.path.lexists(word)
 
 
-def find_sources(paths: Sequence[str], stated: Stated, warn: Callable[[str], None]) -> list[FileGroup]:
+def find_sources(paths: Sequence[str], sniff_options: SniffOptions, warn: Callable[[str], None]) -> list[FileGroup]:
     """Files that are alike share a source, in the order given."""
     sources: dict[object, FileGroup] = {}
     for path in dict.fromkeys(paths):
-        for found in _in_path(path, stated, warn):
+        for found in _in_path(path, sniff_options, warn):
             if (earlier := sources.setdefault((_kind(found.surveys[0]), found.members), found)) is not found:
                 earlier.paths += found.paths
                 earlier.surveys += found.surveys[: max(_LOCAL_LOOKS - len(earlier.surveys), 0)]
@@ -78,7 +78,7 @@ def find_sources(paths: Sequence[str], stated: Stated, warn: Callable[[str], Non
     return list(sources.values())
 
 
-def _in_path(path: str, stated: Stated, warn: Callable[[str], None]) -> list[FileGroup]:
+def _in_path(path: str, sniff_options: SniffOptions, warn: Callable[[str], None]) -> list[FileGroup]:
     if not os.path.lexists(path) and re.fullmatch(r"\w*", path):
         raise InputError(f"{path}: no such file; a wiki is given by its database name, such as simplewiki or dewiki")
     try:
@@ -88,12 +88,12 @@ def _in_path(path: str, stated: Stated, warn: Callable[[str], None]) -> list[Fil
     if not origins:
         raise InputError(f"{redact(path)} {choosing.nothing_to_read(None)}")
     code = [FileGroup([path], [_CODE], [origin.name for origin in origins])]
-    if stated.format == "code" or (not stated.format and names_programs(path, origins)):
+    if sniff_options.format == "code" or (not sniff_options.format and names_programs(path, origins)):
         return code
-    contents = Contents(() if stated.format else _files_in(path, origins, stated))
+    contents = Contents(() if sniff_options.format else _files_in(path, origins, sniff_options))
     if contents.is_data:
         try:
-            return _data_in(path, origins, stated, warn)
+            return _data_in(path, origins, sniff_options, warn)
         except InputError as error:
             # Only a look inside tells whether JSON files are records or a program's settings.
             is_json = all(choosing.suffix_of(name) == "json" for name in contents.data)
@@ -108,33 +108,37 @@ def _in_path(path: str, stated: Stated, warn: Callable[[str], None]) -> list[Fil
     return code
 
 
-def _files_in(path: str, origins: list[Origin], stated: Stated) -> list[tuple[str, int]]:
+def _files_in(path: str, origins: list[Origin], sniff_options: SniffOptions) -> list[tuple[str, int]]:
     if len(origins) == 1 and not origins[0].is_named:
         with LazyFile(NO_STORE, origins[0]) as file, naming(redact(path)):
             compression, kind = archive_of(file)
             if kind:
-                return list(archives.first_files(file, compression, Archive(kind=kind, stated=stated)))
+                return list(archives.first_files(file, compression, Archive(kind=kind, sniff_options=sniff_options)))
     return sizes_of(origins)
 
 
-def _data_in(path: str, origins: list[Origin], stated: Stated, warn: Callable[[str], None]) -> list[FileGroup]:
+def _data_in(
+    path: str, origins: list[Origin], sniff_options: SniffOptions, warn: Callable[[str], None]
+) -> list[FileGroup]:
     is_folder = origins[0].is_named
     if len(origins) == 1 and not is_folder:
         with LazyFile(NO_STORE, origins[0]) as file, naming(redact(path)):
             compression, kind = archive_of(file)
             if kind:
-                archive = Archive(kind=kind, stated=stated)
+                archive = Archive(kind=kind, sniff_options=sniff_options)
                 with closing(_members(file, compression, archive)) as members:
-                    return _in_container(path, members, stated, warn)
-    entries = [(origin.name, partial(_look, origin, stated)) for origin in origins]
+                    return _in_container(path, members, sniff_options, warn)
+    entries = [(origin.name, partial(_look, origin, sniff_options)) for origin in origins]
     if is_folder:
-        sources = _in_container(path, entries, stated, warn)
+        sources = _in_container(path, entries, sniff_options, warn)
     else:
         held_out = _held_out(path, [name for name, _ in entries], warn)
         sources = _sort(path, (entry for entry in entries if entry[0] not in held_out))
     for found in sources:
         # A glob can't choose among its matches, and a folder's `members` would also apply inside its archives.
-        if (found.members and found.surveys[0].form.archive) or (len(found.names) < len(origins) and not is_folder):
+        if (found.members and found.surveys[0].file_type.archive) or (
+            len(found.names) < len(origins) and not is_folder
+        ):
             names = set(found.names)
             found.paths, found.members = [_as_typed(each, path) for each in origins if each.name in names], ()
     return sources
@@ -147,19 +151,25 @@ def _held_out(path: str, names: Sequence[str], warn: Callable[[str], None]) -> s
     return held_out
 
 
-def _look(origin: Origin, stated: Stated) -> Survey:
+def _look(origin: Origin, sniff_options: SniffOptions) -> Survey:
     with LazyFile(NO_STORE, origin) as file, naming(origin.name):
-        form = sniff(file, origin.name, stated)
-        if not form.archive:
-            return survey(file, form)
-        with closing(archives.members(file, form.compression, form.archive)) as members:
+        file_type = sniff(file, origin.name, sniff_options)
+        if not file_type.archive:
+            return survey(file, file_type)
+        with closing(archives.members(file, file_type.compression, file_type.archive)) as members:
             chosen = ((name, member) for name, member in members if member and not choosing.is_about_the_rest(name, ()))
             name, member = next(chosen, ("", None))
-            return replace(_look_inside(member, name, form.archive), form=form) if member else Survey(form)
+            return (
+                replace(_look_inside(member, name, file_type.archive), file_type=file_type)
+                if member
+                else Survey(file_type)
+            )
 
 
 def _members(file: LazyFile, compression: Compression, archive: Archive) -> Generator[Entry, None, None]:
-    archive = Archive(kind=archive.kind, stated=archive.stated.model_copy(update={"members": _EVERY_FILE}))
+    archive = Archive(
+        kind=archive.kind, sniff_options=archive.sniff_options.model_copy(update={"members": _EVERY_FILE})
+    )
     members = archives.members(file, compression, archive)
     return (
         (name, partial(_look_inside, member, name, archive))
@@ -169,12 +179,14 @@ def _members(file: LazyFile, compression: Compression, archive: Archive) -> Gene
 
 
 def _look_inside(member: File, name: str, archive: Archive) -> Survey:
-    form = sniff_member(member, name, archive)
+    file_type = sniff_member(member, name, archive)
     with inside(name):
-        return survey(member, form)
+        return survey(member, file_type)
 
 
-def _in_container(path: str, entries: Iterable[Entry], stated: Stated, warn: Callable[[str], None]) -> list[FileGroup]:
+def _in_container(
+    path: str, entries: Iterable[Entry], sniff_options: SniffOptions, warn: Callable[[str], None]
+) -> list[FileGroup]:
     """The sources in a folder or an archive. They get `members` unless they are what a build chooses by itself."""
     names: list[str] = []
 
@@ -183,7 +195,7 @@ def _in_container(path: str, entries: Iterable[Entry], stated: Stated, warn: Cal
             names.append(name)
             is_about = choosing.is_about_the_rest(name, None) and choosing.formats_for(name) != ["text"]
             is_about |= name.endswith(_SPARK_MARK)
-            if not is_about and _DUMP_INDEX not in name and (stated.format or choosing.is_chosen(name, None)):
+            if not is_about and _DUMP_INDEX not in name and (sniff_options.format or choosing.is_chosen(name, None)):
                 yield name, look
 
     sources = _sort(path, with_data())
@@ -198,9 +210,9 @@ def _in_container(path: str, entries: Iterable[Entry], stated: Stated, warn: Cal
     if not sources:
         raise InputError(f"{redact(path)} has no file with the suffix of a format: set format")
     skipped = Counter(choosing.suffix_of(name) for name in names if not choosing.is_chosen(name, None))
-    if skipped and not stated.format:
+    if skipped and not sniff_options.format:
         warn(f"{redact(path)}: {choosing.describe_skipped(skipped)}")
-    if len(sources) > 1 or left_out or (skipped and stated.format) or any(_DUMP_INDEX in name for name in names):
+    if len(sources) > 1 or left_out or (skipped and sniff_options.format) or any(_DUMP_INDEX in name for name in names):
         for found in sources:
             found.members = _patterns(found.names, names)
     return sources
@@ -224,7 +236,7 @@ def _sort(path: str, entries: Iterable[Entry]) -> list[FileGroup]:
 
 
 def _kind(seen: Survey) -> Kind:
-    return seen.form.format, seen.form.site.database if seen.form.site else "", seen.text
+    return seen.file_type.format, seen.file_type.site.database if seen.file_type.site else "", seen.text
 
 
 def _patterns(wanted: Sequence[str], names: Sequence[str]) -> tuple[str, ...]:

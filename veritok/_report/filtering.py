@@ -21,8 +21,8 @@ from veritok.storage.manifests import CorpusManifest, Source, ledger_shards, wit
 from veritok.storage.parquet.tables import LEDGER, TableFile
 from veritok.storage.raw import RawReader
 from veritok.storage.store import Store
-from veritok.tasks.extract.settings import reading_of
-from veritok.tasks.extract.views import form_of
+from veritok.tasks.extract.settings import read_options
+from veritok.tasks.extract.views import file_type_of
 
 _RULES = 8
 _EXAMPLES = 2
@@ -87,10 +87,10 @@ def _first_records(store: Store, settings: SourceSettings, source: Source, recip
     records: dict[str, TextDocument] = {}
     for file in source.files[:1]:
         with suppress(MissingObjectError, InputError):
-            raw, reading = RawReader(store, file), reading_of(settings, recipe.edition)
-            form = form_of(raw, "", settings, recipe)
-            found = all_records(raw, form, reading, meter_for(lambda: unpack_limit(source.files[0].size)))
-            for row in islice(form.reader(reading, form).rows(found), _RECORDS_READ):
+            raw, options = RawReader(store, file), read_options(settings, recipe.edition)
+            file_type = file_type_of(raw, "", settings, recipe)
+            found = all_records(raw, file_type, options, meter_for(lambda: unpack_limit(source.files[0].size)))
+            for row in islice(file_type.reader(options, file_type).rows(found), _RECORDS_READ):
                 records.setdefault(row.id, TextDocument(row.id, row.title, row.url, row.text[: 2 * _EXCERPT_CHARS]))
     return records
 

@@ -1,20 +1,37 @@
-"""Worker processes that leave Ctrl-C to their driver, and end with it.
+"""The pool of this machine's worker processes, on which builds, audits and `verify` run their jobs.
 
-The pool is loky's, whose workers, unlike the standard library's, don't run the caller's script again.
+The processes are loky's, which, unlike the standard library's, don't run the caller's script again. They leave Ctrl-C
+to their driver, and end with it.
 """
 
+import logging
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextvars import copy_context
 from multiprocessing import resource_tracker
-from typing import Any
+from typing import Any, Self, TypeVar
 
 from veritok._util.process import tune_process
 
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+MAX_ATTEMPTS = 5
+
 _ONE_THREAD = {"TOKENIZERS_PARALLELISM": "false"}
 """Left alone, the library starts a thread for every core in every worker."""
+
+
+class StoppedError(RuntimeError):
+    """What a job ends with when its pool or its scheduler was closed first."""
+
+    def __init__(self, message: str = "the run was stopped") -> None:
+        super().__init__(message)
 
 
 def default_workers() -> int:
@@ -24,19 +41,95 @@ def default_workers() -> int:
     return int(loky.cpu_count())
 
 
-def new_pool(workers: int) -> Any:
-    """An executor whose processes start with its first job. Give it jobs through `submit`."""
-    import loky
+class Pool:
+    """The processes start with the first job. A single worker is a thread of this process."""
 
-    return loky.ProcessPoolExecutor(workers, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD)
+    def __init__(self, workers: int | None = None) -> None:
+        self.workers = workers or default_workers()
+        self._lock = threading.Lock()
+        self._processes: Any = None
+        self._is_closed = False
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="veritok-worker")
+        """The single worker, or else what hands the jobs to the processes, whose own thread must not end them."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def submit(self, job: Callable[[], T]) -> Future[T]:
+        """The job must pickle, and be safe to run twice: a dead worker breaks all the jobs in hand, and they run again.
+
+        The future has a `BrokenExecutor` if that happened `MAX_ATTEMPTS` times.
+        """
+        result = Future[T]()
+        self._queue(job, result, MAX_ATTEMPTS)
+        return result
+
+    def close(self) -> None:
+        """Abandon the jobs that are running, and take no more."""
+        self._is_closed = True
+        self._thread.shutdown(wait=False)
+        with self._lock:
+            self._end_processes()
+
+    def _queue(self, job: Callable[[], T], result: Future[T], attempts: int, broken: Any = None) -> None:
+        try:
+            self._thread.submit(copy_context().run, self._attempt, job, result, attempts, broken)
+        except RuntimeError:
+            result.set_exception(StoppedError())
+
+    def _attempt(self, job: Callable[[], T], result: Future[T], attempts: int, broken: Any) -> None:
+        processes = None
+
+        def settle(error: BaseException | None, output: Any = None) -> None:
+            if error is None:
+                result.set_result(output)
+            elif isinstance(error, BrokenExecutor) and attempts > 1:
+                self._queue(job, result, attempts - 1, processes)
+            else:
+                result.set_exception(StoppedError() if self._is_closed else error)
+
+        try:
+            with self._lock:
+                if self._is_closed:
+                    raise StoppedError
+                if self.workers > 1:
+                    processes = self._processes_other_than(broken)
+                    sent = _send(processes, job)
+            if processes is None:
+                settle(None, job())
+            else:
+                sent.add_done_callback(lambda _: settle(error := sent.exception(), None if error else sent.result()))
+        except BaseException as error:
+            settle(error)
+
+    def _processes_other_than(self, broken: Any) -> Any:
+        import loky
+
+        if broken is not None and broken is self._processes:
+            log.warning("a worker process died; starting new ones")
+            self._end_processes()
+        if self._processes is None:
+            self._processes = loky.ProcessPoolExecutor(
+                self.workers, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD
+            )
+        return self._processes
+
+    def _end_processes(self) -> None:
+        processes, self._processes = self._processes, None
+        if processes is not None:
+            processes.shutdown(kill_workers=True)
 
 
-def submit(pool: Any, function: Callable[..., Any], *arguments: object) -> Any:
-    """Submitting may start workers. They inherit the blocked Ctrl-C, which would kill them noisily as they import."""
+def _send(processes: Any, job: Callable[[], T]) -> Future[T]:
+    """This may start workers. They inherit the blocked Ctrl-C, which would kill them noisily as they import."""
     resource_tracker.ensure_running()  # starting it later would lift the block
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
-        return pool.submit(function, *arguments)
+        sent: Future[T] = processes.submit(job)
+        return sent
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 

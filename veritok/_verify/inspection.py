@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from veritok._tokenizer import TokenizerBundle
 from veritok._tokenizer.bundle import MAX_MODEL_BYTES
-from veritok._util.workers import default_workers, new_pool, submit
+from veritok._util.workers import Pool, default_workers
 from veritok._verify import claims, rows
 from veritok.errors import DamagedObjectError, InputError, IntegrityError, MissingObjectError
 from veritok.storage.digests import digest_of
@@ -208,7 +208,7 @@ class Inspection:
         own = tokens and replace(tokens, shards={number: tokens.shards[number]}, unknown=[])
         self._note(shard.data, f"corpus shard {number}")
         try:
-            job = submit(workers, _inspect_shard, self._store, set(self._optional), own, number, start, shard)
+            job = workers.submit(partial(_inspect_shard, self._store, set(self._optional), own, number, start, shard))
             found: _Findings = job.result()
         except BrokenExecutor:  # no verdict on the shard
             return self._corpus_shard(tokens, number, start, shard)
@@ -312,13 +312,10 @@ def _workers_for(documents: int) -> Iterator[Any]:
     if not is_worth_it or (count := min(default_workers(), THREADS)) < 2:
         yield None
         return
-    workers = new_pool(count)
-    try:
+    with Pool(count) as workers:
         for _ in range(count):  # they import this module while the tokenizer is being checked
-            submit(workers, _results, ())
+            workers.submit(partial(_results, ()))
         yield workers
-    finally:
-        workers.shutdown(kill_workers=True)
 
 
 def _of_spelling(record: Record, digest: str) -> Iterator[str]:

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from tests import support
 from tests.corpora import COMPRESSORS, jsonl, parquet
 from veritok._formats import bz2_blocks
-from veritok._formats.base import Reading, Stated
+from veritok._formats.base import ReadOptions, SniffOptions
 from veritok._formats.bz2_blocks import read_blocks
 from veritok._formats.faults import FileFault, naming
-from veritok._formats.forms import sniff
-from veritok._formats.segments import Stretch, segments
+from veritok._formats.segments import UnitBlock, segments
+from veritok._formats.sniffing import sniff
 from veritok.errors import InputError
 from veritok.storage.manifests import SourceFile
 from veritok.storage.raw import put_raw
@@ -41,13 +41,15 @@ def read_by_units(store, data, unit_size):
     raw, _ = put_raw(store, lambda: [data])
     with naming("file"):
         view = View(
-            file=SourceFile(**raw.model_dump()), form=sniff(io.BytesIO(data), "", Stated()), unit_size=unit_size
+            file=SourceFile(**raw.model_dump()),
+            file_type=sniff(io.BytesIO(data), "", SniffOptions()),
+            unit_size=unit_size,
         )
     unpacked = unpack(store, UnpackJob(view=view)) if view.is_unpacked else None
     rows = []
     for unit in view.units(unpacked and unpacked.size):
         pieces = unpacked.pieces_for(unit, view) if unpacked else ()
-        job = ExtractJob(view=view, unit=unit, pieces=pieces, reading=Reading(source="s"))
+        job = ExtractJob(view=view, unit=unit, pieces=pieces, options=ReadOptions(source="s"))
         rows += UnitReader(store, job).rows()
     return rows
 
@@ -88,7 +90,7 @@ def test_segments_are_shared_out_exactly_however_pieces_fall(atoms, data):
     bounds = [0, *sorted(data.draw(st.lists(st.integers(0, len(pieces)), max_size=5))), len(pieces)]
     found = []
     for unit, (start, stop) in enumerate(pairwise(bounds)):
-        seen = [Stretch(piece, number < stop) for number, piece in enumerate(pieces) if number >= start]
+        seen = [UnitBlock(piece, number < stop) for number, piece in enumerate(pieces) if number >= start]
         found += segments(seen, b"<page>", with_head=unit == 0)
     assert [segment.data for segment in found] == text.split(b"<page>")
     assert [segment.is_last for segment in found] == [False] * (len(found) - 1) + [True]
@@ -117,17 +119,17 @@ DAMAGEABLE = {
 }
 
 
-@pytest.mark.parametrize("form", [*DAMAGEABLE, "plain"])
-def test_a_file_cut_anywhere_is_refused(store, form):
-    data = DAMAGEABLE.get(form, EXPORT.rstrip())
+@pytest.mark.parametrize("file_type", [*DAMAGEABLE, "plain"])
+def test_a_file_cut_anywhere_is_refused(store, file_type):
+    data = DAMAGEABLE.get(file_type, EXPORT.rstrip())
     for size in [*range(0, len(data), 53), *range(len(data) - 12, len(data))]:
         with pytest.raises(InputError):
             read_by_units(store, data[:size], 2000)
 
 
-@pytest.mark.parametrize("form", DAMAGEABLE)
-def test_a_flipped_bit_is_refused_or_changes_no_text(store, form):
-    data, expected = DAMAGEABLE[form], [row.text for row in read_by_units(store, DAMAGEABLE[form], 2000)]
+@pytest.mark.parametrize("file_type", DAMAGEABLE)
+def test_a_flipped_bit_is_refused_or_changes_no_text(store, file_type):
+    data, expected = DAMAGEABLE[file_type], [row.text for row in read_by_units(store, DAMAGEABLE[file_type], 2000)]
     refused = 0
     for place in range(0, len(data), 17):
         damaged = bytearray(data)

@@ -11,7 +11,7 @@ from tests.forgery import Forger
 from tests.veritok.formats.samples import arrow, delimited, indented, tarred, warc, web_page, wet, zipped
 from veritok._audit.report import AuditError
 from veritok._formats import compression
-from veritok._formats.segments import Stretch, filled_lines
+from veritok._formats.segments import UnitBlock, filled_lines
 from veritok.configs.editions import NEWEST
 
 TEXTS = [support.prose(n, 48) for n in range(8)]
@@ -114,7 +114,7 @@ def test_a_strangers_file_that_unpacks_too_far_makes_the_audit_decline(corpora, 
 
 
 def test_blank_lines_are_passed_over_in_bulk():
-    stretches = [Stretch(b"a" + b"\n \r\n" * 100_000 + b"b", True)]
-    found = list(filled_lines(stretches, at_start=True))
+    unit_blocks = [UnitBlock(b"a" + b"\n \r\n" * 100_000 + b"b", True)]
+    found = list(filled_lines(unit_blocks, at_start=True))
     assert [line for line in found if line[1]] == [(1, b"a"), (200_001, b"b")]
     assert len(found) < 5

@@ -9,7 +9,7 @@ from tests import support
 from tests.corpora import COMPRESSORS, Corpora
 from tests.support import export, page, pages
 from veritok._formats import mediawiki, segments
-from veritok._formats.base import Form, RawRecord, Reading
+from veritok._formats.base import FileType, RawRecord, ReadOptions
 
 PAGES = [page(1, "A '''café''' by the 海.\n\nSecond paragraph."), *pages(11, first=2)]
 PLAIN = export(PAGES)
@@ -62,9 +62,9 @@ def test_every_page_is_kept_or_in_the_ledger(corpora):
     assert len(corpus.rows) == 10
 
 
-@pytest.mark.parametrize("form", SAME_EXPORT)
-def test_the_form_and_the_name_of_a_file_change_no_row(corpora, form):
-    corpus, plain = corpora.build({"dump.jsonl.gz": SAME_EXPORT[form]}, unit_size="2KiB"), corpora.build(PLAIN)
+@pytest.mark.parametrize("file_type", SAME_EXPORT)
+def test_the_form_and_the_name_of_a_file_change_no_row(corpora, file_type):
+    corpus, plain = corpora.build({"dump.jsonl.gz": SAME_EXPORT[file_type]}, unit_size="2KiB"), corpora.build(PLAIN)
     assert (corpus.rows, corpus.ledger) == (plain.rows, plain.ledger)
     assert corpus.result.roots["text"] == plain.result.roots["text"]
 
@@ -210,7 +210,7 @@ SLIPS = [
 )
 def test_a_page_that_is_read_without_the_xml_parser_is_read_as_the_parser_reads_it(usual):
     site = mediawiki.site_at("https://example.org/wiki/", "", "en")
-    reader = mediawiki.MediaWiki(Reading(source="-"), Form(format="mediawiki", compression="none", site=site))
+    reader = mediawiki.MediaWiki(ReadOptions(source="-"), FileType(format="mediawiki", compression="none", site=site))
     pages = {usual[:at] + slip + usual[at + cut :] for at in range(len(usual)) for slip in SLIPS for cut in (0, 1)}
     matched = [data for data in pages if mediawiki._USUAL_PAGE.fullmatch(data.decode(errors="surrogateescape"))]
     assert len(matched) > 1000

@@ -29,9 +29,9 @@ SAME_RECORDS = {
 }
 
 
-@pytest.mark.parametrize("form", SAME_RECORDS)
-def test_files_as_people_save_them_give_the_clean_result(corpora, form):
-    corpus = corpora.build(SAME_RECORDS[form], unit_size="1KiB")
+@pytest.mark.parametrize("file_type", SAME_RECORDS)
+def test_files_as_people_save_them_give_the_clean_result(corpora, file_type):
+    corpus = corpora.build(SAME_RECORDS[file_type], unit_size="1KiB")
     assert [(row["id"], row["title"], row["text"]) for row in corpus.rows] == [
         (f"data:{record['id']}", record["title"], record["text"]) for record in RECORDS
     ]

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from tests import support
 from tests.corpora import jsonl, parquet
 from tests.veritok.formats.samples import RECORDS, arrow, delimited, indented
-from veritok._formats.base import Form, Part, Reading
-from veritok._formats.forms import WHOLE_FILE
-from veritok._formats.segments import Stretch
+from veritok._formats.base import FileSlice, FileType, ReadOptions
+from veritok._formats.segments import UnitBlock
+from veritok._formats.sniffing import WHOLE_FILE
 from veritok.errors import InputError
 
 CSV = delimited()
@@ -170,9 +170,11 @@ def test_a_table_that_would_be_misread_is_refused(corpora, files, message):
 def test_records_are_found_however_blocks_fall(format_, texts, size):
     records = [{"id": str(number), "text": text} for number, text in enumerate(texts)]
     data = (delimited(records) if format_ == "csv" else indented(records)).encode()
-    part = Part(io.BytesIO(), [Stretch(data[at : at + size], True) for at in range(0, len(data), size)], WHOLE_FILE)
-    form = Form(format=format_, compression="none")
-    reader = form.reader(Reading(source="s"), form)
+    part = FileSlice(
+        io.BytesIO(), [UnitBlock(data[at : at + size], True) for at in range(0, len(data), size)], WHOLE_FILE
+    )
+    file_type = FileType(format=format_, compression="none")
+    reader = file_type.reader(ReadOptions(source="s"), file_type)
     assert [row.text for row in reader.rows(reader.records(part))] == texts
 
 

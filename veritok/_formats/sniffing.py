@@ -8,10 +8,10 @@ from itertools import tee
 from typing import Literal
 
 from veritok._formats import archives, choosing, repositories
-from veritok._formats.base import Archive, Form, Part, Stated
+from veritok._formats.base import Archive, FileSlice, FileType, SniffOptions
 from veritok._formats.compression import Compression, decompress, detect, peek
 from veritok._formats.faults import FileFault, empty, inside
-from veritok._formats.segments import Stretch, without_zeros
+from veritok._formats.segments import UnitBlock, without_zeros
 from veritok._formats.streams import File, blocks_of
 from veritok._util.text import encoding_of
 from veritok.configs.editions import BROWSER_PAGES
@@ -49,50 +49,57 @@ _OTHER_FILES = {
 }
 
 
-def sniff(file: File, name: str, stated: Stated, otherwise: str | None = None) -> Form:
-    """The form of a file, from its first bytes. Of its name, only the suffix counts, where the content can't tell."""
-    form = _sniff(file, name, stated, otherwise)
-    return form.model_copy(update={"edition": stated.edition, "is_guarded": stated.is_guarded})
+def sniff(file: File, name: str, options: SniffOptions, otherwise: str | None = None) -> FileType:
+    """The type of a file, from its first bytes. Of its name, only the suffix counts, where the content can't tell."""
+    file_type = _sniff(file, name, options, otherwise)
+    return file_type.model_copy(update={"edition": options.edition, "is_guarded": options.is_guarded})
 
 
-def _sniff(file: File, name: str, stated: Stated, otherwise: str | None) -> Form:
+def _sniff(file: File, name: str, options: SniffOptions, otherwise: str | None) -> FileType:
     compression, start, blocks = _open(file)
     if kind := archives.kind_of(start, compression):
-        return _sniff_archive(file, compression, Archive(kind=kind, stated=stated))
-    named = [stated.format] if stated.format else choosing.formats_for(name)
+        return _sniff_archive(file, compression, Archive(kind=kind, sniff_options=options))
+    named = [options.format] if options.format else choosing.formats_for(name)
     # A document may be empty, and the ledger then says so. Even nothing takes some bytes once it is compressed.
     is_document = named in (["text"], ["code"], ["html"]) and (
         compression != "none" or not choosing.is_compressed(name)
     )
-    if stated.is_guarded and not start and not is_document:
+    if options.is_guarded and not start and not is_document:
         raise empty()
-    if binary := _binary_format(start, stated.format, named or [otherwise or ""]):
-        form = Form(format=binary, compression=compression)
-        if compression != "none" and form.reader.cut == "row_groups":
+    if binary := _binary_format(start, options.format, named or [otherwise or ""]):
+        file_type = FileType(format=binary, compression=compression)
+        if compression != "none" and file_type.reader.cut == "row_groups":
             raise FileFault(f"is a {binary.title()} file inside {compression}: unpack it first")
-        return form
+        return file_type
 
-    if named == ["html"] and stated.edition >= BROWSER_PAGES and not stated.encoding and encoding_of(start) == "utf-8":
+    if (
+        named == ["html"]
+        and options.edition >= BROWSER_PAGES
+        and not options.encoding
+        and encoding_of(start) == "utf-8"
+    ):
         encoding = ""
     else:
-        encoding = _encoding(start, stated.encoding, _META_CHARSET if named == ["html"] else None)
+        encoding = _encoding(start, options.encoding, _META_CHARSET if named == ["html"] else None)
     try:
         text = _preview(start, encoding or "latin-1")
-        form = Form(format=_format(text, stated.format, named, otherwise), compression=compression, encoding=encoding)
+        file_type = FileType(
+            format=_format(text, options.format, named, otherwise), compression=compression, encoding=encoding
+        )
     except FileFault as fault:
         raise next((FileFault(why) for magic, why in _OTHER_FILES.items() if re.match(magic, start)), fault) from None
-    if encoding and form.format not in ("mediawiki", "code"):  # these are not read by lines
+    if encoding and file_type.format not in ("mediawiki", "code"):  # these are not read by lines
         if b"\n" not in text:  # the first line may just be long
             start, blocks = peek(blocks, lambda head: len(head) >= _LINE_BYTES)
             text = _preview(start[:_LINE_BYTES], encoding)
-        form = form.model_copy(update={"lone_returns": b"\r" in text[:-1] and b"\n" not in text})
-    if form.format == "jsonl" and stated.may_be_pages and not stated.format and b'"identifier"' in text:
+        file_type = file_type.model_copy(update={"lone_returns": b"\r" in text[:-1] and b"\n" not in text})
+    if file_type.format == "jsonl" and options.may_be_pages and not options.format and b'"identifier"' in text:
         from veritok._formats.enterprise import is_dump  # it loads the HTML parser
 
         blocks, start_again = tee(blocks)
-        if is_dump(as_utf8(start_again, form)):
-            form = form.model_copy(update={"format": "enterprise"})
-    return form.model_copy(update={"site": form.reader.site(as_utf8(blocks, form))})
+        if is_dump(as_utf8(start_again, file_type)):
+            file_type = file_type.model_copy(update={"format": "enterprise"})
+    return file_type.model_copy(update={"site": file_type.reader.site(as_utf8(blocks, file_type))})
 
 
 def archive_of(file: File) -> tuple[Compression, Literal["tar", "zip"] | None]:
@@ -101,20 +108,20 @@ def archive_of(file: File) -> tuple[Compression, Literal["tar", "zip"] | None]:
     return compression, archives.kind_of(start, compression)
 
 
-def as_utf8(blocks: Iterable[bytes], form: Form) -> Iterator[bytes]:
+def as_utf8(blocks: Iterable[bytes], file_type: FileType) -> Iterator[bytes]:
     """A file's decompressed bytes in UTF-8, with newlines that a reader of lines can split at."""
-    if form.encoding not in ("utf-8", ""):
-        blocks = _transcode(blocks, form.encoding)
-    return (block.replace(b"\r", b"\n") for block in blocks) if form.lone_returns else iter(blocks)
+    if file_type.encoding not in ("utf-8", ""):
+        blocks = _transcode(blocks, file_type.encoding)
+    return (block.replace(b"\r", b"\n") for block in blocks) if file_type.lone_returns else iter(blocks)
 
 
-def whole_part(file: File, form: Form, path: str = "", limit: int | None = None) -> Part:
+def whole_file(file: File, file_type: FileType, path: str = "", limit: int | None = None) -> FileSlice:
     """All of a file, to be read from its start."""
-    text = as_utf8(decompress(blocks_of(file), form.compression, is_guarded=form.is_guarded), form)
-    stretches: Iterable[Stretch] = (Stretch(data, True) for data in text)
-    if form.is_guarded and not FORMATS[form.format].is_binary:
-        stretches = without_zeros(stretches, 0)
-    return Part(file, stretches, WHOLE_FILE, path, limit)
+    text = as_utf8(decompress(blocks_of(file), file_type.compression, is_guarded=file_type.is_guarded), file_type)
+    unit_blocks: Iterable[UnitBlock] = (UnitBlock(data, True) for data in text)
+    if file_type.is_guarded and not FORMATS[file_type.format].is_binary:
+        unit_blocks = without_zeros(unit_blocks, 0)
+    return FileSlice(file, unit_blocks, WHOLE_FILE, path, limit)
 
 
 def _open(file: File) -> tuple[Compression, bytes, Iterator[bytes]]:
@@ -127,31 +134,31 @@ def _open(file: File) -> tuple[Compression, bytes, Iterator[bytes]]:
     return compression, start[:_HEAD_BYTES], blocks
 
 
-def _sniff_archive(file: File, compression: Compression, archive: Archive) -> Form:
+def _sniff_archive(file: File, compression: Compression, archive: Archive) -> FileType:
     """An archive has the format of its first member, or of a README if there is no other."""
-    found, stated = None, archive.stated
+    found, options = None, archive.sniff_options
     files = archives.first_files(file, compression, archive)
-    if stated.may_be_code and repositories.is_repository(files, stated.members):
-        archive = Archive(kind=archive.kind, stated=stated.model_copy(update={"format": "code"}))
+    if options.may_be_code and repositories.is_repository(files, options.members):
+        archive = Archive(kind=archive.kind, sniff_options=options.model_copy(update={"format": "code"}))
     with closing(archives.members(file, compression, archive)) as members:
         for path, member in members:
             if member is not None:
-                if not choosing.is_about_the_rest(path, stated.members):
+                if not choosing.is_about_the_rest(path, options.members):
                     found = sniff_member(member, path, archive)
                     break
-                lenient = archive.stated.model_copy(update={"is_guarded": False})  # it may not be read at all
-                found = sniff_member(member, path, Archive(kind=archive.kind, stated=lenient))
+                lenient = archive.sniff_options.model_copy(update={"is_guarded": False})  # it may not be read at all
+                found = sniff_member(member, path, Archive(kind=archive.kind, sniff_options=lenient))
     if found is None:
-        raise FileFault(choosing.nothing_to_read(archive.stated.members))
-    return Form(format=found.format, compression=compression, site=found.site, archive=archive)
+        raise FileFault(choosing.nothing_to_read(archive.sniff_options.members))
+    return FileType(format=found.format, compression=compression, site=found.site, archive=archive)
 
 
-def sniff_member(member: File, path: str, archive: Archive) -> Form:
-    """The form of a file in an archive."""
+def sniff_member(member: File, path: str, archive: Archive) -> FileType:
+    """The type of a file in an archive."""
     with inside(path):
         if archives.kind_of(_open(member)[1], "none"):
             raise FileFault("is an archive inside an archive: unpack the outer one")
-        return sniff(member, path, archive.stated)
+        return sniff(member, path, archive.sniff_options)
 
 
 def _binary_format(start: bytes, stated: str | None, named: list[str]) -> str | None:
@@ -200,7 +207,7 @@ def _transcode(blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
 
 
 def _preview(start: bytes, encoding: str) -> bytes:
-    """The start of a file in UTF-8, good enough to tell its form by."""
+    """The start of a file in UTF-8, good enough to tell its type by."""
     try:
         text = codecs.getincrementaldecoder(encoding)("replace").decode(start)
     except UnicodeError:
