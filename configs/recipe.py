@@ -266,7 +266,12 @@ class Recipe(Settings):
     @property
     def filter_files(self) -> tuple[str, ...]:
         """The files that the filters declare as their inputs, each once."""
-        return self.code_files
+        return tuple(dict.fromkeys(file for source in self.source for each in source.filters for file in each.files))
+
+    @property
+    def has_metadata(self) -> bool:
+        """Whether the corpus has the column `metadata`."""
+        return any(source.keep for source in self.source)
 
     @property
     def is_old_rerun(self) -> bool:

@@ -109,7 +109,11 @@ def make_plan(request: BuildRequest) -> Plan:
     located = [download.locate(source, folder, recipe.edition, log.warning) for source in recipe.source]
     store = request.store
     of_sources = [[_planned(store, origin) for origin in found.origins] for found in located]
-    entries = [*recipe.corpus.decontaminate, *recipe.corpus.exclude, *(FileSettings(path=f) for f in recipe.code_files)]
+    entries = [
+        *recipe.corpus.decontaminate,
+        *recipe.corpus.exclude,
+        *(FileSettings(path=f) for f in recipe.filter_files),
+    ]
     others = [_planned(store, origin) for origin in download.locate_files(entries, folder)]
     files = [*(file for files in of_sources for file in files), *others]
 

@@ -1,10 +1,8 @@
 """What a build is asked to do, checked before any work starts."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from veritok import storage
@@ -28,8 +26,6 @@ if TYPE_CHECKING:
 DEFAULT_MAX_SHRINK = 0.05
 
 _LANGUAGE_CODE = re.compile(r"[A-Za-z]{2,3}(-[A-Za-z0-9]+)*")
-_LIST_FILE = re.compile(r"[^?]+\.(txt|csv|tsv|list|lst|jsonl?|toml|ya?ml|dat|conf|hosts)(\.gz)?", re.IGNORECASE)
-_LIST_WORD = re.compile("list|block|hosts|domains|sites|urls")
 
 
 @dataclass(frozen=True)
@@ -107,22 +103,7 @@ def _mistakes(recipe: Recipe) -> Iterator[str]:
         if language and not _LANGUAGE_CODE.fullmatch(language) and not has_rules(language, recipe.edition):
             yield f'source.language is a code such as "en" or "zh-tw", not {language!r}'
         for each in source.filters:
-            for key, entry in [(name, item) for name in each.lists for item in getattr(each, name)]:
-                is_file = any(os.path.isfile(Path(recipe.folder, start, os.path.expanduser(entry))) for start in "./")
-                is_alone = len(getattr(each, key)) == 1
-                if is_file or (_is_no_site(entry) if each.use == "url" else is_alone and _LIST_FILE.fullmatch(entry)):
-                    yield (
-                        f"the filter {each.use} would take {entry!r} for an entry of {key}, and not read it as a file: "
-                        f'list the entries in the recipe, as in {key} = ["…", "…"]'
-                    )
-
-
-def _is_no_site(entry: str) -> bool:
-    """`news.example/feed.json` is a page to block, and `news.example/blocklist.txt` a list of such."""
-    host, _, path = entry.lower().partition("/")
-    if "." not in host:
-        return host == "~" or bool(_LIST_FILE.fullmatch(path) or _LIST_WORD.search(host + path))
-    return bool(_LIST_FILE.fullmatch(entry) and (not path or _LIST_WORD.search(path)))
+            yield from each.mistakes(recipe.folder)
 
 
 def unasked_code(files: Sequence[str], store: Store) -> str:

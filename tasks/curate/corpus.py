@@ -101,7 +101,7 @@ def curate_corpus(scheduler: Scheduler, downloads: Downloads, extracted: list[Ex
         for source in sources
         for unit, records in zip(source.units, source.records, strict=True)
     ]
-    jobs = pack_jobs(scheduler.store, units, recipe.shards.size, any(source.keep for source in recipe.source))
+    jobs = pack_jobs(scheduler.store, units, recipe.shards.size, recipe.has_metadata)
     packing = [scheduler.submit(pack_corpus, job) for job in jobs]
     ledger = tuple(scheduler.map(pack_ledger, ledger_jobs(scheduler.store, units, recipe.edition >= LEDGER_URLS)))
     shards = tuple(scheduler.gather(packing))
@@ -128,7 +128,7 @@ def write_corpus(
     manifest = m.CorpusManifest(
         recipe=_resolved_recipe(scheduler, downloads, sources, judged),
         **what_shaped([source.settings for source in sources], recipe.edition),
-        has_metadata=any(source.keep for source in recipe.source),
+        has_metadata=recipe.has_metadata,
         partial=any(source.settings.limit for source in sources),
         sources=tuple(
             m.Source(
@@ -183,9 +183,7 @@ def _takes(source: SourceSettings, key: str, edition: int) -> bool:
 
 
 def _with_stored_code(source: ExtractedSource, digests: dict[str, str]) -> ExtractedSource:
-    filters = [
-        each.model_copy(update={"file": digests[each.code]}) if each.code else each for each in source.settings.filters
-    ]
+    filters = [each.with_files(digests) for each in source.settings.filters]
     return replace(source, settings=source.settings.model_copy(update={"filters": tuple(filters)}))
 
 

@@ -107,10 +107,10 @@ class Downloads:
             for origin in download.locate_files([entry], folder, warn=self._scheduler.warn)
         ]
         self.exclusions = list(map(self._start, download.locate_files(recipe.corpus.exclude, folder)))
-        for file in recipe.code_files:
+        for file in recipe.filter_files:
             origin, *others = download.locate_files([FileSettings(path=file)], folder)
             if others:
-                raise InputError(f"a python filter has one file, and {redact(file)} matches {len(others) + 1}")
+                raise InputError(f"a filter's input is one file, and {redact(file)} matches {len(others) + 1}")
             self.code[file] = self._start(origin)
         for source, found in zip(recipe.source, located, strict=True):
             told = source.model_copy(

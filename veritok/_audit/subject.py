@@ -127,11 +127,11 @@ def _contradictions(recipe: Recipe, corpus: CorpusManifest, dataset: DatasetMani
             yield f"the recipe doesn't list the files of {source.name} by their digests"
         if any((file.limit is None) != (settings.limit is None) for file in source.files):
             yield f"the recipe and the manifest disagree on whether {source.name} has a limit"
-    if corpus.has_metadata != any(source.keep for source in recipe.source):
+    if corpus.has_metadata != recipe.has_metadata:
         yield "the recipe and the manifest disagree on whether metadata is kept"
     if not _names_exactly(recipe.corpus.decontaminate, corpus.evaluation):
         yield "the recipe doesn't list the evaluation files by their digests"
-    named = (*(FileSettings(path=file) for file in recipe.code_files), *recipe.corpus.exclude)
+    named = (*(FileSettings(path=file) for file in recipe.filter_files), *recipe.corpus.exclude)
     if not _names_exactly(named, corpus.inputs) or bool(recipe.corpus.exclude) != bool(corpus.excluded):
         yield "the recipe doesn't list its code and its exclusion lists by their digests"
     imported = recipe.tokenizer if isinstance(recipe.tokenizer, ImportSettings) else None

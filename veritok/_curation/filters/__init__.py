@@ -5,8 +5,11 @@ methods or `re`'s Unicode mode, and compares only quotients of integers, which e
 """
 
 import difflib
+import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
@@ -27,6 +30,9 @@ FILTERS = {
     "url": "url:UrlFilter",
 }
 """By the name that `use` gives, the module and the class. Each is imported when a recipe first names it."""
+
+_LIST_FILE = re.compile(r"[^?]+\.(txt|csv|tsv|list|lst|jsonl?|toml|ya?ml|dat|conf|hosts)(\.gz)?", re.IGNORECASE)
+_LIST_WORD = re.compile("list|block|hosts|domains|sites|urls")
 
 Ratio = Annotated[float, Field(ge=0, le=1e6, strict=True)]
 Amount = Annotated[int, Field(ge=0, lt=2**53, strict=True)]
@@ -80,6 +86,26 @@ class Filter(Settings):
         return None
 
     @property
+    def files(self) -> tuple[str, ...]:
+        """Its input files, as the recipe names them. Each is stored and hashed like a source's."""
+        return (self.code,) if self.code else ()
+
+    def with_files(self, digests: Mapping[str, str]) -> "Filter":
+        """The filter as a manifest records it, with each of its `files` replaced by its digest."""
+        return self.model_copy(update={"file": digests[self.code]}) if self.code else self
+
+    def mistakes(self, folder: str) -> Iterator[str]:
+        """Values that are well formed, and would quietly do nothing. `folder` is the recipe's."""
+        for key, entry in [(name, item) for name in self.lists for item in getattr(self, name)]:
+            is_file = any(os.path.isfile(Path(folder, start, os.path.expanduser(entry))) for start in "./")
+            is_alone = len(getattr(self, key)) == 1
+            if is_file or (_is_no_site(entry) if self.use == "url" else is_alone and _LIST_FILE.fullmatch(entry)):
+                yield (
+                    f"the filter {self.use} would take {entry!r} for an entry of {key}, and not read it as a file: "
+                    f'list the entries in the recipe, as in {key} = ["…", "…"]'
+                )
+
+    @property
     def label_mask(self) -> Callable[[str], str] | None:
         """What it does to titles, URLs and kept fields, if anything. That is done to dropped records too."""
         return None
@@ -106,6 +132,14 @@ class EnglishRules(Filter):
 
     language: Literal["en"] | None = added(None)
     """`"en"` applies the rules even if most of the source is in another language."""
+
+
+def _is_no_site(entry: str) -> bool:
+    """`news.example/feed.json` is a page to block, and `news.example/blocklist.txt` a list of such."""
+    host, _, path = entry.lower().partition("/")
+    if "." not in host:
+        return host == "~" or bool(_LIST_FILE.fullmatch(path) or _LIST_WORD.search(host + path))
+    return bool(_LIST_FILE.fullmatch(entry) and (not path or _LIST_WORD.search(path)))
 
 
 def filter_class(name: str) -> type[Filter]:
