@@ -1,31 +1,36 @@
 """A build: run the pipeline under a lease, and then publish what it made."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 from veritok import storage
 from veritok._wikitext import has_rules
 from veritok.configs.recipe import Recipe
 from veritok.errors import DamagedObjectError, IntegrityError, MissingObjectError
 from veritok.flows.latest import check_move, with_newest_dates
-from veritok.flows.pipeline import Built, run_pipeline
-from veritok.flows.requests import BuildRequest
+from veritok.flows.pipeline import Built, Until, run_pipeline
+from veritok.flows.requests import BuildRequest, Caller, make_request
+from veritok.flows import orchestration
+from veritok.flows.compute import Compute
+from veritok.configs.loading import RecipeLike
 from veritok.storage import refs
 from veritok.storage.checkpoints import read_artifact
 from veritok.storage.leases import shared_lease
 from veritok.storage.manifests import CorpusManifest, DatasetManifest, TokenizerManifest
-from veritok.storage.store import Store
+from veritok.storage.store import Store, StoreLike
 from veritok.tasks.progress import STAGES, Progress
-from veritok.tasks.publish import publish, record_run
-from veritok.tasks.scheduler import Runner, Scheduler
+from veritok.tasks.publish import PublishJob, publish_artifact, record_run
+from veritok.tasks.scheduler import Healing, Runner, Scheduler
+
+if TYPE_CHECKING:
+    from veritok.storage.signing import KeyLike
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -58,10 +63,10 @@ class BuildResult:
     """The tokenizer that the name had, if this build gave it another. `tokenizer.from` can keep that one's ids."""
 
     @classmethod
-    def of(cls, built: Built, name: str, scheduler: Scheduler) -> Self:
-        """Read the figures from the manifests that were just written."""
-        corpus = scheduler.store.get_record(built.corpus, CorpusManifest)
-        dataset = scheduler.store.get_record(built.dataset, DatasetManifest) if built.dataset else None
+    def of(cls, built: Built, name: str, store: Store) -> Self:
+        """Read the figures from the manifests that were just written. The work is filled in once it is over."""
+        corpus = store.get_record(built.corpus, CorpusManifest)
+        dataset = store.get_record(built.dataset, DatasetManifest) if built.dataset else None
         return cls(
             name=name,
             dataset=built.dataset,
@@ -84,10 +89,11 @@ class BuildResult:
             vocab_size=dataset.vocab_size if dataset else None,
             bytes_per_token=round(dataset.bytes_per_token, 4) if dataset else None,
             unknown_rate=dataset.unknown_rate if dataset else None,
-            **_work_of(scheduler),
+            steps={},
+            stages={},
             holes=sum(source.holes for source in corpus.sources),
             lost_rows=sum(source.lost_rows for source in corpus.sources),
-            tokens_by_source=_tokens_by_source(scheduler.store, dataset, corpus) if dataset else None,
+            tokens_by_source=_tokens_by_source(store, dataset, corpus) if dataset else None,
         )
 
 
@@ -98,7 +104,7 @@ def _tokens_by_source(store: Store, dataset: DatasetManifest, corpus: CorpusMani
 
 
 def _work_of(scheduler: Scheduler) -> dict[str, Any]:
-    """A result's `steps` and `stages`, so far."""
+    """A result's `steps` and `stages`."""
     tallies = {stage: scheduler.tallies[stage] for stage in STAGES if stage in scheduler.tallies}
     return {
         "steps": {
@@ -112,24 +118,77 @@ def _work_of(scheduler: Scheduler) -> dict[str, Any]:
     }
 
 
-def run_build(
-    request: BuildRequest, runner: Runner, progress: Progress, dated: Recipe | None = None
-) -> tuple[BuildResult, bool]:
+def build(
+    recipe: RecipeLike,
+    store: StoreLike = None,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    limit: int | None = None,
+    until: Until = None,
+    name: str | None = None,
+    edition: int | None = None,
+    workers: int | None = None,
+    dask: str | None = None,
+    prefect: bool | None = None,
+    key: "KeyLike | None" = None,
+    run_code: bool = False,
+    progress: Progress | None = None,
+) -> BuildResult:
+    """Build a recipe into a store, and move a ref to the result.
+
+    Args:
+        recipe: A TOML file, a shipped recipe's name, a data file, or a recipe's tables as a dictionary.
+        store: A folder or an s3:// URL. By default `VERITOK_STORE`, or else `./veritok-store`.
+        overrides: Values for dotted keys of the recipe, such as `{"tokenizer.vocab_size": 8000}`.
+        limit: Read only this many pages or records of each source.
+        until: Stop after the `"corpus"` or the `"tokenizer"`.
+        name: The ref to move. By default the recipe's name, with `-trial` added if there are overrides or a limit,
+            and `-corpus` or `-tokenizer` if the build stops early.
+        edition: Which corrections apply, in place of the recipe's own `edition`.
+        workers: How many units run at once. By default, one a core.
+        dask: The address of a Dask scheduler to run the units on, in place of this machine's cores.
+        prefect: Whether to run as a Prefect flow. By default it does if a Prefect API is configured.
+        key: Sign the result, before the ref moves, with this private key: a path, or the bytes of the file.
+        run_code: Allow a python filter whose file comes from the store or a URL.
+        progress: Is told how far the build has come.
+    """
+    request = make_request(
+        recipe,
+        store,
+        overrides=overrides,
+        limit=limit,
+        until=until,
+        name=name,
+        edition=edition,
+        key=key,
+        run_code=run_code,
+    )
+    compute = Compute(workers, dask, prefect)
+    with compute.start(progress) as runner:
+        if not compute.is_flow():
+            return run_build(request, runner)[0]
+        runner.warm_up()  # while Prefect is being imported
+        shown = {**request.parameters, **compute.parameters, "until": until, "run_code": run_code}
+        return orchestration.deployed.build(**shown, caller=Caller(request, runner))
+
+
+def run_build(request: BuildRequest, runner: Runner, dated: Recipe | None = None) -> tuple[BuildResult, bool]:
     """The result, and whether the ref moved. `dated` is the recipe with `latest` made a date, by a refresh."""
-    store = request.store
-
-    def pipeline(scheduler: Scheduler) -> tuple[Built, BuildResult]:
-        built = run_pipeline(dated or with_newest_dates(request), scheduler, request.until)
-        return built, BuildResult.of(built, request.name, scheduler)
-
-    warn_of_unknown_languages(request.recipe)
-    with shared_lease(store, f"a build of {request.name}") as lease:
-        if refs.head(store, request.name) is None:  # a first build has work to do; a later one often has none
+    store, name = request.store, request.name
+    with shared_lease(store, f"a build of {name}") as lease:
+        if refs.head(store, name) is None:  # a first build has work to do; a later one often has none
             runner.warm_up()
-        scheduler, (built, result) = run_past_damage(store, runner, progress, pipeline)
-        previous = _other_tokenizer(store, request.name, built)
-        record_run(scheduler, built.last, built.origins)
-        moved = publish(scheduler, built.last, request.name, lease, request.key, partial(check_move, request, built))
+        healing = Healing(store, runner)
+        while True:
+            with healing as scheduler:
+                built = run_pipeline(scheduler, dated or with_newest_dates(request), request.until)
+                result = BuildResult.of(built, name, store)
+                break
+        previous = _other_tokenizer(store, name, built)
+        record_run(scheduler, built.last, built.files)
+        check = partial(check_move, request, built)
+        job = PublishJob(digest=built.last, name=name, lease=lease, key=request.key, check=check)
+        moved = publish_artifact(scheduler, job)
     if previous:
         log.warning(
             f"{request.name} has another tokenizer now, so token ids differ from those of its last build. "
@@ -151,32 +210,3 @@ def _other_tokenizer(store: Store, name: str, built: Built) -> str | None:
     return None if had == built.tokenizer else had
 
 
-def run_past_damage(
-    store: Store,
-    runner: Runner,
-    progress: Progress,
-    stages: Callable[[Scheduler], T],
-    kind: type[Scheduler] = Scheduler,
-) -> tuple[Scheduler, T]:
-    """Run stages, and again whenever an object turns out damaged: set aside, it makes the step that wrote it a miss."""
-    faults: dict[str, IntegrityError] = {}
-    while True:
-        try:
-            with kind(store, runner, progress) as scheduler:
-                return scheduler, stages(scheduler)
-        except (DamagedObjectError, MissingObjectError) as error:
-            if not error.digest or error.digest in faults:
-                raise faults.get(str(error.digest), error) from None
-            faults[error.digest] = error
-            if store.set_aside_if_damaged(error.digest):
-                log.warning(f"{error}; it was moved to damaged/, and is made again if that is possible")
-
-
-def warn_of_unknown_languages(recipe: Recipe) -> None:
-    """Warn of each `language` that has no template rules, as it may be misspelt."""
-    for source in recipe.source:
-        if source.language and not has_rules(source.language, recipe.edition):
-            log.warning(
-                f"there are no template rules for the language {source.language!r}, so only the common ones apply; "
-                'a language is a code such as "en"'
-            )

@@ -1,13 +1,19 @@
 """The chain, written once for every runner, for builders and auditors alike: raw data → text → tokenizer → tokens."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 from veritok import tasks
+from veritok._util.wording import plural
 from veritok.configs.recipe import Recipe
-from veritok.tasks.download.origins import Origins
-from veritok.tasks.download.stage import Downloads
-from veritok.tasks.reuse import reuse_corpus, reuse_dataset
+from veritok.storage.manifests import CorpusManifest, DatasetManifest
+from veritok.tasks import keys
+from veritok.tasks.download import is_at_hand
+from veritok.tasks.download import stage as downloads
+from veritok.tasks.download.stage import Download
+from veritok.tasks.guard import Guard
+from veritok.tasks.progress import describe_counts, describe_tokens
 from veritok.tasks.scheduler import Scheduler
 from veritok.tasks.train import prepare_tokenizer, train_tokenizer
 
@@ -18,45 +24,75 @@ Until = Literal["corpus", "tokenizer"] | None
 class Built:
     """The digests of what was made. It is all in the store, but no ref names it yet."""
 
+    files: list[Download]
     corpus: str
-    tokenizer: str | None
-    dataset: str | None
-    origins: Origins
+    tokenizer: str | None = None
+    dataset: str | None = None
 
     @property
     def last(self) -> str:
         return self.dataset or self.tokenizer or self.corpus
 
 
-def run_pipeline(recipe: Recipe, scheduler: Scheduler, until: Until = None, *, reference: bool = False) -> Built:
-    """With `reference`, only the reference libraries train and encode, as an audit demands."""
+def run_pipeline(scheduler: Scheduler, recipe: Recipe, until: Until = None, *, is_audit: bool = False) -> Built:
+    """In an audit, only the reference libraries train and encode."""
     # What is wrong with the tokenizer is found before hours go into the corpus.
     imported = None if until == "corpus" else prepare_tokenizer(scheduler, recipe, to_encode=until is None)
-
-    with Downloads(scheduler, recipe) as downloads:
-        corpus = make_corpus(scheduler, downloads)
-        origins = downloads.origins()
+    files, corpus = make_corpus(scheduler, recipe, is_audit)
     if until == "corpus":
-        return Built(corpus, None, None, origins)
-
-    tokenizer = imported or train_tokenizer(scheduler, recipe, corpus, reference)
+        return Built(files, corpus)
+    tokenizer = imported or train_tokenizer(scheduler, recipe, corpus, reference=is_audit)
     if until == "tokenizer":
-        return Built(corpus, tokenizer, None, origins)
+        return Built(files, corpus, tokenizer)
+    return Built(files, corpus, tokenizer, make_dataset(scheduler, recipe, corpus, tokenizer, is_audit))
 
-    return Built(corpus, tokenizer, make_dataset(scheduler, recipe, corpus, tokenizer, reference), origins)
 
+def make_corpus(scheduler: Scheduler, recipe: Recipe, is_audit: bool = False) -> tuple[list[Download], str]:
+    """Download, extract and curate, unless the cache has this very corpus. Returns all its files, and its digest."""
+    store, guard = scheduler.store, Guard(scheduler, recipe)
+    scheduler.expect("download", 0)
+    sources = downloads.locate_sources(recipe, scheduler.warn)
+    side = downloads.download_side_files(scheduler, downloads.locate_side_files(recipe, scheduler.warn))
+    are_at_hand = all(is_at_hand(store, origin) for each in sources if not each.settings.limit for origin in each.origins)
+    arrivals = [
+        tasks.read_prefixes(store, recipe, source)
+        if source.settings.limit
+        else [downloads.start_download(scheduler, group) for group in source.groups()]
+        for source in sources
+    ]
 
-def make_corpus(scheduler: Scheduler, downloads: Downloads) -> str:
-    """Extract and curate, unless the cache has this very corpus. Returns its digest."""
+    # The key needs every file's digest, and waiting for a transfer would keep extraction from overlapping it.
+    if are_at_hand:
+        arrived = [downloads.wait_for_files(scheduler, own) for own in arrivals]
+        if corpus := keys.recall(scheduler, keys.corpus_key(recipe, sources, arrived, side)):
+            downloads.finish_downloads(scheduler, files := [*chain(*arrived), *side.all], is_audit)
+            counts = store.get_record(corpus, CorpusManifest).counts
+            scheduler.finish("extract", plural(counts.records, "record"), reused=True)
+            scheduler.finish("curate", describe_counts(counts), reused=True)
+            return files, corpus
 
-    def make() -> str:
-        sources = tasks.extract_sources(scheduler, downloads)  # each file as soon as it has arrived
-        return tasks.curate_corpus(scheduler, downloads, sources)
-
-    return reuse_corpus(scheduler, downloads, make)
+    scheduler.runner.warm_up()
+    earlier_warnings = len(scheduler.warnings)
+    evaluations = tasks.read_side_files(guard, side)
+    extractions = [tasks.Extraction(guard, source) for source in sources]
+    for extraction, own in zip(extractions, arrivals, strict=True):
+        extraction.start(own)
+    arrived = [downloads.wait_for_files(scheduler, own) for own in arrivals]
+    downloads.finish_downloads(scheduler, files := [*chain(*arrived), *side.all], is_audit)
+    corpus = tasks.curate_corpus(guard, tasks.finish_extraction(guard, extractions), side, evaluations)
+    keys.remember(scheduler, keys.corpus_key(recipe, sources, arrived, side), corpus, earlier_warnings)
+    return files, corpus
 
 
 def make_dataset(scheduler: Scheduler, recipe: Recipe, corpus: str, tokenizer: str, reference: bool = False) -> str:
     """Tokenize, unless the cache has this very dataset. Returns its digest."""
-    inputs = scheduler, recipe, corpus, tokenizer, reference
-    return reuse_dataset(*inputs, make=lambda: tasks.tokenize_corpus(*inputs))
+    key = keys.dataset_key(recipe, corpus, tokenizer, reference)
+    if dataset := keys.recall(scheduler, key):
+        scheduler.finish("tokenize", describe_tokens(scheduler.store.get_record(dataset, DatasetManifest)), reused=True)
+        return dataset
+
+    scheduler.runner.warm_up()
+    earlier_warnings = len(scheduler.warnings)
+    dataset = tasks.tokenize_corpus(scheduler, recipe, corpus, tokenizer, reference)
+    keys.remember(scheduler, key, dataset, earlier_warnings)
+    return dataset

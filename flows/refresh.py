@@ -3,14 +3,21 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from veritok.flows.build import BuildResult, run_build
 from veritok.flows.latest import SupersededError, dates_on_offer, follows_latest, held_dates, source_name, with_dates
-from veritok.flows.requests import BuildRequest
+from veritok.flows.requests import DEFAULT_MAX_SHRINK, BuildRequest, Caller, make_request
+from veritok.flows import orchestration
+from veritok.flows.compute import Compute
+from veritok.configs.loading import RecipeLike
+from veritok.storage.store import StoreLike
 from veritok.tasks.download.mirror import day_of
 from veritok.tasks.progress import Progress
 from veritok.tasks.scheduler import Runner
+
+if TYPE_CHECKING:
+    from veritok.storage.signing import KeyLike
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +45,35 @@ class RefreshResult:
         return _EXPLANATIONS[self.status].format(name=self.name)
 
 
-def run_refresh(request: BuildRequest, runner: Runner, progress: Progress) -> RefreshResult:
+def refresh(
+    recipe: RecipeLike,
+    store: StoreLike = None,
+    *,
+    name: str | None = None,
+    edition: int | None = None,
+    max_shrink: float = DEFAULT_MAX_SHRINK,
+    workers: int | None = None,
+    dask: str | None = None,
+    prefect: bool | None = None,
+    key: "KeyLike | None" = None,
+    run_code: bool = False,
+    progress: Progress | None = None,
+) -> RefreshResult:
+    """Build the newest month that all of a recipe's wikis have, and move the ref. With nothing new, change nothing.
+
+    If a source has lost more than the share `max_shrink` of its documents, this raises `IntegrityError` and leaves
+    the ref alone. The other arguments are those of `build`.
+    """
+    request = make_request(recipe, store, name=name, edition=edition, key=key, max_shrink=max_shrink, run_code=run_code)
+    compute = Compute(workers, dask, prefect)
+    with compute.start(progress) as runner:
+        if not compute.is_flow():
+            return run_refresh(request, runner)
+        shown = {**request.parameters, **compute.parameters, "max_shrink": max_shrink, "run_code": run_code}
+        return orchestration.deployed.refresh(**shown, caller=Caller(request, runner))
+
+
+def run_refresh(request: BuildRequest, runner: Runner) -> RefreshResult:
     """With no new dump the build still runs, to notice a changed recipe or file. It finds all else in the cache."""
     following = filter(follows_latest, request.recipe.source)
     dates = _newest_common_month({source_name(source): dates_on_offer(source, request) for source in following})
@@ -50,7 +85,7 @@ def run_refresh(request: BuildRequest, runner: Runner, progress: Progress) -> Re
     for name, date in dates.items():
         log.info(f"{name}: the dump of {date}")
     try:
-        result, moved = run_build(request, runner, progress, with_dates(request.recipe, dates))
+        result, moved = run_build(request, runner, with_dates(request.recipe, dates))
     except SupersededError:
         return RefreshResult(request.name, "superseded", dates, None)
     return RefreshResult(request.name, "moved" if moved else "unchanged", dates, result)

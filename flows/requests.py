@@ -1,5 +1,6 @@
 """What a build is asked to do, checked before any work starts."""
 
+import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
     from veritok.storage.signing import KeyLike
 
+log = logging.getLogger(__name__)
+
 DEFAULT_MAX_SHRINK = 0.05
 
 _LANGUAGE_CODE = re.compile(r"[A-Za-z]{2,3}(-[A-Za-z0-9]+)*")
@@ -40,18 +43,22 @@ class BuildRequest:
     max_shrink: float | None
     """The largest share of a source's documents that may be gone since the ref's last entry. None allows any."""
 
-    def parameters(self) -> tuple[dict[str, Any], str, str]:
-        """The recipe, the store and the name, as a deployment would give them to its flow."""
-        return self.recipe.model_dump(mode="json", exclude_unset=True), self.store.backend.url, self.name
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """As a deployment would give them to its flow."""
+        recipe = self.recipe.model_dump(mode="json", exclude_unset=True)
+        return {"recipe": recipe, "store": self.store.backend.url, "name": self.name}
 
 
 class Caller:
-    """What a call from this process hands to a flow besides its parameters, as Prefect could store none of it."""
+    """What a call from this process hands to a flow, whose parameters are then only shown.
 
-    def __init__(self, runner: Runner, progress: Progress, key: "Ed25519PrivateKey | None") -> None:
+    It is no dataclass, as Prefect would look through one.
+    """
+
+    def __init__(self, request: BuildRequest, runner: Runner) -> None:
+        self.request = request
         self.runner = runner
-        self.progress = progress
-        self.key = key
 
 
 def make_request(
@@ -82,7 +89,10 @@ def make_request(
 
 
 def check_recipe(recipe: Recipe, store: Store, run_code: bool) -> None:
-    """Refuse code that nobody asked to run, and settings that can't be meant, before a download starts."""
+    """Refuse code that nobody asked to run, and settings that can't be meant, before a download starts.
+
+    A `language` without template rules gets a warning, as it may be misspelt.
+    """
     # No object of a store ends in .py, so a stranger's recipe can't name one by its path.
     if not run_code and (
         foreign := [file for file in recipe.code_files if scheme_of(file) or not file.endswith(".py")]
@@ -94,6 +104,12 @@ def check_recipe(recipe: Recipe, store: Store, run_code: bool) -> None:
     if not recipe.is_old_rerun:
         for mistake in _mistakes(recipe):
             raise InputError(mistake)
+    for source in recipe.source:
+        if source.language and not has_rules(source.language, recipe.edition):
+            log.warning(
+                f"there are no template rules for the language {source.language!r}, so only the common ones apply; "
+                'a language is a code such as "en"'
+            )
 
 
 def _mistakes(recipe: Recipe) -> Iterator[str]:

@@ -21,12 +21,6 @@ class Progress:
         """The stage is over."""
 
 
-def describe_downloads(files: Iterable[RawFile]) -> str:
-    """The summary of the download stage."""
-    sizes = [file.size for file in files]
-    return f"{plural(len(sizes), 'file')}, {format_size(sum(sizes))}"
-
-
 def describe_counts(counts: Counts) -> str:
     """The summary of the curate stage, with the commonest reason first."""
     dropped = sorted(counts.dropped.items(), key=lambda item: -item[1])

@@ -1,9 +1,11 @@
 """The last stage: note how an artifact was made, sign it, and move the ref."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import compress
-from typing import TYPE_CHECKING
+from typing import Any
+
+from pydantic import InstanceOf
 
 from veritok import storage
 from veritok.errors import DamagedObjectError
@@ -14,25 +16,26 @@ from veritok.storage.leases import Lease
 from veritok.storage.omissions import corpus_of
 from veritok.storage.runs import RunRecord, add_run, read_runs, run_journal
 from veritok.storage.store import Store
-from veritok.tasks.download.origins import Origins
-from veritok.tasks.scheduler import Scheduler, driver_step
-
-if TYPE_CHECKING:
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from veritok.tasks.download.stage import Download
+from veritok.tasks.step import Job, step
+from veritok.storage.records import Record
+from veritok.storage.digests import Digest
+from veritok.tasks.scheduler import Scheduler
 
 _THREADS = 4
 
 
-def record_run(scheduler: Scheduler, digest: str, origins: Origins | None = None) -> None:
+def record_run(scheduler: Scheduler, digest: str, files: Sequence[Download] = ()) -> None:
     """Add a run record, unless this run made nothing and the artifact has one that says as much."""
-    store, runner, origins = scheduler.store, scheduler.runner, origins or Origins()
+    store, runner = scheduler.store, scheduler.runner
+    public_files = tuple(sorted({each.file.digest for each in files if each.is_public}))
     record = RunRecord(
-        format=3 if origins.public else 1,
+        format=3 if public_files else 1,
         runner=runner.name,
         workers=runner.workers,
         seconds=round(scheduler.seconds, 3),
-        origins=origins.urls,
-        public=tuple(sorted(origins.public)),
+        origins={each.file.digest: each.url for each in sorted(files, key=lambda each: each.is_public)},
+        public=public_files,
     )
     if any(tally.run for tally in scheduler.tallies.values()) or not run_journal(store, digest).length():
         add_run(store, digest, record)
@@ -43,30 +46,41 @@ def record_run(scheduler: Scheduler, digest: str, origins: Origins | None = None
             add_run(store, corpus, record)
 
 
-@driver_step("publish")
-def publish(
-    scheduler: Scheduler,
-    digest: str,
-    name: str,
-    lease: Lease,
-    key: "Ed25519PrivateKey | None",
-    check: Callable[[refs.RefEntry | None], None] = lambda _: None,
-) -> bool:
-    """Sign an artifact and point a ref at it. The ref moves last, so it never names anything that isn't signed yet.
+class PublishJob(Job):
+    """An artifact, and the ref to point at it."""
 
-    `check` is given the ref's last entry, and raises to refuse the move. Returns whether the ref moved.
-    """
-    store = scheduler.store
-    scheduler.expect("publish", 0)
-    if key:
-        check(refs.head(store, name))  # what is refused the name isn't signed under it
-        if not storage.signing.is_signed(store, digest, name, key):
-            _rehash(store, digest)
-            storage.signing.sign_artifact(store, digest, name, key)
-    lease.confirm()
-    moved = refs.set_ref(store, name, digest, check)
-    scheduler.finish("publish", f"{name} {'is now' if moved else 'is still'} {short(digest)}")
+    digest: Digest
+    name: str
+    lease: InstanceOf[Lease]
+    key: Any = None
+    """The Ed25519 private key to sign with, whose library is loaded only if there is one."""
+    check: Callable[[refs.RefEntry | None], None] = lambda _: None
+    """Is given the ref's last entry, again after each race that is lost, and raises to refuse the move."""
+
+
+class Published(Record):
+    """Whether the ref moved."""
+
+    moved: bool
+
+
+def publish_artifact(scheduler: Scheduler, job: PublishJob) -> bool:
+    """Returns whether the ref moved."""
+    moved = scheduler.run(publish, job).moved
+    scheduler.finish("publish", f"{job.name} {'is now' if moved else 'is still'} {short(job.digest)}")
     return moved
+
+
+@step("publish", in_driver=1)
+def publish(store: Store, job: PublishJob) -> Published:
+    """Sign an artifact and point a ref at it. The ref moves last, so it never names anything that isn't signed yet."""
+    if job.key:
+        job.check(refs.head(store, job.name))  # what is refused the name isn't signed under it
+        if not storage.signing.is_signed(store, job.digest, job.name, job.key):
+            _rehash(store, job.digest)
+            storage.signing.sign_artifact(store, job.digest, job.name, job.key)
+    job.lease.confirm()
+    return Published(moved=refs.set_ref(store, job.name, job.digest, job.check))
 
 
 def _rehash(store: Store, digest: str) -> None:

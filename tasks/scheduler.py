@@ -4,69 +4,72 @@ import logging
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from dataclasses import dataclass, field
-from typing import Concatenate, Generic, ParamSpec, Self, TypeVar
+from functools import partial
+from typing import Any, Self, TypeVar
 
+from veritok._util.memory import memory_advice
+from veritok._util.workers import MAX_ATTEMPTS, StoppedError
+from veritok.errors import DamagedObjectError, IntegrityError, MissingObjectError, UnreachableError
 from veritok.storage.store import Store
 from veritok.tasks.progress import Progress
-from veritok.tasks.step import J, Out, Step
+from veritok.tasks.step import Call, J, Out, Step
 
 log = logging.getLogger(__name__)
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
-_SPARE_THREADS = 8
-"""Threads beyond one a worker. They look jobs up in the cache, which on S3 is mostly waiting."""
-
-
-@dataclass(frozen=True)
-class DriverStep(Generic[P, T]):
-    """A step that runs in the driver and is never cached: one that downloads, writes a manifest or moves a ref."""
-
-    name: str
-    stage: str
-    run: Callable[Concatenate["Scheduler", P], T]
-    retries: int
-
-    def __call__(self, scheduler: "Scheduler", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return scheduler.runner.run_in_driver(self, scheduler, *args, **kwargs)
-
-
-def driver_step(
-    stage: str, *, retries: int = 2
-) -> Callable[[Callable[Concatenate["Scheduler", P], T]], DriverStep[P, T]]:
-    """Make a function a step that is called like any function. Under Prefect it is a task of the same name."""
-    return lambda run: DriverStep(run.__name__, stage, run, retries)
+_SPARE_JOBS = 8
+"""Jobs in hand beyond one a worker, so that none waits for a look-up in the cache, which on S3 is a round trip."""
+_DRIVER_THREADS = 16
+"""For those look-ups, and for the steps that run in the driver."""
 
 
 class Runner(ABC):
-    """Where steps run."""
+    """Where jobs run, and who is told how far they have come. Leaving its `with` block closes it."""
 
-    name: str
-    """As a run record gives it."""
-    workers: int
-    """How many jobs can run at once."""
-    threads: int
-    """How many threads one job may use while no other is running."""
+    def __init__(self, name: str, workers: int, threads: int, progress: Progress) -> None:
+        self.name = name
+        """As a run record gives it."""
+        self.workers = workers
+        """How many jobs can run at once."""
+        self.threads = threads
+        """How many threads one job may use while no other is running."""
+        self.progress = progress
+        self._driver = ThreadPoolExecutor(_DRIVER_THREADS, thread_name_prefix="veritok-driver")
 
-    @abstractmethod
-    def run(self, step: Step[J, Out], store: Store, job: J) -> Out:
-        """Call `tasks.step.execute` on a worker, and wait for it. Many threads call this at once."""
+    def __enter__(self) -> Self:
+        return self
 
-    def run_in_driver(self, step: DriverStep[P, T], scheduler: "Scheduler", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return step.run(scheduler, *args, **kwargs)
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
-    @abstractmethod
-    def warm_up(self) -> None:
+    def submit(self, job: Callable[[], T]) -> Future[T]:
+        """Start a job, and return at once. No thread of the driver waits for a worker."""
+        is_in_driver = isinstance(job, Call) and job.step.in_driver
+        return self.in_driver(job) if is_in_driver else self._send(job)
+
+    def in_driver(self, job: Callable[[], T]) -> Future[T]:
+        """Start a job on a thread of this process."""
+        try:
+            return self._driver.submit(copy_context().run, job)
+        except RuntimeError:
+            raise StoppedError from None
+
+    def warm_up(self) -> None:  # noqa: B027 (a cluster's workers are running already)
         """Start whatever the first job would have to wait for, and return at once."""
 
-    @abstractmethod
     def close(self) -> None:
         """Abandon the jobs that are running, and take no more."""
+        self._driver.shutdown(wait=False)
+
+    @abstractmethod
+    def _send(self, job: Callable[[], T]) -> Future[T]:
+        """Start a job on a worker."""
 
 
 @dataclass
@@ -79,27 +82,31 @@ class StageTally:
     started: float = field(default_factory=time.perf_counter)
 
 
-class Scheduler:
-    """Runs the steps of one build or audit. Leaving its `with` block starts no more of them."""
+@dataclass
+class _Queue:
+    """A runner is given only a few jobs ahead, as a dead worker or an error would otherwise touch them all."""
 
-    def __init__(self, store: Store, runner: Runner, progress: Progress | None = None) -> None:
+    room: int
+    waiting: deque[tuple[Call[Any, Any], Future[Any]]] = field(default_factory=deque)
+
+
+class Scheduler:
+    """Runs the steps of one build or audit. After the first that fails, it starts no more."""
+
+    def __init__(self, store: Store, runner: Runner, *, logs_warnings: bool = True) -> None:
         self.store = store
         self.runner = runner
-        self.progress = progress or Progress()
         self.tallies: dict[str, StageTally] = {}
         self.warnings: list[str] = []
         self.is_sample = False
         """Whether the stages are given only some of the records, for a plan."""
+        self._logs_warnings = logs_warnings
         self._started = time.perf_counter()
-        self._threads = ThreadPoolExecutor(runner.workers + _SPARE_THREADS, thread_name_prefix="veritok-job")
         self._lock = threading.Lock()
+        self._queues = {"": _Queue(runner.workers + _SPARE_JOBS)}
+        """The workers', and by its name that of each step that runs in the driver."""
+        self._context = copy_context()
         self._failure: BaseException | None = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.cancel()
 
     @property
     def seconds(self) -> float:
@@ -107,10 +114,15 @@ class Scheduler:
 
     def submit(self, step: Step[J, Out], job: J) -> Future[Out]:
         """Start a job, or raise the error of an earlier one: there is no use in going on."""
-        if self._failure:
-            raise self._failure
         self.expect(step.stage, job.weight)
-        return self._threads.submit(copy_context().run, self._complete, step, job)
+        future = Future[Out]()
+        with self._lock:
+            if self._failure:
+                raise self._failure
+            queue = self._queues.setdefault(step.name if step.in_driver else "", _Queue(step.in_driver))
+            queue.waiting.append((Call(step, self.store, job), future))
+        self._admit(queue)
+        return future
 
     def map(self, step: Step[J, Out], jobs: Iterable[J]) -> list[Out]:
         return self.gather([self.submit(step, job) for job in jobs])
@@ -118,7 +130,7 @@ class Scheduler:
     def run(self, step: Step[J, Out], job: J) -> Out:
         return self.submit(step, job).result()
 
-    def gather(self, futures: list[Future[T]]) -> list[T]:
+    def gather(self, futures: Sequence[Future[T]]) -> list[T]:
         """The results in order, or the first error as soon as there is one."""
         wait(futures, return_when=FIRST_EXCEPTION)
         if self._failure:
@@ -131,7 +143,13 @@ class Scheduler:
 
     def expect(self, stage: str, amount: int) -> None:
         self._tally(stage)
-        self.progress.expect(stage, amount)
+        self.runner.progress.expect(stage, amount)
+
+    def advance(self, stage: str, amount: int) -> None:
+        """For a job in the driver to call as it goes. That is the only way to stop one in a long transfer."""
+        if self._failure:
+            raise StoppedError
+        self.runner.progress.advance(stage, amount)
 
     def count(self, stage: str, *, run: int = 0, reused: int = 0) -> None:
         tally = self._tally(stage)
@@ -142,35 +160,95 @@ class Scheduler:
     def warn(self, message: str) -> None:
         """Warn of something in the data or the recipe. A rebuild that reuses the result repeats it."""
         self.warnings.append(message)
-        log.warning(message)
+        if self._logs_warnings:
+            log.warning(message)
 
-    def finish(self, stage: str, summary: str, *, reused: bool = False) -> None:
-        """End a stage. With `reused`, its whole result came from the cache."""
+    def finish(self, stage: str, summary: str, *, reused: bool = False, note: str | None = None) -> None:
+        """End a stage. With `reused`, its whole result came from the cache. A `note` takes the place of its time."""
         self.count(stage, reused=reused)
         tally = self._tally(stage)
         tally.seconds = time.perf_counter() - tally.started
-        note = "reused" if tally.reused and not tally.run else f"{tally.seconds:.1f} s"
-        self.progress.finish(stage, f"{summary} ({note})")
+        note = note or ("reused" if tally.reused and not tally.run else f"{tally.seconds:.1f} s")
+        self.runner.progress.finish(stage, f"{summary} ({note})")
 
-    def cancel(self) -> None:
+    def cancel(self, error: BaseException) -> None:
         """Start no more jobs. Those that are running end when the runner is closed."""
-        self._failure = self._failure or RuntimeError("the build was stopped")
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        with self._lock:
+            self._failure = self._failure or error
+            abandoned = [queue.waiting.popleft() for queue in self._queues.values() for _ in range(len(queue.waiting))]
+        for _, future in abandoned:
+            future.set_exception(self._failure)
 
     def _tally(self, stage: str) -> StageTally:
         with self._lock:
             return self.tallies.setdefault(stage, StageTally())
 
-    def _complete(self, step: Step[J, Out], job: J) -> Out:
+    def _admit(self, queue: _Queue, freed: int = 0) -> None:
+        with self._lock:
+            admitted = [queue.waiting.popleft() for _ in range(min(len(queue.waiting), queue.room + freed))]
+            queue.room += freed - len(admitted)
+        for call, future in admitted:
+            future.add_done_callback(lambda _: self._admit(queue, freed=1))
+            try:
+                self._context.copy().run(self.runner.in_driver, partial(self._start, call, future))
+            except StoppedError as error:
+                self._fail(future, error)
+
+    def _start(self, call: Call[J, Out], future: Future[Out]) -> None:
         try:
             if self._failure:
                 raise self._failure
-            output = step.lookup(self.store, job)
-            self.count(step.stage, run=output is None, reused=output is not None)
+            output = None
+            if not call.step.in_driver:
+                output = call.step.lookup(self.store, call.job)
+                self.count(call.step.stage, run=output is None, reused=output is not None)
             if output is None:
-                output = self.runner.run(step, self.store, job)
+                self.runner.submit(call).add_done_callback(partial(self._settle, call, future))
+            else:
+                self._succeed(call, future, output)
         except BaseException as error:
-            self._failure = self._failure or error
-            raise
-        self.progress.advance(step.stage, job.weight)
-        return output
+            self._fail(future, error)
+
+    def _settle(self, call: Call[J, Out], future: Future[Out], ran: Future[Out]) -> None:
+        try:
+            self._succeed(call, future, ran.result())
+        except BrokenExecutor:
+            died = f"a worker process died {MAX_ATTEMPTS} times during {call}"
+            self._fail(future, UnreachableError(f"{died}. If memory ran out, {memory_advice(call.step.stage)}"))
+        except BaseException as error:
+            self._fail(future, error)
+
+    def _succeed(self, call: Call[J, Out], future: Future[Out], output: Out) -> None:
+        self.runner.progress.advance(call.step.stage, call.job.weight)
+        future.set_result(output)
+
+    def _fail(self, future: Future[Any], error: BaseException) -> None:
+        self.cancel(error)
+        future.set_exception(self._failure)
+
+
+class Healing:
+    """Gives a scheduler for each attempt at some stages, and swallows an error that another attempt can mend.
+
+    A damaged object is set aside, which makes the step that wrote it a miss. So: `while True: with healing as ...`.
+    """
+
+    def __init__(self, store: Store, runner: Runner) -> None:
+        self._store, self._runner = store, runner
+        self._faults: dict[str, IntegrityError] = {}
+
+    def __enter__(self) -> Scheduler:
+        self._scheduler = Scheduler(self._store, self._runner)
+        return self._scheduler
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
+        if error:
+            self._scheduler.cancel(StoppedError())
+        if not isinstance(error, DamagedObjectError | MissingObjectError) or not error.digest:
+            return False
+        if error.digest in self._faults:
+            raise self._faults[error.digest] from None
+        self._faults[error.digest] = error
+        if self._store.set_aside_if_damaged(error.digest):
+            log.warning(f"{error}; it was moved to damaged/, and is made again if that is possible")
+        return True

@@ -37,10 +37,8 @@ _PACKAGES = (
 )
 """Those whose code can shape the bytes of an output."""
 
-VERSIONS = {name: version_in(NEWEST, name) for name in ("download", "extract", "curate", "train", "tokenize")}
-VERSIONS |= {f"extract.{name}": 1 for name in [*FORMATS, "archive"]}
-VERSIONS |= {f"filter.{name}": version_in(NEWEST, f"filter.{name}") for name in FILTERS}
-"""The newest version of each stage that a manifest may name."""
+_SUFFIXES = (".py", ".toml", ".json", ".txt", ".so", ".pyd", ".dylib", ".dll")
+"""Code, rules, and compiled code. Bytecode follows from the code."""
 
 
 class Job(Record):
@@ -52,8 +50,13 @@ class Job(Record):
     """The bytes that this job stands for in a progress bar."""
     threads: int = Field(1, exclude=True)
 
+    @property
+    def title(self) -> str:
+        """What tells it from its step's other jobs."""
+        return self.label
 
-class Artifact(Record):
+
+class Written(Record):
     """The output of a step that makes a manifest."""
 
     manifest: Digest
@@ -87,43 +90,56 @@ class Memo(Generic[J, Out]):
 
 @dataclass(frozen=True)
 class Step(Memo[J, Out]):
-    """A function from digests to digests that runs on a worker. It must be safe to run twice, as workers can die."""
+    """A function from digests to digests. It must be safe to run twice, as workers can die."""
 
     stage: str
     run: Callable[[Store, J], Out]
     retries: int = 2
     """How often Prefect tries it again when the store was out of reach."""
+    in_driver: int = 0
+    """For a step that downloads, writes a manifest or moves a ref, how many of its jobs the driver runs at once.
 
-    def __call__(self, store: Store, job: J) -> Out:
-        """Run it here, past the scheduler and the cache."""
-        return self.run(store, job)
+    Such a step is never cached, and its jobs needn't pickle.
+    """
 
 
-def step(stage: str, *, retries: int = 2) -> Callable[[Callable[[Store, J], Out]], Step[J, Out]]:
+def step(stage: str, *, retries: int = 2, in_driver: int = 0) -> Callable[[Callable[[Store, J], Out]], Step[J, Out]]:
     """Make a function a step of a stage, for `Scheduler.submit`. Under Prefect it is a task of the same name."""
 
     def declare(run: Callable[[Store, J], Out]) -> Step[J, Out]:
         run.__qualname__ += ".run"  # where pickle will find it, now that the step has taken its name
-        return Step(run.__name__, get_type_hints(run)["return"], stage, run, retries)
+        return Step(run.__name__, get_type_hints(run)["return"], stage, run, retries, in_driver)
 
     return declare
 
 
-def execute(step: Step[J, Out], store: Store, job: J) -> Out:
-    """What a worker does. It writes the cache entry itself, so that finished work outlives a killed driver."""
-    try:
-        output = step.run(store, job)
-    except Exception as error:
-        if not is_out_of_memory(error):
-            raise
-        raise UnreachableError(f"memory ran out in {step.name} {job.label}: {memory_advice(step.stage)}") from None
-    step.remember(store, job, output)
-    return output
+@dataclass(frozen=True)
+class Call(Generic[J, Out]):
+    """A step with its job, as a runner gets it."""
+
+    step: Step[J, Out]
+    store: Store
+    job: J
+
+    def __str__(self) -> str:
+        return f"{self.step.name} {self.job.title}".strip()
+
+    def __call__(self) -> Out:
+        """A worker writes the cache entry itself, so that finished work outlives a killed driver."""
+        try:
+            output = self.step.run(self.store, self.job)
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+            raise UnreachableError(f"memory ran out in {self}: {memory_advice(self.step.stage)}") from None
+        if not self.step.in_driver:
+            self.step.remember(self.store, self.job, output)
+        return output
 
 
 def objects_under(store: Store, output: Record) -> Iterable[str]:
     """The objects that an output needs: those that it names, and for an artifact, all below its manifest."""
-    if isinstance(output, Artifact):
+    if isinstance(output, Written):
         return [link.digest for link in reachable(store, output.manifest)]
     return digests_in(output)
 
@@ -141,7 +157,7 @@ def digests_in(value: Any) -> Iterator[str]:
 
 @cache
 def installation() -> dict[str, str]:
-    """The version of each library that shapes content, and a hash of the steps' own code and rules.
+    """The version of each library that shapes content, and a hash of the steps' own files, compiled ones included.
 
     It is part of every cache key, so a result is never reused across an upgrade.
     """
@@ -150,7 +166,7 @@ def installation() -> dict[str, str]:
         spec = find_spec(f"veritok.{package}")
         assert spec
         for path in sorted(Path(str(spec.origin)).parent.rglob("*")):
-            if path.suffix in (".py", ".toml", ".json", ".txt"):
+            if path.suffix in _SUFFIXES:
                 code.update(path.read_bytes())
     return {**library_versions(LIBRARIES), "veritok's code": code.hexdigest()[:16]}
 

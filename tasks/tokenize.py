@@ -1,14 +1,14 @@
 """The tokenize stage: a token shard for each corpus shard, and the manifest that names the whole chain."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import JsonValue
+from pydantic import InstanceOf, JsonValue
 
 from veritok._tokenizer import DocumentEncoder, TokenizerBundle, Vocabulary, training_libraries
 from veritok._tokenizer.bundle import Framing
@@ -25,8 +25,8 @@ from veritok.storage.records import Count, Record
 from veritok.storage.runs import library_versions
 from veritok.storage.store import Store
 from veritok.tasks.progress import describe_tokens
-from veritok.tasks.scheduler import Scheduler, driver_step
-from veritok.tasks.step import Artifact, Job, step
+from veritok.tasks.scheduler import Scheduler
+from veritok.tasks.step import Written, Job, step
 
 _NOTABLE_RATE = 0.01
 _ADVICE = "choose a tokenizer that covers this text (`veritok tokenizer compare` helps)"
@@ -51,8 +51,9 @@ def tokenize_corpus(scheduler: Scheduler, recipe: Recipe, corpus_digest: str, to
         )
         for number, (start, shard) in enumerate(m.with_starts(m.corpus_shards(store, corpus)))
     )
-    outputs = scheduler.map(tokenize, jobs)
-    digest = write_dataset(scheduler, recipe, corpus_digest, bundle, outputs).manifest
+    outputs = tuple(scheduler.map(tokenize, jobs))
+    job = DatasetJob(recipe=recipe, corpus=corpus_digest, tokenizer=bundle, outputs=outputs)
+    digest = scheduler.run(write_dataset, job).manifest
     dataset = store.get_record(digest, m.DatasetManifest)
     if dataset.unknown_rate >= _NOTABLE_RATE and recipe.shards.max_unknown is None:  # an old edition's limit is high
         scheduler.warn(f"{dataset.unknown_rate:.1%} of the tokens are the unknown token; {_ADVICE}")
@@ -100,7 +101,7 @@ class Tokenized(Record):
 @step("tokenize")
 def tokenize(store: Store, job: TokenizeJob) -> Tokenized:
     """Encode a corpus shard into a token shard with the same rows."""
-    encoder, unknown_id = _encoder(store, job.tokenizer, job.reference)
+    encoder, unknown_id = load_encoder(store, job.tokenizer, job.reference)
     documents = TableFile(store, job.shard.data, CORPUS)
     text_leaves = split_hashes(store.get(job.shard.leaves))
     starts = np.cumsum([0, *documents.group_rows])
@@ -142,18 +143,26 @@ def _count_losses(documents: TableFile, encoder: DocumentEncoder) -> tuple[dict[
 
 
 @lru_cache(maxsize=1)
-def _encoder(store: Store, digest: str, reference: bool) -> tuple[DocumentEncoder, int | None]:
+def load_encoder(store: Store, digest: str, reference: bool) -> tuple[DocumentEncoder, int | None]:
+    """A worker's encoder, and the id of its unknown token."""
     bundle = TokenizerBundle.load(store, digest)
     return DocumentEncoder(bundle, reference=reference), bundle.vocabulary.role_id("unk")
 
 
-@driver_step("tokenize")
-def write_dataset(
-    scheduler: Scheduler, recipe: Recipe, corpus_digest: str, tokenizer: TokenizerBundle, outputs: list[Tokenized]
-) -> Artifact:
+class DatasetJob(Job):
+    """All that a dataset's manifest names."""
+
+    recipe: InstanceOf[Recipe]
+    corpus: Digest
+    tokenizer: InstanceOf[TokenizerBundle]
+    outputs: tuple[Tokenized, ...]
+
+
+@step("tokenize", in_driver=1)
+def write_dataset(store: Store, job: DatasetJob) -> Written:
     """Write the dataset's manifest."""
-    store, vocabulary = scheduler.store, tokenizer.vocabulary
-    corpus, framing = store.get_record(corpus_digest, m.CorpusManifest), Framing.of(vocabulary, recipe.shards)
+    recipe, tokenizer, outputs, vocabulary = job.recipe, job.tokenizer, job.outputs, job.tokenizer.vocabulary
+    corpus, framing = store.get_record(job.corpus, m.CorpusManifest), Framing.of(vocabulary, recipe.shards)
     shards = tuple(output.shard for output in outputs)
     tokens = m.tree_of(shards)
     trained = recipe.tokenizer if isinstance(recipe.tokenizer, TrainSettings) else None
@@ -163,7 +172,7 @@ def write_dataset(
         steps={**corpus.steps, **ran},
         libraries=library_versions({*vocabulary.libraries, *(training_libraries(trained) if trained else ())}),
         partial=corpus.partial,
-        corpus=corpus_digest,
+        corpus=job.corpus,
         tokenizer=tokenizer.digest,
         shards=store.put_record(m.ShardList[m.TokenShard](shards=shards)),
         **framing.model_dump(),
@@ -178,10 +187,10 @@ def write_dataset(
         chain=m.chain_root(corpus.raw, corpus.text, tokenizer.digest, tokens, corpus.ledger),
     )
     _check_losses(manifest, outputs, recipe.max_unknown)
-    return Artifact(manifest=store.put_record(manifest.in_oldest_format()))
+    return Written(manifest=store.put_record(manifest.in_oldest_format()))
 
 
-def _check_losses(dataset: m.DatasetManifest, outputs: list[Tokenized], limit: float) -> None:
+def _check_losses(dataset: m.DatasetManifest, outputs: Sequence[Tokenized], limit: float) -> None:
     """One unknown token can stand for a whole page, and a small source can be lost whole in a large mix."""
     shares = {"the tokens are the unknown token": dataset.unknown_rate}
     characters = sum((Counter(output.characters) for output in outputs), Counter[str]())

@@ -1,6 +1,7 @@
 """The train stage: from a corpus to a tokenizer, unless the recipe imports one."""
 
 from pathlib import Path
+from typing import Self
 
 from pydantic import Field, JsonValue
 
@@ -22,7 +23,7 @@ from veritok.storage.records import Count
 from veritok.storage.runs import RunRecord, add_run, read_runs
 from veritok.storage.store import Store
 from veritok.tasks.scheduler import Scheduler
-from veritok.tasks.step import Artifact, Job, Memo, step
+from veritok.tasks.step import Written, Job, Memo, step
 
 
 def prepare_tokenizer(scheduler: Scheduler, recipe: Recipe, *, to_encode: bool) -> str | None:
@@ -38,20 +39,10 @@ def prepare_tokenizer(scheduler: Scheduler, recipe: Recipe, *, to_encode: bool) 
 
 def train_tokenizer(scheduler: Scheduler, recipe: Recipe, corpus: str, reference: bool = False) -> str:
     """Train the recipe's tokenizer on a corpus, and return its digest."""
-    settings = recipe.tokenizer
-    assert isinstance(settings, TrainSettings)
-    job = TrainJob(
-        corpus=corpus,
-        text=scheduler.store.get_record(corpus, CorpusManifest).text,
-        settings=settings,
-        edition=version_in(recipe.edition, "train"),
-        reference=reference,
-        label=settings.type,
-        threads=scheduler.runner.threads,
-    )
+    job = TrainJob.of(scheduler.store, recipe, corpus, reference, scheduler.runner.threads)
     bundle = TokenizerBundle.load(scheduler.store, scheduler.run(train, job).manifest)
-    tokenizer.warn_if_smaller(bundle, settings)
-    scheduler.finish("train", f"{settings.type}, {plural(bundle.vocabulary.size, 'token')} in the vocabulary")
+    tokenizer.warn_if_smaller(bundle, job.settings)
+    scheduler.finish("train", f"{job.settings.type}, {plural(bundle.vocabulary.size, 'token')} in the vocabulary")
     return bundle.digest
 
 
@@ -62,13 +53,26 @@ class TrainJob(Job):
     """Only says where to find the text, so that the same text in other shards reuses the tokenizer."""
     text: Tree
     settings: TrainSettings
-    edition: Count = version_in(NEWEST, "train")
+    edition: Count
     """The last that corrected training, so that editions which train alike share the tokenizer."""
-    reference: bool = False
+    reference: bool
+
+    @classmethod
+    def of(cls, store: Store, recipe: Recipe, corpus: str, reference: bool = False, threads: int = 1) -> Self:
+        assert isinstance(recipe.tokenizer, TrainSettings)
+        return cls(
+            corpus=corpus,
+            text=store.get_record(corpus, CorpusManifest).text,
+            settings=recipe.tokenizer,
+            edition=version_in(recipe.edition, "train"),
+            reference=reference,
+            label=recipe.tokenizer.type,
+            threads=threads,
+        )
 
 
 @step("train", retries=1)
-def train(store: Store, job: TrainJob) -> Artifact:
+def train(store: Store, job: TrainJob) -> Written:
     """Train a tokenizer on a sample of the corpus."""
     corpus = store.get_record(job.corpus, CorpusManifest)
     if not corpus.counts.train:
@@ -77,7 +81,7 @@ def train(store: Store, job: TrainJob) -> Artifact:
     bundle = tokenizer.train(
         lambda: sample, job.settings, edition=job.edition, threads=job.threads, reference=job.reference
     )
-    return Artifact(manifest=bundle.save(store))
+    return Written(manifest=bundle.save(store))
 
 
 class _ImportJob(Job):
@@ -86,7 +90,7 @@ class _ImportJob(Job):
     options: dict[str, JsonValue]
 
 
-_IMPORT = Memo[_ImportJob, Artifact]("import", Artifact)
+_IMPORT = Memo[_ImportJob, Written]("import", Written)
 
 
 def import_tokenizer(store: Store, settings: ImportSettings, base: Path) -> TokenizerBundle:
@@ -113,7 +117,7 @@ def import_files(store: Store, found: TokenizerFiles, settings: ImportSettings) 
         bundle = TokenizerBundle.load(store, known.manifest)
     else:
         bundle = bundle_of(found, settings)
-        _IMPORT.remember(store, job, Artifact(manifest=bundle.save(store)))
+        _IMPORT.remember(store, job, Written(manifest=bundle.save(store)))
     for data in found.files.values():
         store.put(data)
     origins = {digests[found.form]: found.origin}

@@ -26,7 +26,7 @@ from veritok.flows.orchestration.artifacts import publish_summary
 from veritok.flows.orchestration.blocks import aws_credentials, signing_key
 from veritok.flows.orchestration.server import flow
 from veritok.flows.orchestration.task_runs import as_task_runs
-from veritok.flows.pool import open_runner
+from veritok.flows.compute import Compute
 from veritok.flows.refresh import RefreshResult, run_refresh
 from veritok.flows.requests import DEFAULT_MAX_SHRINK, BuildRequest, Caller, make_request
 from veritok.storage.backends import AbsentError
@@ -99,9 +99,10 @@ def build(
         edition: Which corrections apply, in place of the recipe's own edition.
         run_code: Allow a python filter whose file comes from the store or a URL.
     """
-    with aws_credentials(credentials), _running(caller, workers, dask) as (runner, progress):
+    with aws_credentials(credentials), _running(caller, Compute(workers, dask)) as runner:
         options = {"name": name, "overrides": overrides, "limit": limit, "until": until, "edition": edition}
-        result, _ = run_build(_request(recipe, store, key, caller, run_code=run_code, **options), runner, progress)
+        request = caller.request if caller else _request(recipe, store, key, run_code=run_code, **options)
+        result, _ = run_build(request, runner)
         publish_summary(result)
     return result
 
@@ -135,11 +136,9 @@ def refresh(
         edition: Which corrections apply, in place of the recipe's own edition.
         run_code: Allow a python filter whose file comes from the store or a URL.
     """
-    with aws_credentials(credentials), _running(caller, workers, dask) as (runner, progress):
-        request = _request(
-            recipe, store, key, caller, name=name, max_shrink=max_shrink, edition=edition, run_code=run_code
-        )
-        result = run_refresh(request, runner, progress)
+    with aws_credentials(credentials), _running(caller, Compute(workers, dask)) as runner:
+        options = {"name": name, "max_shrink": max_shrink, "edition": edition, "run_code": run_code}
+        result = run_refresh(caller.request if caller else _request(recipe, store, key, **options), runner)
         get_run_logger().info("%s", result)
         if result.build and result.status == "moved":
             publish_summary(result.build)
@@ -172,24 +171,20 @@ def gc(
 @flow("veritok-audit", validate_parameters=False)
 def audit(digest: str, store: str, caller: Any) -> None:
     """Build an artifact again from its raw bytes, and fail if the result differs. `veritok audit --all` starts it."""
-    work, runner, progress = caller
-    with as_task_runs(runner, progress) as running:
-        work(*running)
+    work, runner = caller
+    with as_task_runs(runner) as tasks:
+        work(tasks)
 
 
 @contextmanager
-def _running(caller: Caller | None, workers: int | None, dask: str | None) -> Iterator[tuple[Runner, Progress]]:
-    with ExitStack() as stack:
-        runner = caller.runner if caller else stack.enter_context(open_runner(workers, dask))
-        yield stack.enter_context(as_task_runs(runner, caller.progress if caller else Progress()))
+def _running(caller: Caller | None, compute: Compute) -> Iterator[Runner]:
+    with caller.runner if caller else compute.start() as runner, as_task_runs(runner) as tasks:
+        yield tasks
 
 
-def _request(
-    recipe: str | dict[str, Any], store: str, key: str | None, caller: Caller | None, **options: Any
-) -> BuildRequest:
+def _request(recipe: str | dict[str, Any], store: str, key: str | None, **options: Any) -> BuildRequest:
     tables = _received(recipe) if isinstance(recipe, str) else recipe
-    request = make_request(tables, _lasting(store), key=signing_key(key), **options)
-    return replace(request, key=caller.key) if caller else request
+    return make_request(tables, _lasting(store), key=signing_key(key), **options)
 
 
 def _received(recipe: str) -> str | dict[str, Any]:

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from veritok._util.urls import redact, scheme_of
 from veritok.configs.loading import shipped_names
 from veritok.errors import InputError, UnreachableError
+from veritok.flows.compute import Compute
 from veritok.flows.orchestration import deployed
 from veritok.flows.orchestration.blocks import SECRET, signing_key
 from veritok.flows.orchestration.server import api_errors, api_failure
@@ -36,14 +37,13 @@ def serve_recipe(
     name: str | None,
     edition: int | None,
     max_shrink: float,
-    workers: int | None,
-    dask: str | None,
+    compute: Compute,
     key: str | None,
     announce: Callable[[list[str]], None],
 ) -> None:
     """Serve a refresh on `cron`, a build on demand, and a gc, which has a schedule if `keep` is given."""
-    if any(count is not None and count < 1 for count in (keep, workers)):
-        raise InputError("--keep and --workers must be 1 or more")
+    if keep is not None and keep < 1:
+        raise InputError("--keep must be 1 or more")
     refreshing, collecting = _schedule(cron), _schedule(gc_cron)
     _wait_for_api()
     # What is wrong with the recipe or the key is said now, and not in the night.
@@ -53,8 +53,7 @@ def serve_recipe(
         "store": _storable(request.store.backend.url),
         "name": name,
         "edition": edition,
-        "workers": workers,
-        "dask": dask,
+        **compute.parameters,
         "key": key if not key or key.startswith(SECRET) else str(Path(key).expanduser().absolute()),
     }
     pruning = {"store": shared["store"], "keep": keep, "names": [request.name], "delete": keep is not None}

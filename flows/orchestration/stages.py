@@ -3,18 +3,18 @@
 Each returns a digest. No ref names it until `publish`, so until then `veritok gc` may free it.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, Self
 
 from veritok._verify.verify import verify
 from veritok.configs.loading import RecipeLike, load_recipe
 from veritok.configs.recipe import Recipe
 from veritok.errors import InputError, MissingObjectError
-from veritok.flows.build import run_past_damage, warn_of_unknown_languages
 from veritok.flows.orchestration.server import flow
 from veritok.flows.orchestration.task_runs import as_task_runs
 from veritok.flows.pipeline import make_corpus, make_dataset
-from veritok.flows.pool import open_runner
+from veritok.flows.compute import Compute
 from veritok.flows.requests import check_recipe
 from veritok.storage import refs
 from veritok.storage.graph import reachable
@@ -22,10 +22,9 @@ from veritok.storage.leases import shared_lease
 from veritok.storage.manifests import CorpusManifest, DatasetManifest, read_manifest
 from veritok.storage.signing import KeyLike, load_private_key, sign_artifact
 from veritok.storage.store import Store, StoreLike
-from veritok.tasks import publish as publishing
-from veritok.tasks.download.stage import Downloads
+from veritok.tasks.publish import PublishJob, publish_artifact, record_run
 from veritok.tasks.progress import Progress
-from veritok.tasks.scheduler import Scheduler
+from veritok.tasks.scheduler import Healing, Scheduler
 from veritok.tasks.train import prepare_tokenizer, train_tokenizer
 
 
@@ -60,16 +59,12 @@ def preprocess(
     """Download, extract and curate a recipe's sources, and return the corpus. The arguments are those of `build`."""
     loaded, opened = load_recipe(recipe, overrides), Store.open(store)
     check_recipe(loaded, opened, run_code)
-    warn_of_unknown_languages(loaded)
-
-    def stage(scheduler: Scheduler) -> str:
-        with Downloads(scheduler, loaded) as downloads:
-            corpus = make_corpus(scheduler, downloads)
-            publishing.record_run(scheduler, corpus, downloads.origins())
-        return corpus
-
-    corpus = _run(stage, opened, workers, dask)
-    return StageResult.of(corpus, loaded, corpus)
+    with _running(opened, Compute(workers, dask)) as healing:
+        while True:
+            with healing as scheduler:
+                files, corpus = make_corpus(scheduler, loaded)
+                record_run(scheduler, corpus, files)
+                return StageResult.of(corpus, loaded, corpus)
 
 
 @flow("veritok-train", validate_parameters=False)
@@ -90,14 +85,13 @@ def train(
     opened = Store.open(store)
     source = _corpus(opened, corpus)
     recipe = load_recipe(source.recipe, {"tokenizer": settings or {}})
-
-    def stage(scheduler: Scheduler) -> str:
-        imported = prepare_tokenizer(scheduler, recipe, to_encode=False)
-        tokenizer = imported or train_tokenizer(scheduler, recipe, source.corpus)
-        publishing.record_run(scheduler, tokenizer)
-        return tokenizer
-
-    return StageResult.of(_run(stage, opened, workers, dask), recipe, source.corpus)
+    with _running(opened, Compute(workers, dask)) as healing:
+        while True:
+            with healing as scheduler:
+                imported = prepare_tokenizer(scheduler, recipe, to_encode=False)
+                tokenizer = imported or train_tokenizer(scheduler, recipe, source.corpus)
+                record_run(scheduler, tokenizer)
+                return StageResult.of(tokenizer, recipe, source.corpus)
 
 
 @flow("veritok-tokenize", validate_parameters=False)
@@ -126,14 +120,13 @@ def tokenize(
     claimed = recipe
     if isinstance(tokenizer, StageResult) and tokenizer.corpus == source.corpus:
         claimed = recipe.model_copy(update={"tokenizer": tokenizer.recipe.tokenizer})
-
-    def stage(scheduler: Scheduler) -> str:
-        found = str(prepare_tokenizer(scheduler, recipe, to_encode=True))
-        dataset = make_dataset(scheduler, claimed, source.corpus, found)
-        publishing.record_run(scheduler, dataset)
-        return dataset
-
-    return StageResult.of(_run(stage, opened, workers, dask), claimed, source.corpus)
+    with _running(opened, Compute(workers, dask)) as healing:
+        while True:
+            with healing as scheduler:
+                found = str(prepare_tokenizer(scheduler, recipe, to_encode=True))
+                dataset = make_dataset(scheduler, claimed, source.corpus, found)
+                record_run(scheduler, dataset)
+                return StageResult.of(dataset, claimed, source.corpus)
 
 
 @flow("veritok-publish", validate_parameters=False)
@@ -150,8 +143,8 @@ def publish(artifact: str, name: str, store: StoreLike = None, *, key: KeyLike |
         if secret:
             verify(digest, opened)
             sign_artifact(opened, digest, name, secret)
-        with open_runner(1) as runner, as_task_runs(runner, Progress()) as running:
-            publishing.publish(Scheduler(opened, *running), digest, name, lease, key=None)
+        with Compute(workers=1).start() as runner, as_task_runs(runner) as tasks:
+            publish_artifact(Scheduler(opened, tasks), PublishJob(digest=digest, name=name, lease=lease))
     return digest
 
 
@@ -167,10 +160,7 @@ def _corpus(store: Store, given: str) -> StageResult:
     return StageResult.of(digest, load_recipe(manifest.recipe, {"edition": manifest.edition}), digest)
 
 
-def _run(stage: Callable[[Scheduler], str], store: Store, workers: int | None, dask: str | None) -> str:
-    with (
-        shared_lease(store, "a stage of a build"),
-        open_runner(workers, dask) as runner,
-        as_task_runs(runner, Progress()) as running,
-    ):
-        return run_past_damage(store, *running, stage)[1]
+@contextmanager
+def _running(store: Store, compute: Compute) -> Iterator[Healing]:
+    with shared_lease(store, "a stage of a build"), compute.start() as runner, as_task_runs(runner) as tasks:
+        yield Healing(store, tasks)

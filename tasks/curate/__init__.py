@@ -1,5 +1,5 @@
 """Curation: which records become the corpus, and the ledger of those that don't.
 
-`corpus` runs the steps in order. `filter` applies a source's own filters, `screen` judges each record alone by the
-rules of the whole corpus, `duplicates` compares records across units, and `pack` writes the shards.
+`stage` runs the steps in order. `judging` takes each record alone through the `filter`s and the `screen`, `duplicates`
+compares records across the corpus and amends their `verdicts`, and `pack` writes the shards.
 """

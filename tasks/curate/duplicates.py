@@ -1,12 +1,12 @@
-"""Finding the duplicates across units, in steps whose memory doesn't grow with the corpus.
+"""Finding the duplicates across the corpus, in steps whose memory doesn't grow with the corpus.
 
 A *candidate* is a record that passed the screen or was excluded, and they are numbered in source order. If they all
-fit one batch, one step finds their duplicates. Otherwise they are first sorted into small, independent families:
+fit one block, one step finds their duplicates. Otherwise they are first sorted into small, independent families:
 
-1. `scatter_keys` sends each batch's keys to partitions, and `link_keys` pairs the candidates that share one.
+1. `scatter_keys` sends each block's keys to partitions, and `link_keys` pairs the candidates that share one.
 2. The driver joins the pairs into families. That takes it five bytes a candidate, and is all that it holds of them.
 3. `scatter_families` sends whole families to partitions, where `judge_families` finds the duplicates.
-4. `mark_duplicates` writes them into each batch's verdicts.
+4. `mark_duplicates` writes them into each block's verdicts.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,19 +20,19 @@ import pyarrow.compute as pc
 
 from veritok._curation.duplicates import Families, Fate, Keys, find_duplicates, pairs_sharing_a_key
 from veritok._util import ids
-from veritok._util.batches import batches
+from veritok._util.blocks import batches as grouped
 from veritok.storage.digests import Digest
 from veritok.storage.parquet.tables import TableFile, put_table
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
-from veritok.tasks.curate.screen import VERDICTS, JudgedUnit, is_candidate, put_verdicts
+from veritok.tasks.curate.verdicts import VERDICTS, Judged, amend, is_candidate, put_verdicts
 from veritok.tasks.scheduler import Scheduler
 from veritok.tasks.step import Job, step
 
-BATCH_CANDIDATES = 400_000
+BLOCK_CANDIDATES = 400_000
 """A worker takes about 700 bytes for each."""
-_MAX_BATCHES = 512
-"""Each batch writes an object for each partition, so beyond this the batches grow and their number doesn't."""
+_MAX_BLOCKS = 512
+"""Each block writes an object for each partition, so beyond this the blocks grow and their number doesn't."""
 _PAIRS_A_PIECE = 2**16
 _ALONE = 2**16 - 1
 
@@ -43,32 +43,32 @@ _DUPLICATES = pa.schema([("number", pa.int64()), *((name, pa.string()) for name 
 Dedup = Literal["none", "exact", "near"]
 
 
-class BatchJob(Job):
-    """Consecutive units whose candidates fit in one worker's memory."""
+class BlockJob(Job):
+    """Consecutive batches whose candidates fit in one worker's memory."""
 
-    units: tuple[JudgedUnit, ...]
+    batches: tuple[Judged, ...]
     first: Count
     """The number of its first candidate."""
     dedup: Dedup
 
 
-class ScatterJob(BatchJob):
-    """A batch, to be dealt out among partitions."""
+class ScatterJob(BlockJob):
+    """A block, to be dealt out among partitions."""
 
     partitions: Count
     homes: Digest | None = None
     """Each candidate's partition, as a little-endian uint16."""
 
 
-class MarkJob(BatchJob):
-    """A batch, and the duplicates that were found in it."""
+class MarkJob(BlockJob):
+    """A block, and the duplicates that were found in it."""
 
     duplicates: tuple[Digest, ...] | None = None
-    """None if this is the only batch, and the step finds them itself."""
+    """None if this is the only block, and the step finds them itself."""
 
 
 class LinkJob(Job):
-    """One partition: its piece of every batch."""
+    """One partition: its piece of every block."""
 
     pieces: tuple[Digest, ...]
 
@@ -78,7 +78,7 @@ class FamiliesJob(LinkJob):
 
     dedup: Dedup
     bounds: tuple[Count, ...]
-    """The number of each batch's first candidate, and last their total."""
+    """The number of each block's first candidate, and last their total."""
 
 
 class Pieces(Record):
@@ -88,23 +88,23 @@ class Pieces(Record):
 
 
 class Marked(Record):
-    """A batch's units, with reasons for their duplicates."""
+    """A block's batches, with reasons for their duplicates."""
 
-    units: tuple[JudgedUnit, ...]
+    batches: tuple[Judged, ...]
 
 
-def drop_duplicates(scheduler: Scheduler, units: Sequence[JudgedUnit], dedup: Dedup) -> list[JudgedUnit]:
-    """The same units, with a reason for each record that repeats an earlier one, and no id for two texts."""
-    total = sum(unit.candidates for unit in units)
-    size = max(BATCH_CANDIDATES, total // _MAX_BATCHES)
-    groups = [tuple(group) for group in batches(units, size, lambda unit: unit.candidates)]
-    bounds = (0, *accumulate(sum(unit.candidates for unit in group) for group in groups))
+def drop_duplicates(scheduler: Scheduler, batches: Sequence[Judged], dedup: Dedup) -> list[Judged]:
+    """The same batches, with a reason for each record that repeats an earlier one, and no id for two texts."""
+    total = sum(batch.candidates for batch in batches)
+    size = max(BLOCK_CANDIDATES, total // _MAX_BLOCKS)
+    groups = [tuple(group) for group in grouped(batches, size, lambda batch: batch.candidates)]
+    bounds = (0, *accumulate(sum(batch.candidates for batch in group) for group in groups))
     jobs = [
-        BatchJob(units=group, first=first, dedup=dedup, label=f"from candidate {first:,}")
+        BlockJob(batches=group, first=first, dedup=dedup, label=f"from candidate {first:,}")
         for group, first in zip(groups, bounds, strict=False)
     ]
     if len(jobs) == 1:
-        return list(scheduler.run(mark_duplicates, MarkJob(**dict(jobs[0]))).units)
+        return list(scheduler.run(mark_duplicates, MarkJob(**dict(jobs[0]))).batches)
 
     keys = scheduler.map(scatter_keys, (ScatterJob(**dict(job), partitions=len(jobs)) for job in jobs))
     pairs = scheduler.map(link_keys, (LinkJob(pieces=pieces, label=label) for pieces, label in _transposed(keys)))
@@ -112,7 +112,7 @@ def drop_duplicates(scheduler: Scheduler, units: Sequence[JudgedUnit], dedup: De
     partitions = (FamiliesJob(pieces=own, dedup=dedup, bounds=bounds, label=name) for own, name in _transposed(members))
     found = _transposed(scheduler.map(judge_families, partitions))
     marking = (MarkJob(**dict(job), duplicates=pieces) for job, (pieces, _) in zip(jobs, found, strict=True))
-    return [unit for marked in scheduler.map(mark_duplicates, marking) for unit in marked.units]
+    return [batch for marked in scheduler.map(mark_duplicates, marking) for batch in marked.batches]
 
 
 def _transposed(outputs: Sequence[Pieces]) -> Iterator[tuple[tuple[str, ...], str]]:
@@ -122,7 +122,7 @@ def _transposed(outputs: Sequence[Pieces]) -> Iterator[tuple[tuple[str, ...], st
 
 
 def _scatter_jobs(
-    store: Store, jobs: Sequence[BatchJob], bounds: Sequence[int], pairs: Sequence[Pieces], size: int
+    store: Store, jobs: Sequence[BlockJob], bounds: Sequence[int], pairs: Sequence[Pieces], size: int
 ) -> Iterator[ScatterJob]:
     families = Families(bounds[-1])
     for piece in (piece for output in pairs for piece in output.objects):
@@ -136,7 +136,7 @@ def _scatter_jobs(
 
 @step("curate")
 def scatter_keys(store: Store, job: ScatterJob) -> Pieces:
-    """Send each key of a batch, with its candidate's number, to the partition that the key picks."""
+    """Send each key of a block, with its candidate's number, to the partition that the key picks."""
     pieces: list[list[bytes]] = [[] for _ in range(job.partitions)]
     for keys, rows in _keys(_candidates(store, job), job.dedup).columns():
         homes = (keys % np.uint64(job.partitions)).astype(np.uint16)
@@ -156,7 +156,7 @@ def link_keys(store: Store, job: LinkJob) -> Pieces:
 
 @step("curate")
 def scatter_families(store: Store, job: ScatterJob) -> Pieces:
-    """Send each candidate of a batch that has a relative to its family's partition."""
+    """Send each candidate of a block that has a relative to its family's partition."""
     candidates, homes = _candidates(store, job), np.frombuffer(store.get(str(job.homes)), "<u2")
     parts = (candidates.take(rows) for rows in _rows_by_partition(homes, job.partitions))
     return Pieces(objects=tuple(put_table(store, _CANDIDATES, [part]) for part in parts))
@@ -164,7 +164,7 @@ def scatter_families(store: Store, job: ScatterJob) -> Pieces:
 
 @step("curate")
 def judge_families(store: Store, job: FamiliesJob) -> Pieces:
-    """Find the duplicates among whole families, and send each back to its batch."""
+    """Find the duplicates among whole families, and send each back to its block."""
     found = _duplicates(_read_tables(store, job.pieces, _CANDIDATES), job.dedup)
     cuts = pairwise(found["number"].to_numpy().searchsorted(job.bounds).tolist())
     return Pieces(objects=tuple(put_table(store, _DUPLICATES, [found[start:stop]]) for start, stop in cuts))
@@ -172,33 +172,31 @@ def judge_families(store: Store, job: FamiliesJob) -> Pieces:
 
 @step("curate")
 def mark_duplicates(store: Store, job: MarkJob) -> Marked:
-    """Give the duplicates in a batch their reasons."""
+    """Give the duplicates in a block their reasons."""
     if job.duplicates is None:
         found = _duplicates(_candidates(store, job), job.dedup)
     else:
         found = _read_tables(store, job.duplicates, _DUPLICATES).sort_by("number")
-    firsts = list(accumulate((unit.candidates for unit in job.units), initial=job.first))
+    firsts = list(accumulate((batch.candidates for batch in job.batches), initial=job.first))
     cuts = pairwise(found["number"].to_numpy().searchsorted(firsts).tolist())
-    units = zip(job.units, firsts, cuts, strict=False)
-    return Marked(units=tuple(_marked(store, unit, first, found[start:stop]) for unit, first, (start, stop) in units))
+    batches = zip(job.batches, firsts, cuts, strict=False)
+    return Marked(batches=tuple(_marked(store, batch, first, found[start:stop]) for batch, first, (start, stop) in batches))
 
 
-def _marked(store: Store, unit: JudgedUnit, first: int, duplicates: pa.Table) -> JudgedUnit:
+def _marked(store: Store, batch: Judged, first: int, duplicates: pa.Table) -> Judged:
     if not len(duplicates):
-        return unit
-    verdicts = TableFile(store, unit.verdicts, VERDICTS).read()
-    is_duplicate = np.zeros(len(verdicts), bool)
-    is_duplicate[np.flatnonzero(is_candidate(verdicts))[duplicates["number"].to_numpy() - first]] = True
-    columns = {field.name: verdicts[field.name].combine_chunks() for field in VERDICTS}
-    for name in "id", "reason", "detail":
-        columns[name] = pc.replace_with_mask(columns[name], is_duplicate, duplicates[name].combine_chunks())
+        return batch
+    verdicts = TableFile(store, batch.verdicts, VERDICTS).read()
+    rows = np.flatnonzero(is_candidate(verdicts))[duplicates["number"].to_numpy() - first]
+    verdicts = amend(verdicts, duplicates.set_column(0, "row", pa.array(rows)))
     for name in "id_key", "text_key", "signature":  # most of the file, and of no more use
-        columns[name] = pa.nulls(len(verdicts), columns[name].type)
-    return put_verdicts(store, [pa.table(columns, schema=VERDICTS)])
+        field = VERDICTS.field(name)
+        verdicts = verdicts.set_column(VERDICTS.names.index(name), field, pa.nulls(len(verdicts), field.type))
+    return put_verdicts(store, [verdicts])
 
 
-def _candidates(store: Store, job: BatchJob) -> pa.Table:
-    table = _read_tables(store, [unit.verdicts for unit in job.units], VERDICTS)
+def _candidates(store: Store, job: BlockJob) -> pa.Table:
+    table = _read_tables(store, [batch.verdicts for batch in job.batches], VERDICTS)
     table = table.filter(is_candidate(table))
     return table.append_column("number", pa.array(np.arange(job.first, job.first + len(table))))
 

@@ -17,15 +17,15 @@ from veritok._formats.faults import FileFault, naming
 from veritok._formats.sequence import all_records
 from veritok._formats.sniffing import sniff
 from veritok.configs.editions import FIRST, GUARDS, SHORT_PASSAGES
-from veritok.configs.recipe import EvaluationSettings
+from veritok.configs.recipe import EvaluationSettings, FileSettings
 from veritok.errors import InputError
 from veritok.storage.digests import Digest
 from veritok.storage.manifests import RawFile
 from veritok.storage.raw import RawReader
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
-from veritok.tasks.download.stage import Download, Downloads
-from veritok.tasks.scheduler import Scheduler
+from veritok.tasks.download.stage import Download, SideFiles
+from veritok.tasks.guard import Guard
 from veritok.tasks.step import Job, step
 
 
@@ -54,21 +54,23 @@ class Evaluation(Record):
     shortest: Count
 
 
-def index_evaluations(scheduler: Scheduler, downloads: Downloads) -> tuple[Evaluation, ...]:
-    """Read every evaluation file. A call before extraction refuses a bad one early; the cache keeps the work."""
-    files, edition = scheduler.gather(downloads.evaluation), downloads.recipe.edition
-    jobs = [
-        evaluation_job(scheduler.store, file.file, _resolve(scheduler.store, downloads, file), file.name, edition)
-        for file in files
-    ]
-    return tuple(scheduler.map(index_evaluation, jobs))
-
-
-def recorded_evaluations(scheduler: Scheduler, downloads: Downloads) -> list[JsonValue]:
-    """`decontaminate` as a manifest holds it. A file that needs no setting is its digest alone."""
-    entries = (_resolve(scheduler.store, downloads, file) for file in scheduler.gather(downloads.evaluation))
-    tables = (entry.model_dump(mode="json", exclude_none=True) for entry in entries)
-    return [table if len(table) > 1 else table["path"] for table in tables]
+def index_evaluations(guard: Guard, side: SideFiles) -> list[tuple[EvaluationSettings, Evaluation]]:
+    """Read every evaluation file. Each index comes with the file's entry, resolved as a manifest holds it."""
+    scheduler, edition = guard.scheduler, guard.recipe.edition
+    files = [file for _, file in side.evaluation]
+    entries = [_resolve(scheduler.store, entry, file, edition) for entry, file in side.evaluation]
+    jobs = (
+        evaluation_job(scheduler.store, file.file, entry, file.name, edition)
+        for entry, file in zip(entries, files, strict=True)
+    )
+    indexes = scheduler.map(index_evaluation, jobs)
+    for file, index in zip(files, indexes, strict=True):
+        if index.too_short:
+            scheduler.warn(
+                f"{file.name}: {index.too_short:,} of {index.passages:,} passages have fewer than "
+                f"{index.shortest} words, and keep nothing out"
+            )
+    return list(zip(entries, indexes, strict=True))
 
 
 def evaluation_job(
@@ -114,11 +116,10 @@ def contaminating_files(store: Store, evaluations: tuple[Evaluation, ...], words
     return found
 
 
-def _resolve(store: Store, downloads: Downloads, download: Download) -> EvaluationSettings:
+def _resolve(store: Store, listed: FileSettings, download: Download, edition: int) -> EvaluationSettings:
     """A file's entry by its digest, with the format if its suffix decided that. In edition 1 a bare path's doesn't."""
-    given = download.entry.model_dump(exclude={"path", "sha256", "name"}, exclude_none=True) if download.entry else {}
+    given = listed.model_dump(exclude={"path", "sha256", "name"}, exclude_none=True)
     entry = EvaluationSettings(path=download.file.digest, **given)
-    edition = downloads.recipe.edition
     if not given and edition == FIRST:
         return entry
     with naming(download.name):

@@ -84,26 +84,26 @@ class Exclusions(Record):
         return "near copy" if any(map(texts.has_near, filter(None, signatures))) else None
 
 
-class Batch(Record):
-    """Some units of one source, each as its records before and after the filters."""
+class Records(Record):
+    """Some batches of one source, each as its records before and after the filters."""
 
-    units: tuple[tuple[Digest, Digest], ...]
+    batches: tuple[tuple[Digest, Digest], ...]
     has_pages: bool
     """Whether they are a wiki's, so that records with one id are one page whatever their texts."""
 
 
 class ListedJob(Job):
-    """Units to search for the documents that the lists name."""
+    """Records to search for the documents that the lists name."""
 
-    batch: Batch
+    records: Records
     lists: Lists
     with_signatures: bool
 
 
 class EditedCopiesJob(Job):
-    """Units to search for copies of `texts` that a filter has edited."""
+    """Records to search for copies of `texts` that a filter has edited."""
 
-    batch: Batch
+    records: Records
     texts: Digest
     with_signatures: bool
     edition: Count
@@ -128,16 +128,16 @@ def check_lists(guard: Guard, files: Sequence[Download], sources: Sequence[str] 
 
 
 def find_exclusions(
-    scheduler: Scheduler, recipe: Recipe, lists: Lists, batches: dict[Batch, str]
+    scheduler: Scheduler, recipe: Recipe, lists: Lists, searched: dict[Records, str]
 ) -> tuple[Exclusions, list[FoundListed]]:
-    """`batches` are the units to search, each with its label. The builder and the auditor both call this."""
+    """Find the texts of the listed documents among some records, each group of which has a label."""
     is_near = recipe.corpus.dedup == "near"
-    jobs = (ListedJob(batch=each, lists=lists, with_signatures=is_near, label=batches[each]) for each in batches)
+    jobs = (ListedJob(records=each, lists=lists, with_signatures=is_near, label=searched[each]) for each in searched)
     found = scheduler.map(find_listed, jobs)
     texts = _put_rows(scheduler.store, found)
-    edited = (batch for batch in batches if any(before != after for before, after in batch.units))
+    edited = (each for each in searched if any(before != after for before, after in each.batches))
     more = (
-        EditedCopiesJob(batch=each, texts=texts, with_signatures=is_near, edition=lists.edition, label=batches[each])
+        EditedCopiesJob(records=each, texts=texts, with_signatures=is_near, edition=lists.edition, label=searched[each])
         for each in edited
     )
     texts = _put_rows(scheduler.store, [*found, *scheduler.map(find_edited_copies, more)])
@@ -174,9 +174,9 @@ def check_matches(guard: Guard, files: Sequence[Download], sources: Sequence[str
 @step("curate")
 def find_listed(store: Store, job: ListedJob) -> FoundListed:
     """Find the documents that the exclusion lists name, and note their texts."""
-    listed, has_pages = _read_lists(store, job.lists), job.batch.has_pages
+    listed, has_pages = _read_lists(store, job.lists), job.records.has_pages
     rows, matched, resembling = set[bytes](), set[tuple[int, str]](), set[int]()
-    for before, after in _records(store, job.batch):
+    for before, after in _records(store, job.records):
         texts = {sha256(text).digest(): text for text in {before.text, after.text} if text}
         resembling.update(listed.resembles(before.id, before.url, before.title, texts))
         if matches := list(_matches(listed, (before, after), set(texts))):
@@ -194,7 +194,7 @@ def find_listed(store: Store, job: ListedJob) -> FoundListed:
 def find_edited_copies(store: Store, job: EditedCopiesJob) -> FoundListed:
     """Find the records that were copies of a listed document until a filter edited them, and note their new texts."""
     texts, rows = _read_texts(store, job.texts), set()
-    for before, after in ((one.text, other.text) for one, other in _records(store, job.batch)):
+    for before, after in ((one.text, other.text) for one, other in _records(store, job.records)):
         if after and after != before and not texts.has(digest := sha256(after).digest()):
             signature = signature_of(before, job.with_signatures, job.edition)
             if texts.has(sha256(before).digest()) or (signature and texts.has_near(signature)):
@@ -225,8 +225,8 @@ def _put_rows(store: Store, found: Sequence[FoundListed]) -> str:
     return store.put(bytes.fromhex("".join(sorted({row for batch in found for row in batch.rows}))))
 
 
-def _records(store: Store, batch: Batch) -> Iterator[tuple[Sighting, Sighting]]:
-    for before, after in batch.units:
+def _records(store: Store, records: Records) -> Iterator[tuple[Sighting, Sighting]]:
+    for before, after in records.batches:
         if before == after:
             yield from ((seen, seen) for seen in _sightings(store, before))
         else:

@@ -1,4 +1,4 @@
-"""Writing the shards of the corpus and of the ledger from the units that they draw on."""
+"""Writing the shards of the corpus and of the ledger from the batches that they draw on."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -9,7 +9,7 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veritok._util.batches import batches
+from veritok._util.batches import batches as grouped
 from veritok.storage import manifests
 from veritok.storage.digests import Digest
 from veritok.storage.leaves import REPEATS
@@ -27,7 +27,7 @@ from veritok.storage.parquet.tables import (
 )
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
-from veritok.tasks.curate.screen import VERDICTS, JudgedUnit, counts_by_member
+from veritok.tasks.curate.verdicts import VERDICTS, Judged, corpus_rows, ledger_rows
 from veritok.tasks.curate.sizes import Sizes, shard_bounds
 from veritok.tasks.extract.steps import RECORDS
 from veritok.tasks.step import Job, step
@@ -35,24 +35,21 @@ from veritok.tasks.step import Job, step
 _GROUP_BYTES = 2 * 2**20
 
 
-class CuratedUnit(NamedTuple):
-    """A unit's records, with their final verdicts."""
+class CuratedBatch(NamedTuple):
+    """A batch's records, with their final verdicts."""
 
     source: str
     records: str
-    judged: JudgedUnit
-    members: tuple[int, ...] = ()
-    """If it stands for several units, the records of each. Row groups and the ledger's shards end where a unit does."""
+    judged: Judged
 
 
 class PackPart(Record):
-    """Of the documents that a unit has in the shard's split, those from `start` up to `stop`."""
+    """Of the documents that a batch has in the shard's split, those from `start` up to `stop`."""
 
     records: Digest
     verdicts: Digest
     start: Count
     stop: Count
-    members: tuple[Count, ...] = ()
 
 
 class PackJob(Job):
@@ -64,15 +61,15 @@ class PackJob(Job):
     has_metadata: bool = False
 
 
-def pack_jobs(store: Store, units: Sequence[CuratedUnit], shard_bytes: int, has_metadata: bool) -> Iterator[PackJob]:
+def pack_jobs(store: Store, batches: Sequence[CuratedBatch], shard_bytes: int, has_metadata: bool) -> Iterator[PackJob]:
     """A job for each corpus shard, the train split's first."""
     first_leaf = 0
     for split in SPLITS:
-        sizes = _sizes_in(split, store, [unit.judged for unit in units])
+        sizes = _sizes_in(split, store, [batch.judged for batch in batches])
         for number, (start, stop) in enumerate(shard_bounds(sizes, shard_bytes)):
             parts = tuple(
-                PackPart(records=own.records, verdicts=own.judged.verdicts, start=first, stop=end, members=own.members)
-                for own, first, end in ((units[unit], first, end) for unit, first, end in sizes.runs(start, stop))
+                PackPart(records=own.records, verdicts=own.judged.verdicts, start=first, stop=end)
+                for own, first, end in ((batches[batch], first, end) for batch, first, end in sizes.runs(start, stop))
             )
             yield PackJob(
                 split=split,
@@ -85,14 +82,14 @@ def pack_jobs(store: Store, units: Sequence[CuratedUnit], shard_bytes: int, has_
         first_leaf += sizes.rows
 
 
-def _sizes_in(split: Split, store: Store, units: Sequence[JudgedUnit]) -> Sizes:
-    def read(unit: int) -> npt.NDArray[np.int64]:
-        verdicts = TableFile(store, units[unit].verdicts, VERDICTS).read(["reason", "is_validation", "text_bytes"])
+def _sizes_in(split: Split, store: Store, batches: Sequence[Judged]) -> Sizes:
+    def read(batch: int) -> npt.NDArray[np.int64]:
+        verdicts = TableFile(store, batches[batch].verdicts, VERDICTS).read(["reason", "is_validation", "text_bytes"])
         return np.asarray(verdicts["text_bytes"].to_numpy()[_is_in(split, verdicts)])
 
     if split == "validation":
-        return Sizes([(unit.counts.validation, unit.validation_bytes) for unit in units], read)
-    return Sizes([(unit.counts.train, unit.counts.text_bytes - unit.validation_bytes) for unit in units], read)
+        return Sizes([(batch.counts.validation, batch.validation_bytes) for batch in batches], read)
+    return Sizes([(batch.counts.train, batch.counts.text_bytes - batch.validation_bytes) for batch in batches], read)
 
 
 def _is_in(split: Split, verdicts: pa.Table) -> npt.NDArray[np.bool_]:
@@ -109,8 +106,8 @@ def pack_corpus(store: Store, job: PackJob) -> CorpusShard:
 
     def groups() -> Iterator[pa.Table]:
         pieces = (piece for part in job.parts for piece in _documents(store, part, job.split, schema))
-        for batch in batches(pieces, _GROUP_BYTES, lambda piece: piece[1]):
-            group = pa.concat_tables(table for table, _ in batch).combine_chunks()
+        for group_of_pieces in grouped(pieces, _GROUP_BYTES, lambda piece: piece[1]):
+            group = pa.concat_tables(table for table, _ in group_of_pieces).combine_chunks()
             leaves.extend(text_leaves(group, job.split))
             indexes.append(pa.table([group["id"], group["title"], pc.binary_length(group["text"])], schema=INDEX))
             yield group
@@ -129,7 +126,7 @@ def pack_corpus(store: Store, job: PackJob) -> CorpusShard:
 
 
 class LedgerPart(Record):
-    """Of the records that a unit has in the ledger, those from `start` up to `stop`."""
+    """Of the records that a batch has in the ledger, those from `start` up to `stop`."""
 
     source: str
     records: Digest
@@ -146,18 +143,17 @@ class LedgerJob(Job):
     has_urls: bool
 
 
-def ledger_jobs(store: Store, units: Sequence[CuratedUnit], has_urls: bool) -> Iterator[LedgerJob]:
+def ledger_jobs(batches: Sequence[CuratedBatch], has_urls: bool) -> Iterator[LedgerJob]:
     """A job for each shard of the ledger. A shard ends with the unit that fills it."""
     parts: list[LedgerPart] = []
     first_leaf = rows = 0
-    for unit in units:
-        counts = counts_by_member(store, unit.judged, unit.members)
-        ends, start = np.cumsum([0, *(dropped for _, _, dropped in counts)]), 0
+    for batch in batches:
+        ends, start = np.cumsum([0, *(dropped for _, _, dropped in batch.judged.units)]), 0
         while start < ends[-1]:
             stop = int(ends[ends.searchsorted(min(start + manifests.MAX_SHARD_ROWS - rows, ends[-1]))])
             parts.append(
                 LedgerPart(
-                    source=unit.source, records=unit.records, verdicts=unit.judged.verdicts, start=start, stop=stop
+                    source=batch.source, records=batch.records, verdicts=batch.judged.verdicts, start=start, stop=stop
                 )
             )
             rows, start = rows + stop - start, stop
@@ -182,26 +178,19 @@ def pack_ledger(store: Store, job: LedgerJob) -> Shard:
 
 def _documents(store: Store, part: PackPart, split: Split, schema: pa.Schema) -> Iterator[tuple[pa.Table, int]]:
     """The pieces between which a row group may end, each with the bytes of its strings."""
-    verdicts = TableFile(store, part.verdicts, VERDICTS).read(["id", "reason", "is_validation"])
+    verdicts = TableFile(store, part.verdicts, VERDICTS).read(["id", "text", "reason", "is_validation", "unit"])
     wanted = np.zeros(len(verdicts), bool)
     wanted[np.flatnonzero(_is_in(split, verdicts))[part.start : part.stop]] = True
-    tables = _with_ids(
-        TableFile(store, part.records, RECORDS).where(wanted, schema.names), verdicts["id"].filter(wanted)
-    )
-    if not part.members:
-        yield from ((table, int(_string_bytes(table).sum())) for table in tables)
-    elif wanted.any():
-        table = pa.concat_tables(tables)
+    tables = TableFile(store, part.records, RECORDS).where(wanted, schema.names)
+    verdicts = verdicts.filter(wanted)
+    if verdicts["unit"].to_numpy().any():  # tiny files, each of which would be one row group
+        tables = iter([pa.concat_tables(tables)])
+    for records in tables:
+        own, verdicts = verdicts[: len(records)], verdicts[len(records) :]
+        table, ends = corpus_rows(records, own), np.flatnonzero(np.diff(own["unit"].to_numpy())) + 1
         before = np.concatenate([[0], np.cumsum(_string_bytes(table))]).tolist()
-        cuts = np.flatnonzero(wanted).searchsorted(np.cumsum([0, *part.members])).tolist()
-        yield from ((table[start:stop], before[stop] - before[start]) for start, stop in pairwise(cuts) if start < stop)
-
-
-def _with_ids(tables: Iterable[pa.Table], ids: pa.ChunkedArray) -> Iterator[pa.Table]:
-    """Only the search for duplicates knows which ids need a tag."""
-    for table in tables:
-        yield table.set_column(0, "id", ids[: len(table)])
-        ids = ids[len(table) :]
+        for start, stop in pairwise([0, *ends.tolist(), len(table)]):
+            yield table[start:stop], before[stop] - before[start]
 
 
 def _string_bytes(table: pa.Table) -> npt.NDArray[np.int64]:
@@ -213,11 +202,3 @@ def _dropped(store: Store, part: LedgerPart) -> pa.Table:
     verdicts = TableFile(store, part.verdicts, VERDICTS).read(["id", "title", "reason", "detail"])
     urls = TableFile(store, part.records, RECORDS).read(["url"])["url"]
     return ledger_rows(part.source, verdicts, urls)[part.start : part.stop]
-
-
-def ledger_rows(source: str, verdicts: pa.Table, urls: pa.ChunkedArray) -> pa.Table:
-    """The ledger's rows for records with these verdicts and URLs. The builder and the auditor both call this."""
-    shown = pc.if_else(pc.is_in(verdicts["reason"], pa.array(REPEATS)), urls, None)
-    rows = verdicts.select(["id", "title", "reason", "detail"]).append_column("url", shown)
-    rows = rows.filter(verdicts["reason"].is_valid())
-    return rows.add_column(1, "source", pa.repeat(source, len(rows)))

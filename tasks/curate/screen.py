@@ -25,73 +25,12 @@ from veritok.storage.store import Store
 from veritok.tasks.choice import are_chosen
 from veritok.tasks.curate.evaluation import Evaluation, contaminating_files
 from veritok.tasks.curate.exclude import Exclusions, Sighting, signature_of
+from veritok.tasks.curate.verdicts import EXCLUDED, KEY_BYTES, VERDICTS, Judged, put_verdicts
 from veritok.tasks.extract.steps import RECORDS
 from veritok.tasks.step import Job, step
 
-KEY_BYTES = 16
-EXCLUDED = "excluded"
 _WITHOUT_TITLE = (EXCLUDED, "namespace", "redirect")
 """A talk page, a category or a redirect may spell the title of a page that was taken down."""
-
-VERDICTS = pa.schema(
-    [
-        ("id", pa.string()),
-        ("title", pa.string()),
-        ("reason", pa.string()),
-        ("detail", pa.string()),
-        ("is_validation", pa.bool_()),
-        ("text_bytes", pa.int64()),
-        ("identity", pa.int8()),
-        ("id_key", pa.binary(KEY_BYTES)),
-        ("text_key", pa.binary(KEY_BYTES)),
-        ("signature", pa.binary(minhash.SIGNATURE_BYTES)),
-    ]
-)
-"""A row for each record of a unit. One without a reason is kept, unless it turns out to be a duplicate."""
-
-
-class JudgedUnit(Record):
-    """A unit's table of `VERDICTS`, and its totals."""
-
-    verdicts: Digest
-    counts: Counts
-    validation_bytes: Count
-
-    @property
-    def candidates(self) -> int:
-        return self.counts.documents + self.counts.dropped.get(EXCLUDED, 0)
-
-
-def is_candidate(verdicts: pa.Table) -> pa.ChunkedArray:
-    """Which records the search for duplicates looks at."""
-    return pc.equal(verdicts["reason"], EXCLUDED).fill_null(True)
-
-
-def put_verdicts(store: Store, groups: Iterable[pa.Table]) -> JudgedUnit:
-    """Store a unit's verdicts, and count them."""
-    table = pa.concat_tables([VERDICTS.empty_table(), *groups])
-    kept = table.select(["is_validation", "text_bytes"]).filter(table["reason"].is_null())
-    sizes, is_validation = kept["text_bytes"].to_numpy(), kept["is_validation"].to_numpy()
-    counts = Counts(
-        train=int((~is_validation).sum()),
-        validation=int(is_validation.sum()),
-        text_bytes=int(sizes.sum()),
-        dropped={each["values"]: each["counts"] for each in table["reason"].drop_null().value_counts().to_pylist()},
-    )
-    verdicts = put_table(store, VERDICTS, [table])
-    return JudgedUnit(verdicts=verdicts, counts=counts, validation_bytes=int(sizes[is_validation].sum()))
-
-
-def counts_by_member(store: Store, unit: JudgedUnit, members: Sequence[int]) -> list[tuple[int, int, int]]:
-    """The records in train, in validation and in the ledger: of each unit of a group, or else of the only one."""
-    if not members:
-        return [(unit.counts.train, unit.counts.validation, unit.counts.records - unit.counts.documents)]
-    verdicts = TableFile(store, unit.verdicts, VERDICTS).read(["reason", "is_validation"])
-    places = np.where(verdicts["reason"].is_valid().to_numpy(), 2, verdicts["is_validation"].to_numpy())
-    counts = np.zeros((len(members), 3), np.int64)
-    np.add.at(counts, (np.repeat(np.arange(len(members)), members), places), 1)
-    return [(train, validation, dropped) for train, validation, dropped in counts.tolist()]
-
 
 class Screen(Record):
     """The settings that judge one source's records. `evaluations` and `exclusions` stand for their files."""
@@ -118,7 +57,7 @@ class Screen(Record):
         )
 
     def judge(self, store: Store, extracted: pa.Table, records: pa.Table) -> pa.Table:
-        """`VERDICTS` for `RECORDS`, given before and after the filters. The builder and the auditor both call this."""
+        """`VERDICTS` for `RECORDS`, given before and after the filters."""
         names, texts = as_bytes(records["id"]), as_bytes(records["text"])
         reasons, details = self._filter(records, names)
         signatures = pa.nulls(len(names))
@@ -145,7 +84,8 @@ class Screen(Record):
             pc.binary_length(records["text"]),
         )
         keys = self._identities(records), _keys(names), _keys(texts), signatures
-        return pa.table([*labels, reasons, details, is_validation, sizes, *keys], schema=VERDICTS)
+        columns = *labels, reasons, details, pa.nulls(len(names)), records["unit"], is_validation, sizes, *keys
+        return pa.table(list(columns), schema=VERDICTS)
 
     def _takedowns(
         self,
@@ -188,17 +128,17 @@ class Screen(Record):
 
 
 class ScreenJob(Job):
-    """A few units of one source, and the rules to judge them by."""
+    """A few batches of one source, and the rules to judge them by."""
 
-    units: tuple[tuple[Digest, Digest], ...]
-    """Each unit's records, before and after the filters. One unit is too little work to be worth a job."""
+    batches: tuple[tuple[Digest, Digest], ...]
+    """Each one's records, before and after the filters. One is too little work to be worth a job."""
     screen: Screen
 
 
 class Screened(Record):
-    """The verdicts on a job's units, in order."""
+    """The verdicts on a job's batches, in order."""
 
-    units: tuple[JudgedUnit, ...]
+    batches: tuple[Judged, ...]
     patterns: tuple[Count, ...]
     """The numbers of the title patterns, `include_titles` first, that match any of their records."""
     near_patterns: tuple[Count, ...]
@@ -207,14 +147,14 @@ class Screened(Record):
 
 @step("curate")
 def screen_units(store: Store, job: ScreenJob) -> Screened:
-    """Judge each record of a few units alone, and work out the keys of those that pass."""
+    """Judge each record of a few batches alone, and work out the keys of those that pass."""
     settings = job.screen.settings
     idle = dict(enumerate((*settings.include_titles, *settings.exclude_titles)))
     patterns, near = set(idle), set[int]()
 
     def judged(before: str, after: str) -> Iterator[pa.Table]:
         extracted = TableFile(store, before, RECORDS) if job.screen.exclusions and before != after else None
-        groups = TableFile(store, after, RECORDS).groups([*Sighting._fields, "reason", "detail"])
+        groups = TableFile(store, after, RECORDS).groups([*Sighting._fields, "reason", "detail", "unit"])
         for place, group in enumerate(groups):
             for number, pattern in list(idle.items()):
                 titles = group["title"].to_pylist()
@@ -224,8 +164,8 @@ def screen_units(store: Store, job: ScreenJob) -> Screened:
                     near.add(number)
             yield job.screen.judge(store, extracted.group(place, Sighting._fields) if extracted else group, group)
 
-    units = tuple(put_verdicts(store, judged(*records)) for records in job.units)
-    return Screened(units=units, patterns=tuple(sorted(patterns - idle.keys())), near_patterns=tuple(sorted(near)))
+    batches = tuple(put_verdicts(store, judged(*records)) for records in job.batches)
+    return Screened(batches=batches, patterns=tuple(sorted(patterns - idle.keys())), near_patterns=tuple(sorted(near)))
 
 
 def _hidden_labels(records: pa.Table, reasons: list[str | None]) -> tuple[list[str], list[str]]:

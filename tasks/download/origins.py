@@ -42,16 +42,6 @@ class Located:
     """Whether they are source files. No file tells that alone, as a README or a JSON file may be one of them."""
 
 
-@dataclass(frozen=True)
-class Origins:
-    """Where a build's inputs came from, for its run record."""
-
-    urls: dict[str, str] = field(default_factory=dict)
-    """By digest, each without credentials."""
-    public: frozenset[str] = frozenset()
-    """The digests of those that anyone can get."""
-
-
 def checked(origin: Origin, blocks: Iterable[bytes]) -> Iterator[bytes]:
     """Pass the blocks on, and raise after the last unless they are the file that `origin` describes."""
     claims = {"sha1": origin.sha1, "sha256": origin.sha256}

@@ -1,7 +1,7 @@
 """A sample of a source for a plan: records from all over its files, and how much of the files they stand for.
 
-A wiki's first pages are far longer than its later ones, so a trial's prefix would not do. The records are stored as an
-archive's are, in a sequence, which the stages can read whatever the format.
+A wiki's first pages are far longer than its later ones, so a trial's prefix would not do. The records are stored a
+line each, in the sequence that the stages can read whatever the format.
 """
 
 from collections import defaultdict
@@ -21,11 +21,13 @@ from veritok.storage.manifests import SourceFile, Unit
 from veritok.storage.raw import put_raw
 from veritok.storage.store import Store
 from veritok.tasks.download.lazy_file import LazyFile, size_of
-from veritok.tasks.download.origins import Origin
-from veritok.tasks.download.stage import Download
+from veritok._formats.base import ReadOptions
+from veritok._formats.sniffing import sniff
+from veritok.tasks.download.stage import LocatedSource
 from veritok.tasks.download.transport import as_path
-from veritok.tasks.extract.settings import fields_of
-from veritok.tasks.extract.views import BZ2_RATIO, UnpackJob, cut, file_type_of, unpack, unpack_lines, view_of
+from veritok.tasks.extract.files import BZ2_RATIO, CutOptions, InputFile, mark_own, put_pieces
+from veritok.tasks.extract.jobs import CutFile
+from veritok.tasks.extract.steps import Inspection
 
 _WINDOW_BYTES = 2**20  # about a block of bz2, the least that can be read of it
 _PLAIN_WINDOW_BYTES = 2**18
@@ -35,9 +37,9 @@ _LOCAL_FILE_BYTES, _REMOTE_FILE_BYTES = 2**12, 2**17
 
 @dataclass
 class SourceSample:
-    """Its `downloads` take the place of the source's files."""
+    """Its `files` take the place of the source's."""
 
-    downloads: list[Download] = field(default_factory=list)
+    files: list[CutFile] = field(default_factory=list)
     records: int = 0
     scale: float = 1
     """How many records of the build each of its records stands for."""
@@ -54,10 +56,9 @@ class _Taken:
     """The bytes of the file that hold them."""
 
 
-def sample_source(
-    store: Store, recipe: Recipe, source: SourceSettings, origins: Sequence[Origin], budget: int
-) -> SourceSample:
+def sample_source(store: Store, recipe: Recipe, located: LocatedSource, budget: int) -> SourceSample:
     """About `budget` bytes of records. Each file earns a part by its size, and is read unless the others overspent."""
+    source, origins, options = located.settings, located.origins, CutOptions.of(located.settings, recipe)
     sizes = [size_of(store, origin) for origin in origins]
     total, covered, credit = sum(sizes), 0.0, 0.0
     kinds: dict[object, list[tuple[str, FileType, list[bytes]]]] = defaultdict(list)
@@ -73,9 +74,9 @@ def sample_source(
         if not is_read:
             continue
         with LazyFile(store, origin) as file, naming(origin.name):
-            file_type = file_type_of(file, origin.name, source, recipe)
+            file_type = sniff(file, origin.name, options.sniff)
             limit = source.limit and source.limit - sample.records
-            taken = _Reader(file, size, file_type, source, origin.name).take(max(earned, credit, _WINDOW_BYTES), limit)
+            taken = _Reader(file, size, file_type, options.fields, origin.name).take(max(earned, credit, _WINDOW_BYTES), limit)
         least = _LOCAL_FILE_BYTES if as_path(origin.url) else _REMOTE_FILE_BYTES
         credit -= max(sum(map(len, taken.lines)), least)
         covered += taken.covered
@@ -85,7 +86,7 @@ def sample_source(
         )
     for files in kinds.values():  # more than one kind is the build's to refuse
         name, file_type, _ = files[0]
-        _store(store, source, sample, name, file_type, [line for _, _, lines in files for line in lines])
+        _store(store, options, sample, name, file_type, [line for _, _, lines in files for line in lines])
     whole = total / covered if covered else 1
     sample.scale = min(whole, source.limit / sample.records) if source.limit and sample.records else whole
     sample.needed = sample.scale / whole
@@ -93,23 +94,21 @@ def sample_source(
 
 
 def _store(
-    store: Store, source: SourceSettings, sample: SourceSample, name: str, file_type: FileType, lines: list[bytes]
+    store: Store, options: CutOptions, sample: SourceSample, name: str, file_type: FileType, lines: list[bytes]
 ) -> None:
-    stored, _ = put_raw(store, lambda: [b"a sample of ", digest_of(b"".join(lines)).encode()])
-    file = SourceFile(**dict(stored))
-    as_archive = file_type.model_copy(update={"archive": Archive(kind="tar", sniff_options=SniffOptions())})
-    view = view_of(file, as_archive, source)
-    unpacked = unpack_lines(store, view, ((line, True) for line in lines))
-    unpack.remember(store, UnpackJob(view=view), unpacked)
-    sample.downloads.append(Download(name, name, file, file_type=as_archive))
-    if view_of(file, file_type, source).is_unpacked:
+    raw, _ = put_raw(store, lambda: lines)
+    like_its_files = InputFile.of(SourceFile(**dict(raw)), file_type, options)
+    file = like_its_files.model_copy(update={"sequence_fields": options.fields})
+    unpacked = put_pieces(store, ((line, True) for line in lines), options.unit_size)
+    sample.files.append(CutFile(name, file, Inspection(file_type=file_type, unpacked=unpacked)))
+    if like_its_files.is_unpacked:
         sample.unpacked_bytes += sum(filter(None, store.sizes(unpacked.pieces).values()))
 
 
 class _Reader:
-    def __init__(self, file: LazyFile, size: int, file_type: FileType, source: SourceSettings, path: str) -> None:
+    def __init__(self, file: LazyFile, size: int, file_type: FileType, fields: ReadOptions, path: str) -> None:
         self._file, self._size, self._file_type, self._path = file, size, file_type, path
-        self._options = fields_of(source)
+        self._options = fields
         self._format = file_type.reader(self._options, file_type)
 
     def take(self, budget: float, limit: int | None) -> _Taken:
@@ -135,7 +134,7 @@ class _Reader:
             start, stop = (bz2_blocks.next_marker(read, size, at) for at in (start, stop))
             unit_blocks = bz2_blocks.read_blocks(read, size, start, stop)
         else:
-            unit_blocks = cut(blocks_of(self._file, start), stop - start)
+            unit_blocks = mark_own(blocks_of(self._file, start), stop - start)
         records = self._format.records(replace(whole, unit_blocks=unit_blocks, unit=Unit(start=start, stop=stop)))
         taken.lines += (sequence.as_line(each._replace(place=f"a record after byte {start:,}")) for each in records)
         taken.covered += stop - start

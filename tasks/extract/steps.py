@@ -1,28 +1,31 @@
-"""The steps that run once a unit."""
+"""The steps from a stored file to a table of its records. The builder and the auditor both run them."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 import pyarrow as pa
 
-from veritok._formats.base import Counted, FileSlice, ReadOptions, Row
+from veritok._formats.base import Counted, FileType, ReadOptions, Row
 from veritok._formats.faults import naming
-from veritok._formats.sequence import stored_records
-from veritok._util.batches import batches
+from veritok._formats.plain_text import LineFormat
+from veritok._formats.sniffing import sniff
 from veritok.storage.digests import Digest
-from veritok.storage.manifests import Unit
+from veritok.storage.manifests import SourceFile
 from veritok.storage.parquet.tables import CORPUS_WITH_METADATA, put_table
+from veritok.storage.raw import RawReader
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
-from veritok.tasks.extract.views import View, open_slice
+from veritok.tasks.extract.files import CutOptions, InputFile, UnitJob, Unpacked
 from veritok.tasks.step import Job, step
 
-RECORDS = pa.schema([*CORPUS_WITH_METADATA, *((name, pa.string()) for name in ("fields", "reason", "detail"))])
-"""Every record of a unit: the corpus's columns, and for a record that is no document, why.
+RECORDS = pa.schema(
+    [*CORPUS_WITH_METADATA, *((name, pa.string()) for name in ("fields", "reason", "detail")), ("unit", pa.int32())]
+)
+"""Every record of a job: the corpus's columns, for a record that is no document why, and which of its units has it.
 
-`metadata` holds the fields in `keep`, and `fields` those in `ReadOptions.fields`, which filters look at and no
-shard gets. Each is null if its list is empty, and otherwise one flat object of canonical JSON. Its keys are the names
-as listed, dots included, and a field that is missing or null is left out. Every value from a CSV file is a string.
+`metadata` holds the fields in `ReadOptions.keep`, and `fields` those that filters look at and no shard gets. Each is
+null if its list is empty, and otherwise one flat object of canonical JSON. Its keys are the names as listed, dots
+included, and a field that is missing or null is left out. Every value from a CSV file is a string.
 """
 
 REVISIONS = pa.schema([RECORDS.field("id"), RECORDS.field("revision")])
@@ -30,84 +33,123 @@ REVISIONS = pa.schema([RECORDS.field("id"), RECORDS.field("revision")])
 
 _GROUP_CHARS = 2**20
 _ROW_CHARS = 100  # what a row weighs besides its text, so that a group of tiny pages stays small too
+_SMALL_BYTES = 2**16
 _MAX_TEMPLATE_NAMES = 1000
 
 
-class UnitJob(Job):
-    """One unit of a file."""
+class InspectJob(Job):
+    """A file, or some small ones, each with its name."""
 
-    view: View
-    unit: Unit
-    pieces: tuple[Digest, ...] = ()
-    """Of an unpacked view, from this unit's on."""
+    files: tuple[tuple[SourceFile, str], ...]
+    options: CutOptions
 
-    def part(self, store: Store) -> FileSlice:
-        return open_slice(store, self.view, self.unit, self.pieces)
+
+class Inspection(Record):
+    """What it takes a look at a file to know of its units."""
+
+    file_type: FileType
+    unpacked: Unpacked | None = None
+    counted: Counted | None = None
+    """Of a file that is one record or a few lines, which is too little to count in a job of its own."""
+
+
+class Inspections(Record):
+    """One for each of a job's files."""
+
+    files: tuple[Inspection, ...]
+
+
+@step("extract")
+def inspect_files(store: Store, job: InspectJob) -> Inspections:
+    """Tell what kind of file each is, and unpack those that can't seek."""
+    return Inspections(files=tuple(_inspect(store, stored, name, job.options) for stored, name in job.files))
+
+
+def _inspect(store: Store, stored: SourceFile, name: str, options: CutOptions) -> Inspection:
+    raw = RawReader(store, stored)
+    with naming(name):
+        file_type = sniff(raw, name, options.sniff)
+        file = InputFile.of(stored, file_type, options)
+        if file.is_unpacked:
+            return Inspection(file_type=file_type, unpacked=file.unpack(store, raw, lambda: stored.size))
+        if file.is_one_record:
+            return Inspection(file_type=file_type, counted=Counted(records=1))
+        is_lines = issubclass(file_type.reader, LineFormat) and not file_type.reader.has_revisions
+        if is_lines and file_type.compression == "none" and stored.size < min(_SMALL_BYTES, options.unit_size + 1):
+            return Inspection(file_type=file_type, counted=file.job_for(file.units()[0], None, name).count(store))
+    return Inspection(file_type=file_type)
 
 
 @step("extract")
 def count(store: Store, job: UnitJob) -> Counted:
     """Count a unit's lines and records, so that the units after it know their line numbers and positions."""
-    file_type = job.view.file_type
     with naming(job.label):
-        if file_type.is_sequence:
-            return Counted(records=sum(1 for _ in stored_records(job.part(store))))
-        return file_type.reader(ReadOptions(source="-"), file_type).count(job.part(store))
+        return job.count(store)
 
 
-class ExtractJob(UnitJob):
-    """A unit, and how its records are read."""
+class ExtractJob(Job):
+    """A unit, or several that are each a whole tiny file, and how their records are read."""
 
+    units: tuple[UnitJob, ...]
     options: ReadOptions
-    more: tuple[UnitJob, ...] = ()
-    """The units after it, if each is a whole small file. Alone, such a file is too little work for a job."""
+
+    @classmethod
+    def of(cls, units: list[UnitJob], options: ReadOptions) -> "ExtractJob":
+        weight = sum(job.unit.stop - job.unit.start for job in units)
+        return cls(units=tuple(units), options=options, label=units[0].title, weight=weight)
 
 
 class Extracted(Record):
-    """A unit's table of `RECORDS`, and what reading it counted."""
+    """A job's table of `RECORDS`, and what reading it counted."""
 
     records: Digest
     text_bytes: Count
-    unknown_templates: dict[str, Count]
-    fields: tuple[str, ...]
+    unknown_templates: dict[str, Count] = {}
+    fields: tuple[str, ...] = ()
     """The named fields that at least one record had."""
-    holes: Count
-    lost_rows: Count
-    revisions: Digest | None
+    holes: Count = 0
+    lost_rows: Count = 0
+    revisions: Digest | None = None
     """A table of `REVISIONS`, if the format has several of a page."""
 
 
-class UnitReader:
-    """The records of one unit. The builder and the auditor both read them through this."""
+class RecordReader:
+    """The records of one job."""
 
     def __init__(self, store: Store, job: ExtractJob) -> None:
         self._store, self._job = store, job
-        self.format = job.view.file_type.reader(job.options, job.view.file_type)
+        file_type = job.units[0].file.file_type
+        self.format = file_type.reader(job.options, file_type)
         self.text_bytes = 0
         self.revisions: list[pa.Table] = []
 
-    def rows(self) -> Iterator[Row]:
-        for job in self._job, *self._job.more:
-            with naming(job.label):
-                part = job.part(self._store)
-                records = stored_records(part) if job.view.file_type.is_sequence else self.format.records(part)
-                yield from self.format.rows(records, job.unit.records_before)
-
     def tables(self) -> Iterator[pa.Table]:
-        """The rows in groups of about a megabyte, with the columns of `RECORDS`."""
-        for group in batches(self.rows(), _GROUP_CHARS, _weight):
-            columns = dict(zip(Row._fields, zip(*group, strict=True), strict=True))
-            table = pa.table({**columns, "source": [self._job.options.source] * len(group)}, schema=RECORDS)
-            self.text_bytes += table["text"].nbytes
-            if self.format.has_revisions:
-                self.revisions.append(pa.table([table["id"], table["revision"].fill_null(0)], schema=REVISIONS))
-            yield table
+        """In groups of about a megabyte, with the columns of `RECORDS`."""
+        rows, units, chars = list[Row](), list[int](), 0
+        for number, job in enumerate(self._job.units):
+            with naming(job.label):
+                for row in self.format.rows(job.records(self._store, self.format), job.unit.records_before):
+                    rows.append(row)
+                    units.append(number)
+                    if (chars := chars + len(row.text) + len(row.metadata or "") + _ROW_CHARS) >= _GROUP_CHARS:
+                        yield self._table(rows, units)
+                        rows, units, chars = [], [], 0
+        if rows:
+            yield self._table(rows, units)
+
+    def _table(self, rows: list[Row], units: list[int]) -> pa.Table:
+        columns = dict(zip(Row._fields, zip(*rows, strict=True), strict=True))
+        table = pa.table({**columns, "source": [self._job.options.source] * len(rows), "unit": units}, schema=RECORDS)
+        self.text_bytes += table["text"].nbytes
+        if self.format.has_revisions:
+            self.revisions.append(pa.table([table["id"], table["revision"].fill_null(0)], schema=REVISIONS))
+        return table
 
 
 @step("extract")
 def extract(store: Store, job: ExtractJob) -> Extracted:
-    """Read the records of one unit."""
-    reader = UnitReader(store, job)
+    """Read the records of one unit, or of some tiny files."""
+    reader = RecordReader(store, job)
     records = put_table(store, RECORDS, reader.tables())
     return Extracted(
         records=records,
@@ -123,7 +165,3 @@ def extract(store: Store, job: ExtractJob) -> Extracted:
 def most_common(templates: Counter[str]) -> dict[str, int]:
     """As many of the commonest names as a manifest keeps. Ties go by name."""
     return dict(sorted(templates.items(), key=lambda item: (-item[1], item[0]))[:_MAX_TEMPLATE_NAMES])
-
-
-def _weight(row: Row) -> int:
-    return len(row.text) + len(row.metadata or "") + _ROW_CHARS

@@ -15,7 +15,7 @@ from veritok._curation.duplicates import Identity
 from veritok.storage.manifests import with_starts
 from veritok.storage.parquet.tables import INDEX, LEDGER, TableFile
 from veritok.storage.store import Store
-from veritok.tasks.extract.revisions import SUPERSEDED
+from veritok.tasks.curate.revisions import SUPERSEDED
 
 
 def original_id(claim: Claim) -> str:
@@ -29,14 +29,15 @@ def locate_originals(store: Store, layout: Layout, claims: Sequence[Claim]) -> t
     units: dict[str, int] = {}
     for start, shard in with_starts(layout.text):
         if len(units) < len(wanted):
-            _note(units, wanted, TableFile(store, shard.index, INDEX).read(["id"]), start, layout.unit_of_document)
+            ids = TableFile(store, shard.index, INDEX).read(["id"])["id"]
+            units = _units_of(wanted, ids, start, layout.unit_of_document) | units
     kept = set(units)
     # The first record with an id that repeats may itself have been dropped, for its text.
     for start, ledger in with_starts(layout.ledger):
         if len(units) < len(wanted):
             rows = TableFile(store, ledger.data, LEDGER).read(["id", "reason"])
             ids = pc.if_else(pc.is_in(rows["reason"], pa.array(["duplicate", "near_duplicate"])), rows["id"], None)
-            _note(units, wanted, pa.table({"id": ids}), start, layout.unit_of_drop)
+            units = _units_of(wanted, ids, start, layout.unit_of_drop) | units
     by_unit = defaultdict(list)
     for id_, unit in units.items():
         if unit < len(layout.units):
@@ -51,24 +52,17 @@ def newest_revisions(store: Store, layout: Layout, ids: Set[str]) -> dict[str, i
     return {id_: revision for rows in ledgers for id_, revision in claimed_newest(rows).items()}
 
 
-def locate_newest(store: Store, layout: Layout, ids: Set[str]) -> dict[int, list[str]]:
-    """The pages to look for in each unit: wherever one is kept, or is in the ledger for some other reason."""
-    by_unit: dict[int, list[str]] = defaultdict(list)
-
-    def note(rows: pa.Table, start: int, unit_of: Callable[[int], int]) -> None:
-        units: dict[str, int] = {}
-        _note(units, set(ids), rows, start, unit_of)
-        for id_, unit in units.items():
-            if unit < len(layout.units):
-                by_unit[unit].append(id_)
-
+def locate_newest(store: Store, layout: Layout, ids: set[str]) -> set[int]:
+    """The units to look for these pages in: wherever one is kept, or is in the ledger for some other reason."""
+    units = set[int]()
     for start, shard in with_starts(layout.text):
-        note(TableFile(store, shard.index, INDEX).read(["id"]), start, layout.unit_of_document)
+        kept = TableFile(store, shard.index, INDEX).read(["id"])["id"]
+        units.update(_units_of(ids, kept, start, layout.unit_of_document).values())
     for start, ledger in with_starts(layout.ledger):
         rows = TableFile(store, ledger.data, LEDGER).read(["id", "reason"])
         others = pc.if_else(pc.not_equal(rows["reason"], SUPERSEDED), rows["id"], None)
-        note(pa.table({"id": others}), start, layout.unit_of_drop)
-    return by_unit
+        units.update(_units_of(ids, others, start, layout.unit_of_drop).values())
+    return {unit for unit in units if unit < len(layout.units)}
 
 
 def false_claims(claims: Sequence[Claim], originals: dict[str, Candidate], kept: set[str]) -> Iterator[Mismatch]:
@@ -102,7 +96,7 @@ def _are_near(one: str | None, other: str | None) -> bool:
     return bool(minhash.are_near(signatures, np.array([0]), np.array([1]))[0])
 
 
-def _note(units: dict[str, int], wanted: set[str], rows: pa.Table, start: int, unit_of: Callable[[int], int]) -> None:
-    is_wanted = pc.is_in(rows["id"], pa.array(list(wanted), pa.string()))
-    for row in np.flatnonzero(is_wanted.to_numpy()).tolist():
-        units.setdefault(rows["id"][row].as_py(), unit_of(start + row))
+def _units_of(wanted: Set[str], ids: pa.ChunkedArray, start: int, unit_of: Callable[[int], int]) -> dict[str, int]:
+    """The unit of the first row with each wanted id, among some that begin at the row `start`."""
+    rows = np.flatnonzero(pc.is_in(ids, pa.array(list(wanted), pa.string())).to_numpy()).tolist()
+    return {ids[row].as_py(): unit_of(start + row) for row in reversed(rows)}

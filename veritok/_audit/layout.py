@@ -50,7 +50,12 @@ class UnitRows:
         train, validation = (
             with_column(_read(open_, own, CORPUS), "metadata") for own in (place.train, place.validation)
         )
-        return cls(train, validation, with_column(_read(open_, place.ledger, LEDGER), "url"))
+        return cls(train, validation, read_ledger(open_, place))
+
+
+def read_ledger(open_: Opener, place: UnitSlices) -> pa.Table:
+    """A unit's rows of the ledger."""
+    return with_column(_read(open_, place.ledger, LEDGER), "url")
 
 
 def read_tokens(open_: Opener, place: UnitSlices, id_type: str) -> pa.Table:

@@ -12,7 +12,6 @@ from veritok._audit.subject import Subject
 from veritok._tokenizer import TokenizerBundle
 from veritok._util.wording import plural
 from veritok._verify.verify import VerificationError, verify
-from veritok.flows.build import run_past_damage
 from veritok.flows.pipeline import run_pipeline
 from veritok.storage.cache import CACHE
 from veritok.storage.manifests import CorpusManifest, DatasetManifest, UnitEntry
@@ -20,7 +19,7 @@ from veritok.storage.parquet.tables import TableFile
 from veritok.storage.records import Record
 from veritok.storage.store import Store
 from veritok.tasks.progress import Progress
-from veritok.tasks.scheduler import Runner, Scheduler
+from veritok.tasks.scheduler import Healing, Runner
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +27,7 @@ log = logging.getLogger(__name__)
 _NOT_CONTENT = {"shards", "ledger_shards", "corpus", "libraries", "recipe"}
 
 
-def audit_all(subject: Subject, scratch: Store, report: Audit, runner: Runner, progress: Progress) -> None:
+def audit_all(subject: Subject, scratch: Store, report: Audit, runner: Runner) -> None:
     """Fill in the report as far as the checks pass; raise `MismatchFound` at the first that doesn't."""
     try:  # the comparison is of roots, which mean nothing until the rows are known to hash to them
         objects = verify(subject.digest, subject.store, complete=True).objects
@@ -38,8 +37,11 @@ def audit_all(subject: Subject, scratch: Store, report: Audit, runner: Runner, p
 
     if is_resumed := any(scratch.backend.list(CACHE)):
         log.info(f"going on from an interrupted audit in {scratch}")
-    pipeline = partial(run_pipeline, subject.recipe, until=None if subject.dataset else "corpus", reference=True)
-    _, built = run_past_damage(scratch, runner, progress, pipeline, _AuditScheduler)
+    healing = Healing(scratch, runner)
+    while True:
+        with healing as scheduler:
+            built = run_pipeline(scheduler, subject.recipe, None if subject.dataset else "corpus", is_audit=True)
+            break
     corpus = scratch.get_record(built.corpus, CorpusManifest)
     dataset = scratch.get_record(built.dataset, DatasetManifest) if built.dataset else None
     comparison = _Comparison(subject, scratch, corpus, dataset)
@@ -52,15 +54,6 @@ def audit_all(subject: Subject, scratch: Store, report: Audit, runner: Runner, p
     )
     if is_resumed:
         report.caveats.append(f"some steps were taken from an interrupted audit in {scratch}, which only you may write")
-
-
-class _AuditScheduler(Scheduler):
-    def finish(self, stage: str, summary: str, *, reused: bool = False) -> None:
-        """A build calls raw files that the store holds "reused", which here would read as if the cache were trusted."""
-        if stage == "download":
-            self.progress.finish(stage, f"{summary}, read from the store and rehashed")
-        else:
-            super().finish(stage, summary, reused=reused)
 
 
 class _Comparison:

@@ -1,32 +1,54 @@
 """A sampled audit: check all the lists, and derive a few units again."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import groupby
 
-from veritok._audit import duplicates, sampling, takedowns, tiling
+import numpy as np
+import pyarrow.compute as pc
+
+from veritok._audit import duplicates, sampling, tiling
+from veritok._audit.derived import DerivedUnits
 from veritok._audit.layout import Layout
+from veritok.storage.store import Store
 from veritok._audit.report import Audit, DrawnUnit, Mismatch, MismatchFound
 from veritok._audit.subject import Subject
-from veritok._audit.units import CheckJob, Claim, FindJob, check_unit, find_candidates, find_revisions
+from veritok._audit.units import (
+    Candidate,
+    Checked,
+    CheckJob,
+    Claim,
+    FindJob,
+    WantedJob,
+    check_unit,
+    claimed_newest,
+    extract_wanted,
+    find_candidates,
+)
+from veritok._curation.exclusions import split_rows
 from veritok._tokenizer import TokenizerBundle
 from veritok._tokenizer.bundle import Framing
 from veritok._util.wording import plural
 from veritok._verify import claims
-from veritok.configs.editions import HIDDEN_TAKEDOWNS
-from veritok.configs.recipe import SourceSettings
+from veritok.configs.editions import HIDDEN_TAKEDOWNS, LEDGER_URLS
 from veritok.configs.tokenizer import TrainSettings
+from veritok.storage.manifests import with_starts
+from veritok.storage.parquet.tables import LEDGER, TableFile
 from veritok.storage.raw import raw_tree
 from veritok.tasks.curate.evaluation import evaluation_job, index_evaluation
-from veritok.tasks.curate.exclude import Exclusions
+from veritok.tasks.curate.exclude import Exclusions, Lists
 from veritok.tasks.curate.filter import what_shaped
-from veritok.tasks.curate.screen import Screen
-from veritok.tasks.extract.revisions import SUPERSEDED
+from veritok.tasks.curate.judging import Claimed, Judgement, judge
+from veritok.tasks.curate.revisions import SUPERSEDED
+from veritok.tasks.curate.verdicts import EXCLUDED
+from veritok.tasks.extract.files import CutOptions, Unpacked
 from veritok.tasks.extract.settings import read_options, resolve_source
-from veritok.tasks.extract.steps import ExtractJob
-from veritok.tasks.extract.views import Unpacked, UnpackJob, unpack
+from veritok.tasks.extract.stage import Batch, ExtractedSource
+from veritok.tasks.extract.steps import REVISIONS, extract
 from veritok.tasks.scheduler import Scheduler
 
 
-def audit_sample(subject: Subject, scheduler: Scheduler, report: Audit, count: int, seed: str, threads: int) -> None:
+def audit_sample(subject: Subject, scheduler: Scheduler, report: Audit, size: int, seed: str, threads: int) -> None:
     """Fill in the report as far as the checks pass; raise `MismatchFound` at the first that doesn't."""
     layout = Layout(subject.store, subject.corpus, subject.dataset)
     _stop_at(Mismatch(step="verify", message=message) for message in _false_claims(subject, layout))
@@ -34,146 +56,130 @@ def audit_sample(subject: Subject, scheduler: Scheduler, report: Audit, count: i
     _stop_at(tiling.flaws(subject, files))
     report.checked.append(f"that the units, {len(layout.units):,} in all, tile the raw bytes, the rows and the ledger")
 
-    drawn = sampling.draw(sampling.weights(subject.corpus.sources, layout.units), count, seed)
+    drawn = sampling.draw(sampling.weights(subject.corpus.sources, layout.units), size, seed)
     report.seed, report.total_units = seed, len(layout.units)
     report.units = [_describe(subject, layout, number) for number in drawn]
     report.chances = sampling.chances(len(drawn), len(layout.units))
-    decoded = [file for file in files if file.view.is_unpacked]
+    decoded = [file for file in files if file.input.is_unpacked]
     measured = [file for file in decoded if any(number in file.numbers for number in drawn)]
     report.unchecked += _unchecked(subject, len(layout.units) - len(drawn), len(decoded) - len(measured))
 
-    jobs = _Jobs(subject, scheduler, layout, files)
-    jobs.unpack(drawn)
-    results = scheduler.map(check_unit, (jobs.check(number, threads) for number in drawn))
+    units = DerivedUnits(subject, scheduler, layout, files)
+    newest = [units.claimed_newest(number) for number in drawn]
+    results = _check_units(units, drawn, newest, threads)
     _stop_at(result.mismatch for result in results if result.mismatch)
+    _stop_at(units.false_line_numbers(drawn))
     records, end = sum(unit.records for unit in report.units), "token ids" if subject.dataset else "text"
     report.checked.append(f"{plural(len(drawn), 'unit')} with {plural(records, 'record')}, from raw bytes to {end}")
-    scheduler.finish("extract", plural(len(drawn), "unit"))
 
     is_all, has_copies = len(drawn) == len(layout.units), any(result.has_excluded_copies for result in results)
     if subject.corpus.excluded and (is_all or has_copies):
-        _check_takedowns(subject, scheduler, layout, jobs, is_all)
+        _stop_at(_false_takedowns(units, is_all))
         report.checked.append("that each text whose copies are excluded is that of a listed document")
     if subject.corpus.excluded and not is_all:
         report.unchecked.append("that the copies of every listed document are excluded, which takes all units")
 
-    if newer := {page for result in results for page in result.newest.items()}:
-        _check_revisions(subject, scheduler, layout, jobs, newer)
+    if newer := {page for pages in newest for page in pages.items()}:
+        _stop_at(_false_revisions(units, newer))
         report.checked.append(f"that the raw bytes hold a newer revision of {plural(len(newer), 'superseded page')}")
     if repeats := [claim for result in results for claim in result.claims]:
-        _check_duplicates(subject, scheduler, layout, jobs, repeats)
+        _stop_at(_false_duplicates(units, repeats))
         report.checked.append(f"{plural(len(repeats), 'duplicate')} in them, against the raw bytes of each original")
-    if repeats or subject.corpus.evaluation:
-        scheduler.finish("curate", plural(len(repeats), "duplicate"))
+    scheduler.finish("extract", plural(len(drawn), "unit"))
+    scheduler.finish("curate", plural(records, "record"))
 
 
-class _Jobs:
-    """Jobs for workers, from the recipe and the files' own first bytes."""
-
-    def __init__(self, subject: Subject, scheduler: Scheduler, layout: Layout, files: list[tiling.TiledFile]) -> None:
-        self._subject, self._layout = subject, layout
-        self._file_of = {number: file for file in files for number in file.numbers}
-        self._excluded = subject.corpus.excluded and scheduler.store.put(subject.store.get(subject.corpus.excluded))
-        self._scheduler, self._unpacked = scheduler, dict[int, Unpacked]()
-        listed = zip(subject.corpus.evaluation, subject.recipe.corpus.decontaminate, strict=True)
-        jobs = [
-            evaluation_job(subject.store, file, settings, f"evaluation file {number}", subject.recipe.edition)
-            for number, (file, settings) in enumerate(listed)
-        ]
-        self._evaluations = tuple(scheduler.map(index_evaluation, jobs))
-
-    def unpack(self, units: Iterable[int]) -> None:
-        """Unpack the files of these units that can't seek, as a build does, and check that their units tile them."""
-        files = {file.first: file for number in units if (file := self._file_of[number]).view.is_unpacked}
-        new = [file for first, file in files.items() if first not in self._unpacked]
-        jobs = [UnpackJob(view=file.view, label=file.label) for file in new]
-        for file, unpacked in zip(new, self._scheduler.map(unpack, jobs), strict=True):
-            _stop_at(tiling.ranges_differ(file, unpacked.size))
-            self._unpacked[file.first] = unpacked
-
-    def check(self, number: int, threads: int) -> CheckJob:
-        file, dataset, extract = self._file_of[number], self._subject.dataset, self.extract(number)
-        lines = None
-        if number + 1 in file.numbers and file.view.file_type.reader.is_numbered:
-            lines = max(self._layout.units[number + 1].unit.lines_before - extract.unit.lines_before, 0)
-        return CheckJob(
+def _check_units(
+    units: DerivedUnits, drawn: Sequence[int], newest: Sequence[dict[str, int]], threads: int
+) -> list[Checked]:
+    subject, dataset = units.subject, units.subject.dataset
+    found = units.judge(drawn, units.scheduler.map(extract, units.jobs(drawn)), newest)
+    jobs = (
+        CheckJob(
             number=number,
-            extract=extract,
-            filters=self._source(number).filters,
-            screen=self._screen(number),
-            place=self._layout.place(number),
-            lines=lines,
+            records=records,
+            verdicts=judged.verdicts,
+            published=subject.store,
+            place=units.layout.place(number),
+            source=subject.corpus.sources[units.layout.units[number].source].name,
+            dedup=subject.recipe.corpus.dedup,
+            has_urls=subject.recipe.edition >= LEDGER_URLS,
             tokenizer=dataset.tokenizer if dataset else None,
             framing=Framing(**dataset.model_dump(include=set(Framing.model_fields))) if dataset else None,
-            label=extract.label,
-            weight=extract.weight,
+            label=f"unit {number}",
+            weight=judged.counts.text_bytes,
             threads=threads,
         )
-
-    def find(self, number: int, ids: list[str], newest: dict[str, int]) -> FindJob:
-        extract, screen = self.extract(number), self._screen(number)
-        return FindJob(
-            number=number,
-            extract=extract,
-            filters=self._source(number).filters,
-            screen=screen,
-            ids=tuple(ids),
-            newest={id_: newest[id_] for id_ in ids if id_ in newest and extract.view.file_type.reader.has_revisions},
-            label=extract.label,
-            weight=extract.weight,
-        )
-
-    def extract(self, number: int) -> ExtractJob:
-        file, unit = self._file_of[number], self._layout.units[number].unit
-        options = read_options(
-            resolve_source(self._subject.recipe.source[file.source], file.view.file_type, ""),
-            self._subject.recipe.edition,
-        )
-        label = f"{file.label}, unit {number}"
-        pieces = self._unpacked[file.first].pieces_for(unit, file.view) if file.view.is_unpacked else ()
-        return ExtractJob(
-            view=file.view, unit=unit, pieces=pieces, options=options, label=label, weight=unit.stop - unit.start
-        )
-
-    def _screen(self, number: int) -> Screen:
-        lists = takedowns.lists_of(self._subject)
-        exclusions = Exclusions(lists=lists, texts=self._excluded) if self._excluded else None
-        return Screen.of(self._subject.recipe, self._source(number), self._evaluations, exclusions)
-
-    def _source(self, number: int) -> SourceSettings:
-        return self._subject.recipe.source[self._file_of[number].source]
+        for number, records, judged in zip(drawn, found.records, found.judged, strict=True)
+    )
+    return units.scheduler.map(check_unit, jobs)
 
 
-def _check_duplicates(
-    subject: Subject, scheduler: Scheduler, layout: Layout, jobs: _Jobs, repeats: list[Claim]
-) -> None:
-    by_unit, kept = duplicates.locate_originals(subject.store, layout, repeats)
-    jobs.unpack(by_unit)
-    newest = {}
+def _false_duplicates(units: DerivedUnits, repeats: list[Claim]) -> Iterator[Mismatch]:
+    subject, newest = units.subject, dict[str, int]()
+    by_unit, kept = duplicates.locate_originals(subject.store, units.layout, repeats)
     if any(SUPERSEDED in source.counts.dropped for source in subject.corpus.sources):
-        newest = duplicates.newest_revisions(subject.store, layout, set(map(duplicates.original_id, repeats)))
-    results = scheduler.map(find_candidates, (jobs.find(*unit, newest) for unit in sorted(by_unit.items())))
-    originals = {candidate.id: candidate for result in results for candidate in result.candidates}
-    _stop_at(duplicates.false_claims(repeats, originals, kept))
+        newest = duplicates.newest_revisions(subject.store, units.layout, set(map(duplicates.original_id, repeats)))
+    originals = _find_originals(units, by_unit, newest, is_to_end=False)
+    # The first record with an id is nearly always the one that passed the screen.
+    if left := {unit: ids for unit, ids in by_unit.items() if not originals.keys() >= set(ids)}:
+        originals |= _find_originals(units, left, newest, is_to_end=True)
+    return duplicates.false_claims(repeats, originals, kept)
 
 
-def _check_takedowns(subject: Subject, scheduler: Scheduler, layout: Layout, jobs: _Jobs, is_all: bool) -> None:
-    """Before edition 3 a listed document may be in the ledger for a filter's reason, in any unit."""
+def _find_originals(
+    units: DerivedUnits, by_unit: dict[int, list[str]], newest: dict[str, int], is_to_end: bool
+) -> dict[str, Candidate]:
+    """`newest` is the ledger's word on these pages' revisions, so that an older one is not taken for the original."""
+    numbers = sorted(by_unit)
+    wanted = (
+        WantedJob(**dict(job), ids=tuple(by_unit[number]), is_to_end=is_to_end)
+        for number, job in zip(numbers, units.jobs(numbers), strict=True)
+    )
+    pages = [{id_: newest[id_] for id_ in by_unit[n] if id_ in newest and units.has_revisions(n)} for n in numbers]
+    found = units.judge(numbers, units.scheduler.map(extract_wanted, wanted), pages)
+    jobs = (
+        FindJob(number=number, verdicts=judged.verdicts, ids=tuple(by_unit[number]), label=f"unit {number}")
+        for number, judged in zip(numbers, found.judged, strict=True)
+    )
+    return {each.id: each for result in units.scheduler.map(find_candidates, jobs) for each in result.candidates}
+
+
+def _false_takedowns(units: DerivedUnits, is_all: bool) -> Iterator[Mismatch]:
+    """What is wrong with the builder's list of excluded texts. Only all units show that it lacks none.
+
+    From edition 3 on, the ledger gives each listed document as excluded. Before, it may be there for a filter's reason.
+    """
+    subject, layout = units.subject, units.layout
     is_all = is_all or subject.recipe.edition < HIDDEN_TAKEDOWNS
-    units = range(len(layout.units)) if is_all else takedowns.units_with_takedowns(subject.store, layout)
-    jobs.unpack(units)
-    _stop_at(takedowns.false_texts(subject, scheduler, list(map(jobs.extract, units)), is_all))
+    numbers = range(len(layout.units)) if is_all else _units_with_takedowns(subject.store, layout)
+    found = units.judge(numbers, units.scheduler.map(extract, units.jobs(numbers)), None)
+    published = subject.store.get(str(subject.corpus.excluded))
+    derived = units.scheduler.store.get(found.exclusions.texts) if found.exclusions else b""
+    if planted := split_rows(published) - split_rows(derived):
+        message = f"the list of excluded texts has sha256:{min(planted)[:32].hex()}, which no listed document has"
+        yield Mismatch(step="curate", message=message)
+    elif is_all and published != derived:
+        yield Mismatch(step="curate", message="the list of excluded texts lacks some of the listed documents'")
 
 
-def _check_revisions(
-    subject: Subject, scheduler: Scheduler, layout: Layout, jobs: _Jobs, newer: set[tuple[str, int]]
-) -> None:
-    by_unit = duplicates.locate_newest(subject.store, layout, {id_ for id_, _ in newer})
-    jobs.unpack(by_unit)
-    results = scheduler.map(find_revisions, (jobs.find(*unit, {}) for unit in sorted(by_unit.items())))
-    for id_, revision in sorted(newer - {page for result in results for page in result.pages}):
+def _units_with_takedowns(store: Store, layout: Layout) -> list[int]:
+    units = set()
+    for start, shard in with_starts(layout.ledger):
+        is_excluded = pc.equal(TableFile(store, shard.data, LEDGER).read(["reason"])["reason"], EXCLUDED)
+        units |= {layout.unit_of_drop(start + row) for row in np.flatnonzero(is_excluded.fill_null(False)).tolist()}
+    return sorted(unit for unit in units if unit < len(layout.units))
+
+
+def _false_revisions(units: DerivedUnits, newer: set[tuple[str, int]]) -> Iterator[Mismatch]:
+    numbers = sorted(duplicates.locate_newest(units.subject.store, units.layout, {id_ for id_, _ in newer}))
+    for output in units.scheduler.map(extract, units.jobs(numbers)):
+        if output.revisions:
+            pages = TableFile(units.scheduler.store, output.revisions, REVISIONS).read().to_pydict()
+            newer = newer - set(zip(pages["id"], pages["revision"], strict=True))
+    for id_, revision in sorted(newer):
         message = f"the ledger drops it as superseded by revision {revision}, but no record accounts for that one"
-        raise MismatchFound(Mismatch(step="extract", document=id_, message=message))
+        yield Mismatch(step="extract", document=id_, message=message)
 
 
 def _false_claims(subject: Subject, layout: Layout) -> Iterator[str]:

@@ -27,7 +27,7 @@ from veritok.storage.manifests import CorpusManifest, DatasetManifest, RawFile, 
 from veritok.storage.raw import RawReader
 from veritok.storage.store import Store
 from veritok.tasks.extract.settings import resolve_source
-from veritok.tasks.extract.views import file_type_of
+from veritok.tasks.extract.files import CutOptions
 
 _SOURCE_CHOICES = ("share", "on_error", "encoding", "text_field", "id_field", "title_field", "url_field")
 _PAGE_CHOICES = ("holes", "drop_sections")
@@ -98,7 +98,7 @@ class Subject:
         """What kind of file this is, by its first bytes."""
         settings, raw = self.recipe.source[source], RawReader(self.store, self.corpus.sources[source].files[file])
         with naming(self.label(source, file)):
-            return file_type_of(raw, "", settings, self.recipe)
+            return sniff(raw, "", CutOptions.of(settings, self.recipe).sniff)
 
     def _formats_by_content(self, source: int) -> set[str]:
         settings, found = self.recipe.source[source], set[str]()

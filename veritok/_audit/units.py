@@ -1,34 +1,30 @@
-"""What a worker does for a sampled audit. It derives rows with the very functions that a build calls."""
+"""What a worker does for a sampled audit: it compares what the builder's steps gave for a unit with what is published."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
-from typing import cast
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import Field, InstanceOf
 
 from veritok._audit.differences import compare_rows, compare_tokens
 from veritok._audit.layout import UnitRows, UnitSlices, read_tokens
 from veritok._audit.report import Mismatch
-from veritok._audit.scratch import ScratchStore
 from veritok._curation.duplicates import Identity
-from veritok._curation.filters import AnyFilter
 from veritok._tokenizer import DocumentEncoder, TokenizerBundle
 from veritok._tokenizer.bundle import Framing
 from veritok._util import ids
-from veritok.configs.editions import LEDGER_URLS
 from veritok.storage.digests import Digest
-from veritok.storage.parquet.tables import CORPUS_WITH_METADATA, TableFile
+from veritok.storage.parquet.tables import CORPUS_WITH_METADATA, TableFile, put_table
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
-from veritok.tasks.curate.filter import FilterChain
-from veritok.tasks.curate.pack import ledger_rows
-from veritok.tasks.curate.screen import EXCLUDED, Screen, is_candidate
-from veritok.tasks.extract.revisions import SUPERSEDED, mark_superseded
-from veritok.tasks.extract.steps import RECORDS, ExtractJob, UnitReader, count
+from veritok.tasks.curate.duplicates import Dedup
+from veritok.tasks.curate.revisions import SUPERSEDED
+from veritok.tasks.curate.verdicts import EXCLUDED, VERDICTS, amend, corpus_rows, is_candidate, ledger_rows
+from veritok.tasks.extract.steps import RECORDS, Extracted, ExtractJob, RecordReader
 from veritok.tasks.step import Job, step
 from veritok.tasks.tokenize import tokenize_table
 
@@ -59,21 +55,17 @@ class Claim(Record):
     detail: str
 
 
-class DeriveJob(Job):
-    """All that it takes to derive a unit's rows as the build did."""
+class CheckJob(Job):
+    """The tables that the builder's steps made of a unit, and where its published rows are."""
 
     number: Count
-    extract: ExtractJob
-    filters: tuple[AnyFilter, ...]
-    screen: Screen
-
-
-class CheckJob(DeriveJob):
-    """A unit, and where its published rows are."""
-
+    records: Digest
+    verdicts: Digest
+    published: InstanceOf[Store] = Field(exclude=True)
     place: UnitSlices
-    lines: Count | None
-    """How many lines the list of units implies that it has, where it does."""
+    source: str
+    dedup: Dedup
+    has_urls: bool
     tokenizer: Digest | None
     framing: Framing | None
 
@@ -83,41 +75,61 @@ class Checked(Record):
 
     mismatch: Mismatch | None
     claims: tuple[Claim, ...]
-    newest: dict[str, Count]
-    """The ledger's word that some of its pages have these revisions elsewhere."""
     has_excluded_copies: bool
     """Whether it loses a record on the builder's word that a listed document has that text."""
 
 
-@step("extract")
+@step("curate")
 def check_unit(store: Store, job: CheckJob) -> Checked:
-    """Derive a unit's rows from the raw bytes and compare them with the published ones, taking duplicates on trust."""
-    published_store = cast(ScratchStore, store).published
-    published = UnitRows.read(partial(TableFile, published_store), job.place)
-    with ThreadPoolExecutor(1) as pool:
-        # Encoding the published text needn't wait for extraction. It counts only if the two texts prove equal.
-        tokens = pool.submit(_check_tokens, published_store, job, published)
-        records = pa.concat_tables([RECORDS.empty_table(), *UnitReader(store, job.extract).tables()])
-        newest = claimed_newest(published.ledger) if job.extract.view.file_type.reader.has_revisions else {}
-        extracted = mark_superseded(records, newest)
-        records = FilterChain(store, job.filters, job.screen.edition).apply(extracted)
-        verdicts = _with_published_ids(job.screen.judge(store, extracted, records), published)
-        claims = tuple(_claims(job, verdicts, published.ledger))
-        mismatch = compare_rows(job.number, published, _sorted_out(job, records, verdicts, claims))
-        mismatch = mismatch or _check_lines(store, job) or tokens.result()
+    """Compare a unit's derived rows with the published ones, taking what corpus-wide steps did on trust."""
+    published = UnitRows.read(partial(TableFile, job.published), job.place)
+    verdicts = _with_published_ids(TableFile(store, job.verdicts, VERDICTS).read(), published)
+    claims = tuple(_claims(job, verdicts, published.ledger))
+    drops = [{"row": claim.candidate.row, "reason": claim.reason, "detail": claim.detail} for claim in claims]
+    verdicts = amend(verdicts, pa.Table.from_pylist(drops)) if drops else verdicts
+    derived = _sorted_out(job, TableFile(store, job.records, RECORDS).read(), verdicts)
+    mismatch = compare_rows(job.number, published, derived) or _check_tokens(job, published)
     has_copies = any(
         row["reason"] == EXCLUDED and "copy" in row["detail"]
         for row in verdicts.select(["reason", "detail"]).to_pylist()
     )
-    return Checked(mismatch=mismatch, claims=claims, newest=newest, has_excluded_copies=has_copies)
+    return Checked(mismatch=mismatch, claims=claims, has_excluded_copies=has_copies)
 
 
-class FindJob(DeriveJob):
+class WantedJob(ExtractJob):
     """A unit, and the ids to look for in it."""
 
     ids: tuple[str, ...]
-    newest: dict[str, Count]
-    """The ledger's word on the revisions of these pages, so that an older one is not taken for the original."""
+    is_to_end: bool
+    """Whether to read on once each has been seen."""
+
+
+@step("extract")
+def extract_wanted(store: Store, job: WantedJob) -> Extracted:
+    """Read a unit's records, and leave the others out of the later steps by giving them a reason and no text."""
+    reader, unseen = RecordReader(store, job), {ids.split(id_)[0] for id_ in job.ids}
+    wanted = {*job.ids, *unseen}
+
+    def tables() -> Iterator[pa.Table]:
+        for table in reader.tables():
+            spellings = [{id_, ids.hidden(id_)} & wanted for id_ in table["id"].to_pylist()]
+            is_other = pa.array([not own for own in spellings])
+            for name, value in ("reason", "unwanted"), ("text", ""):
+                table = table.set_column(RECORDS.names.index(name), RECORDS.field(name), pc.if_else(is_other, value, table[name]))
+            yield table
+            unseen.difference_update(*spellings)
+            if not (unseen or job.is_to_end):
+                return
+
+    return Extracted(records=put_table(store, RECORDS, tables()), text_bytes=reader.text_bytes)
+
+
+class FindJob(Job):
+    """The verdicts on a unit, and the ids to look for in them."""
+
+    number: Count
+    verdicts: Digest
+    ids: tuple[str, ...]
 
 
 class Candidates(Record):
@@ -128,36 +140,13 @@ class Candidates(Record):
 
 @step("curate")
 def find_candidates(store: Store, job: FindJob) -> Candidates:
-    """The unit's first candidate with each of these ids. Reading stops once all are found."""
-    found: dict[str, Candidate] = {}
-    wanted, first, chain = set(job.ids), 0, FilterChain(store, job.filters, job.screen.edition)
-    untagged = wanted | {ids.split(id_)[0] for id_ in wanted}
-    for records in UnitReader(store, job.extract).tables():
-        names = enumerate(records["id"].to_pylist())
-        if rows := [row for row, id_ in names if id_ in untagged or (job.filters and ids.hidden(id_) in untagged)]:
-            extracted = mark_superseded(records, job.newest).take(rows)
-            verdicts = _with_tags(job.screen.judge(store, extracted, chain.apply(extracted)), wanted)
-            for position, row in enumerate(rows):
-                candidate = _candidate(verdicts, position, job.number, first + row)
-                if candidate.id in wanted and not verdicts["reason"][position].is_valid:
-                    found.setdefault(candidate.id, candidate)
-        first += records.num_rows
-        if found.keys() == wanted:
-            break
+    """The unit's first candidate with each of these ids."""
+    wanted, found = set(job.ids), dict[str, Candidate]()
+    verdicts = _with_tags(TableFile(store, job.verdicts, VERDICTS).read(), wanted)
+    for row in np.flatnonzero(verdicts["reason"].is_null().to_numpy()).tolist():
+        if (candidate := _candidate(verdicts, job.number, row)).id in wanted:
+            found.setdefault(candidate.id, candidate)
     return Candidates(candidates=tuple(found.values()))
-
-
-class Revisions(Record):
-    """Pairs of a page's id and one of its revisions."""
-
-    pages: tuple[tuple[str, Count], ...]
-
-
-@step("curate")
-def find_revisions(store: Store, job: FindJob) -> Revisions:
-    """The revisions at which the unit holds each of these pages."""
-    rows, wanted = UnitReader(store, job.extract).rows(), set(job.ids)
-    return Revisions(pages=tuple((row.id, row.revision or 0) for row in rows if row.id in wanted))
 
 
 def claimed_newest(ledger: pa.Table) -> dict[str, int]:
@@ -166,24 +155,18 @@ def claimed_newest(ledger: pa.Table) -> dict[str, int]:
     return {entry["id"]: int(entry["detail"]) for entry in entries if _REVISION.fullmatch(entry["detail"] or "")}
 
 
-def _check_lines(store: Store, job: CheckJob) -> Mismatch | None:
-    if job.lines is None or count(store, job.extract).lines == job.lines:
-        return None
-    return Mismatch(step="extract", unit=job.number, message="the next unit's first line has the wrong number")
-
-
-def _check_tokens(store: Store, job: CheckJob, rows: UnitRows) -> Mismatch | None:
+def _check_tokens(job: CheckJob, rows: UnitRows) -> Mismatch | None:
     if not (job.tokenizer and job.framing):
         return None
-    published = read_tokens(partial(TableFile, store), job.place, job.framing.id_type)
-    encoder = _encoder(store, job.tokenizer, job.threads)
+    published = read_tokens(partial(TableFile, job.published), job.place, job.framing.id_type)
+    encoder = _encoder(job.published, job.tokenizer, job.threads)
     derived = tokenize_table(pa.concat_tables([rows.train, rows.validation]), encoder, job.framing)
     return compare_tokens(job.number, published, derived)
 
 
 def _claims(job: CheckJob, verdicts: pa.Table, ledger: pa.Table) -> Iterator[Claim]:
     """Match the ledger's duplicates to candidates. Of several with one id, only the first can have been kept."""
-    reasons = _DUPLICATE_REASONS[job.screen.settings.dedup]
+    reasons = _DUPLICATE_REASONS[job.dedup]
     listed = defaultdict(list)
     for entry in ledger.to_pylist():
         if entry["reason"] in reasons:
@@ -193,7 +176,7 @@ def _claims(job: CheckJob, verdicts: pa.Table, ledger: pa.Table) -> Iterator[Cla
         if not screened_out[row] and listed.get(names[row]):
             entry = listed[names[row]].pop()
             detail = "" if entry["reason"] == "repeated_id" else entry["detail"] or ""
-            yield Claim(candidate=_candidate(verdicts, row, job.number, row), reason=entry["reason"], detail=detail)
+            yield Claim(candidate=_candidate(verdicts, job.number, row), reason=entry["reason"], detail=detail)
 
 
 def _with_published_ids(verdicts: pa.Table, published: UnitRows) -> pa.Table:
@@ -210,7 +193,7 @@ def _with_published_ids(verdicts: pa.Table, published: UnitRows) -> pa.Table:
     for row in reversed(np.flatnonzero(verdicts["identity"].to_numpy() == Identity.NONE)):
         if not reasons[row] and numbered.get(names[row]):
             names[row] = numbered[names[row]].pop()
-    return _with(verdicts, id=names)
+    return _with_ids(verdicts, names)
 
 
 def _with_tags(verdicts: pa.Table, known: set[str]) -> pa.Table:
@@ -219,29 +202,22 @@ def _with_tags(verdicts: pa.Table, known: set[str]) -> pa.Table:
     for row in np.flatnonzero(is_candidate(verdicts).to_numpy() & (verdicts["identity"].to_numpy() != Identity.ID)):
         if (tagged := names[row] + ids.tag(keys[row])) in known:
             names[row] = tagged
-    return _with(verdicts, id=names)
+    return _with_ids(verdicts, names)
 
 
-def _with(table: pa.Table, **columns: list[str | None]) -> pa.Table:
-    for name, values in columns.items():
-        table = table.set_column(table.column_names.index(name), name, pa.array(values, pa.string()))
-    return table
+def _with_ids(verdicts: pa.Table, names: list[str]) -> pa.Table:
+    return amend(verdicts, pa.table({"row": np.arange(len(names)), "id": pa.array(names, pa.string())}))
 
 
-def _sorted_out(job: CheckJob, records: pa.Table, verdicts: pa.Table, claims: tuple[Claim, ...]) -> UnitRows:
-    reasons, details = verdicts["reason"].to_pylist(), verdicts["detail"].to_pylist()
-    for claim in claims:
-        reasons[claim.candidate.row], details[claim.candidate.row] = claim.reason, claim.detail
-    verdicts = _with(verdicts, reason=reasons, detail=details)
+def _sorted_out(job: CheckJob, records: pa.Table, verdicts: pa.Table) -> UnitRows:
     kept, held_out = verdicts["reason"].is_null().to_numpy(), verdicts["is_validation"].to_numpy()
-    documents = records.select(CORPUS_WITH_METADATA.names).set_column(0, "id", verdicts["id"])
-    urls = records["url"] if job.screen.edition >= LEDGER_URLS else pa.nulls(len(records), pa.string())
-    ledger = ledger_rows(job.extract.options.source, verdicts, urls)
+    documents = corpus_rows(records.select(CORPUS_WITH_METADATA.names), verdicts)
+    ledger = ledger_rows(job.source, verdicts, records["url"] if job.has_urls else pa.nulls(len(records), pa.string()))
     return UnitRows(documents.filter(kept & ~held_out), documents.filter(kept & held_out), ledger)
 
 
-def _candidate(verdicts: pa.Table, position: int, unit: int, row: int) -> Candidate:
-    own = verdicts.slice(position, 1).to_pylist()[0]
+def _candidate(verdicts: pa.Table, unit: int, row: int) -> Candidate:
+    own = verdicts.slice(row, 1).to_pylist()[0]
     keys = {name: own[name] and own[name].hex() for name in ("text_key", "signature")}
     return Candidate(id=own["id"], unit=unit, row=row, identity=own["identity"], **keys)
 

@@ -4,6 +4,7 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 
 from veritok._artifacts.catalog import Lineage
@@ -22,8 +23,7 @@ from veritok._util.workers import default_workers
 from veritok.configs.recipe import SourceSettings
 from veritok.errors import InputError, IntegrityError, UnsupportedError
 from veritok.flows import orchestration
-from veritok.flows.pool import open_runner
-from veritok.flows.prefect_api import is_flow_if_reachable
+from veritok.flows.compute import Compute
 from veritok.flows.requests import unasked_code
 from veritok.storage.checkpoints import CheckpointManifest, read_artifact
 from veritok.storage.manifests import CorpusManifest, roots_of
@@ -32,6 +32,20 @@ from veritok.tasks.progress import Progress
 from veritok.tasks.scheduler import Scheduler
 
 _HOW_MUCH = "say how much to audit: either --sample N, for N units drawn at random, or --all"
+
+
+@dataclass(frozen=True)
+class _Request:
+    sample: int | None
+    """None for all."""
+    seed: str | int | None
+    raw: str | os.PathLike[str] | None
+    mirror: str | None
+    """Where to look the raw files up, if that is wanted."""
+    scratch: str | None
+    run_code: bool
+    compute: Compute
+    progress: Progress | None
 
 
 def audit(
@@ -78,48 +92,50 @@ def audit(
     """
     _check_arguments(sample, all, seed, dask, scratch)
     published, digest = locate_in_store(ref, store, "raw files", may_be_absent=True)
+    mirror = mirror or (SourceSettings.model_fields["mirror"].default if upstream else None)
+    request = _Request(sample, seed, raw, mirror, scratch, run_code, Compute(workers, dask, prefect), progress)
     if isinstance(sealed := read_artifact(published, digest), CheckpointManifest) and (sample or all):
-        each = partial(audit, store=published, sample=sample, all=all, seed=seed, upstream=upstream, mirror=mirror)
-        each = partial(each, workers=workers, dask=dask, scratch=scratch, raw=raw, run_code=run_code)
-        each = partial(each, prefect=prefect, progress=progress)
+        each = partial(_audit_data, request, published)
         return audit_checkpoint(published, digest, sealed, "all" if all else "sample", each)
-    if isinstance(sealed, CheckpointManifest) and not (upstream or mirror or raw):
+    if isinstance(sealed, CheckpointManifest) and not (mirror or raw):
         return audit_checkpoint(published, digest, sealed, "receipts", None)
     if not (sample or all):
         raise InputError(_HOW_MUCH)
-    lineage = Lineage.read(published, digest)
-    if not lineage.corpus:
-        raise InputError(f"{ref} is a tokenizer, whose digest says nothing of its making: audit a dataset that uses it")
-    manifest = lineage.dataset or lineage.corpus
-    report = Audit(lineage.digest, manifest.kind, "all" if all else "sample", roots_of(manifest), caveats=[])
+    return _audit_data(request, published, digest, ref)
 
-    if raw:
-        published = with_raw_files(published, lineage.corpus, raw)
+
+def _audit_data(request: _Request, published: Store, digest: str, ref: str | None = None) -> Audit:
+    lineage, sample = Lineage.read(published, digest), request.sample
+    if not lineage.corpus:
+        raise InputError(
+            f"{ref or digest} is a tokenizer, whose digest says nothing of its making: audit a dataset that uses it"
+        )
+    manifest = lineage.dataset or lineage.corpus
+    report = Audit(lineage.digest, manifest.kind, "sample" if sample else "all", roots_of(manifest), caveats=[])
+
+    if request.raw:
+        published = with_raw_files(published, lineage.corpus, request.raw)
     with _judging(report, lineage):
-        subject = _admit(published, lineage, lineage.corpus, report, run_code, has_raw=bool(raw))
-    unconfirmed = None
-    if upstream or mirror:
-        with _judging(report, lineage):
-            mirror = mirror or SourceSettings.model_fields["mirror"].default
-            unconfirmed = upstreams.check_upstream(subject, mirror, report)
-    processes, threads = _share_out(workers, None if dask else sample)
+        subject = _admit(published, lineage, lineage.corpus, report, request.run_code, has_raw=bool(request.raw))
+        unconfirmed = upstreams.check_upstream(subject, request.mirror, report) if request.mirror else None
+    compute, threads = _share_out(request.compute, sample)
     with (
-        scratch_store(scratch, published, subject.inputs, resumes=digest if all else None) as own,
-        open_runner(processes, dask) as runner,
+        scratch_store(request.scratch, published, subject.inputs, resumes=None if sample else digest) as own,
+        compute.start(request.progress) as runner,
         _judging(report, lineage),
     ):
         if sample:
-            with _re_executing(), Scheduler(own, runner, progress) as scheduler:
-                seed = secrets.token_hex(8) if seed is None else str(seed)
-                audit_sample(subject, scheduler, report, sample, seed, threads)
+            seed = secrets.token_hex(8) if request.seed is None else str(request.seed)
+            with _re_executing():
+                audit_sample(subject, Scheduler(own, runner), report, sample, seed, threads)
         else:
             from veritok._audit.rebuild import audit_all  # a sample needs neither the pipeline nor `verify`
 
-            work, progress = _re_executing()(partial(audit_all, subject, own, report)), progress or Progress()
-            if is_flow_if_reachable(prefect):
-                orchestration.deployed.audit(digest, str(published), caller=(work, runner, progress))
+            work = _re_executing()(partial(audit_all, subject, own, report))
+            if compute.is_flow_if_reachable():
+                orchestration.deployed.audit(digest, str(published), caller=(work, runner))
             else:
-                work(runner, progress)
+                work(runner)
         if unconfirmed:  # only now, as a mismatch outranks it
             raise UnsupportedError(unconfirmed)
     return report
@@ -145,10 +161,12 @@ def _admit(
     return subject
 
 
-def _share_out(workers: int | None, sample: int | None) -> tuple[int | None, int]:
-    """How many processes to start, and how many threads each unit gets: a small sample still uses every core."""
-    cores = default_workers() if workers is None else workers
-    return (sample, cores // sample) if sample and sample < cores else (workers, 1)
+def _share_out(compute: Compute, sample: int | None) -> tuple[Compute, int]:
+    """No more processes than units, and how many threads each unit gets: a small sample still uses every core."""
+    cores = compute.workers or default_workers()
+    if compute.dask or not sample or sample >= cores:
+        return compute, 1
+    return replace(compute, workers=sample), cores // sample
 
 
 @contextmanager

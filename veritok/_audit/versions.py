@@ -6,11 +6,17 @@ The versions are the builder's word and end up in a command, so anything but a p
 import re
 
 from veritok._wikitext import rules_digest
-from veritok.configs.editions import FIRST
+from veritok.configs.editions import FIRST, NEWEST, version_in
+from veritok.configs.formats import FORMATS
+from veritok._curation.filters import FILTERS
 from veritok.errors import HOW_TO_UPGRADE
 from veritok.storage.manifests import CorpusManifest, DatasetManifest
 from veritok.storage.runs import LIBRARIES, library_versions
-from veritok.tasks.step import VERSIONS
+
+_NEWEST_STEPS = {name: version_in(NEWEST, name) for name in ("download", "extract", "curate", "train", "tokenize")}
+_NEWEST_STEPS |= {f"extract.{name}": 1 for name in [*FORMATS, "archive"]}
+_NEWEST_STEPS |= {f"filter.{name}": version_in(NEWEST, f"filter.{name}") for name in FILTERS}
+"""The newest version of each stage that a manifest may name."""
 
 _VERSION = re.compile(r"[0-9][0-9A-Za-z.+]{0,31}")
 
@@ -21,7 +27,7 @@ def unknown_steps(corpus: CorpusManifest, dataset: DatasetManifest | None) -> st
     unknown = [
         f"version {version} of the step {stage[:40]}"
         for stage, version in sorted(claimed)
-        if not FIRST <= version <= VERSIONS.get(stage, 0)
+        if not FIRST <= version <= _NEWEST_STEPS.get(stage, 0)
     ] or [
         f"other template rules for {language[:40]!r}"
         for language, rules in corpus.rules.items()

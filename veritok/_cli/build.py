@@ -7,14 +7,13 @@ from cyclopts import Parameter
 
 import veritok
 from veritok._cli.common import (
-    DaskOption,
     EditionOption,
     JsonOption,
     KeyOption,
-    PrefectOption,
+    RunOptions,
     RunCodeOption,
     StoreOption,
-    WorkersOption,
+    WorkerOptions,
     print_json,
     quieten_prefect,
     say,
@@ -36,9 +35,7 @@ def build(
     until: Literal["corpus", "tokenizer"] | None = None,
     name: str | None = None,
     edition: EditionOption = None,
-    workers: WorkersOption = None,
-    dask: DaskOption = None,
-    prefect: PrefectOption = None,
+    running: RunOptions = RunOptions(),
     key: KeyOption = None,
     run_code: RunCodeOption = False,
     store: StoreOption = None,
@@ -72,12 +69,10 @@ def build(
             until=until,
             name=name,
             edition=edition,
-            workers=workers,
-            dask=dask,
-            prefect=prefect,
             key=key,
             run_code=run_code,
             progress=progress,
+            **vars(running),
         )
     if as_json:
         print_json(result)

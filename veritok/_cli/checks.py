@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import veritok
 from veritok._audit.report import Audit, AuditError, NotVerifiedError
-from veritok._cli.common import JsonOption, PrefectOption, RunCodeOption, StoreOption, print_json, quieten_prefect, say
+from veritok._cli.common import JsonOption, RunOptions, RunCodeOption, StoreOption, print_json, quieten_prefect, say
 from veritok._cli.progress import show_progress
 from veritok._verify.verify import UncheckedError, Verification, VerificationError
 
@@ -134,10 +134,8 @@ def audit(
     raw: str | None = None,
     upstream: bool = False,
     mirror: str | None = None,
-    workers: int | None = None,
-    dask: str | None = None,
+    running: RunOptions = RunOptions(),
     scratch: str | None = None,
-    prefect: PrefectOption = None,
     run_code: RunCodeOption = False,
     store: StoreOption = None,
     json: JsonOption = False,
@@ -162,10 +160,6 @@ def audit(
         Also compare the raw files with the checksums that a mirror publishes. Exit 4 if it lacks a source.
     mirror
         The mirror for --upstream, which it implies. Default: https://dumps.wikimedia.org.
-    workers
-        How many processes to use. Default: one a core.
-    dask
-        The address of a Dask cluster to run on.
     scratch
         A folder or S3 URL to work in, which Dask's workers must share. Default: the temporary folder. An
         interrupted --all goes on from what it left there.
@@ -182,12 +176,10 @@ def audit(
                 raw=raw,
                 upstream=upstream,
                 mirror=mirror,
-                workers=workers,
-                dask=dask,
                 scratch=scratch,
-                prefect=prefect,
                 run_code=run_code,
                 progress=progress,
+                **vars(running),
             )
     except (AuditError, NotVerifiedError) as error:
         report = error.report

@@ -4,7 +4,7 @@ import json
 import logging
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, is_dataclass
+from dataclasses import asdict, dataclass, is_dataclass
 from functools import partial
 from typing import Annotated, Any
 
@@ -25,12 +25,6 @@ StoreOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, Parameter(name="--json", help="Print the result as JSON.")]
-WorkersOption = Annotated[
-    int | None, Parameter(name="--workers", help="How many units run at once. Default: one a core.")
-]
-DaskOption = Annotated[
-    str | None, Parameter(name="--dask", help="Run the units on the Dask scheduler at this address.")
-]
 EditionOption = Annotated[
     int | None,
     Parameter(name="--edition", help="Which corrections apply. Default: the recipe's; for a data file, the newest."),
@@ -42,14 +36,28 @@ RunCodeOption = Annotated[
         name="--run-code", help="Run a python filter whose file is in the store or at a URL, with all your rights."
     ),
 ]
-PrefectOption = Annotated[
-    bool | None,
-    Parameter(
-        name="--prefect",
-        negative="--no-prefect",
-        help="Run as a Prefect flow, or don't. Default: do if a Prefect API is configured.",
-    ),
-]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class WorkerOptions:
+    """Where a command's work runs. The fields are arguments of the public function that it calls."""
+
+    workers: Annotated[int | None, Parameter(help="How many units run at once. Default: one a core.")] = None
+    dask: Annotated[str | None, Parameter(help="Run the units on the Dask scheduler at this address.")] = None
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(WorkerOptions):
+    """The same, for a command that needs no Prefect server."""
+
+    prefect: Annotated[
+        bool | None,
+        Parameter(
+            negative="--no-prefect", help="Run as a Prefect flow, or don't. Default: do if a Prefect API is configured."
+        ),
+    ] = None
 
 
 def parse(words: list[str]) -> Callable[[], object]:

@@ -111,7 +111,10 @@ def _print_plan(planned: "Plan") -> None:
             part = f", of which the limit needs about {format_size(planned.download_bytes)}" * is_part
             say(f"  {words:<17}{plural(len(files), 'file')}, {format_size(size)}{part}")
             say(*(f"    {file.url}" for file in files[:_FILES_LISTED]), *["    …"] * (len(files) > _FILES_LISTED))
-    say(f"  {'cached':<17}{', '.join(planned.cached) or 'nothing'}", "")
+    cached = ", ".join(planned.cached) or ("no whole stage" if planned.reused_steps else "nothing")
+    if planned.reused_steps and "tokenize" not in planned.cached:
+        cached += f"; at least {plural(planned.reused_steps, 'step')} would be reused"
+    say(f"  {'cached':<17}{cached}", "")
 
     estimate, about = planned.estimate, "" if planned.is_exact else "about "
     number = "{:,}".format if planned.is_exact else _rounded

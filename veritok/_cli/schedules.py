@@ -5,14 +5,13 @@ import sys
 import veritok
 from veritok._cli.build import print_summary
 from veritok._cli.common import (
-    DaskOption,
     EditionOption,
     JsonOption,
     KeyOption,
-    PrefectOption,
+    RunOptions,
     RunCodeOption,
     StoreOption,
-    WorkersOption,
+    WorkerOptions,
     print_json,
     quieten_prefect,
     say,
@@ -28,9 +27,7 @@ def refresh(
     name: str | None = None,
     edition: EditionOption = None,
     max_shrink: float = 0.05,
-    workers: WorkersOption = None,
-    dask: DaskOption = None,
-    prefect: PrefectOption = None,
+    running: RunOptions = RunOptions(),
     key: KeyOption = None,
     run_code: RunCodeOption = False,
     store: StoreOption = None,
@@ -57,12 +54,10 @@ def refresh(
             name=name,
             edition=edition,
             max_shrink=max_shrink,
-            workers=workers,
-            dask=dask,
-            prefect=prefect,
             key=key,
             run_code=run_code,
             progress=progress,
+            **vars(running),
         )
     if as_json:
         print_json(result)
@@ -82,8 +77,7 @@ def serve(
     name: str | None = None,
     edition: EditionOption = None,
     max_shrink: float = 0.05,
-    workers: WorkersOption = None,
-    dask: DaskOption = None,
+    running: WorkerOptions = WorkerOptions(),
     key: KeyOption = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
@@ -107,9 +101,9 @@ def serve(
     max_shrink
         Fail a run, and leave the ref alone, if a source lost more than this share of its documents.
     """
-    from veritok.flows import orchestration, prefect_api  # the client lists this command, but has no flows
+    from veritok.flows import compute, orchestration  # the client lists this command, but has no flows
 
-    if not prefect_api.configured_api():
+    if not compute.configured_api():
         raise InputError(
             "a schedule lives in a Prefect server: run `prefect server start`, and set PREFECT_API_URL to "
             "http://127.0.0.1:4200/api. Or have the system's cron call `veritok refresh`"
@@ -123,8 +117,7 @@ def serve(
         name=name,
         edition=edition,
         max_shrink=max_shrink,
-        workers=workers,
-        dask=dask,
+        compute=compute.Compute(**vars(running)),
         key=key,
         announce=lambda deployments: _announce(deployments, as_json),
     )

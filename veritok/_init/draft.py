@@ -22,12 +22,13 @@ from veritok.configs.editions import NEWEST
 from veritok.configs.formats import WIKI_FORMATS
 from veritok.configs.loading import SCHEMA, load_recipe, parse_toml
 from veritok.errors import InputError
-from veritok.flows.plan import Trial
+from veritok.flows.sample_build import SampleBuild, temporary_scheduler
+from veritok.tasks.download.stage import SideFiles, locate_sources
 from veritok.tasks import download
 
 log = logging.getLogger(__name__)
 
-_TRIAL_BYTES = 2**20
+_SAMPLE_BYTES = 2**20
 _MAX_OFFERED = 12
 _ESCAPES = {code: f"\\u{code:04x}" for code in UNPRINTABLE}
 
@@ -189,9 +190,8 @@ def _try_out(source: _DraftSource, files: list[dict[str, str]]) -> None:
 
 def _build_sample(source: _DraftSource, files: list[dict[str, str]]) -> None:
     recipe = load_recipe(parse_toml(_text([source]), "the new recipe"), {"source.files": files})
-    trial = Trial(NO_STORE, recipe, [download.locate(recipe.source[0], Path.cwd())], [_TRIAL_BYTES])
-    with trial.scheduler:
-        trial.corpus()
+    with temporary_scheduler() as scheduler:
+        SampleBuild(scheduler, recipe).corpus(locate_sources(recipe, scheduler.warn), SideFiles(), [_SAMPLE_BYTES])
 
 
 def _from(folder: Path, path: str) -> str:

@@ -1,6 +1,6 @@
 import pytest
 
-from veritok.flows.prefect_api import configured_api
+from veritok.flows.compute import configured_api
 
 PLACES = {
     ".env": 'OTHER=1\nexport PREFECT_API_URL="{}" # mine\n',

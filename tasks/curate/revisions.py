@@ -15,8 +15,7 @@ from veritok.storage.digests import Digest
 from veritok.storage.parquet.tables import TableFile, put_table
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
-from veritok.tasks.extract.steps import RECORDS, REVISIONS, Extracted
-from veritok.tasks.scheduler import Scheduler
+from veritok.tasks.extract.steps import RECORDS, REVISIONS
 from veritok.tasks.step import Job, step
 
 SUPERSEDED = "superseded"
@@ -38,17 +37,15 @@ class Superseded(Record):
     records: Digest
 
 
-@step("extract")
+@step("curate")
 def supersede(store: Store, job: SupersedeJob) -> Superseded:
     """Mark the records of one unit of which the source has a newer revision."""
     groups = TableFile(store, job.records, RECORDS).groups()
-    return Superseded(records=put_table(store, RECORDS, (mark_superseded(group, job.newest) for group in groups)))
+    return Superseded(records=put_table(store, RECORDS, (_marked(group, job.newest) for group in groups)))
 
 
-def mark_superseded(records: pa.Table, newest: Mapping[str, int]) -> pa.Table:
-    """The same rows, with a reason for each that is older than `newest` has it. The auditor calls this too."""
-    if not newest:
-        return records
+def _marked(records: pa.Table, newest: Mapping[str, int]) -> pa.Table:
+    """The same rows, with a reason for each that is older than `newest` has it."""
     rows = records.to_pydict()
     for row, (id_, revision) in enumerate(zip(rows["id"], rows["revision"], strict=True)):
         if (revision or 0) < newest.get(id_, 0):
@@ -56,26 +53,15 @@ def mark_superseded(records: pa.Table, newest: Mapping[str, int]) -> pa.Table:
     return pa.table(rows, schema=records.schema)
 
 
-def keep_newest(scheduler: Scheduler, units: Sequence[Extracted], name: str) -> list[Extracted]:
-    """All the units of a source, with other records for those that hold an older revision."""
-    older = _older(scheduler.store, [str(unit.revisions) for unit in units])
-    jobs = [
-        SupersedeJob(records=units[number].records, newest=newest, label=f"{name} unit {number}")
-        for number, newest in older.items()
-    ]
-    marked = dict(zip(older, scheduler.map(supersede, jobs), strict=True))
-    return [unit.model_copy(update=dict(marked[n])) if n in marked else unit for n, unit in enumerate(units)]
-
-
-def _older(store: Store, lists: Sequence[str]) -> dict[int, dict[str, int]]:
-    """By unit, the pages that it holds at an older revision, each with its newest."""
+def find_newest(store: Store, lists: Sequence[str]) -> list[dict[str, int]]:
+    """Given the `REVISIONS` of a source's units, the pages that each holds at an older revision, with their newest."""
     with ThreadPoolExecutor(_READERS) as pool:
         tables = list(pool.map(lambda digest: TableFile(store, digest, REVISIONS).read(), lists))
     units = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
     pages = pa.concat_tables(tables).append_column("unit", pa.array(units))
     spans = pages.group_by("id").aggregate([("revision", "min"), ("revision", "max")])
     repeated = pages.join(spans.filter(pc.field("revision_min") < pc.field("revision_max")), "id", join_type="inner")
-    older: dict[int, dict[str, int]] = defaultdict(dict)
-    for page in repeated.filter(pc.field("revision") < pc.field("revision_max")).sort_by("unit").to_pylist():
+    older = [dict[str, int]() for _ in lists]
+    for page in repeated.filter(pc.field("revision") < pc.field("revision_max")).to_pylist():
         older[page["unit"]][page["id"]] = page["revision_max"]
     return older

@@ -1,0 +1,106 @@
+"""The curate stage: from extracted records to a corpus and its ledger."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from veritok._util.wording import plural
+from veritok.configs.editions import IDS_BY_TEXT, LEDGER_URLS
+from veritok.configs.formats import WIKI_FORMATS
+from veritok.configs.recipe import EvaluationSettings
+from veritok.errors import InputError
+from veritok.storage.manifests import Counts
+from veritok.tasks.curate.duplicates import drop_duplicates
+from veritok.tasks.curate.evaluation import Evaluation, index_evaluations
+from veritok.tasks.curate.exclude import Lists, check_lists, check_matches
+from veritok.tasks.curate.filter import check_filters, edits
+from veritok.tasks.curate.judging import judge
+from veritok.tasks.curate.manifest import CorpusJob, CuratedSource, write_corpus
+from veritok.tasks.curate.pack import CuratedBatch, ledger_jobs, pack_corpus, pack_jobs, pack_ledger
+from veritok.tasks.curate.screen import Screened
+from veritok.tasks.download.stage import SideFiles
+from veritok.tasks.extract.stage import ExtractedSource
+from veritok.tasks.guard import Guard
+from veritok.tasks.progress import describe_counts
+
+Evaluations = list[tuple[EvaluationSettings, Evaluation]]
+
+
+def read_side_files(guard: Guard, side: SideFiles) -> Evaluations:
+    """This comes before extraction, so that a bad file is refused now, and not after hours."""
+    evaluations = index_evaluations(guard, side)
+    check_lists(guard, side.exclusions)
+    return evaluations
+
+
+def curate_corpus(guard: Guard, extracted: Sequence[ExtractedSource], side: SideFiles, evaluations: Evaluations) -> str:
+    """Write the corpus, and return the digest of its manifest."""
+    scheduler, recipe = guard.scheduler, guard.recipe
+    sources, names = [_with_stored_files(source, side) for source in extracted], [source.name for source in extracted]
+    check_lists(guard, side.exclusions, names)
+    lists = Lists.of([each.file.digest for each in side.exclusions], names, recipe.edition) if side.exclusions else None
+
+    found = judge(scheduler, recipe, sources, tuple(index for _, index in evaluations), lists)
+    for source, filtered in zip(sources, found.filtered, strict=True):
+        check_filters(guard, source.settings, filtered)
+    check_matches(guard, side.exclusions, names, found.listed)
+    _check_patterns(guard, found.screened)
+
+    judged = drop_duplicates(scheduler, found.judged, recipe.corpus.dedup)
+
+    verdicts = iter(judged)
+    curated = [
+        CuratedSource(source, [next(verdicts) for _ in source.batches], edits(source.settings.filters, filtered))
+        for source, filtered in zip(sources, found.filtered, strict=True)
+    ]
+    _check_repeated_ids(guard, curated)
+    if not (counts := Counts.total([batch.counts for batch in judged])).documents:
+        raise InputError(f"no document was kept: {describe_counts(counts)}")
+
+    owners = [source.name for source in sources for _ in source.batches]
+    batches = list(map(CuratedBatch, owners, found.records, judged))
+    jobs = pack_jobs(scheduler.store, batches, recipe.shards.size, recipe.has_metadata)
+    packing = [scheduler.submit(pack_corpus, job) for job in jobs]
+    ledger = scheduler.map(pack_ledger, ledger_jobs(batches, recipe.edition >= LEDGER_URLS))
+    job = CorpusJob(
+        recipe=recipe,
+        sources=tuple(curated),
+        side=side,
+        decontaminate=tuple(entry for entry, _ in evaluations),
+        excluded=found.exclusions.texts if found.exclusions else None,
+        shards=tuple(scheduler.gather(packing)),
+        ledger=tuple(ledger),
+    )
+    corpus = scheduler.run(write_corpus, job).manifest
+    scheduler.finish("curate", describe_counts(counts))
+    return corpus
+
+
+def _with_stored_files(source: ExtractedSource, side: SideFiles) -> ExtractedSource:
+    digests = {name: download.file.digest for name, download in side.filters.items()}
+    filters = tuple(each.with_files(digests) for each in source.settings.filters)
+    return replace(source, settings=source.settings.model_copy(update={"filters": filters}))
+
+
+def _check_patterns(guard: Guard, screened: Sequence[Screened]) -> None:
+    settings = guard.recipe.corpus
+    for number, pattern in enumerate((*settings.include_titles, *settings.exclude_titles)):
+        if any(number in output.patterns for output in screened):
+            continue
+        idle = f"the title pattern {pattern!r} matches no record"
+        if any(number in output.near_patterns for output in screened):
+            guard.stop_for_absence(
+                f"{idle}, though it nearly does: case counts, _ is no space, and a bracket is written [[]"
+            )
+        else:
+            guard.scheduler.warn(idle)
+
+
+def _check_repeated_ids(guard: Guard, sources: Sequence[CuratedSource]) -> None:
+    """A user's files often each number their records from 1, and an old edition keeps only the first of each."""
+    for source, judged, _ in sources if guard.recipe.edition < IDS_BY_TEXT else ():
+        repeated = sum(batch.counts.dropped.get("repeated_id", 0) for batch in judged)
+        if repeated and source.settings.format not in WIKI_FORMATS:
+            guard.scheduler.warn(
+                f"{source.name}: dropped {plural(repeated, 'record')} whose id an earlier one has; "
+                f"edition {IDS_BY_TEXT} keeps those that are different documents"
+            )
