@@ -2,22 +2,18 @@
 
 import hashlib
 import os
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from veritok._util.files import cache_folder
+from veritok._util.files import cache_folder, locked
 from veritok.errors import UnreachableError
 from veritok.storage.backends.base import BLOCK_BYTES
 from veritok.storage.backends.folder import STAGING, FolderBackend
 from veritok.storage.store import Store
 from veritok.tasks.download.origins import Origin
-
-if sys.platform != "win32":
-    import fcntl
 
 KEEP_SECONDS = 7 * 24 * 3600
 
@@ -61,17 +57,18 @@ def spool_for(store: Store, origin: Origin) -> Iterator[Spool]:
     """Wait for this file's spool. On leaving, it is removed if it is empty and otherwise kept for a later run."""
     folder = spool_folder(store)
     name = hashlib.sha256(os.fsencode(origin.sha256 or origin.sha1 or origin.url)).hexdigest()
-    path = folder / f"{name}.part"
+    path, lock = folder / f"{name}.part", folder / f"{name}.part.lock"
     try:
         folder.mkdir(parents=True, exist_ok=True)
         _remove_abandoned(folder)
-        with _open_locked(path) as file:
+        with locked(lock, wait=True), path.open("a+b") as file:
             try:
                 yield Spool(file)
             finally:
-                if not Spool(file).size:
+                # A lock file may be removed by its holder: whoever waits for it then makes another.
+                for done in [lock] if Spool(file).size else [path, lock]:
                     with suppress(OSError):
-                        path.unlink()
+                        done.unlink()
     except OSError as error:
         raise UnreachableError(
             f"can't keep the download of {origin.name} in {folder}: {error.strerror or error}; "
@@ -88,18 +85,8 @@ def spool_folder(store: Store) -> Path:
     return cache_folder() / "downloads"
 
 
-def _open_locked(path: Path) -> BinaryIO:
-    while True:
-        file = path.open("a+b")
-        if sys.platform != "win32":
-            fcntl.flock(file, fcntl.LOCK_EX)  # the kernel releases it, however the process ends
-        if os.fstat(file.fileno()).st_nlink:
-            return file
-        file.close()  # the build that held the lock has removed the file
-
-
 def _remove_abandoned(folder: Path) -> None:
-    for path in folder.glob("*.part"):
+    for path in folder.glob("*.part*"):
         with suppress(OSError):
             if path.stat().st_mtime < time.time() - KEEP_SECONDS:
                 path.unlink()
