@@ -1,10 +1,9 @@
 """Source files in the store. Each has a list of chunk hashes, so that a range can be checked without the rest."""
 
 import hashlib
-import io
-from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
 
+from veritok._util.ranged import RangedFile
 from veritok.errors import DamagedObjectError, IntegrityError
 from veritok.storage import merkle
 from veritok.storage.backends.base import rechunk as rechunk
@@ -13,12 +12,7 @@ from veritok.storage.leaves import raw_leaf, split_hashes
 from veritok.storage.manifests import RawFile, Tree
 from veritok.storage.store import Store
 
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
-
 CHUNK_BYTES = 2**20
-
-_RECENT_CHUNKS = 4  # a reader of bz2 or Parquet looks ahead and comes back
 
 
 def hash_raw(blocks: Iterable[bytes]) -> tuple[str, int, bytes]:
@@ -64,59 +58,24 @@ def raw_tree(store: Store, files: Iterable[RawFile]) -> Tree:
     return Tree(root=merkle.root_of(leaves).hex(), size=len(leaves))
 
 
-class RawReader(io.RawIOBase):
+class RawReader(RangedFile):
     """A stored source file, opened for reading. It fetches only the chunks that are asked for, and checks each."""
 
     def __init__(self, store: Store, file: RawFile) -> None:
-        self._store = store
-        self._file = file
+        super().__init__(CHUNK_BYTES)
+        self._store, self._file = store, file
         self._hashes = _known_hashes(store, file)
-        self._position = 0
-        self._recent: dict[int, bytes] = {}
 
-    def blocks(self, start: int = 0) -> Iterator[bytes]:
-        """The bytes from `start` to the end, fetched as they are consumed."""
-        while start < self._file.size:
-            block = bytes(self._rest_of_chunk(start))
-            yield block
-            start += len(block)
+    def size(self) -> int:
+        return self._file.size
 
-    def read_at(self, start: int, size: int) -> bytes:
-        self.seek(start)
-        return self.read(size) or b""
+    known_size = size
 
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._file.size)[whence]
-        return self._position
-
-    def readinto(self, buffer: "WriteableBuffer") -> int:
-        view, filled = memoryview(buffer).cast("B"), 0
-        while filled < len(view) and self._position < self._file.size:
-            block = self._rest_of_chunk(self._position)[: len(view) - filled]
-            view[filled : filled + len(block)] = block
-            filled += len(block)
-            self._position += len(block)
-        return filled
-
-    def _rest_of_chunk(self, position: int) -> memoryview:
-        number, offset = divmod(position, CHUNK_BYTES)
-        if number not in self._recent:
-            self._recent[number] = self._fetch(number)
-            if len(self._recent) > _RECENT_CHUNKS:
-                del self._recent[next(iter(self._recent))]
-        return memoryview(self._recent[number])[offset:]
-
-    def _fetch(self, number: int) -> bytes:
-        start = number * CHUNK_BYTES
-        stop = min(start + CHUNK_BYTES, self._file.size)
-        chunk = self._store.read_unchecked(self._file.digest, start, stop)
-        if len(chunk) != stop - start or hashlib.sha256(chunk).digest() != self._hashes[number]:
-            digest = self._file.digest
+    def fetch(self, start: int, stop: int) -> bytes:
+        digest, stop = self._file.digest, min(stop, self._file.size)
+        if stop <= start:
+            return b""
+        chunk = self._store.read_unchecked(digest, start, stop)
+        if len(chunk) != stop - start or hashlib.sha256(chunk).digest() != self._hashes[start // CHUNK_BYTES]:
             raise DamagedObjectError(f"object {digest} is damaged between bytes {start} and {stop}", digest)
         return chunk

@@ -2,11 +2,12 @@
 
 import hashlib
 import os
+import pickle
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
 from veritok._util.urls import redact
@@ -49,8 +50,11 @@ class Store:
         return redact(self.backend.url)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # A store travels to a worker as its URL: connections don't survive the trip.
-        return _reopen, (self.backend.url,)
+        return _shared, (pickle.dumps(self.backend),)
+
+    @cached_property
+    def published(self) -> "Store":  # SHIM: `veritok._audit.scratch.published_store(store)`
+        return Store(self.backend.lower)  # type: ignore[attr-defined]
 
     def has(self, digest: str) -> bool:
         return self.backend.exists(object_key(digest))
@@ -148,8 +152,9 @@ StoreLike = Store | str | os.PathLike[str] | None
 
 
 @lru_cache(maxsize=8)
-def _reopen(url: str) -> Store:
-    return Store.open(url)
+def _shared(pickled_backend: bytes) -> Store:
+    """All of a worker's jobs get the same object, as it keeps its connections and its loaded tokenizers by store."""
+    return Store(pickle.loads(pickled_backend))
 
 
 def _checked(blocks: Iterable[bytes], digest: str, complaint: str) -> Iterator[bytes]:

@@ -3,8 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import NoReturn
 
-from veritok.errors import UnreachableError
+from veritok._util.urls import redact
+from veritok.errors import InputError, UnreachableError
 
 BLOCK_BYTES = 2**20
 
@@ -27,7 +29,10 @@ class Listed:
 
 
 class Backend(ABC):
-    """Bytes under slash-separated keys. A write is atomic: a reader sees all of it or none."""
+    """Bytes under slash-separated keys. A write is atomic: a reader sees all of it or none.
+
+    A back end travels to workers, so it must pickle, and to the same bytes however it has been used.
+    """
 
     url: str
 
@@ -68,6 +73,25 @@ class Backend(ABC):
 
     def sweep(self, before: float) -> None:  # noqa: B027  (where nothing is staged, nothing is left)
         """Remove half-written data that is older than a time, by the store's clock, when nobody was writing objects."""
+
+
+class ReadOnlyBackend(Backend):
+    """Refuses every change, and lists nothing."""
+
+    def write(self, key: str, blocks: Iterable[bytes]) -> NoReturn:
+        raise self.refusal()
+
+    def create(self, key: str, data: bytes) -> NoReturn:
+        raise self.refusal()
+
+    def delete(self, key: str) -> NoReturn:
+        raise self.refusal()
+
+    def list(self, folder: str) -> Iterator[Listed]:
+        return iter(())
+
+    def refusal(self) -> InputError:
+        return InputError(f"{redact(self.url)} can only be read")
 
 
 def rechunk(blocks: Iterable[bytes], size: int) -> Iterator[bytes]:

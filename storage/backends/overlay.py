@@ -1,5 +1,7 @@
 """A store that can be built in and is never changed."""
 
+# SHIM: the whole module. `LayeredBackend(open_backend(temporary_folder), real.backend)` replaces it.
+
 from collections.abc import Iterable, Iterator
 
 from veritok.storage.backends.base import AbsentError, Backend, Listed

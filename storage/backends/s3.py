@@ -59,6 +59,9 @@ class S3Backend(Backend):
         self._prefix = f"{folder}/" if folder else ""
         self._is_probed = False
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return S3Backend, (self.url,)  # connections don't survive the trip
+
     def stream(self, key: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         same_version: dict[str, str] = {}
         while stop is None or start < stop:

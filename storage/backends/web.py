@@ -1,16 +1,32 @@
-"""A store behind any static web server: read-only, and it can't list."""
+"""Reading a file, or a whole store, from a web server that may be busy, stall, hang up, or ignore `Range`."""
 
-from collections.abc import Iterable, Iterator
-from typing import NoReturn
+import hashlib
+import os
+import re
+import time
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from email.utils import parsedate_to_datetime
+from functools import cache
 
-from veritok._util.urls import join, redact
-from veritok.errors import InputError
-from veritok.storage.backends.base import Backend, Listed
-from veritok.storage.backends.web_file import WebFile
+import httpx
+
+from veritok._util import retry
+from veritok._util.retry import TransientError
+from veritok._util.urls import join, redact, user_agent
+from veritok.errors import ForbiddenError, InputError, UnreachableError
+from veritok.storage.backends.base import AbsentError, Listed, ReadOnlyBackend
+
+_BUSY = (429, 503)
+_PASSING = (*_BUSY, 408, 425, 500, 502, 504)
+_CONTENT_RANGE = re.compile(r"bytes ([0-9]{1,18})-[0-9]+/([0-9]{1,18}|\*)")
+
+_quiet_until: dict[str, float] = {}
+"""By host: `Retry-After` speaks to the client, so it also holds back the requests for other files."""
 
 
-class WebBackend(Backend):
-    """Each key is a URL below the store's."""
+class WebBackend(ReadOnlyBackend):
+    """A store behind any static web server. Each key is a URL below the store's."""
 
     def __init__(self, url: str) -> None:
         self.url = url
@@ -21,17 +37,160 @@ class WebBackend(Backend):
     def size(self, key: str) -> int | None:
         return WebFile(join(self.url, key)).measure()
 
-    def write(self, key: str, blocks: Iterable[bytes]) -> NoReturn:
-        self._refuse("written to")
-
-    def create(self, key: str, data: bytes) -> NoReturn:
-        self._refuse("written to")
-
-    def delete(self, key: str) -> NoReturn:
-        self._refuse("written to")
-
     def list(self, folder: str) -> Iterator[Listed]:
-        self._refuse("listed")
+        raise self.refusal("listed")
 
-    def _refuse(self, action: str) -> NoReturn:
-        raise InputError(f"{redact(self.url)} is a web server, so it can't be {action}: use a folder or an s3:// URL")
+    def refusal(self, action: str = "written to") -> InputError:
+        return InputError(f"{redact(self.url)} is a web server, so it can't be {action}: use a folder or an s3:// URL")
+
+
+class ChangedError(UnreachableError):
+    """The file is no longer the one whose first bytes were read."""
+
+
+class WebFile:
+    """One URL. A broken transfer goes on from the byte at which it stopped."""
+
+    def __init__(self, url: str, size: int | None = None, *, steady: bool = False, is_source: bool = False) -> None:
+        """With `steady`, every answer must be about the same version of the file. Use it where no checksum follows.
+
+        A source's server is waited for much longer than a store's when it is busy: mirrors ration their connections.
+        """
+        self.url = url
+        self.size = size
+        self.version: str | None = None
+        """What the server says identifies the content, if it says anything."""
+        self._steady = steady
+        self._is_source = is_source
+
+    def blocks(self, start: int = 0, stop: int | None = None) -> Generator[bytes, None, None]:
+        """A range of the file, cut short at its end. Raises `AbsentError` if the server has no such file."""
+        yielded = hashlib.sha256()
+
+        def read_from(position: int) -> Iterator[bytes]:
+            # If the server names no version, only the bytes themselves can show that it is still the same file.
+            if self._lacks_version and self._hash(start, position) != yielded.digest():
+                raise self._changed()
+            for block in self._attempt(position, stop):
+                if self._lacks_version:
+                    yielded.update(block)
+                yield block
+
+        return retry.resuming(read_from, start)
+
+    def measure(self) -> int | None:
+        """The size that the server gives, or 0 if it gives none; None if it has no such file."""
+
+        def ask() -> int:
+            with self._request("HEAD", {}) as response:
+                return int(response.headers.get("Content-Length", 0))
+
+        try:
+            return retry.retrying(ask)
+        except AbsentError:
+            return None
+
+    @property
+    def _lacks_version(self) -> bool:
+        return self._steady and self.version is None
+
+    def _hash(self, start: int, stop: int) -> bytes:
+        hasher = hashlib.sha256()
+        for block in self._attempt(start, stop):
+            hasher.update(block)
+        return hasher.digest()
+
+    def _attempt(self, start: int, stop: int | None) -> Iterator[bytes]:
+        if stop is not None and stop <= start:
+            return
+        wanted = {"Range": f"bytes={start}-{'' if stop is None else stop - 1}"} if start or stop else {}
+        with self._request("GET", wanted) as response:
+            self._check_version(response)
+            if response.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE:
+                return
+            position, size = self._extent(response, start)
+            # Some servers label a .gz file as an encoding of its content. Its checksum is that of the file.
+            for block in response.iter_raw() if response.url.path.endswith(".gz") else response.iter_bytes():
+                if stop is not None and position >= stop:
+                    return
+                if part := block[max(start - position, 0) : None if stop is None else stop - position]:
+                    yield part
+                position += len(block)
+        if size is not None and position < (size if stop is None else min(size, stop)):
+            raise TransientError(self._failure(f"the answer ended at byte {position} of {size}"))
+
+    def _extent(self, response: httpx.Response, start: int) -> tuple[int, int | None]:
+        """Where in the file the body starts, and the size of the whole file if the body alone doesn't show it."""
+        if response.status_code != httpx.codes.PARTIAL_CONTENT:  # Range was ignored, or not sent
+            return 0, None if "Content-Length" in response.headers else self.size
+        match = _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", ""))
+        if not match or int(match[1]) > start:
+            raise UnreachableError(self._failure("the server sent another range than was asked for"))
+        return int(match[1]), self.size if match[2] == "*" else int(match[2])
+
+    def _check_version(self, response: httpx.Response) -> None:
+        version = response.headers.get("ETag") or response.headers.get("Last-Modified")
+        if self._steady and self.version not in (None, version):
+            raise self._changed()
+        self.version = version
+
+    @contextmanager
+    def _request(self, method: str, headers: dict[str, str]) -> Iterator[httpx.Response]:
+        try:
+            host = httpx.URL(self.url).netloc.decode()
+            time.sleep(max(_quiet_until.get(host, 0) - time.monotonic(), 0))
+            headers = {"User-Agent": user_agent(), "Accept-Encoding": "identity", **headers}
+            with _client().stream(method, self.url, headers=headers, timeout=retry.timeout()) as response:
+                self._check_status(response, host)
+                yield response
+        except (httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError):
+            raise InputError(f"{redact(self.url)} is not a valid URL") from None
+        except httpx.TimeoutException as error:
+            silence = f"the server was silent for {retry.timeout():g} s"
+            raise TransientError(self._failure(silence), reached=not isinstance(error, httpx.ConnectTimeout)) from None
+        except httpx.TransportError as error:
+            reason = str(error) or "the connection broke"
+            raise TransientError(self._failure(reason), reached=not isinstance(error, httpx.ConnectError)) from None
+        except httpx.HTTPError as error:
+            raise UnreachableError(self._failure(str(error))) from None
+
+    def _check_status(self, response: httpx.Response, host: str) -> None:
+        status = response.status_code
+        if status in (200, 206, 416):
+            return
+        if status in (404, 410):
+            raise AbsentError(redact(self.url))
+        failure = self._failure(f"the server answered {status} {httpx.codes.get_reason_phrase(status)}".strip())
+        if status not in _PASSING:
+            raise (ForbiddenError if status in (401, 403) else UnreachableError)(failure)
+        wait = _retry_after(response.headers.get("Retry-After", ""))
+        if wait > retry.MAX_WAIT_SECONDS:
+            failure += f" and asked for a pause of {wait:.0f} s"
+        elif wait:
+            _quiet_until[host] = time.monotonic() + wait
+        raise TransientError(failure, retry_after=wait, is_busy=self._is_source and status in _BUSY)
+
+    def _changed(self) -> ChangedError:
+        return ChangedError(self._failure("it changed while it was being read; run the command again"))
+
+    def _failure(self, reason: str) -> str:
+        return f"can't read {redact(self.url)}: {reason}"
+
+
+@cache
+def _client() -> httpx.Client:
+    return httpx.Client(follow_redirects=True)
+
+
+# A forked child, such as a DataLoader's worker, would share its parent's connections, and a lock that may be held.
+os.register_at_fork(after_in_child=_client.cache_clear)
+
+
+def _retry_after(header: str) -> float:
+    """The header holds either seconds or a date."""
+    if header.isascii() and header.isdigit():
+        return float(header)
+    try:
+        return max(parsedate_to_datetime(header).timestamp() - time.time(), 0)
+    except (ValueError, OverflowError):
+        return 0

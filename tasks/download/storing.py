@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 
 from veritok._util.urls import redact
 from veritok.errors import InputError, IntegrityError, UnreachableError
+from veritok.storage import backends
 from veritok.storage.backends import AbsentError
 from veritok.storage.digests import PREFIX, digest_of
 from veritok.storage.manifests import RawFile
@@ -99,8 +100,6 @@ def _stream(store: Store, origin: Origin) -> Generator[bytes, None, None]:
 
 
 def _fetch(store: Store, origin: Origin, spool: Spool, on_bytes: OnBytes) -> tuple[RawFile, bool]:
-    from veritok.storage.backends.web_file import ChangedError
-
     # Bytes from an earlier run are used only if something will show whether they still belong to this file.
     if not (origin.has_checksum or spool.version):
         spool.clear()
@@ -109,7 +108,7 @@ def _fetch(store: Store, origin: Origin, spool: Spool, on_bytes: OnBytes) -> tup
     try:
         _fill(spool, origin, on_bytes)
         file, new = _put(store, origin, spool.blocks, lambda _: None)
-    except (IntegrityError, ChangedError):
+    except (IntegrityError, backends.web.ChangedError):
         spool.clear()
         if resumed:
             return _fetch(store, origin, spool, on_bytes)
@@ -121,11 +120,9 @@ def _fetch(store: Store, origin: Origin, spool: Spool, on_bytes: OnBytes) -> tup
 
 
 def _fill(spool: Spool, origin: Origin, on_bytes: OnBytes) -> None:
-    from veritok.storage.backends.web_file import WebFile
-
     if spool.size and spool.size == origin.size and origin.has_checksum:
         return
-    web = WebFile(origin.url, origin.size, steady=not origin.has_checksum, is_source=True)
+    web = backends.web.WebFile(origin.url, origin.size, steady=not origin.has_checksum, is_source=True)
     web.version = spool.version
     with closing(web.blocks(spool.size) if is_web(origin.url) else read_blocks(origin.url, spool.size)) as blocks:
         for block in blocks:

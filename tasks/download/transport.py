@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from veritok import storage
 from veritok._util.urls import redact, scheme_of, split_query
 from veritok.errors import ForbiddenError, InputError, UnreachableError, VeritokError
+from veritok.storage import backends
 from veritok.storage.backends import AbsentError, open_backend
 from veritok.storage.backends.base import BLOCK_BYTES
 
@@ -33,7 +33,7 @@ def read_blocks(url: str, start: int = 0) -> Generator[bytes, None, None]:
     if path := as_path(url):
         yield from _read_path(path, start)
     elif is_web(url):
-        yield from storage.web_file.WebFile(url, steady=True, is_source=True).blocks(start)
+        yield from backends.web.WebFile(url, steady=True, is_source=True).blocks(start)
     elif scheme_of(url) == "s3":
         place, query = split_query(url)
         parent, _, name = place.rpartition("/")
@@ -81,14 +81,14 @@ def file_system(url: str) -> Iterator[tuple[Any, str]]:
     except Exception as error:  # each fsspec plug-in has exceptions of its own
         if scheme_of(url) == "s3":
             answer = error.__cause__ if isinstance(error, OSError) else None  # s3fs wraps the server's answer
-            raise storage.s3.translate(answer or error, f"can't read {redact(url)}") from None
+            raise backends.s3.translate(answer or error, f"can't read {redact(url)}") from None
         kind = ForbiddenError if isinstance(error, PermissionError) else UnreachableError
         raise kind(f"can't read {redact(url)}: {redact(str(error)) or type(error).__name__}") from None
 
 
 def _open_file_system(url: str) -> tuple[Any, str]:
     if scheme_of(url) == "s3":
-        return storage.s3.connect(url)
+        return backends.s3.connect(url)
     import fsspec
 
     try:

@@ -4,6 +4,8 @@ import errno
 import os
 import pickle
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -13,6 +15,8 @@ from tests.servers import ACCESS_KEY, BUCKET, SECRET_KEY, free_port
 from veritok._util.urls import redact, split_s3_url
 from veritok.errors import ForbiddenError, InputError, UnreachableError
 from veritok.storage.backends import AbsentError, Backend, open_backend, s3
+from veritok.storage.backends.layered import LayeredBackend
+from veritok.storage.store import Store, object_key
 
 DATA = bytes(range(256)) * 40
 MIB = 2**20
@@ -27,8 +31,13 @@ class Place:
     writer: Backend
 
 
-@pytest.fixture(params=["folder", "s3", "web", "web without ranges"])
+@pytest.fixture(params=["folder", "s3", "web", "web without ranges", "upper layer", "lower layer", "borrowed"])
 def place(request, tmp_path):
+    upper, lower = open_backend(str(tmp_path / "upper")), open_backend(str(tmp_path / "lower"))
+    if request.param == "upper layer":
+        return Place(layered := LayeredBackend(upper, lower), layered)
+    if request.param in ("lower layer", "borrowed"):
+        return Place(LayeredBackend(upper, lower, ["a/key", "a/empty"] if request.param == "borrowed" else None), lower)
     if request.param == "s3":
         backend = open_backend(request.getfixturevalue("s3_store"))
         return Place(backend, backend)
@@ -40,9 +49,12 @@ def place(request, tmp_path):
     return Place(open_backend(server.url), writer)
 
 
-@pytest.fixture(params=["folder", "s3"])
+@pytest.fixture(params=["folder", "s3", "layered", "borrowing"])
 def writable(request, tmp_path, monkeypatch):
     monkeypatch.setattr(s3, "PART_BYTES", 5 * MIB)
+    if request.param in ("layered", "borrowing"):
+        upper, lower = open_backend(str(tmp_path / "upper")), open_backend(str(tmp_path / "lower"))
+        return LayeredBackend(upper, lower, ["a/borrowed"] if request.param == "borrowing" else None)
     return open_backend(str(tmp_path) if request.param == "folder" else request.getfixturevalue("s3_store"))
 
 
@@ -127,6 +139,53 @@ def test_lists_one_folder_with_sizes(writable):
         writable.write(key, [key.encode()])
     assert {(listed.key, listed.size) for listed in writable.list("a")} == {("a/one", 5), ("a/deep/two", 10)}
     assert not list(writable.list("nothing"))
+
+
+def test_a_store_reaches_a_worker_as_one_object_however_it_has_been_used(place):
+    store = Store(place.reader)
+    first = pickle.loads(pickle.dumps(store))
+    place.writer.create("a/key", DATA)
+    assert store.backend.read("a/key") == first.backend.read("a/key") == DATA
+    assert pickle.loads(pickle.dumps(store)) is first
+
+
+def test_stores_with_one_url_but_other_layers_stay_apart_on_a_worker(tmp_path):
+    upper, lower = open_backend(str(tmp_path / "upper")), open_backend(str(tmp_path / "lower"))
+    digest = Store(lower).put(DATA)
+    stores = [Store(LayeredBackend(upper, lower, borrowed)) for borrowed in ([], [object_key(digest)])]
+    assert [pickle.loads(pickle.dumps(store)).has(digest) for store in stores] == [False, True]
+
+
+def test_the_lower_layer_shows_through_and_is_never_changed(tmp_path):
+    lower = open_backend(str(tmp_path / "lower"))
+    lower.write_all({"a/kept": b"low", "a/hidden": b"low"})
+    layered = LayeredBackend(open_backend(str(tmp_path / "upper")), lower)
+    layered.write("a/hidden", [b"upper"])
+    layered.delete("a/kept")
+    assert not layered.create("a/kept", b"")
+    assert sorted((listed.key, listed.size) for listed in layered.list("a")) == [("a/hidden", 5), ("a/kept", 3)]
+    assert [layered.read("a/hidden"), layered.read("a/kept")] == [b"upper", b"low"]
+    assert {listed.key: lower.read(listed.key) for listed in lower.list("a")} == {"a/kept": b"low", "a/hidden": b"low"}
+
+
+def test_only_borrowed_keys_show_through_and_nothing_hides_them(tmp_path, serve_folder):
+    upper, lower = open_backend(str(tmp_path / "upper")), open_backend(str(tmp_path / "lower"))
+    lower.write_all({"a/borrowed": b"low", "a/other": b"low"})
+    layered = LayeredBackend(upper, lower, ["a/borrowed"])
+    layered.write("a/borrowed", [b"upper"])
+    assert (layered.read("a/borrowed"), layered.exists("a/other")) == (b"low", False)
+    assert [(listed.key, listed.size) for listed in layered.list("a")] == [("a/borrowed", 3)]
+    assert not list(LayeredBackend(upper, open_backend(serve_folder(tmp_path)), ["a/borrowed"]).list("leases"))
+
+
+def test_the_remote_back_ends_load_on_first_use():
+    code = """
+import sys
+from veritok.storage import backends
+assert not {"httpx", "s3fs"} & sys.modules.keys()
+print(backends.web.WebBackend.__name__, backends.s3.S3Backend.__name__)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["WebBackend", "S3Backend"]
 
 
 def test_a_web_store_says_that_it_cannot_write_or_list(serve_folder, tmp_path):

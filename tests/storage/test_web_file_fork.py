@@ -5,14 +5,14 @@ from tests.support import write
 
 SCRIPT = """
 import os, sys
-from veritok.storage.backends import web_file
+from veritok.storage.backends import web
 
-read = lambda: b"".join(web_file.WebFile(sys.argv[1]).blocks())
+read = lambda: b"".join(web.WebFile(sys.argv[1]).blocks())
 assert read() == b"content"
-parents = web_file._client()
+parents = web._client()
 if not os.fork():
-    os._exit(0 if web_file._client() is not parents and read() == b"content" else 1)
-assert os.wait()[1] == 0 and web_file._client() is parents and read() == b"content"
+    os._exit(0 if web._client() is not parents and read() == b"content" else 1)
+assert os.wait()[1] == 0 and web._client() is parents and read() == b"content"
 """
 
 

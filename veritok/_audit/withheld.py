@@ -2,18 +2,17 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from veritok._util.wording import plural
 from veritok.errors import ForbiddenError, InputError, IntegrityError
-from veritok.storage.backends import Backend, open_backend
-from veritok.storage.backends.base import BLOCK_BYTES
+from veritok.storage.backends import AbsentError, Backend
+from veritok.storage.backends.base import BLOCK_BYTES, ReadOnlyBackend
 from veritok.storage.backends.folder import FolderBackend
-from veritok.storage.backends.overlay import OverlayBackend
+from veritok.storage.backends.layered import LayeredBackend
 from veritok.storage.digests import PREFIX
 from veritok.storage.graph import raw_files, reachable
 from veritok.storage.manifests import CorpusManifest, RawFile, SourceFile
@@ -26,37 +25,24 @@ _SHOWN = 5
 class _Loan(NamedTuple):
     """An object that is the first `size` bytes under the lender's `key`."""
 
-    digest: str
     key: str
     size: int
 
 
-class _CompletedStore(Store):
-    def __init__(self, published: Store, lender: str, loans: tuple[_Loan, ...]) -> None:
-        super().__init__(_CompletedBackend(published.backend, open_backend(lender), loans))
-        self._arguments = (published, lender, loans)
+class _LentBackend(ReadOnlyBackend):
+    """Holds some of a lender's files, each as the object with a digest."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, self._arguments
-
-
-@lru_cache(maxsize=1)  # as for the scratch store, which holds this one
-def _reopen(published: Store, lender: str, loans: tuple[_Loan, ...]) -> _CompletedStore:
-    return _CompletedStore(published, lender, loans)
-
-
-class _CompletedBackend(OverlayBackend):
-    def __init__(self, published: Backend, lender: Backend, loans: tuple[_Loan, ...]) -> None:
-        super().__init__(published)
-        self._lender, self._loans = lender, {object_key(loan.digest): loan for loan in loans}
+    def __init__(self, lender: Backend, loans: Mapping[str, _Loan]) -> None:
+        self.url = lender.url
+        self._lender, self._loans = lender, {object_key(digest): loan for digest, loan in loans.items()}
 
     def stream(self, key: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
-        if loan := self._loans.get(key):
-            return self._lender.stream(loan.key, start, loan.size if stop is None else min(stop, loan.size))
-        return super().stream(key, start, stop)
+        if not (loan := self._loans.get(key)):
+            raise AbsentError(key)
+        return self._lender.stream(loan.key, start, loan.size if stop is None else min(stop, loan.size))
 
     def size(self, key: str) -> int | None:
-        return self._loans[key].size if key in self._loans else super().size(key)
+        return self._loans[key].size if key in self._loans else None
 
 
 def with_raw_files(published: Store, corpus: CorpusManifest, place: str | os.PathLike[str]) -> Store:
@@ -71,10 +57,10 @@ def with_raw_files(published: Store, corpus: CorpusManifest, place: str | os.Pat
     if folder and not folder.is_dir():
         raise InputError(f"--raw takes a store or a folder, and there is none at {folder}")
     wanted = [file for _, file in raw_files(corpus) if not _has(published, file)]
-    loans = {file.digest: _Loan(file.digest, object_key(file.digest), file.size) for file in _intact(lender, wanted)}
+    loans = {file.digest: _Loan(object_key(file.digest), file.size) for file in _intact(lender, wanted)}
     if folder:
         loans |= _search(folder, [file for file in wanted if file.digest not in loans])
-    return _CompletedStore(published, lender.backend.url, tuple(loans.values()))
+    return Store(LayeredBackend(_LentBackend(lender.backend, loans), published.backend))
 
 
 def left_out(store: Store, digest: str, was_searched: bool) -> str | None:
@@ -118,7 +104,7 @@ def _search(folder: Path, files: list[RawFile]) -> dict[str, _Loan]:
             whole = path.stat().st_size
             for size, digest in _digests(path, {size for size in prefixes if size < whole} | ({whole} & sizes)):
                 if digest in wanted:
-                    found[digest] = _Loan(digest, path.relative_to(folder).as_posix(), size)
+                    found[digest] = _Loan(path.relative_to(folder).as_posix(), size)
     return found
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from tempfile import SpooledTemporaryFile
 from typing import IO, TYPE_CHECKING
 
+from veritok._util.ranged import RangedFile
+
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
@@ -47,34 +49,27 @@ class _BlockStream(io.RawIOBase):
         return size
 
 
-class SeekableStream(io.RawIOBase):
+class SeekableStream(RangedFile):
     """Blocks as a file that can seek. It takes no more of them than it needs, and keeps them in a temporary file."""
 
     def __init__(self, blocks: Iterable[bytes]) -> None:
+        super().__init__(BLOCK_BYTES)
         self._blocks = filter(None, blocks)
         self._kept = SpooledTemporaryFile(_MEMORY_BYTES)  # noqa: SIM115 (closed with this file)
-        self._position = 0
         self.taken = 0
         """How many bytes it has taken so far."""
 
-    def readable(self) -> bool:
-        return True
+    def size(self) -> int:
+        self._take(2**63)
+        return self.taken
 
-    def seekable(self) -> bool:
-        return True
+    def known_size(self) -> int:
+        return self.taken
 
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        if whence == io.SEEK_END:
-            self._take(2**63)
-        self._position = offset + (0, self._position, self.taken)[whence]
-        return self._position
-
-    def readinto(self, buffer: "WriteableBuffer") -> int:
-        self._take(self._position + memoryview(buffer).nbytes)
-        self._kept.seek(self._position)
-        size = self._kept.readinto(buffer)
-        self._position += size
-        return size
+    def fetch(self, start: int, stop: int) -> bytes:
+        self._take(stop)
+        self._kept.seek(start)
+        return self._kept.read(stop - start)
 
     def close(self) -> None:
         self._kept.close()

@@ -40,8 +40,7 @@ _EVERY_FILE = ("*",)
 _SPARK_MARK = "_SUCCESS"
 _CODE = Survey(FileType(format="code", compression="none"))
 
-NO_STORE = Store(OverlayBackend())
-"""A recipe is written without regard to any store."""
+NO_STORE = Store(OverlayBackend())  # SHIM: for draft.py, whose trial needs only an empty temporary store
 
 Kind = tuple[str, str, tuple[str, ...]]
 """A format, a wiki and the fields with the text."""
@@ -110,7 +109,7 @@ def _in_path(path: str, sniff_options: SniffOptions, warn: Callable[[str], None]
 
 def _files_in(path: str, origins: list[Origin], sniff_options: SniffOptions) -> list[tuple[str, int]]:
     if len(origins) == 1 and not origins[0].is_named:
-        with LazyFile(NO_STORE, origins[0]) as file, naming(redact(path)):
+        with LazyFile(None, origins[0]) as file, naming(redact(path)):
             compression, kind = archive_of(file)
             if kind:
                 return list(archives.first_files(file, compression, Archive(kind=kind, sniff_options=sniff_options)))
@@ -122,7 +121,7 @@ def _data_in(
 ) -> list[FileGroup]:
     is_folder = origins[0].is_named
     if len(origins) == 1 and not is_folder:
-        with LazyFile(NO_STORE, origins[0]) as file, naming(redact(path)):
+        with LazyFile(None, origins[0]) as file, naming(redact(path)):
             compression, kind = archive_of(file)
             if kind:
                 archive = Archive(kind=kind, sniff_options=sniff_options)
@@ -152,7 +151,7 @@ def _held_out(path: str, names: Sequence[str], warn: Callable[[str], None]) -> s
 
 
 def _look(origin: Origin, sniff_options: SniffOptions) -> Survey:
-    with LazyFile(NO_STORE, origin) as file, naming(origin.name):
+    with LazyFile(None, origin) as file, naming(origin.name):
         file_type = sniff(file, origin.name, sniff_options)
         if not file_type.archive:
             return survey(file, file_type)
