@@ -6,14 +6,13 @@ Text is escaped in an export, so the bytes `<page>` only ever start a page, and 
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import repeat
 from urllib.parse import quote, urlsplit
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from veritok._formats.base import FileSlice, FileType, Format, RawRecord, ReadOptions, Row, Site
 from veritok._formats.compression import peek
 from veritok._formats.faults import FileFault
-from veritok._formats.segments import UnitBlock, runs_of_segments, segments
+from veritok._formats.segments import UnitBlock, segments
 from veritok._wikitext import Cleaner
 
 PAGE = b"<page>"
@@ -22,33 +21,12 @@ FOOTER = b"</mediawiki>"
 _MAX_HEADER_BYTES = 2**20
 _NUMBER = re.compile(r"[ \t\n]*(-?[0-9]{1,15})[ \t\n]*")
 _TITLE = re.compile(rb"<title>([^<]{0,300})")
-_SAFE = ";@$!*(),/~:"
-_AS_IT_IS = re.compile(f"[-A-Za-z0-9_.{_SAFE}]*")  # most titles, and far quicker to tell than to quote
 _WIKIMEDIA_HOST = re.compile(r"(?:.*\.)?wik(?:ipedia|tionary|ibooks|iquote|isource|iversity|ivoyage|imedia)\.org")
 # Old schemas have no <redirect>, so there it is told by the magic word, as the large wikis spell it.
 _REDIRECT = re.compile(
     r"[ \t\n]*[#＃](?:REDIRECT|REDIRECTION|WEITERLEITUNG|REDIRECCI[OÓó]N|RINVIA|DOORVERWIJZING|PATRZ|REDIRECIONAMENTO"
     r"|ПЕРЕНАПРАВЛЕНИЕ|перенаправление|ΑΝΑΚΑΤΕΥΘΥΝΣΗ|転送|リダイレクト|重定向)[ \t\n:]*\[\[",
     re.ASCII | re.IGNORECASE,
-)
-
-# Starting an XML parser costs more than all else that a short page needs. This matches a page as the exporter writes
-# it, and nothing that is not well-formed or that a parser would read otherwise. Every other page goes to the parser.
-_SHORT_PAGE_BYTES = 2000
-_DIGITS = "(?:[1-9][0-9]{0,14}+|0)"
-_SPECIAL = r"<>&\x00-\x08\x0b-\x1f\udc80-\udcff\ufffe\uffff"
-_TEXT = f"[^{_SPECIAL}]*+(?>(?:&(?:lt|gt|quot|amp);[^{_SPECIAL}]*+)*)"
-_USUAL_PAGE = re.compile(  # a tilde stands for the space between elements
-    (
-        f"~<title>({_TEXT})</title>~<ns>({_DIGITS})</ns>~<id>({_DIGITS})</id>~"
-        f'(?:(<redirect title="[^"{_SPECIAL}]*+" />)~|)'
-        f"<revision>~<id>({_DIGITS})</id>~(?:<parentid>{_DIGITS}</parentid>~|)<timestamp>([-0-9T:Z]++)</timestamp>~"
-        f"(?:<contributor>~(?:<username>{_TEXT}</username>~<id>{_DIGITS}</id>|<ip>{_TEXT}</ip>)~</contributor>~|)"
-        f"(?:<minor ?/>~|)(?:<comment>{_TEXT}</comment>~|)(?:<origin>{_DIGITS}</origin>~|)"
-        "(?:<model>wikitext</model>~<format>text/x-wiki</format>~|)"
-        f'<text(?: bytes="{_DIGITS}"|)(?: sha1="[0-9a-z]*+"|)(?: xml:space="preserve"|)>(?!<)({_TEXT})</text>~'
-        "(?:<sha1>[0-9a-z]*+</sha1>~|)</revision>~</page>~"
-    ).replace("~", r"[ \n]*+")
 )
 
 
@@ -70,8 +48,8 @@ class MediaWiki(Format):
         return read_site(head[:_MAX_HEADER_BYTES])
 
     def records(self, part: FileSlice) -> Iterator[RawRecord]:
-        for run, is_last in runs_of_segments(part.unit_blocks, PAGE, with_head=False):
-            yield from map(RawRecord, repeat("a page"), [_without_footer(run)] if is_last else run.split(PAGE))
+        for data, is_last in segments(part.unit_blocks, PAGE, with_head=False):
+            yield RawRecord("a page", _without_footer(data) if is_last else data)
 
     def first(self, unit_blocks: Iterable[UnitBlock], limit: int) -> Iterator[tuple[bytes, bool]]:
         for number, segment in enumerate(segments(unit_blocks, PAGE, with_head=True)):
@@ -81,24 +59,12 @@ class MediaWiki(Format):
                 return
 
     def row(self, record: RawRecord) -> Row:
-        data = record.data
-        usual = len(data) < _SHORT_PAGE_BYTES and _USUAL_PAGE.fullmatch(data.decode(errors="surrogateescape"))
-        if not usual:
-            return self._row_of(_parse(data))
-        title, namespace, id_, redirect, revision, timestamp, wikitext = usual.groups()
-        if namespace != "0":
-            return Row(id_, _unescape(title), reason="namespace", detail=namespace)
-        if redirect:
-            return Row(id_, _unescape(title), reason="redirect")
-        return self._article(id_, _unescape(title), _unescape(wikitext), int(revision), timestamp)
-
-    def _row_of(self, page: Element) -> Row:
+        page = _parse(record.data)
         title = page.findtext("title") or ""
         if (page_id := _number(page, "id")) is None:
             raise FileFault(f"has a page without a numeric <id>: {title!r}")
         id_, namespace = str(page_id), _namespace(page, title, self._site)
-        revisions = page.findall("revision")
-        revision = revisions[0] if len(revisions) == 1 else max(revisions, key=_age, default=None)
+        revision = max(page.findall("revision"), key=_age, default=None)
         # Other slots have a <text> too, but inside <content>: the direct child is the article.
         text = None if revision is None else revision.find("text")
         wikitext = "" if text is None else text.text or ""
@@ -114,17 +80,14 @@ class MediaWiki(Format):
             return Row(id_, title, reason="no_text")
         if (model := revision.findtext("model") or "wikitext") != "wikitext":
             return Row(id_, title, reason="content_model", detail=model[:80])
-        if len(text) and not _REDIRECT.match(wikitext):
-            raise FileFault(f"has XML elements inside the text of the page {title!r}: an export escapes its < and >")
-        return self._article(id_, title, wikitext, _number(revision, "id"), revision.findtext("timestamp"))
-
-    def _article(self, id_: str, title: str, wikitext: str, revision: int | None, timestamp: str | None) -> Row:
         if _REDIRECT.match(wikitext):
             return Row(id_, title, reason="redirect")
-        cleaner = self._cleaner
-        text = cleaner.clean(wikitext, title)
-        self.holes, self.lost_rows = cleaner.holes, cleaner.lost_rows
-        return Row(id_, title, page_url(self._site, title), text, revision, timestamp)
+        if len(text):
+            raise FileFault(f"has XML elements inside the text of the page {title!r}: an export escapes its < and >")
+        cleaned = self._cleaner.clean(wikitext, title)
+        self.holes, self.lost_rows = self._cleaner.holes, self._cleaner.lost_rows
+        url = page_url(self._site, title)
+        return Row(id_, title, url, cleaned, _number(revision, "id"), revision.findtext("timestamp"))
 
     @cached_property
     def _cleaner(self) -> Cleaner:
@@ -191,8 +154,7 @@ def site_at(url: str, database: str, language: str) -> Site:
 
 def page_url(site: Site, title: str) -> str:
     """A page's address as MediaWiki spells it, or nothing if the wiki's is not known."""
-    name = title.replace(" ", "_")
-    return site.article_path and site.article_path + (name if _AS_IT_IS.fullmatch(name) else quote(name, safe=_SAFE))
+    return site.article_path and site.article_path + quote(title.replace(" ", "_"), safe=";@$!*(),/~:")
 
 
 def _without_footer(data: bytes) -> bytes:
@@ -201,12 +163,6 @@ def _without_footer(data: bytes) -> bytes:
         place = "after" if data.rstrip().endswith(b"</page>") else "in the middle of"
         raise FileFault(f"is cut short: it stops {place} the page {_title_in(data)!r}; download or copy it again")
     return page + rest
-
-
-def _unescape(text: str) -> str:
-    if "&" not in text:
-        return text
-    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&quot;", '"').replace("&amp;", "&")
 
 
 def _parse(data: bytes) -> Element:
@@ -235,10 +191,8 @@ def _is_stub(text: Element) -> bool:
 
 
 def _number(parent: Element, tag: str) -> int | None:
-    text = parent.findtext(tag) or ""
-    if len(text) <= 15 and text.isascii() and text.isdigit():
-        return int(text)
-    return int(match[1]) if (match := _NUMBER.fullmatch(text)) else None
+    match = _NUMBER.fullmatch(parent.findtext(tag) or "")
+    return int(match[1]) if match else None
 
 
 def _title_in(data: bytes) -> str:

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from veritok._formats.faults import MAX_RECORD_BYTES, ZEROS, FileFault, zeroed
 
-_RUN_BYTES = 2**15
 _NOT_BLANK = re.compile(rb"\S")
 
 
 class UnitBlock(NamedTuple):
-    """Some of a file's text. A unit's own stretches come first; the rest are read only to finish its last record."""
+    """Some of a file's text. A unit's own blocks come first; the rest are read only to finish its last record."""
 
     data: bytes
     is_own: bool
@@ -43,17 +42,10 @@ def without_zeros(unit_blocks: Iterable[UnitBlock], start: int | None) -> Iterat
 
 
 def segments(unit_blocks: Iterable[UnitBlock], delimiter: bytes, *, with_head: bool) -> Iterator[Segment]:
-    """What follows each delimiter that starts in an own stretch, up to the next delimiter or the end of the file.
+    """What follows each delimiter that starts in an own block, up to the next delimiter or the end of the file.
 
     The unit at the start of a file asks `with_head` for what precedes the first delimiter, too.
     """
-    for run, is_last in runs_of_segments(unit_blocks, delimiter, with_head=with_head):
-        for data in run.split(delimiter):
-            yield Segment(data, is_last)
-
-
-def runs_of_segments(unit_blocks: Iterable[UnitBlock], delimiter: bytes, *, with_head: bool) -> Iterator[Segment]:
-    """The same, with short segments many at a time and their delimiters between them. The last comes alone."""
     held = bytearray()  # from the start of the open segment
     own = 0  # how many of the held bytes are the unit's own
     is_open = with_head
@@ -64,8 +56,8 @@ def runs_of_segments(unit_blocks: Iterable[UnitBlock], delimiter: bytes, *, with
         start = 0
         while (found := held.find(delimiter, searched)) >= 0:
             if is_open:
-                found = max(found, held.rfind(delimiter, found, min(start + _RUN_BYTES, max(own, 0))))
-                yield Segment(_within_limit(held[start:found]), False)
+                _check_limit(segment := held[start:found])
+                yield Segment(bytes(segment), False)
             if found >= own:
                 return
             is_open, start = True, found + len(delimiter)
@@ -123,11 +115,6 @@ def runs_of_lines(unit_blocks: Iterable[UnitBlock], is_open: bool) -> Iterator[b
         _check_limit(held)
     if is_open:
         yield bytes(held + b"\n")
-
-
-def _within_limit(data: bytearray) -> bytes:
-    _check_limit(data)
-    return bytes(data)
 
 
 def _check_limit(data: bytes | bytearray) -> None:

@@ -1,6 +1,5 @@
 """The order of the passes, which follows MediaWiki's own wherever the order changes the result."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
@@ -30,9 +29,6 @@ from veritok._wikitext.writer import Markup, PageWriter
 # As numbers, bytes are searched for several times faster.
 _GAP, _HOLE, _MISSING, _ROLE, _NEWLINE = GAP + HOLE + MISSING + ROLE + b"\n"
 _BLANK_MARKERS = bytes.maketrans(ALL_MARKERS + b"\n", b" " * (len(ALL_MARKERS) + 1))
-# One line that only the passes for emphasis and links can change, and what they must leave for all others to be idle.
-_ONLY_INLINE = re.compile(r"[^*#:;\-\n\r<{_][^\n\r<{_]*+")
-_FINISHED = re.compile(rb"(?![=|!: ])[^\0-\x1f&\[\xc2\xf5-\xff]++(?<! )")
 
 
 class Cleaner:
@@ -81,13 +77,6 @@ class Cleaner:
 
     def clean(self, wikitext: str, title: str) -> str:
         """The page's text."""
-        if not self._writer.keeps_structure and _ONLY_INLINE.fullmatch(wikitext):
-            line = self._links.unwrap(remove_emphasis(wikitext.encode(errors="ignore")))
-            if _FINISHED.fullmatch(line) and line.find(b"  ") < 0:
-                return line.decode()
-        return self._run_passes(wikitext, title)
-
-    def _run_passes(self, wikitext: str, title: str) -> str:
         literals = Literals()
         text = self._preprocess(wikitext, title, literals)
         tables: list[bytes] = []

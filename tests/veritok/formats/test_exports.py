@@ -8,8 +8,7 @@ import pytest
 from tests import support
 from tests.corpora import COMPRESSORS, Corpora
 from tests.support import export, page, pages
-from veritok._formats import mediawiki, segments
-from veritok._formats.base import FileType, RawRecord, ReadOptions
+from veritok._formats import segments
 
 PAGES = [page(1, "A '''café''' by the 海.\n\nSecond paragraph."), *pages(11, first=2)]
 PLAIN = export(PAGES)
@@ -185,34 +184,3 @@ def test_a_trial_stores_only_a_prefix_and_can_be_audited(corpora, compression):
 def test_a_limit_counts_pages_across_parts(corpora, limit, records):
     trial = corpora.build({"a": export(PAGES[:4]), "b": export([]), "c": export(PAGES[4:])}, limit=limit)
     assert sorted(row["id"] for row in trial.rows + trial.ledger) == sorted(f"testwiki:{n + 1}" for n in range(records))
-
-
-USUAL = b"""
-  <title>A &amp;lt; &quot;b&quot;</title> <ns>0</ns> <id>10</id>
-  <revision> <id>12</id> <parentid>11</parentid> <timestamp>2024-01-01T00:00:00Z</timestamp>
-    <contributor> <username>U</username> <id>3</id> </contributor> <minor /> <comment>c &gt; d</comment>
-    <origin>12</origin> <model>wikitext</model> <format>text/x-wiki</format>
-    <text bytes="9" sha1="a1" xml:space="preserve">One &lt;b&gt;two&lt;/b&gt; &amp;amp;lt;
-three</text> <sha1>a1</sha1>
-  </revision>
-</page>
-"""
-SLIPS = [
-    *(bytes([byte]) for byte in b"<>&\"' \t\r\n\x00\x0b\x7f0-/\xff"),
-    *(b"", b"]]>", b"&#65;", b"&apos;", b"&nbsp;", b"<!-- -->", b"\xed\xa0\x80", "\uffff".encode(), "\u0663".encode()),
-]
-
-
-@pytest.mark.parametrize(
-    "usual",
-    [USUAL, USUAL.replace(b"<ns>0", b"<ns>4"), USUAL.replace(b"<revision>", b'<redirect title="B" /><revision>')],
-    ids=["article", "namespace", "redirect"],
-)
-def test_a_page_that_is_read_without_the_xml_parser_is_read_as_the_parser_reads_it(usual):
-    site = mediawiki.site_at("https://example.org/wiki/", "", "en")
-    reader = mediawiki.MediaWiki(ReadOptions(source="-"), FileType(format="mediawiki", compression="none", site=site))
-    pages = {usual[:at] + slip + usual[at + cut :] for at in range(len(usual)) for slip in SLIPS for cut in (0, 1)}
-    matched = [data for data in pages if mediawiki._USUAL_PAGE.fullmatch(data.decode(errors="surrogateescape"))]
-    assert len(matched) > 1000
-    for data in matched:
-        assert reader.row(RawRecord("a page", data)) == reader._row_of(mediawiki._parse(data))

@@ -1,7 +1,6 @@
 """What holds for any input."""
 
 import inspect
-import random
 import re
 from pathlib import Path
 
@@ -49,14 +48,6 @@ def test_any_text_gives_valid_unicode_and_the_same_text_again(edition, before, w
     assert text.encode().decode() == text
     used.clean(wikitext, "")
     assert used.clean(before + wikitext + "{{PAGENAME}}", title) == text
-
-
-def test_the_short_cut_for_one_line_gives_what_the_passes_give(edition):
-    parts = ["a", "b c", " ", "é", "[[d]]", "[[e|f]]", "''", "'''"] * 12 + INLINE_MARKUP
-    parts += [*"*#-!\t\r\n\xa0\xad\x7f\x0b\u2003\udcf5", "----", "__TOC__", "[[de:g]]", "[[:h]]", "==i=="]
-    cleaner, choose = Cleaner("zh", {}, {}, edition), random.Random(0).choices
-    for wikitext in ("".join(choose(parts, k=1 + number % 7)) for number in range(10_000)):
-        assert cleaner.clean(wikitext, "") == cleaner._run_passes(wikitext, ""), wikitext
 
 
 @given(words)
