@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from veritok._util.wording import plural
+from veritok._util.text import plural
 from veritok.errors import ForbiddenError, InputError, IntegrityError
 from veritok.storage.backends import AbsentError, Backend
 from veritok.storage.backends.base import BLOCK_BYTES, ReadOnlyBackend

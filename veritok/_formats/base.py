@@ -11,10 +11,9 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import rfc8785
 
-from veritok._formats.compression import Compression
 from veritok._formats.faults import MAX_RECORD_BYTES, FileFault, RecordFault
 from veritok._formats.segments import UnitBlock
-from veritok._formats.streams import File
+from veritok._formats.streams import Compression, File
 from veritok._util import ids
 from veritok.configs.editions import IDS_BY_TEXT, NEWEST
 from veritok.configs.formats import entry_in
@@ -26,7 +25,8 @@ from veritok.storage.records import Count, Record
 class ReadOptions(Record):
     """The settings of a source that shape its records. A field named as a recipe's key gets that key's value."""
 
-    source: str
+    source: str = "-"
+    """Its name, which starts each id."""
     format: str = ""
     version: int = 1
     """The last edition that corrected how this source is read."""
@@ -92,6 +92,10 @@ class Archive(Record):
     kind: Literal["tar", "zip"]
     sniff_options: SniffOptions
 
+    def with_options(self, **changes: Any) -> "Archive":
+        """The same archive, with its members chosen or told in another way."""
+        return Archive(kind=self.kind, sniff_options=self.sniff_options.model_copy(update=changes))
+
 
 class FileType(Record):
     """What a file is."""
@@ -144,7 +148,7 @@ class FileSlice:
 
     def blocks(self) -> Iterator[bytes]:
         """The bytes alone, for a format that is only ever given a whole file."""
-        return (unit_block.data for unit_block in self.unit_blocks)
+        return (block.data for block in self.unit_blocks)
 
 
 class RawRecord(NamedTuple):
@@ -228,7 +232,7 @@ class Format(ABC):
         """The unit's records, and its lines if the format is made of them."""
         return Counted(records=sum(1 for _ in self.records(part)))
 
-    def first(self, unit_blocks: Iterable[UnitBlock], limit: int) -> Iterator[tuple[bytes, bool]]:
+    def first(self, blocks: Iterable[UnitBlock], limit: int) -> Iterator[tuple[bytes, bool]]:
         """For a format cut by ranges: the file ended after `limit` records, in parts, each with whether it is one."""
         raise NotImplementedError
 

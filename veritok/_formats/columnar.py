@@ -10,10 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from veritok._formats.base import Counted, FileSlice, RawRecord, ReadOptions, Row
-from veritok._formats.compression import over_limit, unpack_limit
 from veritok._formats.faults import ZEROS, FileFault, RecordFault
 from veritok._formats.fields import FieldFormat, columns_for
-from veritok._formats.streams import as_stream
+from veritok._formats.streams import as_stream, over_limit, unpack_limit
 from veritok.configs.editions import GUARDS
 
 _BATCH_ROWS = 256

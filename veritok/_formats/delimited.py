@@ -8,10 +8,10 @@ from itertools import chain, islice
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from veritok._formats.base import FileSlice, RawRecord
-from veritok._formats.compression import unpack_limit
 from veritok._formats.faults import MAX_RECORD_BYTES, FileFault, OverLimit, RecordFault, not_utf8
 from veritok._formats.fields import FieldFormat
 from veritok._formats.segments import runs_of_lines
+from veritok._formats.streams import unpack_limit
 
 MAX_TITLE_LINES = 50
 

@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from veritok._formats.base import FileType, RawRecord, ReadOptions, Row, Site
-from veritok._formats.compression import peek
 from veritok._formats.faults import MAX_RECORD_BYTES, RecordFault
 from veritok._formats.json_text import parse_object
 from veritok._formats.mediawiki import page_url, site_at
 from veritok._formats.plain_text import LineFormat
+from veritok._formats.streams import peek
 from veritok._wikitext.rendered import HtmlCleaner
 
 T = TypeVar("T", str, int)

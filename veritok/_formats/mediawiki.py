@@ -10,9 +10,9 @@ from urllib.parse import quote, urlsplit
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from veritok._formats.base import FileSlice, FileType, Format, RawRecord, ReadOptions, Row, Site
-from veritok._formats.compression import peek
 from veritok._formats.faults import FileFault
 from veritok._formats.segments import UnitBlock, segments
+from veritok._formats.streams import peek
 from veritok._wikitext import Cleaner
 
 PAGE = b"<page>"
@@ -51,8 +51,8 @@ class MediaWiki(Format):
         for data, is_last in segments(part.unit_blocks, PAGE, with_head=False):
             yield RawRecord("a page", _without_footer(data) if is_last else data)
 
-    def first(self, unit_blocks: Iterable[UnitBlock], limit: int) -> Iterator[tuple[bytes, bool]]:
-        for number, segment in enumerate(segments(unit_blocks, PAGE, with_head=True)):
+    def first(self, blocks: Iterable[UnitBlock], limit: int) -> Iterator[tuple[bytes, bool]]:
+        for number, segment in enumerate(segments(blocks, PAGE, with_head=True)):
             yield (PAGE + segment.data, True) if number else (segment.data, False)
             if number == limit and not segment.is_last:
                 yield FOOTER, False

@@ -11,9 +11,8 @@ from resiliparse.parse.html import HTMLTree
 
 from veritok._formats.base import FileSlice, RawRecord, Row
 from veritok._formats.faults import RecordFault
-from veritok._formats.html import Html
 from veritok._formats.plain_text import PlainText, trim
-from veritok._formats.warc import CHARSET, Warc, decompress
+from veritok._formats.web_pages import CHARSET, Html, Warc, decompress
 from veritok._html import WebPage
 from veritok._util.text import encoding_of
 

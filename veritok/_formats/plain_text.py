@@ -25,9 +25,9 @@ class LineFormat(Format):
             lines, records = number, records + bool(line)
         return Counted(lines=lines, records=records)
 
-    def first(self, unit_blocks: Iterable[UnitBlock], limit: int) -> Iterator[tuple[bytes, bool]]:
+    def first(self, blocks: Iterable[UnitBlock], limit: int) -> Iterator[tuple[bytes, bool]]:
         last = 0
-        for number, line in filled_lines(unit_blocks, at_start=True):
+        for number, line in filled_lines(blocks, at_start=True):
             yield b"\n" * (number - last - 1) + line + b"\n", bool(line)
             last, limit = number, limit - bool(line)
             if not limit:

@@ -3,9 +3,16 @@
 import re
 from collections.abc import Iterable
 
-from veritok._formats.choosing import formats_for, is_about_the_rest, is_chosen, is_clutter, is_compressed, suffix_of
+from veritok._formats.choosing import (
+    formats_for,
+    is_about_the_rest,
+    is_chosen,
+    is_clutter,
+    is_compressed,
+    split_of,
+    suffix_of,
+)
 from veritok._formats.faults import FileFault
-from veritok._formats.splits import split_of
 
 # What the default choice reads of an archive is not in its manifest, so these are frozen with their edition.
 _PROGRAMS = {

@@ -24,24 +24,24 @@ class Segment(NamedTuple):
     is_last: bool
 
 
-def without_zeros(unit_blocks: Iterable[UnitBlock], start: int | None) -> Iterator[UnitBlock]:
+def without_zeros(blocks: Iterable[UnitBlock], start: int | None) -> Iterator[UnitBlock]:
     """Pass text on, up to a run of null bytes. `start` is how far into the file's text it begins, if that is known."""
     tail, passed = b"", 0
 
     def fault(at: int) -> FileFault:
         return zeroed("in its text" if start is None else f"from byte {start + passed - len(tail) + at:,} on")
 
-    for unit_block in unit_blocks:
-        data = unit_block.data
+    for block in blocks:
+        data = block.data
         if b"\0" in data and (at := (tail + data).find(ZEROS)) >= 0:
             raise fault(at)
-        yield unit_block
+        yield block
         tail, passed = (tail + data[-len(ZEROS) :])[-len(ZEROS) :], passed + len(data)
     if tail.endswith(b"\0\0"):  # the file's last block may be that short
         raise fault(len(tail.rstrip(b"\0")))
 
 
-def segments(unit_blocks: Iterable[UnitBlock], delimiter: bytes, *, with_head: bool) -> Iterator[Segment]:
+def segments(blocks: Iterable[UnitBlock], delimiter: bytes, *, with_head: bool) -> Iterator[Segment]:
     """What follows each delimiter that starts in an own block, up to the next delimiter or the end of the file.
 
     The unit at the start of a file asks `with_head` for what precedes the first delimiter, too.
@@ -49,7 +49,7 @@ def segments(unit_blocks: Iterable[UnitBlock], delimiter: bytes, *, with_head: b
     held = bytearray()  # from the start of the open segment
     own = 0  # how many of the held bytes are the unit's own
     is_open = with_head
-    for data, is_own in unit_blocks:
+    for data, is_own in blocks:
         searched = max(len(held) - len(delimiter) + 1, 0)
         held += data
         own += len(data) if is_own else 0
@@ -73,13 +73,13 @@ def segments(unit_blocks: Iterable[UnitBlock], delimiter: bytes, *, with_head: b
         yield Segment(bytes(held), True)
 
 
-def filled_lines(unit_blocks: Iterable[UnitBlock], *, at_start: bool) -> Iterator[tuple[int, bytes]]:
+def filled_lines(blocks: Iterable[UnitBlock], *, at_start: bool) -> Iterator[tuple[int, bytes]]:
     """A unit's lines that aren't blank, numbered from 1. A line belongs to the unit that has the newline before it.
 
     Blank lines are passed over in bulk. Some come as empty bytes, and the last always does, so that all can be counted.
     """
     number = 0
-    for run in runs_of_lines(unit_blocks, at_start):
+    for run in runs_of_lines(blocks, at_start):
         start = 0
         while filled := _NOT_BLANK.search(run, start):
             at = filled.start()
@@ -96,10 +96,10 @@ def filled_lines(unit_blocks: Iterable[UnitBlock], *, at_start: bool) -> Iterato
             yield number, b""
 
 
-def runs_of_lines(unit_blocks: Iterable[UnitBlock], is_open: bool) -> Iterator[bytes]:
+def runs_of_lines(blocks: Iterable[UnitBlock], is_open: bool) -> Iterator[bytes]:
     """A unit's lines, many at a time, each ended by a newline."""
     held = bytearray()  # the start of the open line
-    for data, is_own in unit_blocks:
+    for data, is_own in blocks:
         if not is_own:
             end, newline, _ = data.partition(b"\n")
             held += end

@@ -5,14 +5,12 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import tee
-from typing import Literal
 
 from veritok._formats import archives, choosing, repositories
 from veritok._formats.base import Archive, FileSlice, FileType, SniffOptions
-from veritok._formats.compression import Compression, decompress, detect, peek
 from veritok._formats.faults import FileFault, empty, inside
 from veritok._formats.segments import UnitBlock, without_zeros
-from veritok._formats.streams import File, blocks_of
+from veritok._formats.streams import Compression, File, blocks_of, decompress, detect, peek
 from veritok._util.text import encoding_of
 from veritok.configs.editions import BROWSER_PAGES
 from veritok.configs.formats import FORMATS, HTML_START
@@ -61,10 +59,9 @@ def _sniff(file: File, name: str, options: SniffOptions, otherwise: str | None) 
         return _sniff_archive(file, compression, Archive(kind=kind, sniff_options=options))
     named = [options.format] if options.format else choosing.formats_for(name)
     # A document may be empty, and the ledger then says so. Even nothing takes some bytes once it is compressed.
-    is_document = named in (["text"], ["code"], ["html"]) and (
-        compression != "none" or not choosing.is_compressed(name)
-    )
-    if options.is_guarded and not start and not is_document:
+    is_document = named in (["text"], ["code"], ["html"])
+    lacks_compression = compression == "none" and choosing.is_compressed(name)
+    if options.is_guarded and not start and (lacks_compression or not is_document):
         raise empty()
     if binary := _binary_format(start, options.format, named or [otherwise or ""]):
         file_type = FileType(format=binary, compression=compression)
@@ -72,22 +69,17 @@ def _sniff(file: File, name: str, options: SniffOptions, otherwise: str | None) 
             raise FileFault(f"is a {binary.title()} file inside {compression}: unpack it first")
         return file_type
 
-    if (
-        named == ["html"]
-        and options.edition >= BROWSER_PAGES
-        and not options.encoding
-        and encoding_of(start) == "utf-8"
-    ):
+    is_page = named == ["html"]
+    if is_page and options.edition >= BROWSER_PAGES and not options.encoding and encoding_of(start) == "utf-8":
         encoding = ""
     else:
-        encoding = _encoding(start, options.encoding, _META_CHARSET if named == ["html"] else None)
+        encoding = _encoding(start, options.encoding, _META_CHARSET if is_page else None)
     try:
         text = _preview(start, encoding or "latin-1")
-        file_type = FileType(
-            format=_format(text, options.format, named, otherwise), compression=compression, encoding=encoding
-        )
+        format_ = _format(text, options.format, named, otherwise)
     except FileFault as fault:
         raise next((FileFault(why) for magic, why in _OTHER_FILES.items() if re.match(magic, start)), fault) from None
+    file_type = FileType(format=format_, compression=compression, encoding=encoding)
     if encoding and file_type.format not in ("mediawiki", "code"):  # these are not read by lines
         if b"\n" not in text:  # the first line may just be long
             start, blocks = peek(blocks, lambda head: len(head) >= _LINE_BYTES)
@@ -102,10 +94,11 @@ def _sniff(file: File, name: str, options: SniffOptions, otherwise: str | None) 
     return file_type.model_copy(update={"site": file_type.reader.site(as_utf8(blocks, file_type))})
 
 
-def archive_of(file: File) -> tuple[Compression, Literal["tar", "zip"] | None]:
-    """A file's compression, and the kind of archive that it is, if it is one."""
+def archive_of(file: File, options: SniffOptions) -> tuple[Compression, Archive | None]:
+    """A file's compression, and the archive that it is, if it is one. No member is looked at."""
     compression, start, _ = _open(file)
-    return compression, archives.kind_of(start, compression)
+    kind = archives.kind_of(start, compression)
+    return compression, Archive(kind=kind, sniff_options=options) if kind else None
 
 
 def as_utf8(blocks: Iterable[bytes], file_type: FileType) -> Iterator[bytes]:
@@ -118,10 +111,10 @@ def as_utf8(blocks: Iterable[bytes], file_type: FileType) -> Iterator[bytes]:
 def whole_file(file: File, file_type: FileType, path: str = "", limit: int | None = None) -> FileSlice:
     """All of a file, to be read from its start."""
     text = as_utf8(decompress(blocks_of(file), file_type.compression, is_guarded=file_type.is_guarded), file_type)
-    unit_blocks: Iterable[UnitBlock] = (UnitBlock(data, True) for data in text)
+    blocks: Iterable[UnitBlock] = (UnitBlock(data, True) for data in text)
     if file_type.is_guarded and not FORMATS[file_type.format].is_binary:
-        unit_blocks = without_zeros(unit_blocks, 0)
-    return FileSlice(file, unit_blocks, WHOLE_FILE, path, limit)
+        blocks = without_zeros(blocks, 0)
+    return FileSlice(file, blocks, WHOLE_FILE, path, limit)
 
 
 def _open(file: File) -> tuple[Compression, bytes, Iterator[bytes]]:
@@ -139,17 +132,16 @@ def _sniff_archive(file: File, compression: Compression, archive: Archive) -> Fi
     found, options = None, archive.sniff_options
     files = archives.first_files(file, compression, archive)
     if options.may_be_code and repositories.is_repository(files, options.members):
-        archive = Archive(kind=archive.kind, sniff_options=options.model_copy(update={"format": "code"}))
+        archive = archive.with_options(format="code")
     with closing(archives.members(file, compression, archive)) as members:
         for path, member in members:
             if member is not None:
                 if not choosing.is_about_the_rest(path, options.members):
                     found = sniff_member(member, path, archive)
                     break
-                lenient = archive.sniff_options.model_copy(update={"is_guarded": False})  # it may not be read at all
-                found = sniff_member(member, path, Archive(kind=archive.kind, sniff_options=lenient))
+                found = sniff_member(member, path, archive.with_options(is_guarded=False))  # it may never be read
     if found is None:
-        raise FileFault(choosing.nothing_to_read(archive.sniff_options.members))
+        raise FileFault(choosing.nothing_to_read(options.members))
     return FileType(format=found.format, compression=compression, site=found.site, archive=archive)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from veritok._formats.base import FileType, ReadOptions
 from veritok._formats.faults import FileFault, RecordFault, not_utf8
 from veritok._formats.fields import MAX_ID_CHARS, FieldFormat
+from veritok._formats.records import FileReader
 from veritok._formats.sniffing import whole_file
 from veritok._formats.streams import File
 
@@ -68,12 +69,11 @@ class Survey:
 def survey(file: File, file_type: FileType) -> Survey:
     """Raises `FileFault` if the records have fields and none of them is text."""
     if file_type.format in WEB_FORMATS:
-        reader = file_type.reader(ReadOptions(source="-", on_error="drop"), file_type)
-        rows = islice(reader.rows(reader.records(whole_file(file, file_type))), _MAX_PAGES)
+        rows = islice(FileReader(file, file_type, ReadOptions(on_error="drop")).rows(), _MAX_PAGES)
         return Survey(file_type, pages=[row.text for row in rows if row.text])
     if not issubclass(file_type.reader, FieldFormat):
         return Survey(file_type)
-    found = list(islice(_records(file, file_type, file_type.reader), MAX_RECORDS))
+    found = list(islice(_records(file, file_type, file_type.reader(ReadOptions(), file_type)), MAX_RECORDS))
     faults = [each for each in found if isinstance(each, RecordFault)]
     if any(str(fault) == str(not_utf8()) for fault in faults):
         raise FileFault("is not valid UTF-8: set encoding")
@@ -112,15 +112,15 @@ def field_names(records: Sequence[Fields]) -> list[str]:
     return [name for name, own in _by_name(records).items() if not any(isinstance(value, bytes) for value in own)]
 
 
-def _records(file: File, file_type: FileType, kind: type[FieldFormat]) -> Iterator[Fields | RecordFault]:
-    names = kind(ReadOptions(source="-"), file_type).columns(whole_file(file, file_type), _LIKELY)[:MAX_FIELDS]
+def _records(file: File, file_type: FileType, parser: FieldFormat) -> Iterator[Fields | RecordFault]:
+    names = parser.columns(whole_file(file, file_type), _LIKELY)[:MAX_FIELDS]
     columns = tuple(name for name, count in Counter(names).items() if name and count == 1)
-    reader, size = kind(ReadOptions(source="-", text_field=columns or "text"), file_type), 0
-    for record in reader.records(whole_file(file, file_type)):
+    size = 0
+    for record in FileReader(file, file_type, ReadOptions(text_field=columns or "text")).records():
         try:
             if isinstance(record.data, RecordFault):
                 raise record.data
-            yield (fields := dict(islice(_flat(reader.parse(record.data)), MAX_FIELDS)))
+            yield (fields := dict(islice(_flat(parser.parse(record.data)), MAX_FIELDS)))
             size += sum(len(value) for value in fields.values() if isinstance(value, str | bytes))
         except RecordFault as fault:
             yield fault

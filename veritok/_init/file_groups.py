@@ -13,12 +13,11 @@ from pathlib import Path
 
 from veritok._formats import archives, choosing
 from veritok._formats.base import Archive, FileType, SniffOptions
-from veritok._formats.compression import Compression
+from veritok._formats.choosing import Splits, split_of
 from veritok._formats.faults import inside, naming
 from veritok._formats.repositories import Contents
 from veritok._formats.sniffing import archive_of, sniff, sniff_member
-from veritok._formats.splits import Splits, split_of
-from veritok._formats.streams import File
+from veritok._formats.streams import Compression, File
 from veritok._formats.survey import Survey, survey
 from veritok._util.urls import redact, scheme_of
 from veritok.configs.recipe import FileSettings
@@ -65,11 +64,11 @@ def is_wiki(word: str) -> bool:
     return _WIKI.fullmatch(word) is not None and not os.path.lexists(word)
 
 
-def find_sources(paths: Sequence[str], sniff_options: SniffOptions, warn: Callable[[str], None]) -> list[FileGroup]:
+def find_sources(paths: Sequence[str], options: SniffOptions, warn: Callable[[str], None]) -> list[FileGroup]:
     """Files that are alike share a source, in the order given."""
     sources: dict[object, FileGroup] = {}
     for path in dict.fromkeys(paths):
-        for found in _in_path(path, sniff_options, warn):
+        for found in _in_path(path, options, warn):
             if (earlier := sources.setdefault((_kind(found.surveys[0]), found.members), found)) is not found:
                 earlier.paths += found.paths
                 earlier.surveys += found.surveys[: max(_LOCAL_LOOKS - len(earlier.surveys), 0)]
@@ -77,7 +76,7 @@ def find_sources(paths: Sequence[str], sniff_options: SniffOptions, warn: Callab
     return list(sources.values())
 
 
-def _in_path(path: str, sniff_options: SniffOptions, warn: Callable[[str], None]) -> list[FileGroup]:
+def _in_path(path: str, options: SniffOptions, warn: Callable[[str], None]) -> list[FileGroup]:
     if not os.path.lexists(path) and re.fullmatch(r"\w*", path):
         raise InputError(f"{path}: no such file; a wiki is given by its database name, such as simplewiki or dewiki")
     try:
@@ -87,12 +86,12 @@ def _in_path(path: str, sniff_options: SniffOptions, warn: Callable[[str], None]
     if not origins:
         raise InputError(f"{redact(path)} {choosing.nothing_to_read(None)}")
     code = [FileGroup([path], [_CODE], [origin.name for origin in origins])]
-    if sniff_options.format == "code" or (not sniff_options.format and names_programs(path, origins)):
+    if options.format == "code" or (not options.format and names_programs(path, origins)):
         return code
-    contents = Contents(() if sniff_options.format else _files_in(path, origins, sniff_options))
+    contents = Contents(() if options.format else _files_in(path, origins, options))
     if contents.is_data:
         try:
-            return _data_in(path, origins, sniff_options, warn)
+            return _data_in(path, origins, options, warn)
         except InputError as error:
             # Only a look inside tells whether JSON files are records or a program's settings.
             is_json = all(choosing.suffix_of(name) == "json" for name in contents.data)
@@ -107,37 +106,33 @@ def _in_path(path: str, sniff_options: SniffOptions, warn: Callable[[str], None]
     return code
 
 
-def _files_in(path: str, origins: list[Origin], sniff_options: SniffOptions) -> list[tuple[str, int]]:
+def _files_in(path: str, origins: list[Origin], options: SniffOptions) -> list[tuple[str, int]]:
     if len(origins) == 1 and not origins[0].is_named:
         with LazyFile(None, origins[0]) as file, naming(redact(path)):
-            compression, kind = archive_of(file)
-            if kind:
-                return list(archives.first_files(file, compression, Archive(kind=kind, sniff_options=sniff_options)))
+            compression, archive = archive_of(file, options)
+            if archive:
+                return list(archives.first_files(file, compression, archive))
     return sizes_of(origins)
 
 
-def _data_in(
-    path: str, origins: list[Origin], sniff_options: SniffOptions, warn: Callable[[str], None]
-) -> list[FileGroup]:
+def _data_in(path: str, origins: list[Origin], options: SniffOptions, warn: Callable[[str], None]) -> list[FileGroup]:
     is_folder = origins[0].is_named
     if len(origins) == 1 and not is_folder:
         with LazyFile(None, origins[0]) as file, naming(redact(path)):
-            compression, kind = archive_of(file)
-            if kind:
-                archive = Archive(kind=kind, sniff_options=sniff_options)
+            compression, archive = archive_of(file, options)
+            if archive:
                 with closing(_members(file, compression, archive)) as members:
-                    return _in_container(path, members, sniff_options, warn)
-    entries = [(origin.name, partial(_look, origin, sniff_options)) for origin in origins]
+                    return _in_container(path, members, options, warn)
+    entries = [(origin.name, partial(_look, origin, options)) for origin in origins]
     if is_folder:
-        sources = _in_container(path, entries, sniff_options, warn)
+        sources = _in_container(path, entries, options, warn)
     else:
         held_out = _held_out(path, [name for name, _ in entries], warn)
         sources = _sort(path, (entry for entry in entries if entry[0] not in held_out))
     for found in sources:
         # A glob can't choose among its matches, and a folder's `members` would also apply inside its archives.
-        if (found.members and found.surveys[0].file_type.archive) or (
-            len(found.names) < len(origins) and not is_folder
-        ):
+        is_partial_glob = not is_folder and len(found.names) < len(origins)
+        if is_partial_glob or (found.members and found.surveys[0].file_type.archive):
             names = set(found.names)
             found.paths, found.members = [_as_typed(each, path) for each in origins if each.name in names], ()
     return sources
@@ -150,25 +145,20 @@ def _held_out(path: str, names: Sequence[str], warn: Callable[[str], None]) -> s
     return held_out
 
 
-def _look(origin: Origin, sniff_options: SniffOptions) -> Survey:
+def _look(origin: Origin, options: SniffOptions) -> Survey:
     with LazyFile(None, origin) as file, naming(origin.name):
-        file_type = sniff(file, origin.name, sniff_options)
+        file_type = sniff(file, origin.name, options)
         if not file_type.archive:
             return survey(file, file_type)
         with closing(archives.members(file, file_type.compression, file_type.archive)) as members:
-            chosen = ((name, member) for name, member in members if member and not choosing.is_about_the_rest(name, ()))
-            name, member = next(chosen, ("", None))
-            return (
-                replace(_look_inside(member, name, file_type.archive), file_type=file_type)
-                if member
-                else Survey(file_type)
-            )
+            for name, member in members:
+                if member and not choosing.is_about_the_rest(name, ()):
+                    return replace(_look_inside(member, name, file_type.archive), file_type=file_type)
+        return Survey(file_type)
 
 
 def _members(file: LazyFile, compression: Compression, archive: Archive) -> Generator[Entry, None, None]:
-    archive = Archive(
-        kind=archive.kind, sniff_options=archive.sniff_options.model_copy(update={"members": _EVERY_FILE})
-    )
+    archive = archive.with_options(members=_EVERY_FILE)
     members = archives.members(file, compression, archive)
     return (
         (name, partial(_look_inside, member, name, archive))
@@ -184,7 +174,7 @@ def _look_inside(member: File, name: str, archive: Archive) -> Survey:
 
 
 def _in_container(
-    path: str, entries: Iterable[Entry], sniff_options: SniffOptions, warn: Callable[[str], None]
+    path: str, entries: Iterable[Entry], options: SniffOptions, warn: Callable[[str], None]
 ) -> list[FileGroup]:
     """The sources in a folder or an archive. They get `members` unless they are what a build chooses by itself."""
     names: list[str] = []
@@ -194,7 +184,7 @@ def _in_container(
             names.append(name)
             is_about = choosing.is_about_the_rest(name, None) and choosing.formats_for(name) != ["text"]
             is_about |= name.endswith(_SPARK_MARK)
-            if not is_about and _DUMP_INDEX not in name and (sniff_options.format or choosing.is_chosen(name, None)):
+            if not is_about and _DUMP_INDEX not in name and (options.format or choosing.is_chosen(name, None)):
                 yield name, look
 
     sources = _sort(path, with_data())
@@ -209,9 +199,9 @@ def _in_container(
     if not sources:
         raise InputError(f"{redact(path)} has no file with the suffix of a format: set format")
     skipped = Counter(choosing.suffix_of(name) for name in names if not choosing.is_chosen(name, None))
-    if skipped and not sniff_options.format:
+    if skipped and not options.format:
         warn(f"{redact(path)}: {choosing.describe_skipped(skipped)}")
-    if len(sources) > 1 or left_out or (skipped and sniff_options.format) or any(_DUMP_INDEX in name for name in names):
+    if len(sources) > 1 or left_out or (skipped and options.format) or any(_DUMP_INDEX in name for name in names):
         for found in sources:
             found.members = _patterns(found.names, names)
     return sources

@@ -7,8 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal, Protocol, Self
 
 from veritok._tokenizer.engines import open_engine
-from veritok._tokenizer.engines.base import ROLES, Engine
-from veritok._tokenizer.vocabulary import Vocabulary
+from veritok._tokenizer.engines.base import ROLES, Engine, Vocabulary
 from veritok.errors import InputError, IntegrityError
 from veritok.storage.digests import digest_of
 from veritok.storage.manifests import DatasetManifest, TokenizerManifest, parse_manifest

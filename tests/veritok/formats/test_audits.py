@@ -10,7 +10,7 @@ from tests.corpora import COMPRESSORS, jsonl, parquet
 from tests.forgery import Forger
 from tests.veritok.formats.samples import arrow, delimited, indented, tarred, warc, web_page, wet, zipped
 from veritok._audit.report import AuditError
-from veritok._formats import compression
+from veritok._formats import streams
 from veritok._formats.segments import UnitBlock, filled_lines
 from veritok.configs.editions import NEWEST
 
@@ -103,8 +103,8 @@ BOMBS = {
 def test_a_strangers_file_that_unpacks_too_far_makes_the_audit_decline(corpora, monkeypatch, name):
     pack, content = BOMBS[name]
     corpus = corpora.build({name: pack(content)}, {"max_chars": 1000}, unit_size="8MiB").result.corpus
-    monkeypatch.setattr(compression, "MIN_UNPACKED_BYTES", 2**10)
-    monkeypatch.setattr(compression, "MAX_RATIO", 10)
+    monkeypatch.setattr(streams, "MIN_UNPACKED_BYTES", 2**10)
+    monkeypatch.setattr(streams, "MAX_RATIO", 10)
     for how in ["--all"], ["--sample", 9]:
         outcome = support.run("audit", corpus, *how, "--workers", 1, "--store", corpora.store)
         assert outcome.code == 4

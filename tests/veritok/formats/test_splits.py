@@ -5,7 +5,7 @@ import pytest
 from tests import support
 from tests.corpora import jsonl
 from tests.veritok.formats.samples import tarred
-from veritok._formats.splits import Splits
+from veritok._formats.choosing import Splits
 
 HELD_OUT = ["validation", "valid", "dev", "val", "test", "testing", "eval", "evaluation"]
 

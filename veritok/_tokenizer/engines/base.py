@@ -1,14 +1,49 @@
-"""What every engine can do."""
+"""What every engine can do, and what it says about its tokens."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar
 
-from veritok._tokenizer.vocabulary import Vocabulary
 from veritok.errors import InputError, VeritokError
 
 ROLES = ("bos", "eos", "unk", "pad", "cls", "sep", "mask")
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """A tokenizer's tokens, added ones included."""
+
+    tokens: Mapping[int, str] = field(repr=False)
+    special_ids: frozenset[int]
+    roles: Mapping[str, str]
+    libraries: tuple[str, ...]
+    """The distributions whose versions shape the ids."""
+
+    @property
+    def size(self) -> int:
+        return len(self.tokens)
+
+    @cached_property
+    def max_id(self) -> int:
+        """The largest id. It is more than `size - 1` if the ids have gaps."""
+        return max(self.tokens)
+
+    @property
+    def special_tokens(self) -> tuple[str, ...]:
+        return tuple(self.tokens[id_] for id_ in sorted(self.special_ids))
+
+    def id_of(self, token: str) -> int | None:
+        return self._ids.get(token)
+
+    def role_id(self, role: str) -> int | None:
+        return self.id_of(self.roles[role]) if role in self.roles else None
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {token: id_ for id_, token in self.tokens.items()}
 
 
 class Engine(ABC):

@@ -6,8 +6,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any
 
-from veritok._tokenizer.engines.base import Engine, input_errors
-from veritok._tokenizer.vocabulary import Vocabulary
+from veritok._tokenizer.engines.base import Engine, Vocabulary, input_errors
 from veritok.errors import InputError, UnsupportedError
 
 LOADING_NOTE = "LOADING.txt"

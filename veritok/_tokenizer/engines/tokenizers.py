@@ -6,8 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from veritok._tokenizer.canonical import STAGES, Json, canonical_form, model_tokens, parse_object, serialize
-from veritok._tokenizer.engines.base import Engine, input_errors
-from veritok._tokenizer.vocabulary import Vocabulary
+from veritok._tokenizer.engines.base import Engine, Vocabulary, input_errors
 from veritok.errors import InputError, IntegrityError
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from veritok._tokenizer.engines.tokenizers import load_library
 from veritok._tokenizer.pretokenizers import LOSSLESS_PRESETS, byte_level, pre_tokenizer
 from veritok._tokenizer.trainers.base import Trainer, Training, finish, learn, require_room
 from veritok._util.memory import memory_limit
-from veritok._util.wording import format_size
+from veritok._util.text import format_size
 from veritok.configs.tokenizer import TrainSettings
 from veritok.errors import InputError, UnreachableError
 

@@ -1,5 +1,6 @@
-"""Web archives (ISO 28500): from a server's answer, as a crawler recorded it, to the page's main text."""
+"""The main text of web pages: saved a file each, or in a web archive (ISO 28500) as a crawler recorded them."""
 
+import codecs
 import re
 import zlib
 from collections.abc import Iterator
@@ -9,11 +10,11 @@ from typing import ClassVar
 import brotli
 import zstandard
 
-from veritok._formats.base import Row
+from veritok._formats.base import FileSlice, Format, RawRecord, Row
 from veritok._formats.faults import RecordFault
-from veritok._formats.plain_text import trim
+from veritok._formats.plain_text import trim, whole_document
 from veritok._formats.wet import MAX_PAGE_BYTES, Wet, header_fields, split_header, too_large
-from veritok._html import GarbledError, TooLargeError, read_page, read_plain_text
+from veritok._html import GarbledError, TooLargeError, WebPage, read_page, read_plain_text
 
 CHARSET = re.compile(r"charset\s*=\s*[\"']?([A-Za-z0-9_.:-]{1,40})", re.ASCII | re.IGNORECASE)
 
@@ -22,6 +23,32 @@ _CHUNK_SIZE = re.compile(rb"(?:\r?\n)?([0-9A-Fa-f]{1,8})(?:[; ][^\n]*|\r)?\n")
 _CONTROL_BYTE = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")
 _HALF_A_CHARACTER = re.compile(rb"(?:[\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})\Z")
 _HTML = ("text/html", "application/xhtml+xml")
+
+
+class Html(Format):
+    """A page a file."""
+
+    cut = "whole"
+    settings: ClassVar[tuple[str, ...]] = ("markup",)
+
+    def records(self, part: FileSlice) -> Iterator[RawRecord]:
+        data = whole_document(part)
+        if self.file_type.encoding:  # it is in UTF-8 by now, and the mark overrules what the page says
+            data = codecs.BOM_UTF8 + data.removeprefix(codecs.BOM_UTF8)
+        yield RawRecord("line 1", data, part.path)
+
+    def row(self, record: RawRecord) -> Row:
+        try:
+            page = self.page(record.data)
+        except GarbledError as error:  # as in a crawl, nobody can mend it
+            return Row(title=record.path, reason="malformed", detail=str(error))
+        except TooLargeError as error:
+            raise RecordFault(str(error), "split it") from None
+        row = Row(title=record.path, url=page.url, text=page.text, timestamp=page.date or None)
+        return self.carrying(row, {name: getattr(page, name) or None for name in ("title", "url", "date")})
+
+    def page(self, data: bytes) -> WebPage:
+        return read_page(data, is_markdown=self.options.markup == "markdown")
 
 
 class Warc(Wet):
