@@ -1,6 +1,7 @@
 """Write what is made from the code: the recipe's JSON Schema, docs/keys.md, and the table in docs/command-line.md.
 
-Run `python -m tools.write_reference` after changing a key, a filter or a command. A test holds the files current.
+Run `python -m tools.write_reference` after changing a key, a filter, an edition or a command. A test holds the files
+current.
 """
 
 import json
@@ -14,6 +15,7 @@ from cyclopts import App
 from tools.recipe_schema import Schema, recipe_schema
 from veritok._cli.common import make_app
 from veritok._curation.filters import FILTERS, filter_class
+from veritok.configs.editions import CHANGES, FIRST
 
 ROOT = Path(__file__).parent.parent
 
@@ -40,6 +42,10 @@ _FILTERS = """\
 
 A filter is written as `{ use = "gopher_quality", min_words = 100 }`. A document that is below a `min_` key or above a
 `max_` key is dropped."""
+_EDITIONS = """\
+## What each edition changes
+
+An [edition](recipes.md#editions) has the changes of all those before it."""
 
 _SHOWN_ELSEWHERE = {"source", "corpus", "tokenizer", "shards", "use", "url"}
 _SHARED_OPTIONS = {"--store", "--json"}
@@ -67,6 +73,8 @@ def _keys_page(schema: Schema) -> Iterator[str]:
     for name in FILTERS:
         table = tables[filter_class(name).__name__]
         yield from (f"### `{name}`", table["description"], _key_table(table, {}))
+    changes = [(str(change.edition), change.description) for change in CHANGES if change.edition > FIRST]
+    yield from (_EDITIONS, _table(("Edition", "Change"), changes))
 
 
 def _models(schema: Schema) -> dict[str, Schema]:

@@ -5,7 +5,7 @@ import pytest
 import veritok
 from tests import support
 from tests.corpora import jsonl
-from veritok.configs.editions import NEWEST
+from veritok.configs.editions import CHANGES, FIRST, NEWEST, version_in
 from veritok.configs.loading import load_recipe
 
 AGE = "He was {{age|1950|1|2|2000|1|3}} years old."
@@ -97,3 +97,14 @@ def test_an_edition_trains_on_a_long_word_as_it_always_did(edition, learns_from_
     tokenizer = veritok.load_tokenizer(built.tokenizer, tmp_path / "store")
     assert (tokenizer.decode(tokenizer.encode("z")) == "z") == learns_from_it
     assert veritok.audit(built.dataset, tmp_path / "store", all=True, workers=1).ok
+
+
+def test_the_released_versions_of_the_steps_never_change():
+    steps = {step for change in CHANGES for step in change.steps}
+    assert {step for step in steps if version_in(2, step) == 2} == {"extract.mediawiki", "extract.text"}
+    assert {step for step in steps if version_in(3, step) == 3} >= {"extract", "curate", "filter.pii", "train"}
+
+
+def test_the_table_runs_in_order_from_the_first_edition_to_the_newest():
+    numbers = [change.edition for change in CHANGES]
+    assert (numbers, set(numbers)) == (sorted(numbers), set(range(FIRST, NEWEST + 1)))

@@ -9,15 +9,16 @@ import json
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
-from enum import Enum
+from enum import Enum, auto
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from veritok._markup.characters import ALL_MARKERS, lower, lower_first
+from veritok.configs import editions
 from veritok.errors import UnsupportedError
 
-NEWEST_EDITION = 3
+NEWEST_EDITION = editions.NEWEST  # SHIM
 
 _FOLDER = Path(__file__).parent / "rules"
 _COMMON = "common"
@@ -27,18 +28,15 @@ _WILDCARDS = (b"*", b"<n>", b"<lang>")
 
 
 class Correction(Enum):
-    """A fault of the passes that is mended from some edition on. The name is hashed, so it is as fixed as the fault."""
+    """The rows of `configs.editions` that mend a pass. A name is hashed with the rules, so it can never change."""
 
-    TAG_FUNCTION = 2, "`{{#tag:name|…}}` shows what `<name>…</name>` does."
-    NESTED_SCRIPTS = 2, "`<sub>` and `<sup>` nest to any depth."
-    PARSED_ATTRIBUTES = 2, "A tag's attributes are parsed, so a word in one's value is not taken for another."
-    CONTROL_REFERENCES = 2, "A character reference to a control character is text."
-    COUNTED_HOLES = 2, "A template without a rule that stood as a word is told from one that stood beside the text."
-    MODULE_CALLS = 2, "`{{#invoke:name|main|…}}` shows what `{{name|…}}` does."
-    SPELLED_RANGES = 2, "A quantity's first argument may hold a range, such as `100 à 1000`."
-
-    def __init__(self, edition: int, _: str) -> None:
-        self.edition = edition
+    TAG_FUNCTION = auto()
+    MODULE_CALLS = auto()
+    NESTED_SCRIPTS = auto()
+    PARSED_ATTRIBUTES = auto()
+    CONTROL_REFERENCES = auto()
+    COUNTED_HOLES = auto()
+    SPELLED_RANGES = auto()
 
 
 class NamePattern(NamedTuple):
@@ -116,7 +114,7 @@ def load_language(code: str, edition: int) -> Language:
     return Language(
         code=_normal_code(code).encode(),
         edition=edition,
-        corrections=frozenset(correction for correction in Correction if correction.edition <= edition),
+        corrections=frozenset(each for each in Correction if edition >= getattr(editions, each.name)),
         templates=tuple(_rules(files, settings["country_rule"]) for files in reversed(layers)),
         tables=tables,
         group_separator=settings["group_separator"].encode(),
@@ -168,8 +166,8 @@ def _primary(code: str) -> str:
 
 def _paths(code: str, edition: int) -> dict[str, list[Path]]:
     """The files that a language uses, by name: the common ones first, and of one name the oldest first."""
-    if not 1 <= edition <= NEWEST_EDITION:
-        raise UnsupportedError(f"this release has no edition {edition}: its editions are 1 to {NEWEST_EDITION}")
+    if not 1 <= edition <= editions.NEWEST:
+        raise UnsupportedError(f"this release has no edition {edition}: its editions are 1 to {editions.NEWEST}")
     paths: dict[str, list[Path]] = {_COMMON: []}
     for number in range(1, edition + 1):
         for path in (_FOLDER / str(number)).glob("*.toml"):

@@ -1,10 +1,10 @@
 import pytest
 
 from veritok._wikitext import Cleaner
-from veritok._wikitext.editions import NEWEST_EDITION
+from veritok.configs.editions import NEWEST
 
 
-@pytest.fixture(scope="session", params=range(1, NEWEST_EDITION + 1), ids="edition{}".format)
+@pytest.fixture(scope="session", params=range(1, NEWEST + 1), ids="edition{}".format)
 def edition(request):
     return request.param
 

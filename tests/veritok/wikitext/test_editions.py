@@ -9,6 +9,7 @@ import pytest
 import tomli_w
 
 from veritok._wikitext import Cleaner, editions, has_rules, rules_digest, templates
+from veritok.configs.editions import NEWEST
 from veritok.errors import InputError, UnsupportedError
 
 # These values come from the release of edition 1, commit 88a3066.
@@ -128,7 +129,7 @@ def test_a_later_file_holds_only_differences(rewrite):
 
 
 @pytest.mark.parametrize("use", [rules_digest, has_rules, lambda code, edition: Cleaner(code, {}, {}, edition)])
-@pytest.mark.parametrize("unknown", [0, editions.NEWEST_EDITION + 1])
+@pytest.mark.parametrize("unknown", [0, NEWEST + 1])
 def test_an_unknown_edition_is_refused(use, unknown):
     with pytest.raises(UnsupportedError, match=f"no edition {unknown}"):
         use("en", unknown)
