@@ -9,7 +9,7 @@ from pydantic import AfterValidator, AliasChoices, Field, StrictBool, field_vali
 from pydantic_core import PydanticCustomError
 
 from veritok._curation.filters import AnyFilter
-from veritok._util.models import LISTED, ByteSize, Settings, added, matching
+from veritok._util.models import LISTED, ByteSize, Settings, added, matching, path_without_escapes
 from veritok.configs import editions
 from veritok.configs.formats import FORMATS
 from veritok.configs.tokenizer import TokenizerSettings, TrainSettings
@@ -54,7 +54,9 @@ Fields = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], LISTED, Fiel
 class FileSettings(Settings):
     """A path, glob or URL, or the digest of a file that the store already holds."""
 
-    path: str = Field(min_length=1, validation_alias=AliasChoices("path", "url"))
+    path: Annotated[str, AfterValidator(path_without_escapes)] = Field(
+        min_length=1, validation_alias=AliasChoices("path", "url")
+    )
     """A path, folder, glob or URL, or the `sha256:…` of a file in the store. It may be written `url`."""
     sha256: Checksum | None = None
     """The file's SHA-256. A pinned file is checked, and fetched only once."""
@@ -65,13 +67,6 @@ class FileSettings(Settings):
     @classmethod
     def _from_text(cls, value: object) -> object:
         return {"path": os.fspath(value)} if isinstance(value, str | os.PathLike) else value
-
-    @field_validator("path")
-    @classmethod
-    def _has_no_escape(cls, path: str) -> str:
-        if set(path) & set("\b\t\n\f\r"):  # what TOML makes of "data\train.txt"
-            raise ValueError("write a Windows path in 'single quotes' or with forward slashes")
-        return path
 
 
 class EvaluationSettings(FileSettings):
@@ -168,6 +163,15 @@ class SourceSettings(Settings):
     def _has_input(self) -> Self:
         if not self.wiki and not self.files:
             raise ValueError('give wiki = "simplewiki", or files = ["a/path", "or://a/url"]')
+        return self
+
+    @model_validator(mode="after")
+    def _adds_new_fields(self) -> Self:
+        taken = set(self.keep or ())
+        for each in self.filters:
+            for name in sorted(taken.intersection(each.adds())):
+                raise ValueError(f"the filter {each.use} would replace the field {name!r} in metadata: rename one")
+            taken.update(each.adds())
         return self
 
     def may_be_code(self, edition: int) -> bool:
@@ -271,7 +275,7 @@ class Recipe(Settings):
     @property
     def has_metadata(self) -> bool:
         """Whether the corpus has the column `metadata`."""
-        return any(source.keep for source in self.source)
+        return any(source.keep or any(each.adds() for each in source.filters) for source in self.source)
 
     @property
     def is_old_rerun(self) -> bool:

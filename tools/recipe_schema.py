@@ -82,7 +82,7 @@ class _AsWritten(GenerateJsonSchema):
             "_is_date": {"pattern": f"^{_DATE}$"},
             "_has_input": _one_of_keys("wiki", "files"),
             "_has_a_rule": _one_of_keys("min", "max", "one_of", "matches"),
-            "_lists_sites": _one_of_keys("block", "allow"),
+            "_lists_sites": _one_of_keys("block", "block_files", "allow"),
         }.get(function.__name__, {"pattern": f"^{pattern}$"} if pattern else {})
         return super().function_after_schema(schema) | narrowed
 

@@ -2,14 +2,15 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from veritok._curation.filters import AnyFilter, Drop, EnglishRules, Filter, Judge, TextDocument
-from veritok._curation.filters.language import UNKNOWN, detect
+from veritok._curation.filters import FILTERS, AnyFilter, Drop, Filter, Keep, StoredFile, Tally, TextDocument, Verdict
 from veritok._util import ids
+from veritok._util.batches import batches
 from veritok.configs.editions import version_in
 from veritok.configs.recipe import SourceSettings
 from veritok.errors import InputError
@@ -23,79 +24,97 @@ from veritok.tasks.extract.steps import RECORDS
 from veritok.tasks.guard import Guard
 from veritok.tasks.step import Job, step
 
-_FIRST_DETECTED, _THEN_EVERY = 64, 13
-"""Of the documents that a job gives to rules made for English, those whose language is looked at."""
-_NOTABLE_SHARE = 0.2
 
+class _Passing(NamedTuple):
+    """A document on its way through the filters."""
 
-class FilterCounts(Record):
-    """What one filter did."""
-
-    seen: Count = 0
-    dropped: Count = 0
-    edited: Count = 0
-    without_url: Count = 0
-    languages: dict[str, Count] = {}
-    """About how many of the documents that it saw are in each, if it is made for English."""
+    row: int
+    document: TextDocument
 
 
 class FilterChain:
     """A source's filters, in order. The builder and the auditor both call this."""
 
     def __init__(self, store: Store, filters: Sequence[Filter], edition: int) -> None:
-        self._filters = filters_in(edition, filters)
-        self._judges = [_started(each, store) for each in self._filters]
-        self._counts = [Counter[str]() for _ in filters]
-        self._languages = [Counter[str]() for _ in filters]
+        self.links = [_Link(store, each) for each in filters_in(edition, filters)]
 
     def apply(self, records: pa.Table) -> pa.Table:
-        """The same rows, with each text as edited, and with a reason for each document that is dropped."""
-        if not self._filters:
+        """The same rows, with each text and `metadata` as edited, and with a reason for each that is dropped."""
+        if not self.links:
             return records
         rows = records.to_pydict()
-        for row in (row for row, reason in enumerate(rows["reason"]) if not reason):
-            labels = {name: rows[name][row] for name in ("id", "title", "url", "text")}
-            metadata = json.loads(rows["metadata"][row] or "{}") | json.loads(rows["fields"][row] or "{}")
-            document = TextDocument(**labels, metadata=metadata)
-            if dropped := self._judge(document):
-                rows["reason"][row], rows["detail"][row], rows["text"][row] = *dropped, ""
-            else:
-                rows["text"][row] = document.text
-        for mask in filter(None, (each.label_mask for each in self._filters)):
+        # A document goes as far as it can before the next one starts, so that filters share the work on its words.
+        passing = _documents(rows)
+        for link in self.links:
+            passing = link.survivors(passing, rows)
+        for row, document in passing:
+            rows["text"][row] = document.text
+        for mask in filter(None, (link.filter.label_mask for link in self.links)):
             _mask_labels(rows, mask)
         return pa.table(rows, schema=records.schema)
 
-    def counts(self) -> tuple[FilterCounts, ...]:
-        pairs = zip(self._counts, self._languages, strict=True)
-        return tuple(FilterCounts(**counts, languages=languages) for counts, languages in pairs)
 
-    def _judge(self, document: TextDocument) -> tuple[str, str] | None:
-        for each, judge, counts, languages in zip(
-            self._filters, self._judges, self._counts, self._languages, strict=True
-        ):
-            counts["seen"] += 1
-            counts["without_url"] += not document.url
-            stands_for = 1 if counts["seen"] <= _FIRST_DETECTED else _THEN_EVERY
-            if isinstance(each, EnglishRules) and not each.language and counts["seen"] % stands_for == 0:
-                languages[detect(document.text[:1000], guess=False)[0]] += stands_for
-            try:
-                verdict = judge(document)
-            except InputError as error:
-                which = f"{document.id}{f' ({label[:200]})' if (label := document.url or document.title) else ''}"
-                raise type(error)(f"the filter {each.use} stopped at the document {which}: {error}") from error
-            if isinstance(verdict, Drop):
-                counts["dropped"] += 1
-                return each.use, verdict.rule
-            counts["edited"] += verdict != document.text
-            document.text = verdict
-        return None
+class _Link:
+    """One filter at work."""
+
+    def __init__(self, store: Store, each: Filter) -> None:
+        def load(parse: Callable[..., Any], *files: str) -> Any:
+            return _loaded(store, parse, tuple((each.name_of(digest), digest) for digest in files))
+
+        self.filter, self.tally = each, Tally()
+        try:
+            self._judge = each.start(load)
+        except InputError as error:
+            raise type(error)(f"the filter {each.use} can't start: {error}") from error
+
+    def survivors(self, passing: Iterable[_Passing], rows: dict[str, list[Any]]) -> Iterator[_Passing]:
+        """The documents that it keeps. Its reasons for the others, and the fields that it adds, go into `rows`."""
+        for batch in batches(passing, self.filter.batch_size, lambda _: 1):
+            for (row, document), verdict in zip(batch, self._verdicts([each.document for each in batch]), strict=True):
+                if isinstance(verdict, Drop):
+                    self.tally.dropped += 1
+                    rows["reason"][row], rows["detail"][row], rows["text"][row] = self.filter.use, verdict.rule, ""
+                    continue
+                text, fields = verdict if isinstance(verdict, Keep) else (verdict, None)
+                if fields:
+                    assert fields.keys() <= set(self.filter.adds()), f"{self.filter.use} adds an undeclared field"
+                    document.metadata.update(fields)
+                    rows["metadata"][row] = canonical_json({**_parsed(rows["metadata"][row]), **fields}).decode()
+                self.tally.edited += text != document.text
+                document.text = text
+                yield _Passing(row, document)
+
+    def _verdicts(self, documents: list[TextDocument]) -> list[Verdict]:
+        for document in documents:
+            self.tally.seen += 1
+            self.filter.observe(document, self.tally)
+        verdicts: list[Verdict] = []
+        try:
+            for verdict in self._judge(documents):
+                verdicts.append(verdict)
+        except InputError as error:
+            document = documents[len(verdicts)]
+            which = f"{document.id}{f' ({label[:200]})' if (label := document.url or document.title) else ''}"
+            raise type(error)(f"the filter {self.filter.use} stopped at the document {which}: {error}") from error
+        return verdicts
 
 
-def _started(each: Filter, store: Store) -> Judge:
-    try:
-        return each.start(store.get)
-    except InputError as error:
-        raise type(error)(f"the filter {each.use} can't start: {error}") from error
+@lru_cache(maxsize=8)
+def _loaded(store: Store, parse: Callable[..., Any], files: tuple[tuple[str, str], ...]) -> Any:
+    """A list or a model takes far longer to load than a job takes, and a worker opens its store only once."""
+    return parse(*(StoredFile(name, partial(store.get, file), partial(store.stream, file)) for name, file in files))
+
+
+def _documents(rows: dict[str, list[Any]]) -> Iterator[_Passing]:
+    for row in [row for row, reason in enumerate(rows["reason"]) if not reason]:
+        labels = {name: rows[name][row] for name in ("id", "title", "url", "text")}
+        metadata = json.loads(rows["metadata"][row] or "{}") | json.loads(rows["fields"][row] or "{}")
+        yield _Passing(row, TextDocument(**labels, metadata=metadata))
+
+
+def _parsed(metadata: str | None) -> Any:
+    """Canonical JSON spells a large float as an integer, and refuses to write such an integer."""
+    return json.loads(metadata or "{}", parse_int=float)
 
 
 def _mask_labels(rows: dict[str, list[Any]], mask: Callable[[str], str]) -> None:
@@ -109,7 +128,7 @@ def _mask_labels(rows: dict[str, list[Any]], mask: Callable[[str], str]) -> None
     rows["id"] = [id_ if mask(own := id_.partition(":")[2]) == own else ids.hidden(id_) for id_ in rows["id"]]
     for name in "title", "url", "detail":
         rows[name] = [value and mask(value) for value in rows[name]]
-    kept = (fields and masked(json.loads(fields, parse_int=float)) for fields in rows["metadata"])
+    kept = (fields and masked(_parsed(fields)) for fields in rows["metadata"])
     rows["metadata"] = [None if fields is None else canonical_json(fields).decode() for fields in kept]
 
 
@@ -125,7 +144,7 @@ class Filtered(Record):
     """The units' records after the filters, and what each filter did."""
 
     units: tuple[Digest, ...]
-    counts: tuple[FilterCounts, ...]
+    tallies: tuple[Tally, ...]
 
 
 @step("curate")
@@ -135,7 +154,7 @@ def filter_units(store: Store, job: FilterJob) -> Filtered:
     units = (
         put_table(store, RECORDS, map(chain.apply, TableFile(store, unit, RECORDS).groups())) for unit in job.units
     )
-    return Filtered(units=tuple(units), counts=chain.counts())
+    return Filtered(units=tuple(units), tallies=tuple(link.tally for link in chain.links))
 
 
 def what_shaped(sources: Sequence[SourceSettings], edition: int) -> dict[str, Any]:
@@ -143,7 +162,7 @@ def what_shaped(sources: Sequence[SourceSettings], edition: int) -> dict[str, An
     all_options = [read_options(source, edition) for source in sources]
     ran = what_ran(all_options, edition)
     filters = [each for source in sources for each in source.filters]
-    libraries = library_versions(libraries_of(all_options).union(*(each.libraries for each in filters)))
+    libraries = library_versions(libraries_of(all_options).union(*(FILTERS[each.use].libraries for each in filters)))
     steps = {name: version_in(edition, name) for name in (f"filter.{each.use}" for each in filters)}
     return {**ran, "steps": {**ran["steps"], **steps}, "libraries": libraries}
 
@@ -152,33 +171,18 @@ def edits(filters: Sequence[Filter], outputs: Sequence[Filtered]) -> dict[str, i
     """How many documents each filter changed, by its name."""
     total: Counter[str] = Counter()
     for output in outputs:
-        for each, counts in zip(filters, output.counts, strict=True):
-            total[each.use] += counts.edited
+        for each, tally in zip(filters, output.tallies, strict=True):
+            total[each.use] += tally.edited
     return dict(+total)
 
 
 def check_filters(guard: Guard, source: SourceSettings, outputs: Sequence[Filtered]) -> None:
     """Stop at a sign that a filter doesn't suit its source, such as that it dropped every document."""
-    is_language_told = False
+    tell = {"error": guard.stop, "warning": guard.scheduler.warn, "absence": guard.stop_for_absence}
+    topics = set()
     for number, each in enumerate(source.filters):
-        counts = [output.counts[number] for output in outputs]
-        languages = sum((Counter(count.languages) for count in counts), Counter[str]())
-        others = Counter({code: count for code, count in languages.items() if code not in ("en", UNKNOWN)})
-        if (share := others.total() / max(languages.total(), 1)) > _NOTABLE_SHARE and not is_language_told:
-            is_language_told = True
-            (guard.stop if share > 0.5 else guard.scheduler.warn)(
-                f"{source.name}: the rules of {each.use} are made for English, but about {share:.0%} of the documents "
-                f"are in other languages ({', '.join(code for code, _ in others.most_common(3))}), and would be lost: "
-                'take the filter out, put { use = "language", keep = ["en"] } before it, or give it language = "en" '
-                "to apply its rules anyway"
-            )
-        if not (seen := sum(count.seen for count in counts)):
-            continue
-        if each.use == "url" and seen == sum(count.without_url for count in counts):
-            guard.stop_for_absence(
-                f"{source.name}: the filter url saw no document with a URL: name the records' field in url_field, "
-                "or take the filter out"
-            )
-        elif seen == sum(count.dropped for count in counts):
-            needs = "".join(f"; check the name of the field {name!r}, and its values" for name in each.fields())
-            guard.stop_for_absence(f"{source.name}: the filter {each.use} dropped every document that it saw{needs}")
+        tally = sum((output.tallies[number] for output in outputs), Tally())
+        for kind, message, topic in each.findings(tally) if tally.seen else ():
+            if not topic or topic not in topics:
+                topics.add(topic)
+                tell[kind](f"{source.name}: {message}")

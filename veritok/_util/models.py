@@ -52,6 +52,13 @@ def matching(pattern: str, advice: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def path_without_escapes(path: str) -> str:
+    """Refuse what TOML makes of a backslash between double quotes."""
+    if set(path) & set("\b\t\n\f\r"):
+        raise ValueError("write a Windows path in 'single quotes' or with forward slashes")
+    return path
+
+
 def _one_or_many(value: object) -> object:
     return [value] if isinstance(value, str | dict | os.PathLike) else value
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import partial
 
 import pytest
 
@@ -121,7 +122,7 @@ def test_an_exception_names_the_document(build, tmp_path):
 )
 def test_a_false_verdict_fails_a_sampled_audit(build, tmp_path, monkeypatch, false):
     with monkeypatch.context() as patched:
-        patched.setattr(UrlFilter, "start", lambda *_: false)
+        patched.setattr(UrlFilter, "start", lambda *_: partial(map, false))
         build(FILTERS[:2])
     with pytest.raises(IntegrityError, match=r"data:[28]"):
         veritok.audit("test", tmp_path / "store", sample=1, workers=1)

@@ -56,3 +56,9 @@ def test_a_function_that_dies_on_the_auditors_machine_is_no_verdict(project, com
     at_the_second(project, "os.environ.get('IS_AUDITOR') and os._exit(0)")
     assert command("build", "test.toml", "--until", "corpus", "--name", "test", "--workers", "1").returncode == 0
     assert command("audit", "test", "--all", "--run-code", "--workers", "1", IS_AUDITOR="1").returncode == 4
+
+
+def test_the_time_limit_is_for_each_document_and_not_for_a_batch(project, command):
+    project.write("steps.py", "import time\ndef clean(document):\n    time.sleep(0.8)\n    return document.text\n")
+    outcome = command("build", "test.toml", "--until", "corpus", "--workers", "1", "--json", VERITOK_FILTER_SECONDS="2")
+    assert json.loads(outcome.stdout)["documents"] == 3

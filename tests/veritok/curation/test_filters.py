@@ -5,7 +5,7 @@ import lzma
 import pytest
 from pydantic import TypeAdapter
 
-from veritok._curation.filters import FILTERS, AnyFilter, Drop, TextDocument, prose
+from veritok._curation.filters import FILTERS, AnyFilter, Drop, StoredFile, TextDocument, prose
 from veritok.configs.loading import UnknownSettingError, load_recipe
 from veritok.errors import InputError
 
@@ -28,11 +28,12 @@ RULE_SETS = ("gopher_quality", "gopher_repetition", "c4", "fineweb")
 
 
 def judge(table, text=GOOD, url="", code=b"", **metadata):
-    verdict = (
+    started = (
         TypeAdapter(AnyFilter)
         .validate_python(table)
-        .start(lambda _: code)(TextDocument("a:1", "T", url, text, metadata))
+        .start(lambda parse, name: parse(StoredFile(name, lambda: code, None)))
     )
+    (verdict,) = started([TextDocument("a:1", "T", url, text, metadata)])
     return verdict.rule if isinstance(verdict, Drop) else "kept" if verdict == text else [verdict]
 
 

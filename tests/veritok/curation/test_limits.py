@@ -38,7 +38,7 @@ def count_judged(name):
     judge, count = filter_class(name)(use=name, **FILTERS[name]).start(None), 0
     for text in texts():
         with suppress(InputError):  # `field` refuses what is not a number
-            judge(TextDocument("a", "", text, text))
+            list(judge([TextDocument("a", "", text, text)]))
         count += 1
     return count
 

@@ -1,4 +1,4 @@
-"""Filters, which keep, edit or drop one document at a time. A new one is a module here and a line in `FILTERS`.
+"""Filters, which keep, edit or drop documents. A new one is a module here and a line in `FILTERS`.
 
 A verdict must be the same on every machine. So a filter takes its character classes from `prose`, never from `str`'s
 methods or `re`'s Unicode mode, and compares only quotients of integers, which every processor rounds alike.
@@ -7,33 +7,56 @@ methods or `re`'s Unicode mode, and compares only quotients of integers, which e
 import difflib
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from importlib import import_module
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, NewType, Protocol, Self, TypeVar, get_args
 
-from pydantic import BeforeValidator, ConfigDict, Field, SerializeAsAny
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SerializeAsAny
 from pydantic_core import PydanticCustomError
 
-from veritok._util.models import Settings, added
+from veritok._util.models import LISTED, Settings, path_without_escapes
+from veritok._util.urls import redact
+
+
+class FilterEntry(NamedTuple):
+    """Where a filter is. Its module is imported only when a recipe names it."""
+
+    place: str
+    """As `module:Class`."""
+    libraries: tuple[str, ...] = ()
+    """The pinned libraries that its verdicts depend on, which a manifest records."""
+
 
 FILTERS = {
-    "c4": "c4:C4",
-    "field": "field:FieldFilter",
-    "fineweb": "fineweb:FineWeb",
-    "gopher_quality": "gopher_quality:GopherQuality",
-    "gopher_repetition": "gopher_repetition:GopherRepetition",
-    "language": "language:LanguageFilter",
-    "pii": "pii:Pii",
-    "python": "python:PythonFilter",
-    "url": "url:UrlFilter",
+    "c4": FilterEntry(".c4:C4"),
+    "field": FilterEntry(".field:FieldFilter"),
+    "fineweb": FilterEntry(".fineweb:FineWeb"),
+    "gopher_quality": FilterEntry(".gopher_quality:GopherQuality"),
+    "gopher_repetition": FilterEntry(".gopher_repetition:GopherRepetition"),
+    "language": FilterEntry(".language:LanguageFilter", libraries=("pycld2",)),
+    "pii": FilterEntry(".pii:Pii"),
+    "python": FilterEntry(".python:PythonFilter"),
+    "url": FilterEntry(".url:UrlFilter"),
 }
-"""By the name that `use` gives, the module and the class. Each is imported when a recipe first names it."""
+"""By the name that `use` gives."""
 
-_LIST_FILE = re.compile(r"[^?]+\.(txt|csv|tsv|list|lst|jsonl?|toml|ya?ml|dat|conf|hosts)(\.gz)?", re.IGNORECASE)
-_LIST_WORD = re.compile("list|block|hosts|domains|sites|urls")
+LIST_FILE = re.compile(r"[^?]+\.(txt|csv|tsv|list|lst|jsonl?|toml|ya?ml|dat|conf|hosts)(\.gz)?", re.IGNORECASE)
 
+T = TypeVar("T")
+_FileName = NewType("_FileName", str)
+
+InputFile = Annotated[
+    _FileName,
+    Field(min_length=1),
+    BeforeValidator(lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value),
+    AfterValidator(path_without_escapes),
+]
+"""The type of a key that names a file. That is all it takes to have the file stored, hashed and audited."""
+InputFiles = Annotated[tuple[InputFile, ...], LISTED]
 Ratio = Annotated[float, Field(ge=0, le=1e6, strict=True)]
 Amount = Annotated[int, Field(ge=0, lt=2**53, strict=True)]
 
@@ -65,86 +88,171 @@ class Drop(NamedTuple):
     """The ledger's detail: the key of the rule that failed, or the value that was refused."""
 
 
-Judge = Callable[[TextDocument], str | Drop]
+class Keep(NamedTuple):
+    """A filter's verdict that a document stays, and gains fields."""
+
+    text: str
+    fields: Mapping[str, Any]
+    """JSON values, under names that the filter's `adds` lists."""
+
+
+Verdict = str | Keep | Drop
+"""A bare string is the text to keep, edited or not."""
+
+Judge = Callable[[Sequence[TextDocument]], Iterable[Verdict]]
+"""Gives a batch's verdicts in order. An `InputError` is laid to the first document that has none yet."""
+
+
+class StoredFile(NamedTuple):
+    """One of a filter's files, as a worker gets it."""
+
+    name: str
+    """For messages."""
+    read: Callable[[], bytes]
+    """All of its bytes, checked."""
+    stream: Callable[[], Iterator[bytes]]
+    """The same in blocks. The check comes after the last, so read to the end."""
+
+
+class Load(Protocol):
+    """Gives what `parse` makes of a `StoredFile` for each of these files.
+
+    A worker keeps the result for its later jobs, provided that `parse` is a module's own function or class.
+    """
+
+    def __call__(self, parse: Callable[..., T], *files: str) -> T: ...
+
+
+@dataclass
+class Tally:
+    """What one filter did to some of a source's documents."""
+
+    seen: int = 0
+    dropped: int = 0
+    edited: int = 0
+    notes: Counter[str] = field(default_factory=Counter)
+    """What the filter itself counts, in `observe`."""
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(**{name: value + getattr(other, name) for name, value in vars(self).items()})
+
+
+class Finding(NamedTuple):
+    """A sign that a filter doesn't suit its source."""
+
+    kind: Literal["error", "warning", "absence"]
+    """An absence is an error that the records which a trial has not read could overturn."""
+    message: str
+    topic: str = ""
+    """Of a source's findings on one topic, only the first counts."""
 
 
 class Filter(Settings):
-    """One entry of a source's `filters`. Its fields are the entry's keys, and the manifest records them all."""
+    """One entry of a source's `filters`. Its fields are the entry's keys, and the manifest records them all.
+
+    A simple filter writes `judge`. One that has files, or takes many documents at once, writes `start` instead.
+    """
 
     model_config = ConfigDict(defer_build=False)  # a worker dumps filters that it has only unpickled
 
-    libraries: ClassVar[tuple[str, ...]] = ()
-    """The pinned libraries that its verdicts depend on."""
+    batch_size: ClassVar[int] = 1
+    """The most documents that its `Judge` gets at once. No verdict may depend on the others in the batch."""
     lists: ClassVar[tuple[str, ...]] = ()
     """Its keys that list words or sites, where a user may think that a file's name will do."""
 
     use: str
+    _names: dict[str, str] = {}
+    """What the recipe called each file, by its digest. No manifest or cache key holds a private attribute."""
 
-    @property
-    def code(self) -> str | None:
-        """Its `file`, if it runs one."""
-        return None
+    def judge(self, document: TextDocument) -> Verdict:
+        """The text to keep, edited or not, or why the document goes."""
+        raise NotImplementedError
 
-    @property
-    def files(self) -> tuple[str, ...]:
-        """Its input files, as the recipe names them. Each is stored and hashed like a source's."""
-        return (self.code,) if self.code else ()
+    def start(self, load: Load) -> Judge:
+        """What judges one job's documents. Each of its files is a digest by then."""
+        return partial(map, self.judge)
 
-    def with_files(self, digests: Mapping[str, str]) -> "Filter":
-        """The filter as a manifest records it, with each of its `files` replaced by its digest."""
-        return self.model_copy(update={"file": digests[self.code]}) if self.code else self
+    def fields(self) -> tuple[str, ...]:
+        """The fields of a record that it needs in `metadata`, whether the source keeps them or not."""
+        return ()
 
-    def mistakes(self, folder: str) -> Iterator[str]:
-        """Values that are well formed, and would quietly do nothing. `folder` is the recipe's."""
-        for key, entry in [(name, item) for name in self.lists for item in getattr(self, name)]:
-            is_file = any(os.path.isfile(Path(folder, start, os.path.expanduser(entry))) for start in "./")
-            is_alone = len(getattr(self, key)) == 1
-            if is_file or (_is_no_site(entry) if self.use == "url" else is_alone and _LIST_FILE.fullmatch(entry)):
-                yield (
-                    f"the filter {self.use} would take {entry!r} for an entry of {key}, and not read it as a file: "
-                    f'list the entries in the recipe, as in {key} = ["…", "…"]'
-                )
+    def adds(self) -> tuple[str, ...]:
+        """The fields that it may add to `metadata`, for later filters and for the corpus."""
+        return ()
+
+    def in_version(self, version: int) -> "Filter":
+        """The filter as it was in an edition that corrected it, or in the first."""
+        return self
 
     @property
     def label_mask(self) -> Callable[[str], str] | None:
         """What it does to titles, URLs and kept fields, if anything. That is done to dropped records too."""
         return None
 
-    def in_version(self, version: int) -> "Filter":
-        """The filter as it was in an edition that corrected it, or in the first."""
-        return self
+    @property
+    def code(self) -> str | None:
+        """The one of its files that it runs, if it runs one."""
+        return None
 
-    def judge(self, document: TextDocument) -> str | Drop:
-        """The text to keep, edited or not, or why the document goes."""
-        raise NotImplementedError
+    @property
+    def files(self) -> tuple[str, ...]:
+        """The values of its `InputFile` keys."""
+        values = self._file_keys().values()
+        return tuple(file for value in values for file in ([value] if isinstance(value, str) else value))
 
-    def start(self, read: Callable[[str], bytes]) -> Judge:
-        """What judges the documents. `read` gives the bytes of `code`, which is a digest by then."""
-        return self.judge
+    def with_files(self, digests: Mapping[str, str]) -> Self:
+        """The filter as a manifest records it, with each of its `files` replaced by its digest."""
+        stored = self.model_copy(
+            update={
+                key: digests[value] if isinstance(value, str) else tuple(digests[file] for file in value)
+                for key, value in self._file_keys().items()
+            }
+        )
+        stored._names = {digests[file]: redact(file) for file in self.files}
+        return stored
 
-    def fields(self) -> tuple[str, ...]:
-        """The fields of a record that it needs in `metadata`, whether the source keeps them or not."""
-        return ()
+    def name_of(self, digest: str) -> str:
+        """What to call one of its files in a message."""
+        return self._names.get(digest, digest)
+
+    def _file_keys(self) -> dict[str, str | tuple[str, ...]]:
+        keys = type(self).model_fields
+        return {key: value for key, value in self if value and _names_files(keys[key].annotation)}
+
+    def mistakes(self, folder: str) -> Iterator[str]:
+        """Values that are well formed, and would quietly do nothing. `folder` is the recipe's."""
+        for key, entry in [(name, item) for name in self.lists for item in getattr(self, name)]:
+            is_file = any(os.path.isfile(Path(folder, start, os.path.expanduser(entry))) for start in "./")
+            if is_file or self._looks_like_a_file(key, entry):
+                yield (
+                    f"the filter {self.use} would take {entry!r} for an entry of {key}, and not read it as a file: "
+                    f"{self._instead_of_a_file(key)}"
+                )
+
+    def _looks_like_a_file(self, key: str, entry: str) -> bool:
+        return len(getattr(self, key)) == 1 and bool(LIST_FILE.fullmatch(entry))
+
+    def _instead_of_a_file(self, key: str) -> str:
+        return f'list the entries in the recipe, as in {key} = ["…", "…"]'
+
+    def observe(self, document: TextDocument, tally: Tally) -> None:
+        """Count in `tally.notes` what `findings` needs to know of a document that is about to be judged."""
+
+    def findings(self, tally: Tally) -> Iterator[Finding]:
+        """What is amiss, given all that it did to a source. It saw at least one document."""
+        if tally.dropped == tally.seen:
+            needs = "".join(f"; check the name of the field {name!r}, and its values" for name in self.fields())
+            yield Finding("absence", f"the filter {self.use} dropped every document that it saw{needs}")
 
 
-class EnglishRules(Filter):
-    """A set of rules that were made for English, and drop most good text in another language."""
-
-    language: Literal["en"] | None = added(None)
-    """`"en"` applies the rules even if most of the source is in another language."""
-
-
-def _is_no_site(entry: str) -> bool:
-    """`news.example/feed.json` is a page to block, and `news.example/blocklist.txt` a list of such."""
-    host, _, path = entry.lower().partition("/")
-    if "." not in host:
-        return host == "~" or bool(_LIST_FILE.fullmatch(path) or _LIST_WORD.search(host + path))
-    return bool(_LIST_FILE.fullmatch(entry) and (not path or _LIST_WORD.search(path)))
+def _names_files(annotation: object) -> bool:
+    return annotation is _FileName or any(map(_names_files, get_args(annotation)))
 
 
 def filter_class(name: str) -> type[Filter]:
     """The class of a registered filter, imported now if it hasn't been."""
-    found: type[Filter] = resolve_name(f"{__name__}.{FILTERS[name]}")
+    module, _, attribute = FILTERS[name].place.partition(":")
+    found: type[Filter] = getattr(import_module(module, __name__), attribute)
     return found
 
 

@@ -5,7 +5,8 @@ from typing import ClassVar
 
 from pydantic import StrictBool
 
-from veritok._curation.filters import Amount, Drop, EnglishRules, TextDocument, prose
+from veritok._curation.filters import Amount, Drop, TextDocument, prose
+from veritok._curation.filters.language import EnglishRules
 
 _CITATION = re.compile(r"\[(?:[0-9]*|edit|citation needed)\]")
 _UNSPACED = re.compile(f"[^{prose.SPACES}]+")

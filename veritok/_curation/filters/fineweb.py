@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from veritok._curation.filters import Amount, Drop, EnglishRules, Ratio, TextDocument, prose
+from veritok._curation.filters import Amount, Drop, Ratio, TextDocument, prose
+from veritok._curation.filters.language import EnglishRules
 
 
 class FineWeb(EnglishRules):

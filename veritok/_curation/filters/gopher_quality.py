@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import ClassVar
 
-from veritok._curation.filters import Amount, Drop, EnglishRules, Ratio, TextDocument, prose
+from veritok._curation.filters import Amount, Drop, Ratio, TextDocument, prose
+from veritok._curation.filters.language import EnglishRules
 
 
 class GopherQuality(EnglishRules):

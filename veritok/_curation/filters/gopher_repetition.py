@@ -8,7 +8,8 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from veritok._curation.filters import Drop, EnglishRules, Ratio, TextDocument, prose
+from veritok._curation.filters import Drop, Ratio, TextDocument, prose
+from veritok._curation.filters.language import EnglishRules
 
 _PARAGRAPH_BREAK, _LINE_BREAKS = re.compile(r"\n\n\n*"), re.compile(r"\n\n*")  # so spelled, `re` skips to them
 _LONGEST_TOP, _LONGEST_RUN = 4, 10

@@ -10,21 +10,19 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from pydantic import Field
-
-from veritok._curation.filters import Drop, Filter, Judge, TextDocument
+from veritok._curation.filters import Drop, Filter, InputFile, Judge, Load, StoredFile, TextDocument
 from veritok.errors import InputError
 
 SECONDS_VARIABLE = "VERITOK_FILTER_SECONDS"
 
 _DEFAULT_SECONDS = 60
 _LOADING_FACTOR = 10  # the file may download a model
+_CLOCK_SLACK = 0.9  # the child starts on a document a moment before its last answer is read
 _CHILD = Path(__file__).with_name("python_child.py")
 
 
@@ -35,7 +33,9 @@ class FilterDiedError(InputError):
 class PythonFilter(Filter):
     """Runs a function of your own on each document."""
 
-    file: str = Field(min_length=1)
+    batch_size: ClassVar[int] = 256
+
+    file: InputFile
     """A `.py` file, which is stored and hashed as an input."""
     function: str = "clean"
     """It takes a document, and returns the text to keep or `None`."""
@@ -44,13 +44,13 @@ class PythonFilter(Filter):
     def code(self) -> str:
         return self.file
 
-    def start(self, read: Callable[[str], bytes]) -> Judge:
-        child, seconds = _child_for(self.file, read), _time_limit()
-        child.ask("check", self.function, None, seconds)
+    def start(self, load: Load) -> Judge:
+        child, seconds = load(_Child, self.file), _time_limit()
+        list(child.ask("check", self.function, [None], seconds))
 
-        def judge(document: TextDocument) -> str | Drop:
-            text: str | None = child.ask("call", self.function, document, seconds)
-            return Drop(self.function) if text is None else text
+        def judge(documents: Sequence[TextDocument]) -> Iterator[str | Drop]:
+            for text in child.ask("call", self.function, documents, seconds):
+                yield Drop(self.function) if text is None else text
 
         return judge
 
@@ -58,20 +58,21 @@ class PythonFilter(Filter):
 class _Child:
     """The process that has run one file. It is started again if it has died, and ends when its pipe is closed."""
 
-    def __init__(self, code: bytes) -> None:
-        self._code = code
+    def __init__(self, file: StoredFile) -> None:
+        self._code = file.read()
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
 
-    def ask(self, request: str, function: str, document: TextDocument | None, seconds: float) -> Any:
+    def ask(self, request: str, function: str, items: Sequence[object], seconds: float) -> Iterator[Any]:
+        """An answer for each item, within `seconds` of the one before. Nothing else is answered until the last."""
         with self._lock:
             try:
                 if self._process is None:
                     command = [sys.executable, "-P", str(_CHILD)]
                     self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
                     atexit.register(self.close)
-                    self._exchange("its file", seconds * _LOADING_FACTOR, "load", sys.path, self._code)
-                return self._exchange(f"{function}()", seconds, request, function, document)
+                    list(self._exchange("its file", seconds * _LOADING_FACTOR, "load", sys.path, [self._code]))
+                yield from self._exchange(f"{function}()", seconds, request, function, items)
             except BaseException:  # whatever is still in the pipes would be taken for the next answer
                 self.close()
                 raise
@@ -84,30 +85,29 @@ class _Child:
             process.kill()
             process.wait()
 
-    def _exchange(self, who: str, seconds: float, request: str, *arguments: object) -> Any:
+    def _exchange(
+        self, who: str, seconds: float, request: str, shared: object, items: Sequence[object]
+    ) -> Iterator[Any]:
         process, started = self._process, time.monotonic()
         assert process
         assert process.stdin
         assert process.stdout
         try:
-            process.stdin.write(pickle.dumps((seconds, request, arguments)))
+            process.stdin.write(pickle.dumps((seconds, request, shared, items)))
             process.stdin.flush()
-            complaint, answer = pickle.load(process.stdout)
+            for _ in items:
+                complaint, answer = pickle.load(process.stdout)
+                if complaint:
+                    raise InputError(complaint)
+                yield answer
+                started = time.monotonic()
         except (EOFError, OSError, pickle.UnpicklingError):
             status = process.wait()
-            if time.monotonic() - started >= seconds:
+            if time.monotonic() - started >= seconds * _CLOCK_SLACK:
                 fate = f"took over {seconds:g} seconds; if it needs longer, set {SECONDS_VARIABLE}"
             else:
                 fate = f"crashed with signal {-status}" if status < 0 else f"ended its process with status {status}"
             raise FilterDiedError(f"{who} {fate}") from None
-        if complaint:
-            raise InputError(complaint)
-        return answer
-
-
-@lru_cache(maxsize=8)  # the file may load a model
-def _child_for(digest: str, read: Callable[[str], bytes]) -> _Child:
-    return _Child(read(digest))
 
 
 def _time_limit() -> float:

@@ -1,4 +1,4 @@
-"""The program in which a user's function runs. It answers each request on its input with a complaint or a result."""
+"""The program in which a user's function runs. It answers each item of a request with a complaint or a result."""
 
 import faulthandler
 import os
@@ -6,6 +6,7 @@ import pickle
 import signal
 import sys
 import traceback
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -44,6 +45,9 @@ def call(function: str, document: Any) -> tuple[str | None, str | None]:
     )
 
 
+_REQUESTS: dict[str, Callable[..., tuple[str | None, str | None]]] = {"load": load, "check": check, "call": call}
+
+
 def _describe(error: BaseException) -> str:
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == _FILE_NAME]
     return f"{type(error).__name__}{f' in line {lines[-1]}' if lines else ''}: {error}"
@@ -57,13 +61,16 @@ def _serve() -> None:
         os.dup2(2, 1)
         sys.stdout = sys.stderr
         while requests.peek(1):
-            seconds, request, arguments = pickle.load(requests)
-            # This watchdog needs neither the interpreter's lock nor a living parent, and prints where the code hangs.
-            faulthandler.dump_traceback_later(seconds, exit=True)
-            answer = {"load": load, "check": check, "call": call}[request](*arguments)  # type: ignore[operator]
-            faulthandler.cancel_dump_traceback_later()
-            answers.write(pickle.dumps(answer))
-            answers.flush()
+            seconds, request, shared, items = pickle.load(requests)
+            for item in items:
+                # This watchdog needs neither the interpreter's lock nor a living parent, and prints where code hangs.
+                faulthandler.dump_traceback_later(seconds, exit=True)
+                complaint, answer = _REQUESTS[request](shared, item)
+                faulthandler.cancel_dump_traceback_later()
+                answers.write(pickle.dumps((complaint, answer)))
+                answers.flush()  # at once, so that a crash is laid to the right document
+                if complaint:
+                    break
 
 
 if __name__ == "__main__":
