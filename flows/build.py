@@ -8,15 +8,14 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from veritok import storage
-from veritok._wikitext import has_rules
+from veritok.configs.loading import RecipeLike
 from veritok.configs.recipe import Recipe
-from veritok.errors import DamagedObjectError, IntegrityError, MissingObjectError
+from veritok.errors import DamagedObjectError, MissingObjectError
+from veritok.flows import orchestration
+from veritok.flows.compute import Compute
 from veritok.flows.latest import check_move, with_newest_dates
 from veritok.flows.pipeline import Built, Until, run_pipeline
 from veritok.flows.requests import BuildRequest, Caller, make_request
-from veritok.flows import orchestration
-from veritok.flows.compute import Compute
-from veritok.configs.loading import RecipeLike
 from veritok.storage import refs
 from veritok.storage.checkpoints import read_artifact
 from veritok.storage.leases import shared_lease
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
     from veritok.storage.signing import KeyLike
 
 log = logging.getLogger(__name__)
-
 
 
 @dataclass(frozen=True)
@@ -169,7 +167,8 @@ def build(
             return run_build(request, runner)[0]
         runner.warm_up()  # while Prefect is being imported
         shown = {**request.parameters, **compute.parameters, "until": until, "run_code": run_code}
-        return orchestration.deployed.build(**shown, caller=Caller(request, runner))
+        result: BuildResult = orchestration.deployed.build(**shown, caller=Caller(request, runner))
+        return result
 
 
 def run_build(request: BuildRequest, runner: Runner, dated: Recipe | None = None) -> tuple[BuildResult, bool]:
@@ -208,5 +207,3 @@ def _other_tokenizer(store: Store, name: str, built: Built) -> str | None:
                 case TokenizerManifest():
                     had = last.target
     return None if had == built.tokenizer else had
-
-

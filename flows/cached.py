@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, takewhile
+from itertools import chain
 
 from veritok import tasks
 from veritok.configs.recipe import Recipe
@@ -87,7 +87,9 @@ def _find_extracted(store: Store, jobs: SourceJobs, groups: Sequence[list[Downlo
         if not all(chain(*counts)):
             break
         cached.steps["extract"] += 1 + sum(map(len, counts))
-        placed += [each for file, own in zip(files, counts, strict=True) for each in jobs.add(file, [*filter(None, own)])]
+        placed += [
+            each for file, own in zip(files, counts, strict=True) for each in jobs.add(file, [*filter(None, own)])
+        ]
     else:
         placed, is_whole = [*placed, *jobs.flush()], True
     missing = [each for each in placed if not extract.lookup(store, each.job)]

@@ -53,7 +53,9 @@ def make_corpus(scheduler: Scheduler, recipe: Recipe, is_audit: bool = False) ->
     scheduler.expect("download", 0)
     sources = downloads.locate_sources(recipe, scheduler.warn)
     side = downloads.download_side_files(scheduler, downloads.locate_side_files(recipe, scheduler.warn))
-    are_at_hand = all(is_at_hand(store, origin) for each in sources if not each.settings.limit for origin in each.origins)
+    are_at_hand = all(
+        is_at_hand(store, origin) for each in sources if not each.settings.limit for origin in each.origins
+    )
     arrivals = [
         tasks.read_prefixes(store, recipe, source)
         if source.settings.limit

@@ -4,42 +4,30 @@ The cache is asked for the stages' keys. What it lacks is built from a sample, i
 """
 
 import logging
-import time
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from importlib import import_module
-from tempfile import TemporaryDirectory
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
-from veritok import tasks
 from veritok._util.urls import redact
-from veritok._util.wording import plural
-from veritok._util.workers import StoppedError, default_workers
-from veritok.configs.recipe import Recipe
-from veritok.errors import InputError
 from veritok.flows.cached import Cached, find_cached
-from veritok.flows.sample_build import SampleBuild, temporary_scheduler
 from veritok.flows.latest import with_newest_dates
-from veritok.flows.pipeline import make_dataset
 from veritok.flows.requests import BuildRequest
-from veritok.storage.backends import Backend, open_backend
-from veritok.storage.backends.overlay import OverlayBackend
+from veritok.flows.sample_build import SampleBuild, temporary_scheduler
 from veritok.storage.cache import CACHE
 from veritok.storage.manifests import CorpusManifest, DatasetManifest
 from veritok.storage.parquet.tables import tokens_by_source
-from veritok.storage.store import OBJECTS, Store
+from veritok.storage.store import Store
 from veritok.tasks.download import Origin
 from veritok.tasks.download.lazy_file import size_of
-from veritok.tasks.download.stage import LocatedSource, SideFiles, download_side_files, locate_side_files, locate_sources
+from veritok.tasks.download.stage import (
+    download_side_files,
+    locate_side_files,
+    locate_sources,
+)
 from veritok.tasks.download.storing import is_local, stored_digest
-from veritok.tasks.extract.sampling import SourceSample, sample_source
-from veritok.tasks.guard import Guard
+from veritok.tasks.extract.sampling import SourceSample
 from veritok.tasks.progress import STAGES
-from veritok.tasks.scheduler import Scheduler
-from veritok.tasks.tokenize import load_encoder
-from veritok.tasks.train import TrainJob, prepare_tokenizer, train
+from veritok.tasks.train import prepare_tokenizer
 
 log = logging.getLogger(__name__)
 
@@ -128,7 +116,9 @@ def make_plan(request: BuildRequest) -> Plan:
         return round(sum(part * file.size for own, part in needed for file in own if file.state in states))
 
     all_bytes = size_if("download", "local", "stored")
-    new_bytes = min(size_if("download", "local"), max(all_bytes - cached.held_bytes, 0)) * ("download" not in cached.stages)
+    new_bytes = min(size_if("download", "local"), max(all_bytes - cached.held_bytes, 0)) * (
+        "download" not in cached.stages
+    )
     to_run = {stage: 1.0 for stage in STAGES if stage not in cached.stages}
     if "extract" in to_run:
         to_run["extract"] = max(1 - cached.extracted_bytes / max(all_bytes, 1), 0)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from veritok.configs.loading import RecipeLike
+from veritok.flows import orchestration
 from veritok.flows.build import BuildResult, run_build
+from veritok.flows.compute import Compute
 from veritok.flows.latest import SupersededError, dates_on_offer, follows_latest, held_dates, source_name, with_dates
 from veritok.flows.requests import DEFAULT_MAX_SHRINK, BuildRequest, Caller, make_request
-from veritok.flows import orchestration
-from veritok.flows.compute import Compute
-from veritok.configs.loading import RecipeLike
 from veritok.storage.store import StoreLike
 from veritok.tasks.download.mirror import day_of
 from veritok.tasks.progress import Progress
@@ -70,7 +70,8 @@ def refresh(
         if not compute.is_flow():
             return run_refresh(request, runner)
         shown = {**request.parameters, **compute.parameters, "max_shrink": max_shrink, "run_code": run_code}
-        return orchestration.deployed.refresh(**shown, caller=Caller(request, runner))
+        result: RefreshResult = orchestration.deployed.refresh(**shown, caller=Caller(request, runner))
+        return result
 
 
 def run_refresh(request: BuildRequest, runner: Runner) -> RefreshResult:

@@ -16,7 +16,6 @@ from veritok.flows.pipeline import Until
 from veritok.storage import refs
 from veritok.storage.digests import parse_digest
 from veritok.storage.store import Store, StoreLike, object_key
-from veritok.tasks.progress import Progress
 from veritok.tasks.scheduler import Runner
 
 if TYPE_CHECKING:

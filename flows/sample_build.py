@@ -33,7 +33,7 @@ _MERGES_EXPONENT = 0.5
 
 @contextmanager
 def temporary_scheduler(real: Store | None = None) -> Iterator[Scheduler]:
-    """It runs jobs in this process, and only collects its warnings. Its store shows the real one, and never changes it."""
+    """It runs jobs in this process, and only collects its warnings. Its store reads from the real one."""
     with TemporaryDirectory(prefix="veritok-plan-") as folder, Compute(workers=1).start() as runner:
         backend = open_backend(folder)
         store = Store(LayeredBackend(backend, real.backend) if real else backend)

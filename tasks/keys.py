@@ -62,4 +62,6 @@ def recall(scheduler: Scheduler, key: Key) -> str | None:
 
 def remember(scheduler: Scheduler, key: Key, digest: str, earlier_warnings: int) -> None:
     """Keep an artifact under its key, with the scheduler's warnings but for the first so many."""
-    ARTIFACTS.remember(scheduler.store, key, Made(manifest=digest, warnings=tuple(scheduler.warnings[earlier_warnings:])))
+    ARTIFACTS.remember(
+        scheduler.store, key, Made(manifest=digest, warnings=tuple(scheduler.warnings[earlier_warnings:]))
+    )

@@ -1,9 +1,7 @@
 """How a build reports on itself while it runs."""
 
-from collections.abc import Iterable
-
-from veritok._util.wording import format_size, plural
-from veritok.storage.manifests import Counts, DatasetManifest, RawFile
+from veritok._util.wording import plural
+from veritok.storage.manifests import Counts, DatasetManifest
 
 STAGES = ("download", "extract", "curate", "train", "tokenize", "publish")
 

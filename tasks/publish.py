@@ -10,17 +10,16 @@ from pydantic import InstanceOf
 from veritok import storage
 from veritok.errors import DamagedObjectError
 from veritok.storage import refs
-from veritok.storage.digests import short
+from veritok.storage.digests import Digest, short
 from veritok.storage.graph import reachable
 from veritok.storage.leases import Lease
 from veritok.storage.omissions import corpus_of
+from veritok.storage.records import Record
 from veritok.storage.runs import RunRecord, add_run, read_runs, run_journal
 from veritok.storage.store import Store
 from veritok.tasks.download.stage import Download
-from veritok.tasks.step import Job, step
-from veritok.storage.records import Record
-from veritok.storage.digests import Digest
 from veritok.tasks.scheduler import Scheduler
+from veritok.tasks.step import Job, step
 
 _THREADS = 4
 

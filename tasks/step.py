@@ -11,10 +11,7 @@ from typing import Any, Generic, TypeVar, get_type_hints
 
 from pydantic import BaseModel, Field
 
-from veritok._curation.filters import FILTERS
 from veritok._util.memory import is_out_of_memory, memory_advice
-from veritok.configs.editions import NEWEST, version_in
-from veritok.configs.formats import FORMATS
 from veritok.errors import InputError, UnreachableError
 from veritok.storage import cache as result_cache
 from veritok.storage.digests import Digest, parse_digest

@@ -26,7 +26,7 @@ from veritok.storage.runs import library_versions
 from veritok.storage.store import Store
 from veritok.tasks.progress import describe_tokens
 from veritok.tasks.scheduler import Scheduler
-from veritok.tasks.step import Written, Job, step
+from veritok.tasks.step import Job, Written, step
 
 _NOTABLE_RATE = 0.01
 _ADVICE = "choose a tokenizer that covers this text (`veritok tokenizer compare` helps)"

@@ -12,7 +12,7 @@ from veritok._tokenizer.bundle import Framing
 from veritok._tokenizer.importing import bundle_of, refuse_bare_options
 from veritok._tokenizer.sources import HUB_PREFIX, TokenizerFiles, read_hub, read_path
 from veritok._util.wording import plural
-from veritok.configs.editions import NEWEST, version_in
+from veritok.configs.editions import version_in
 from veritok.configs.recipe import Recipe
 from veritok.configs.tokenizer import ImportSettings, TrainSettings
 from veritok.errors import InputError, NotFoundError
@@ -23,7 +23,7 @@ from veritok.storage.records import Count
 from veritok.storage.runs import RunRecord, add_run, read_runs
 from veritok.storage.store import Store
 from veritok.tasks.scheduler import Scheduler
-from veritok.tasks.step import Written, Job, Memo, step
+from veritok.tasks.step import Job, Memo, Written, step
 
 
 def prepare_tokenizer(scheduler: Scheduler, recipe: Recipe, *, to_encode: bool) -> str | None:

@@ -29,7 +29,7 @@ from ._verify.signing import keygen as keygen
 from ._verify.signing import sign as sign
 from ._verify.verify import verify as verify
 from .errors import VeritokError as VeritokError
+from .flows.build import BuildResult as BuildResult
 from .flows.build import build as build
 from .flows.gc import gc as gc
 from .flows.refresh import refresh as refresh
-from .flows.build import BuildResult as BuildResult

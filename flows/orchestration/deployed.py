@@ -4,8 +4,7 @@ Prefect makes its forms from their signatures and docstrings.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from contextlib import contextmanager
 from functools import wraps
 from inspect import signature
 from pathlib import Path, PurePosixPath
@@ -22,11 +21,11 @@ from veritok._util.urls import redact, scheme_of
 from veritok.configs.loading import MAX_RECIPE_BYTES, parse_recipe_file, parse_toml
 from veritok.errors import InputError
 from veritok.flows.build import BuildResult, run_build
+from veritok.flows.compute import Compute
 from veritok.flows.orchestration.artifacts import publish_summary
 from veritok.flows.orchestration.blocks import aws_credentials, signing_key
 from veritok.flows.orchestration.server import flow
 from veritok.flows.orchestration.task_runs import as_task_runs
-from veritok.flows.compute import Compute
 from veritok.flows.refresh import RefreshResult, run_refresh
 from veritok.flows.requests import DEFAULT_MAX_SHRINK, BuildRequest, Caller, make_request
 from veritok.storage.backends import AbsentError
@@ -34,7 +33,6 @@ from veritok.storage.gc import Garbage, collect
 from veritok.storage.leases import shared_lease
 from veritok.storage.store import Store
 from veritok.tasks.download.transport import read_small
-from veritok.tasks.progress import Progress
 from veritok.tasks.scheduler import Runner
 
 P = ParamSpec("P")

@@ -11,10 +11,10 @@ from veritok._verify.verify import verify
 from veritok.configs.loading import RecipeLike, load_recipe
 from veritok.configs.recipe import Recipe
 from veritok.errors import InputError, MissingObjectError
+from veritok.flows.compute import Compute
 from veritok.flows.orchestration.server import flow
 from veritok.flows.orchestration.task_runs import as_task_runs
 from veritok.flows.pipeline import make_corpus, make_dataset
-from veritok.flows.compute import Compute
 from veritok.flows.requests import check_recipe
 from veritok.storage import refs
 from veritok.storage.graph import reachable
@@ -23,7 +23,6 @@ from veritok.storage.manifests import CorpusManifest, DatasetManifest, read_mani
 from veritok.storage.signing import KeyLike, load_private_key, sign_artifact
 from veritok.storage.store import Store, StoreLike
 from veritok.tasks.publish import PublishJob, publish_artifact, record_run
-from veritok.tasks.progress import Progress
 from veritok.tasks.scheduler import Healing, Scheduler
 from veritok.tasks.train import prepare_tokenizer, train_tokenizer
 

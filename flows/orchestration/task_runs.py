@@ -60,7 +60,9 @@ class TaskRunRunner(Runner):
         self._running: set[asyncio.Task[Any]] = set()
         self._closed = asyncio.Event()
         started = Future[tuple[asyncio.AbstractEventLoop, Context]]()
-        self._thread = threading.Thread(target=copy_context().run, args=(asyncio.run, self._serve(started)), daemon=True)
+        self._thread = threading.Thread(
+            target=copy_context().run, args=(asyncio.run, self._serve(started)), daemon=True
+        )
         self._thread.start()
         self._loop, self._context = started.result()
 
@@ -116,7 +118,7 @@ class TaskRunRunner(Runner):
                 name=step.name,
                 description=step.run.__doc__,
                 tags=tags & self._limited_tags,
-                task_run_name=_run_name,
+                task_run_name="{call}",
                 retries=step.retries,
                 retry_delay_seconds=RETRY_DELAYS,
                 retry_condition_fn=_may_pass,
@@ -155,7 +157,3 @@ def _add_tags(tags: set[str]) -> None:
 def _may_pass(task: Any, task_run: Any, state: Any) -> bool:
     """Bad data stays bad, and refused access stays refused."""
     return isinstance(state.data, UnreachableError) and not isinstance(state.data, ForbiddenError)
-
-
-def _run_name(parameters: dict[str, Any]) -> str:
-    return str(parameters["call"])

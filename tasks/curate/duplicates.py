@@ -20,7 +20,7 @@ import pyarrow.compute as pc
 
 from veritok._curation.duplicates import Families, Fate, Keys, find_duplicates, pairs_sharing_a_key
 from veritok._util import ids
-from veritok._util.blocks import batches as grouped
+from veritok._util.batches import batches as grouped
 from veritok.storage.digests import Digest
 from veritok.storage.parquet.tables import TableFile, put_table
 from veritok.storage.records import Count, Record
@@ -180,7 +180,9 @@ def mark_duplicates(store: Store, job: MarkJob) -> Marked:
     firsts = list(accumulate((batch.candidates for batch in job.batches), initial=job.first))
     cuts = pairwise(found["number"].to_numpy().searchsorted(firsts).tolist())
     batches = zip(job.batches, firsts, cuts, strict=False)
-    return Marked(batches=tuple(_marked(store, batch, first, found[start:stop]) for batch, first, (start, stop) in batches))
+    return Marked(
+        batches=tuple(_marked(store, batch, first, found[start:stop]) for batch, first, (start, stop) in batches)
+    )
 
 
 def _marked(store: Store, batch: Judged, first: int, duplicates: pa.Table) -> Judged:

@@ -7,7 +7,6 @@ from functools import lru_cache
 from itertools import accumulate
 
 import numpy as np
-from pydantic import JsonValue
 
 from veritok._curation.passages import MIN_WORDS, Item, PassageIndex, SortedRuns, index_items
 from veritok._curation.words import RUN_WORDS, Words

@@ -1,6 +1,6 @@
 """Writing the shards of the corpus and of the ledger from the batches that they draw on."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 from veritok._util.batches import batches as grouped
 from veritok.storage import manifests
 from veritok.storage.digests import Digest
-from veritok.storage.leaves import REPEATS
 from veritok.storage.manifests import SPLITS, CorpusShard, Shard, Split, subtree_hashes
 from veritok.storage.parquet.tables import (
     CORPUS,
@@ -27,8 +26,8 @@ from veritok.storage.parquet.tables import (
 )
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
-from veritok.tasks.curate.verdicts import VERDICTS, Judged, corpus_rows, ledger_rows
 from veritok.tasks.curate.sizes import Sizes, shard_bounds
+from veritok.tasks.curate.verdicts import VERDICTS, Judged, corpus_rows, ledger_rows
 from veritok.tasks.extract.steps import RECORDS
 from veritok.tasks.step import Job, step
 

@@ -3,7 +3,6 @@
 This comes before any filter or verdict: if the newest revision is dropped, an older one must not take its place.
 """
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 

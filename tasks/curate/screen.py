@@ -1,7 +1,7 @@
 """The verdicts that need nothing but the record itself, and the keys by which duplicates are found later."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from fnmatch import fnmatchcase, translate
 from hashlib import sha256
 from typing import Self
@@ -18,8 +18,7 @@ from veritok.configs.editions import HIDDEN_TAKEDOWNS, IDS_BY_TEXT, SIGNS_COUNT
 from veritok.configs.formats import WIKI_FORMATS
 from veritok.configs.recipe import CorpusSettings, Recipe, SourceSettings
 from veritok.storage.digests import Digest
-from veritok.storage.manifests import Counts
-from veritok.storage.parquet.tables import TableFile, as_bytes, put_table
+from veritok.storage.parquet.tables import TableFile, as_bytes
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
 from veritok.tasks.choice import are_chosen
@@ -31,6 +30,7 @@ from veritok.tasks.step import Job, step
 
 _WITHOUT_TITLE = (EXCLUDED, "namespace", "redirect")
 """A talk page, a category or a redirect may spell the title of a page that was taken down."""
+
 
 class Screen(Record):
     """The settings that judge one source's records. `evaluations` and `exclusions` stand for their files."""

@@ -92,7 +92,9 @@ def corpus_rows(records: pa.Table, verdicts: pa.Table) -> pa.Table:
     records = records.set_column(records.column_names.index("id"), "id", verdicts["id"])
     if verdicts["text"].null_count == len(verdicts):  # which spares a copy of all the text
         return records
-    return records.set_column(records.column_names.index("text"), "text", pc.coalesce(verdicts["text"], records["text"]))
+    return records.set_column(
+        records.column_names.index("text"), "text", pc.coalesce(verdicts["text"], records["text"])
+    )
 
 
 def ledger_rows(source: str, verdicts: pa.Table, urls: pa.ChunkedArray) -> pa.Table:

@@ -15,13 +15,13 @@ from veritok._util.urls import redact, scheme_of
 from veritok._util.wording import format_size, plural
 from veritok.configs.recipe import FileSettings, Recipe, SourceSettings
 from veritok.errors import InputError
+from veritok.storage.digests import digest_of
 from veritok.storage.manifests import RawFile, SourceFile
+from veritok.storage.raw import hash_raw
 from veritok.storage.records import Record
 from veritok.storage.store import Store
 from veritok.tasks.download import Origin, download, is_at_hand, locate, locate_files, open_stream
 from veritok.tasks.download.storing import MAX_CONNECTIONS, is_local, store_small
-from veritok.storage.raw import hash_raw
-from veritok.storage.digests import digest_of
 from veritok.tasks.scheduler import Scheduler
 from veritok.tasks.step import Job, step
 

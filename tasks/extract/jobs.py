@@ -1,4 +1,4 @@
-"""From a source's files to the jobs that extract them. Nothing here runs a step, so a plan can ask for the same jobs."""
+"""From a source's files to the jobs that extract them. No step runs here, so a plan can ask for the same jobs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -54,7 +54,9 @@ class SourceJobs:
 
     def __init__(self, recipe: Recipe, source: LocatedSource) -> None:
         self._edition, self._source = recipe.edition, source
-        self._masks = [mask for each in filters_in(recipe.edition, source.settings.filters) if (mask := each.label_mask)]
+        self._masks = [
+            mask for each in filters_in(recipe.edition, source.settings.filters) if (mask := each.label_mask)
+        ]
         self._held: list[tuple[int, UnitJob]] = []
         self._held_bytes = self._records = 0
         self.cut_options = CutOptions.of(source.settings, recipe)

@@ -5,24 +5,21 @@ line each, in the sequence that the stages can read whatever the format.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from veritok._formats import bz2_blocks, sequence
-from veritok._formats.base import Archive, FileSlice, FileType, RawRecord, SniffOptions
+from veritok._formats.base import FileSlice, FileType, RawRecord, ReadOptions
 from veritok._formats.faults import naming
 from veritok._formats.segments import UnitBlock
-from veritok._formats.sniffing import whole_file
+from veritok._formats.sniffing import sniff, whole_file
 from veritok._formats.streams import blocks_of
-from veritok.configs.recipe import Recipe, SourceSettings
-from veritok.storage.digests import digest_of
+from veritok.configs.recipe import Recipe
 from veritok.storage.manifests import SourceFile, Unit
 from veritok.storage.raw import put_raw
 from veritok.storage.store import Store
 from veritok.tasks.download.lazy_file import LazyFile, size_of
-from veritok._formats.base import ReadOptions
-from veritok._formats.sniffing import sniff
 from veritok.tasks.download.stage import LocatedSource
 from veritok.tasks.download.transport import as_path
 from veritok.tasks.extract.files import BZ2_RATIO, CutOptions, InputFile, mark_own, put_pieces
@@ -76,7 +73,9 @@ def sample_source(store: Store, recipe: Recipe, located: LocatedSource, budget: 
         with LazyFile(store, origin) as file, naming(origin.name):
             file_type = sniff(file, origin.name, options.sniff)
             limit = source.limit and source.limit - sample.records
-            taken = _Reader(file, size, file_type, options.fields, origin.name).take(max(earned, credit, _WINDOW_BYTES), limit)
+            taken = _Reader(file, size, file_type, options.fields, origin.name).take(
+                max(earned, credit, _WINDOW_BYTES), limit
+            )
         least = _LOCAL_FILE_BYTES if as_path(origin.url) else _REMOTE_FILE_BYTES
         credit -= max(sum(map(len, taken.lines)), least)
         covered += taken.covered

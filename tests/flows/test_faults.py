@@ -26,6 +26,8 @@ from veritok.storage import refs
 from veritok.storage.cache import CACHE
 from veritok.storage.records import Record
 from veritok.storage.store import Store, object_key
+from veritok.tasks.progress import Progress
+from veritok.tasks.scheduler import Scheduler
 from veritok.tasks.step import Job, Step
 
 slow = pytest.mark.slow
@@ -122,13 +124,14 @@ def test_a_download_goes_on_after_a_kill(scene, tmp_path):
 
 
 def test_a_worker_that_is_still_starting_is_deaf_to_ctrl_c(capfd):
-    with PoolRunner(2) as pool:
+    with PoolRunner(2, Progress()) as pool:
         before = set(psutil.Process().children())
         pool.warm_up()
+        pool._pool._thread.submit(int).result()  # which has started them
         started = set(psutil.Process().children()) - before
         for process in started:
             process.send_signal(signal.SIGINT)
-        assert pool._current().submit(os.getpid).result() in [process.pid for process in started]
+        assert pool.submit(os.getpid).result() in [process.pid for process in started]
     assert not capfd.readouterr().err
 
 
@@ -213,10 +216,11 @@ def die(store, job):
 @slow
 def test_a_killed_worker_is_replaced_but_not_for_ever_and_bad_data_is_not_retried(tmp_path_factory):
     def run(times):
-        return pool.run(step, store, Deaths(folder=str(tmp_path_factory.mktemp("deaths")), times=times, label="it"))
+        job = Deaths(folder=str(tmp_path_factory.mktemp("deaths")), times=times, label="it")
+        return Scheduler(store, pool).run(step, job)
 
     step, store = Step("die", Survived, "extract", die), Store.open(tmp_path_factory.mktemp("store"))
-    with PoolRunner(2) as pool:
+    with PoolRunner(2, Progress()) as pool:
         assert run(1).attempts == 2
         with pytest.raises(UnreachableError, match="died 5 times during die it"):
             run(99)

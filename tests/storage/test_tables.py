@@ -12,7 +12,7 @@ from veritok.storage import leaves
 from veritok.storage.parquet import tables
 from veritok.storage.parquet.tables import CORPUS, INDEX, LEDGER, TableFile, put_table, token_schema
 from veritok.storage.store import Store
-from veritok.tasks.curate.screen import VERDICTS
+from veritok.tasks.curate.verdicts import VERDICTS
 from veritok.tasks.extract.steps import RECORDS
 
 ROW = {"id": "w:1", "source": "w", "title": "T", "url": "", "text": "é", "revision": 7, "timestamp": None}

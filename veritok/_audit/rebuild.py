@@ -18,7 +18,6 @@ from veritok.storage.manifests import CorpusManifest, DatasetManifest, UnitEntry
 from veritok.storage.parquet.tables import TableFile
 from veritok.storage.records import Record
 from veritok.storage.store import Store
-from veritok.tasks.progress import Progress
 from veritok.tasks.scheduler import Healing, Runner
 
 log = logging.getLogger(__name__)

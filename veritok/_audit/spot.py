@@ -1,8 +1,6 @@
 """A sampled audit: check all the lists, and derive a few units again."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from itertools import groupby
 
 import numpy as np
 import pyarrow.compute as pc
@@ -10,7 +8,6 @@ import pyarrow.compute as pc
 from veritok._audit import duplicates, sampling, tiling
 from veritok._audit.derived import DerivedUnits
 from veritok._audit.layout import Layout
-from veritok.storage.store import Store
 from veritok._audit.report import Audit, DrawnUnit, Mismatch, MismatchFound
 from veritok._audit.subject import Subject
 from veritok._audit.units import (
@@ -21,7 +18,6 @@ from veritok._audit.units import (
     FindJob,
     WantedJob,
     check_unit,
-    claimed_newest,
     extract_wanted,
     find_candidates,
 )
@@ -35,15 +31,10 @@ from veritok.configs.tokenizer import TrainSettings
 from veritok.storage.manifests import with_starts
 from veritok.storage.parquet.tables import LEDGER, TableFile
 from veritok.storage.raw import raw_tree
-from veritok.tasks.curate.evaluation import evaluation_job, index_evaluation
-from veritok.tasks.curate.exclude import Exclusions, Lists
+from veritok.storage.store import Store
 from veritok.tasks.curate.filter import what_shaped
-from veritok.tasks.curate.judging import Claimed, Judgement, judge
 from veritok.tasks.curate.revisions import SUPERSEDED
 from veritok.tasks.curate.verdicts import EXCLUDED
-from veritok.tasks.extract.files import CutOptions, Unpacked
-from veritok.tasks.extract.settings import read_options, resolve_source
-from veritok.tasks.extract.stage import Batch, ExtractedSource
 from veritok.tasks.extract.steps import REVISIONS, extract
 from veritok.tasks.scheduler import Scheduler
 

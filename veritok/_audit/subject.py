@@ -26,8 +26,8 @@ from veritok.errors import HOW_TO_UPGRADE, InputError, UnsupportedError
 from veritok.storage.manifests import CorpusManifest, DatasetManifest, RawFile, TokenizerManifest
 from veritok.storage.raw import RawReader
 from veritok.storage.store import Store
-from veritok.tasks.extract.settings import resolve_source
 from veritok.tasks.extract.files import CutOptions
+from veritok.tasks.extract.settings import resolve_source
 
 _SOURCE_CHOICES = ("share", "on_error", "encoding", "text_field", "id_field", "title_field", "url_field")
 _PAGE_CHOICES = ("holes", "drop_sections")

@@ -1,4 +1,4 @@
-"""What a worker does for a sampled audit: it compares what the builder's steps gave for a unit with what is published."""
+"""A sampled audit's own steps, which compare what the builder's steps make of a unit with what is published."""
 
 import re
 from collections import defaultdict
@@ -115,7 +115,9 @@ def extract_wanted(store: Store, job: WantedJob) -> Extracted:
             spellings = [{id_, ids.hidden(id_)} & wanted for id_ in table["id"].to_pylist()]
             is_other = pa.array([not own for own in spellings])
             for name, value in ("reason", "unwanted"), ("text", ""):
-                table = table.set_column(RECORDS.names.index(name), RECORDS.field(name), pc.if_else(is_other, value, table[name]))
+                table = table.set_column(
+                    RECORDS.names.index(name), RECORDS.field(name), pc.if_else(is_other, value, table[name])
+                )
             yield table
             unseen.difference_update(*spellings)
             if not (unseen or job.is_to_end):

@@ -5,10 +5,10 @@ The versions are the builder's word and end up in a command, so anything but a p
 
 import re
 
+from veritok._curation.filters import FILTERS
 from veritok._wikitext import rules_digest
 from veritok.configs.editions import FIRST, NEWEST, version_in
 from veritok.configs.formats import FORMATS
-from veritok._curation.filters import FILTERS
 from veritok.errors import HOW_TO_UPGRADE
 from veritok.storage.manifests import CorpusManifest, DatasetManifest
 from veritok.storage.runs import LIBRARIES, library_versions

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import veritok
 from veritok._audit.report import Audit, AuditError, NotVerifiedError
-from veritok._cli.common import JsonOption, RunOptions, RunCodeOption, StoreOption, print_json, quieten_prefect, say
+from veritok._cli.common import JsonOption, RunCodeOption, RunOptions, StoreOption, print_json, quieten_prefect, say
 from veritok._cli.progress import show_progress
 from veritok._verify.verify import UncheckedError, Verification, VerificationError
 

@@ -15,7 +15,7 @@ from pathlib import Path, PurePath
 from veritok._curation.filters.language import UNKNOWN, detect
 from veritok._formats.base import SniffOptions
 from veritok._formats.survey import CRAWL_FORMATS, field_names, label_field
-from veritok._init.file_groups import NO_STORE, FileGroup, find_sources, is_wiki
+from veritok._init.file_groups import FileGroup, find_sources, is_wiki
 from veritok._util.text import UNPRINTABLE, slug
 from veritok._util.urls import redact, scheme_of, split_query
 from veritok.configs.editions import NEWEST
@@ -24,7 +24,6 @@ from veritok.configs.loading import SCHEMA, load_recipe, parse_toml
 from veritok.errors import InputError
 from veritok.flows.sample_build import SampleBuild, temporary_scheduler
 from veritok.tasks.download.stage import SideFiles, locate_sources
-from veritok.tasks import download
 
 log = logging.getLogger(__name__)
 

@@ -35,7 +35,7 @@ def test_any_number_of_batches_gives_one_corpus(edition, dedup, tmp_path, monkey
     assert {"repeated_id", {"none": "too_short", "exact": "duplicate", "near": "near_duplicate"}[dedup]} <= {
         *whole.dropped
     }
-    monkeypatch.setattr(duplicates, "BATCH_CANDIDATES", 50)
+    monkeypatch.setattr(duplicates, "BLOCK_CANDIDATES", 50)
     in_batches = support.build(recipe, tmp_path / "batches", until="corpus")
     assert in_batches.corpus == whole.corpus
     assert in_batches.stages["curate"]["run"] > whole.stages["curate"]["run"] + 20

@@ -107,7 +107,7 @@ def test_every_text_is_kept_under_an_id_of_its_own_in_batches_of_any_size(tmp_pa
     project = Project(tmp_path_factory.mktemp("ids"))
     project.write("data/a.jsonl", [{"id": id_, "text": prose(text)} for id_, text in records])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(duplicates, "BATCH_CANDIDATES", batch)
+        patch.setattr(duplicates, "BLOCK_CANDIDATES", batch)
         corpus = project.build(corpus={"dedup": dedup, "validation": 0.4}, unit_size="1KiB")
     assert set(corpus.column("text")) == {prose(text) for _, text in records}
     assert len(set(corpus.column("id"))) == len(corpus.rows) == len(records) - len(corpus.ledger)

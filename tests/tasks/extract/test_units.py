@@ -1,9 +1,9 @@
 """Units that each read alone must share out a file's records exactly, and damage must never pass unseen."""
 
 import bz2
-import io
 import random
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -14,15 +14,15 @@ from tests.corpora import COMPRESSORS, jsonl, parquet
 from veritok._formats import bz2_blocks
 from veritok._formats.base import ReadOptions, SniffOptions
 from veritok._formats.bz2_blocks import read_blocks
-from veritok._formats.faults import FileFault, naming
+from veritok._formats.faults import FileFault
 from veritok._formats.segments import UnitBlock, segments
-from veritok._formats.sniffing import sniff
 from veritok.errors import InputError
 from veritok.storage.manifests import SourceFile
 from veritok.storage.raw import put_raw
 from veritok.storage.store import Store
-from veritok.tasks.extract.steps import ExtractJob, UnitReader
-from veritok.tasks.extract.views import UnpackJob, View, unpack
+from veritok.tasks.extract.files import CutOptions, InputFile
+from veritok.tasks.extract.jobs import CutFile
+from veritok.tasks.extract.steps import ExtractJob, InspectJob, RecordReader, inspect_files
 
 PAGES = [support.page(n, f"Café {n} 昆布 <page> " + support.prose(n, 12 * (n % 4))) for n in range(1, 9)]
 EXPORT = support.export(PAGES)
@@ -39,19 +39,12 @@ def store(tmp_path_factory):
 
 def read_by_units(store, data, unit_size):
     raw, _ = put_raw(store, lambda: [data])
-    with naming("file"):
-        view = View(
-            file=SourceFile(**raw.model_dump()),
-            file_type=sniff(io.BytesIO(data), "", SniffOptions()),
-            unit_size=unit_size,
-        )
-    unpacked = unpack(store, UnpackJob(view=view)) if view.is_unpacked else None
-    rows = []
-    for unit in view.units(unpacked and unpacked.size):
-        pieces = unpacked.pieces_for(unit, view) if unpacked else ()
-        job = ExtractJob(view=view, unit=unit, pieces=pieces, options=ReadOptions(source="s"))
-        rows += UnitReader(store, job).rows()
-    return rows
+    stored = SourceFile(**raw.model_dump())
+    options = CutOptions(sniff=SniffOptions(), unit_size=unit_size, fields=ReadOptions(source="-"))
+    [found] = inspect_files.run(store, InspectJob(files=[(stored, "file")], options=options)).files
+    cut = CutFile("file", InputFile.of(stored, found.file_type, options), found)
+    readers = (RecordReader(store, ExtractJob.of([unit], ReadOptions(source="s"))) for unit in cut.units)
+    return [SimpleNamespace(**row) for reader in readers for table in reader.tables() for row in table.to_pylist()]
 
 
 def cut_at(data, places):

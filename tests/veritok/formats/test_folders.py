@@ -12,7 +12,7 @@ from tests.veritok.formats.samples import tarred, zipped
 from veritok.errors import InputError
 from veritok.storage import manifests
 from veritok.tasks.curate import pack
-from veritok.tasks.extract import source, steps
+from veritok.tasks.extract import jobs, steps
 
 NOTES = {"a.md": "First.", "sub/é.txt": "Second."}
 CLUTTER = dict.fromkeys([".DS_Store", "__MACOSX/._a.md", ".git/HEAD.md", "~$a.md", "logo.png"], "\0\0\0")
@@ -97,7 +97,7 @@ def test_small_files_share_jobs_and_give_the_digest_of_a_job_each(tmp_path, monk
     monkeypatch.setattr(pack, "_GROUP_BYTES", 1000)
     monkeypatch.setattr(manifests, "MAX_SHARD_ROWS", 7)
     together = support.build(recipe, tmp_path / "together")
-    monkeypatch.setattr(source, "_GROUP_FILES", 1)
+    monkeypatch.setattr(jobs, "_GROUP_FILES", 1)
     apart = support.build(recipe, tmp_path / "apart")
     assert together.dataset == apart.dataset
     assert apart.stages["extract"]["run"] - together.stages["extract"]["run"] == 38
@@ -113,7 +113,7 @@ def test_small_files_of_lines_share_jobs_and_give_the_digest_of_a_job_each(tmp_p
     monkeypatch.setattr(steps, "_GROUP_CHARS", 5000)
     monkeypatch.setattr(manifests, "MAX_SHARD_ROWS", 7)
     together = support.build(recipe, tmp_path / "together")
-    monkeypatch.setattr(source, "_SMALL_BYTES", 0)
+    monkeypatch.setattr(steps, "_SMALL_BYTES", 0)
     apart = support.build(recipe, tmp_path / "apart")
     assert together.dataset == apart.dataset
     assert together.stages["extract"]["run"] == 5
