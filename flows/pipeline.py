@@ -65,13 +65,12 @@ def make_corpus(scheduler: Scheduler, recipe: Recipe, is_audit: bool = False) ->
 
     # The key needs every file's digest, and waiting for a transfer would keep extraction from overlapping it.
     if are_at_hand:
-        arrived = [downloads.wait_for_files(scheduler, own) for own in arrivals]
-        if corpus := keys.recall(scheduler, keys.corpus_key(recipe, sources, arrived, side)):
-            downloads.finish_downloads(scheduler, files := [*chain(*arrived), *side.all], is_audit)
+        files = downloads.finish_downloads(scheduler, arrivals, side, is_audit)
+        if corpus := keys.recall(scheduler, keys.corpus_key(recipe, sources, files, side)):
             counts = store.get_record(corpus, CorpusManifest).counts
             scheduler.finish("extract", plural(counts.records, "record"), reused=True)
             scheduler.finish("curate", describe_counts(counts), reused=True)
-            return files, corpus
+            return [*chain(*files), *side.all], corpus
 
     scheduler.runner.warm_up()
     earlier_warnings = len(scheduler.warnings)
@@ -79,11 +78,11 @@ def make_corpus(scheduler: Scheduler, recipe: Recipe, is_audit: bool = False) ->
     extractions = [tasks.Extraction(guard, source) for source in sources]
     for extraction, own in zip(extractions, arrivals, strict=True):
         extraction.start(own)
-    arrived = [downloads.wait_for_files(scheduler, own) for own in arrivals]
-    downloads.finish_downloads(scheduler, files := [*chain(*arrived), *side.all], is_audit)
+    if not are_at_hand:
+        files = downloads.finish_downloads(scheduler, arrivals, side, is_audit)
     corpus = tasks.curate_corpus(guard, tasks.finish_extraction(guard, extractions), side, evaluations)
-    keys.remember(scheduler, keys.corpus_key(recipe, sources, arrived, side), corpus, earlier_warnings)
-    return files, corpus
+    keys.remember(scheduler, keys.corpus_key(recipe, sources, files, side), corpus, earlier_warnings)
+    return [*chain(*files), *side.all], corpus
 
 
 def make_dataset(scheduler: Scheduler, recipe: Recipe, corpus: str, tokenizer: str, reference: bool = False) -> str:

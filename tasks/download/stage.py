@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
@@ -152,7 +152,7 @@ def locate_side_files(recipe: Recipe, warn: Callable[[str], None]) -> list[SideF
 def download_side_files(scheduler: Scheduler, located: Sequence[SideFile]) -> SideFiles:
     """Get them all into the store."""
     futures = [start_download(scheduler, [file.origin]) for file in located]
-    return SideFiles.of(located, wait_for_files(scheduler, futures))
+    return SideFiles.of(located, _files_of(scheduler, futures))
 
 
 def start_download(scheduler: Scheduler, origins: Sequence[Origin]) -> Future[Downloaded]:
@@ -162,11 +162,6 @@ def start_download(scheduler: Scheduler, origins: Sequence[Origin]) -> Future[Do
     if len(origins) > 1:
         return scheduler.submit(store_files, job)
     return scheduler.submit(download_file, job.model_copy(update={"label": origins[0].name}))
-
-
-def wait_for_files(scheduler: Scheduler, futures: Sequence[Future[Downloaded]]) -> list[Download]:
-    """The files of these jobs, once all have arrived."""
-    return [file for group in scheduler.gather(futures) for file in group.files]
 
 
 def held(store: Store, origin: Origin) -> Download | None:
@@ -179,14 +174,19 @@ def held(store: Store, origin: Origin) -> Download | None:
     return Download.of(origin, raw, is_new=False) if store.size(digest) == size else None
 
 
-def finish_downloads(scheduler: Scheduler, files: Sequence[Download], is_audit: bool) -> None:
-    """End the stage. A file that the store held counts as a step that was reused."""
+def finish_downloads(
+    scheduler: Scheduler, arrivals: Sequence[Sequence[Future[Downloaded]]], side: SideFiles, is_audit: bool
+) -> list[list[Download]]:
+    """Wait for each source's files, and end the stage. A file that the store held counts as a reused step."""
+    of_sources = [_files_of(scheduler, own) for own in arrivals]
+    files = [*chain(*of_sources), *side.all]
     new = sum(file.is_new for file in files)
     scheduler.count("download", run=new, reused=len(files) - new)
     size = format_size(sum(each.file.size for each in files))
     # In an audit, "reused" would read as if the cache were trusted.
     note = "read from the store and rehashed" if is_audit else None
     scheduler.finish("download", f"{plural(len(files), 'file')}, {size}", note=note)
+    return of_sources
 
 
 @step("download", retries=0, in_driver=MAX_CONNECTIONS)  # a transfer waits and resumes by itself
@@ -201,6 +201,10 @@ def store_files(store: Store, job: DownloadJob) -> Downloaded:
     """Check some small files of this machine, and put them in the store. One is too little work to be a task."""
     stored = zip(job.origins, store_small(store, job.origins, job.on_bytes), strict=True)
     return Downloaded(files=tuple(Download.of(origin, *file) for origin, file in stored))
+
+
+def _files_of(scheduler: Scheduler, futures: Sequence[Future[Downloaded]]) -> list[Download]:
+    return [file for group in scheduler.gather(futures) for file in group.files]
 
 
 def _share_of_a_group(origin: Origin) -> int:
