@@ -2,15 +2,15 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any
 
 import pyarrow as pa
 
 from veritok._curation.filters import FILTERS, AnyFilter, Drop, Filter, Keep, StoredFile, Tally, TextDocument, Verdict
 from veritok._util import ids
-from veritok._util.batches import batches
 from veritok.configs.editions import version_in
 from veritok.configs.recipe import SourceSettings
 from veritok.errors import InputError
@@ -24,12 +24,8 @@ from veritok.tasks.extract.steps import RECORDS
 from veritok.tasks.guard import Guard
 from veritok.tasks.step import Job, step
 
-
-class _Passing(NamedTuple):
-    """A document on its way through the filters."""
-
-    row: int
-    document: TextDocument
+_Passing = Iterator[tuple[int, TextDocument]]
+"""The documents that are still kept, each with its row."""
 
 
 class FilterChain:
@@ -67,22 +63,26 @@ class _Link:
         except InputError as error:
             raise type(error)(f"the filter {each.use} can't start: {error}") from error
 
-    def survivors(self, passing: Iterable[_Passing], rows: dict[str, list[Any]]) -> Iterator[_Passing]:
+    def survivors(self, passing: _Passing, rows: dict[str, list[Any]]) -> _Passing:
         """The documents that it keeps. Its reasons for the others, and the fields that it adds, go into `rows`."""
-        for batch in batches(passing, self.filter.batch_size, lambda _: 1):
-            for (row, document), verdict in zip(batch, self._verdicts([each.document for each in batch]), strict=True):
+        size = self.filter.batch_size
+        while batch := dict(islice(passing, size)):
+            verdicts = self._verdicts([*batch.values()])
+            for number, (row, document) in enumerate(batch.items()):
+                verdict = verdicts[number]
                 if isinstance(verdict, Drop):
                     self.tally.dropped += 1
                     rows["reason"][row], rows["detail"][row], rows["text"][row] = self.filter.use, verdict.rule, ""
                     continue
-                text, fields = verdict if isinstance(verdict, Keep) else (verdict, None)
-                if fields:
+                if isinstance(verdict, Keep):
+                    verdict, fields = verdict
                     assert fields.keys() <= set(self.filter.adds()), f"{self.filter.use} adds an undeclared field"
                     document.metadata.update(fields)
                     rows["metadata"][row] = canonical_json({**_parsed(rows["metadata"][row]), **fields}).decode()
-                self.tally.edited += text != document.text
-                document.text = text
-                yield _Passing(row, document)
+                if verdict != document.text:
+                    self.tally.edited += 1
+                    document.text = verdict
+                yield row, document
 
     def _verdicts(self, documents: list[TextDocument]) -> list[Verdict]:
         for document in documents:
@@ -90,8 +90,7 @@ class _Link:
             self.filter.observe(document, self.tally)
         verdicts: list[Verdict] = []
         try:
-            for verdict in self._judge(documents):
-                verdicts.append(verdict)
+            verdicts.extend(self._judge(documents))  # after an error, it holds the verdicts that came before
         except InputError as error:
             document = documents[len(verdicts)]
             which = f"{document.id}{f' ({label[:200]})' if (label := document.url or document.title) else ''}"
@@ -105,11 +104,12 @@ def _loaded(store: Store, parse: Callable[..., Any], files: tuple[tuple[str, str
     return parse(*(StoredFile(name, partial(store.get, file), partial(store.stream, file)) for name, file in files))
 
 
-def _documents(rows: dict[str, list[Any]]) -> Iterator[_Passing]:
-    for row in [row for row, reason in enumerate(rows["reason"]) if not reason]:
-        labels = {name: rows[name][row] for name in ("id", "title", "url", "text")}
-        metadata = json.loads(rows["metadata"][row] or "{}") | json.loads(rows["fields"][row] or "{}")
-        yield _Passing(row, TextDocument(**labels, metadata=metadata))
+def _documents(rows: dict[str, list[Any]]) -> _Passing:
+    columns = (rows[name] for name in ("reason", "metadata", "fields", "id", "title", "url", "text"))
+    for row, (reason, kept, needed, id_, title, url, text) in enumerate(zip(*columns, strict=True)):
+        if not reason:
+            metadata = (json.loads(kept) if kept else {}) | (json.loads(needed) if needed else {})
+            yield row, TextDocument(id_, title, url, text, metadata)
 
 
 def _parsed(metadata: str | None) -> Any:

@@ -39,7 +39,7 @@ def test_the_report_gives_each_filters_share_with_examples(mix, tmp_path):
     page = " ".join(veritok.write_report("demo-mix", tmp_path / "page.html", store).path.read_text().split())
     assert '<h3>language <span class="note">dropped 1 (7.1%) of the records of web, and edited 0' in page
     assert '<h3>pii <span class="note">dropped 0 (0.0%) of the records of web, and edited 1' in page
-    for shown in "min_words", "Welcome to the island notes", f"{built.tokens_by_source['wiki']:,}":
+    for shown in "min_words", '<p class="note"><bdi>Home<', f"{built.tokens_by_source['wiki']:,}":
         assert shown in page
     assert "editor@" not in page
 

@@ -33,7 +33,7 @@ MAX_LIST_CHARS = 512 * 2**20
 _MAX_LINE_CHARS = 2**16
 _BUCKETS = 2**17
 _LIST_WORD = re.compile("list|block|hosts|domains|sites|urls")
-_PLAIN_LINE = re.compile(r"(?:0\.0\.0\.0 (?=.*\.))?(?!www\.)([a-z0-9_-][a-z0-9_.-]*+)(?<!\.)\n")
+_PLAIN_LINE = re.compile(r"(?:(?:0\.0\.0\.0|127\.0\.0\.1)[ \t]++(?=.*\.))?(?!www\.)([a-z0-9_-][a-z0-9_.-]*+)(?<!\.)\n")
 _COMMENT = re.compile(r"(?:^|[ \t])#.*")
 _HOSTS_LINE = re.compile(r"(?:[0-9]{1,3}(?:\.[0-9]{1,3}){3}|[0-9A-Fa-f]*:[0-9A-Fa-f:]+(?:%[a-z0-9]+)?)[ \t]+(.+)")
 # Public lists hold many names that DNS would refuse. These signs are those of another kind of file.
