@@ -44,6 +44,8 @@ FILTERS = {
 }
 """By the name that `use` gives."""
 
+FILTER_LIBRARIES = {name for entry in FILTERS.values() for name in entry.libraries}
+
 LIST_FILE = re.compile(r"[^?]+\.(txt|csv|tsv|list|lst|jsonl?|toml|ya?ml|dat|conf|hosts)(\.gz)?", re.IGNORECASE)
 
 T = TypeVar("T")
