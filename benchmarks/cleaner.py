@@ -19,9 +19,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from veritok._wikitext import Cleaner
-from veritok._wikitext.editions import NEWEST_EDITION
 from veritok._wikitext.rendered import HtmlCleaner
 from veritok._wikitext.writer import Markup
+from veritok.configs.editions import NEWEST
 
 Page = tuple[str, str]
 Clean = Callable[[str, str], str]
@@ -116,7 +116,7 @@ def report(pages: Sequence[Page], kind: str, cleaners: Mapping[str, Clean]) -> N
 def speed(path: Path, language: str, compare: bool) -> None:
     namespaces, articles = read_dump(path)
     cleaners: dict[str, Clean] = {
-        markup: Cleaner(language, namespaces, {}, NEWEST_EDITION, markup=markup).clean for markup in MARKUPS
+        markup: Cleaner(language, namespaces, {}, NEWEST, markup=markup).clean for markup in MARKUPS
     }
     if compare:
         import mwparserfromhell
@@ -131,12 +131,12 @@ def html(paths: Sequence[Path], language: str) -> None:
         with tarfile.open(path) as archive:
             records = [json.loads(line) for member in archive for line in archive.extractfile(member) or ()]
         pages += [(record["name"], record["article_body"]["html"]) for record in records]
-    report(pages, "HTML", {markup: HtmlCleaner(language, NEWEST_EDITION, markup=markup).clean for markup in MARKUPS})
+    report(pages, "HTML", {markup: HtmlCleaner(language, NEWEST, markup=markup).clean for markup in MARKUPS})
 
 
 def scaling(markup: Markup) -> bool:
     """Print how the time grows with the size of each hostile page, and tell whether it is linear for all."""
-    cleaner = Cleaner("zh", {}, {}, NEWEST_EDITION, markup=markup, holes="drop")  # Chinese runs every pass.
+    cleaner = Cleaner("zh", {}, {}, NEWEST, markup=markup, holes="drop")  # Chinese runs every pass.
     print(f"{'page':40} {SMALL / 1e6:>5} MB {LARGE / 1e6:>5} MB  ratio")
     is_linear = True
     for opener, closer in HOSTILE_PAGES + HOSTILE_TABLES:

@@ -1,4 +1,4 @@
-"""Running a source's filters over its extracted units. It is a step of its own, so a new threshold extracts nothing."""
+"""Running a source's filters over its records. It is a step of its own, so a new threshold extracts nothing."""
 
 import json
 from collections import Counter
@@ -29,7 +29,7 @@ _Passing = Iterator[tuple[int, TextDocument]]
 
 
 class FilterChain:
-    """A source's filters, in order. The builder and the auditor both call this."""
+    """A source's filters, in order."""
 
     def __init__(self, store: Store, filters: Sequence[Filter], edition: int) -> None:
         self.links = [_Link(store, each) for each in filters_in(edition, filters)]
@@ -133,28 +133,27 @@ def _mask_labels(rows: dict[str, list[Any]], mask: Callable[[str], str]) -> None
 
 
 class FilterJob(Job):
-    """A few units of one source, and that source's filters."""
+    """A few batches of one source, and that source's filters."""
 
-    units: tuple[Digest, ...]
+    batches: tuple[Digest, ...]
     filters: tuple[AnyFilter, ...]
     edition: Count
 
 
 class Filtered(Record):
-    """The units' records after the filters, and what each filter did."""
+    """The batches' records after the filters, and what each filter did."""
 
-    units: tuple[Digest, ...]
+    batches: tuple[Digest, ...]
     tallies: tuple[Tally, ...]
 
 
 @step("curate")
 def filter_units(store: Store, job: FilterJob) -> Filtered:
-    """Pass the documents of a few units through their source's filters."""
+    """Pass the documents of a few batches through their source's filters."""
     chain = FilterChain(store, job.filters, job.edition)
-    units = (
-        put_table(store, RECORDS, map(chain.apply, TableFile(store, unit, RECORDS).groups())) for unit in job.units
-    )
-    return Filtered(units=tuple(units), tallies=tuple(link.tally for link in chain.links))
+    tables = (TableFile(store, records, RECORDS) for records in job.batches)
+    batches = tuple(put_table(store, RECORDS, map(chain.apply, table.groups())) for table in tables)
+    return Filtered(batches=batches, tallies=tuple(link.tally for link in chain.links))
 
 
 def what_shaped(sources: Sequence[SourceSettings], edition: int) -> dict[str, Any]:

@@ -100,7 +100,7 @@ def _filter(
 ) -> tuple[list[str], list[list[Filtered]]]:
     groups = list(_groups(sources, records, _FILTER_BYTES))
     jobs = (
-        FilterJob(units=own, filters=source.settings.filters, edition=recipe.edition, label=label, weight=weight)
+        FilterJob(batches=own, filters=source.settings.filters, edition=recipe.edition, label=label, weight=weight)
         for source, own, label, weight in groups
         if source.settings.filters
     )
@@ -109,7 +109,7 @@ def _filter(
     for source, own, _, _ in groups:
         if source.settings.filters:
             filtered[source.name].append(output := next(outputs))
-        after += output.units if source.settings.filters else own
+        after += output.batches if source.settings.filters else own
     return after, list(filtered.values())
 
 

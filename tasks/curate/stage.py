@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from veritok._curation.filters import Filter
 from veritok._util.wording import plural
 from veritok.configs.editions import IDS_BY_TEXT, LEDGER_URLS
 from veritok.configs.formats import WIKI_FORMATS
-from veritok.configs.recipe import EvaluationSettings
+from veritok.configs.recipe import EvaluationSettings, SourceSettings
 from veritok.errors import InputError
 from veritok.storage.manifests import Counts
 from veritok.tasks.curate.duplicates import drop_duplicates
 from veritok.tasks.curate.evaluation import Evaluation, index_evaluations
 from veritok.tasks.curate.exclude import Lists, check_lists, check_matches
-from veritok.tasks.curate.filter import check_filters, edits
+from veritok.tasks.curate.filter import FilterJob, check_filters, edits, filter_units
 from veritok.tasks.curate.judging import judge
 from veritok.tasks.curate.manifest import CorpusJob, CuratedSource, write_corpus
 from veritok.tasks.curate.pack import CuratedBatch, ledger_jobs, pack_corpus, pack_jobs, pack_ledger
@@ -29,6 +30,9 @@ def read_side_files(guard: Guard, side: SideFiles) -> Evaluations:
     """This comes before extraction, so that a bad file is refused now, and not after hours."""
     evaluations = index_evaluations(guard, side)
     check_lists(guard, side.exclusions)
+    with_files = (tuple(each for each in _filters_of(source, side) if each.files) for source in guard.recipe.source)
+    jobs = (FilterJob(batches=(), filters=own, edition=guard.recipe.edition) for own in with_files if own)
+    guard.scheduler.map(filter_units, jobs)
     return evaluations
 
 
@@ -75,10 +79,13 @@ def curate_corpus(guard: Guard, extracted: Sequence[ExtractedSource], side: Side
     return corpus
 
 
-def _with_stored_files(source: ExtractedSource, side: SideFiles) -> ExtractedSource:
+def _filters_of(source: SourceSettings, side: SideFiles) -> tuple[Filter, ...]:
     digests = {name: download.file.digest for name, download in side.filters.items()}
-    filters = tuple(each.with_files(digests) for each in source.settings.filters)
-    return replace(source, settings=source.settings.model_copy(update={"filters": filters}))
+    return tuple(each.with_files(digests) for each in source.filters)
+
+
+def _with_stored_files(source: ExtractedSource, side: SideFiles) -> ExtractedSource:
+    return replace(source, settings=source.settings.model_copy(update={"filters": _filters_of(source.settings, side)}))
 
 
 def _check_patterns(guard: Guard, screened: Sequence[Screened]) -> None:

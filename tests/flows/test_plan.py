@@ -167,3 +167,29 @@ def test_it_refuses_what_a_build_refuses(mirror):
     ):
         outcome = support.run("plan", path())
         assert (outcome.code, cause in outcome.err) == (code, True), outcome.err
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "jsonl.gz"])
+def test_it_counts_the_steps_that_a_build_with_one_more_file_reuses(suffix, monkeypatch):
+    monkeypatch.setattr("veritok.tasks.download.stage._SMALL_BYTES", 0)
+    monkeypatch.setattr("veritok.tasks.extract.steps._SMALL_BYTES", 0)
+
+    def add(number):
+        lines = "".join(json.dumps({"text": prose(10 * number + n)}) + "\n" for n in range(10)).encode()
+        write(Path(f"data/{number}.{suffix}"), gzip.compress(lines) if suffix.endswith("gz") else lines)
+
+    for number in range(3):
+        add(number)
+    support.build(path := recipe("data"), "store")
+    add(3)
+    planned, out = plan(path), support.run("plan", path, "--store", "store").out
+    assert (planned["cached"], planned["reused_steps"]) == ([], support.build(path, "store").steps["reused"])
+    assert "no whole stage; at least 12 steps would be reused" in out
+
+
+def test_it_leaves_no_temporary_files(tmp_path, monkeypatch):
+    (scratch := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(scratch))
+    assert support.run("plan", "demo-mix").code == 0
+    assert support.run("plan", recipe(write(Path("a.jsonl"), '{"body": "some words"}'))).code == 2
+    assert not list(scratch.iterdir())

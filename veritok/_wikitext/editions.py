@@ -18,8 +18,6 @@ from veritok._markup.characters import ALL_MARKERS, lower, lower_first
 from veritok.configs import editions
 from veritok.errors import UnsupportedError
 
-NEWEST_EDITION = editions.NEWEST  # SHIM
-
 _FOLDER = Path(__file__).parent / "rules"
 _COMMON = "common"
 # Wikis whose code does not start with the language that their templates are written in.

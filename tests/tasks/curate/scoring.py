@@ -6,7 +6,7 @@ import sys
 from typing import ClassVar
 
 from veritok._cli import main
-from veritok._curation.filters import FILTERS, Filter, FilterEntry, InputFile, InputFiles, Keep
+from veritok._curation.filters import FILTERS, Filter, FilterEntry, FilterFile, FilterFiles, Keep
 
 
 def read_weights(*files):
@@ -17,8 +17,8 @@ def read_weights(*files):
 class Scoring(Filter):
     batch_size: ClassVar[int] = int(os.environ.get("BATCH_SIZE", "4"))
 
-    model: InputFile | None = None
-    patches: InputFiles = ()
+    model: FilterFile | None = None
+    patches: FilterFiles = ()
 
     def adds(self):
         return ("quality",)

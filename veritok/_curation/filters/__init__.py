@@ -51,14 +51,14 @@ LIST_FILE = re.compile(r"[^?]+\.(txt|csv|tsv|list|lst|jsonl?|toml|ya?ml|dat|conf
 T = TypeVar("T")
 _FileName = NewType("_FileName", str)
 
-InputFile = Annotated[
+FilterFile = Annotated[
     _FileName,
     Field(min_length=1),
     BeforeValidator(lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value),
     AfterValidator(path_without_escapes),
 ]
 """The type of a key that names a file. That is all it takes to have the file stored, hashed and audited."""
-InputFiles = Annotated[tuple[InputFile, ...], LISTED]
+FilterFiles = Annotated[tuple[FilterFile, ...], LISTED]
 Ratio = Annotated[float, Field(ge=0, le=1e6, strict=True)]
 Amount = Annotated[int, Field(ge=0, lt=2**53, strict=True)]
 
@@ -198,7 +198,7 @@ class Filter(Settings):
 
     @property
     def files(self) -> tuple[str, ...]:
-        """The values of its `InputFile` keys."""
+        """The values of its `FilterFile` keys."""
         values = self._file_keys().values()
         return tuple(file for value in values for file in ([value] if isinstance(value, str) else value))
 

@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
-from veritok._curation.filters import Drop, Filter, InputFile, Judge, Load, StoredFile, TextDocument
+from veritok._curation.filters import Drop, Filter, FilterFile, Judge, Load, StoredFile, TextDocument
 from veritok.errors import InputError
 
 SECONDS_VARIABLE = "VERITOK_FILTER_SECONDS"
@@ -35,7 +35,7 @@ class PythonFilter(Filter):
 
     batch_size: ClassVar[int] = 256
 
-    file: InputFile
+    file: FilterFile
     """A `.py` file, which is stored and hashed as an input."""
     function: str = "clean"
     """It takes a document, and returns the text to keep or `None`."""

@@ -15,8 +15,8 @@ from veritok._curation.filters import (
     LIST_FILE,
     Drop,
     Filter,
+    FilterFiles,
     Finding,
-    InputFiles,
     Judge,
     Load,
     StoredFile,
@@ -79,7 +79,7 @@ class UrlFilter(Filter):
 
     block: Sites = ()
     """Sites to drop, such as `"forum.example/off-topic"`."""
-    block_files: InputFiles = added((), max_length=256)
+    block_files: FilterFiles = added((), max_length=256)
     """Text files with a site to drop on each line. They are stored and hashed as inputs."""
     allow: Sites = ()
     """The only sites to keep. A document without a URL is then dropped."""
