@@ -4,6 +4,7 @@ A new format is a module in `veritok/_formats` with a subclass of `Format`, and 
 when a file needs it.
 """
 
+import re
 from typing import NamedTuple
 
 from veritok.configs.editions import BROWSER_PAGES
@@ -16,11 +17,18 @@ class FormatEntry(NamedTuple):
     """As `module:Class`."""
     suffixes: tuple[str, ...] = ()
     start: bytes | None = None
-    """A pattern for the first 4 KiB, once they are decompressed and, for a text format, in UTF-8."""
+    """A pattern for the first 4 KiB, once they are decompressed and, for a text format, in UTF-8.
+
+    Without one, only its suffix tells. A format whose files are zip files needs one, or they are taken for archives.
+    """
     is_binary: bool = False
     """Whether its bytes are read as they are, and not as text in some encoding."""
     libraries: tuple[str, ...] = ()
     """The pinned libraries that shape its text, which a manifest records."""
+
+    def fits(self, start: bytes) -> bool:
+        """Whether a file starts as the format's pattern says."""
+        return bool(self.start and re.match(self.start, start, re.DOTALL))
 
 
 _XML_PROLOG = rb"(?>(?:\s|<\?.{0,200}?\?>|<!--.{0,2000}?-->)*)"
@@ -49,7 +57,13 @@ FORMATS = {
     "lines": FormatEntry("plain_text:Lines"),
 }
 
-_OLD_PAGE_READERS = {"html": "old_pages:OldHtml", "warc": "old_pages:OldWarc"}
+_BEFORE_BROWSER_PAGES = {
+    "html": FORMATS["html"]._replace(reader="old_pages:OldHtml", libraries=("resiliparse",)),
+    "warc": FORMATS["warc"]._replace(reader="old_pages:OldWarc", libraries=("resiliparse",)),
+}
+
+FORMAT_LIBRARIES = {name for entry in (*FORMATS.values(), *_BEFORE_BROWSER_PAGES.values()) for name in entry.libraries}
+"""Those that any format names, in any edition."""
 
 WIKI_FORMATS = ("mediawiki", "enterprise")
 """Those whose records are a wiki's pages, and whose text the shipped rules shape."""
@@ -57,11 +71,17 @@ WIKI_FORMATS = ("mediawiki", "enterprise")
 ORIGINAL_FORMATS = ("mediawiki", "parquet", "jsonl", "text", "lines")
 """Those of release 0.1. A manifest names any other as a step, so that a release without it declines to audit."""
 
+ALWAYS_CHOSEN = ("mediawiki", "parquet", "arrow", "wet", "warc", "json", "jsonl", "csv", "html", "text")
+"""Those whose suffixes choose an archive's members by default, whichever format the source is in.
+
+A manifest doesn't list the members, so this is frozen: a new format must not change what a stored archive gives.
+"""
+
 HTML_START = _XML_PROLOG + rb"(?i:<(?:!doctype html|html|head|body)\b)"
 
 
 def entry_in(edition: int, name: str) -> FormatEntry:
     """A format as an edition reads it."""
-    if edition < BROWSER_PAGES and name in _OLD_PAGE_READERS:
-        return FORMATS[name]._replace(reader=_OLD_PAGE_READERS[name], libraries=("resiliparse",))
+    if edition < BROWSER_PAGES and name in _BEFORE_BROWSER_PAGES:
+        return _BEFORE_BROWSER_PAGES[name]
     return FORMATS[name]

@@ -11,7 +11,7 @@ from functools import partial
 from typing import IO, Any, Literal, cast
 
 from veritok._formats import choosing, repositories
-from veritok._formats.base import Archive
+from veritok._formats.base import Archive, SniffOptions
 from veritok._formats.faults import FileFault, OverLimit
 from veritok._formats.streams import (
     BLOCK_BYTES,
@@ -26,6 +26,7 @@ from veritok._formats.streams import (
     meter_for,
     unpack_limit,
 )
+from veritok.configs.formats import ALWAYS_CHOSEN, FORMATS
 
 MAX_PATH_CHARS = 2048
 
@@ -54,6 +55,8 @@ def kind_of(start: bytes, compression: Compression) -> Literal["tar", "zip"] | N
         return "tar"
     if not start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return None
+    if any(entry.is_binary and entry.fits(start) for entry in FORMATS.values()):  # its files are zip files
+        return None
     if compression != "none":
         raise FileFault(f"is compressed twice: unpack the outer {compression} layer first")
     return "zip"
@@ -66,13 +69,10 @@ def members(
 
     A zip file's members come sorted by path, and a tar file's as it has them. Nothing is written under those paths.
     """
-    patterns = archive.sniff_options.members
-    is_code = archive.sniff_options.format == "code" and not patterns
     with closing(_entries(file, compression, archive, meter)) as entries:
         for path, _, open_ in entries:
-            is_chosen = repositories.is_source_file(path) if is_code else choosing.is_chosen(path, patterns)
             try:
-                content = open_() if is_chosen else None
+                content = open_() if _is_chosen(path, archive.sniff_options) else None
             except _DAMAGE as error:
                 raise _damaged(archive, error) from None
             if content:
@@ -91,6 +91,14 @@ def first_files(file: File, compression: Compression, archive: Archive) -> Itera
         data_bytes += size if choosing.is_chosen(path, archive.sniff_options.members) else 0
         if archive.kind == "tar" and (data_bytes > _LOOK_BYTES or number > _LOOK_FILES):
             return
+
+
+def _is_chosen(path: str, options: SniffOptions) -> bool:
+    if options.format == "code" and not options.members:
+        return repositories.is_source_file(path)
+    if options.format and not options.members and (formats := choosing.formats_for(path)):
+        return not {options.format, *ALWAYS_CHOSEN}.isdisjoint(formats)
+    return choosing.is_chosen(path, options.members)
 
 
 def _entries(

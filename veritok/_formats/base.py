@@ -195,7 +195,8 @@ class Format(ABC):
     cut: ClassVar[Literal["ranges", "row_groups", "whole", "sequential"]]
     """How a file is shared out among units.
 
-    - `ranges`: `records` can start at any byte of the text, since a delimiter marks each record.
+    - `ranges`: `records` can start at any byte of the text, since a delimiter marks each record. It needs `first`,
+      which `LineFormat` has.
     - `row_groups`: it seeks in the file to whatever belongs to the unit.
     - `whole`: the file is one record.
     - `sequential`: it is given the whole file once, and the records are stored so that units can share them out.
@@ -206,6 +207,10 @@ class Format(ABC):
     """Whether units are counted before they are read, for line numbers and the ids of records without a text."""
     has_revisions: ClassVar[bool] = False
     """Whether several records may be revisions of one page, of which only the newest counts."""
+
+    def __init_subclass__(cls) -> None:
+        if getattr(cls, "cut", None) == "ranges" and cls.first is Format.first:
+            raise TypeError(f"{cls.__name__} is cut by ranges, so it needs `first`; a sequential format doesn't")
 
     def __init__(self, options: ReadOptions, file_type: FileType) -> None:
         self.options, self.file_type = options, file_type

@@ -29,7 +29,7 @@ _DOCUMENT_SUFFIXES = {
 _TRAINING = {"train", "training"}
 _SPLIT_WORD = re.compile(
     r"(?<![^-/._ 0-9])(?:train(?:ing)?|test(?:ing)?|eval(?:uation)?|val(?:id(?:ation)?)?|dev)(?![^-/._ 0-9])",
-    re.ASCII | re.IGNORECASE,
+    _FLAGS,
 )
 _OWN_NAME = re.compile(r"(?:\A|/)([^/]+?)(?:/data)?-[0-9]+-of-[0-9]+[^/]*\.(?:arrow|parquet)\Z")
 _TABLES = {"arrow", "csv", "jsonl", "parquet"}

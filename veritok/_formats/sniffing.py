@@ -157,13 +157,10 @@ def _binary_format(start: bytes, stated: str | None, named: list[str]) -> str | 
     if stated and FORMATS[stated].is_binary:
         return stated
     may_be_text = b"\0" not in start and named in (["text"], ["lines"], ["code"])
-    binary = (name for name, entry in FORMATS.items() if entry.is_binary and _starts_as(name, start))
-    return None if may_be_text else next(binary, None)
-
-
-def _starts_as(format_: str, start: bytes) -> bool:
-    pattern = FORMATS[format_].start
-    return bool(pattern and re.match(pattern, start, re.DOTALL))
+    binary = {name: entry for name, entry in FORMATS.items() if entry.is_binary}
+    by_start = [name for name, entry in binary.items() if entry.fits(start)]
+    by_suffix = [name for name in named if name in binary and not binary[name].start]
+    return None if may_be_text else next(iter(by_start + by_suffix), None)
 
 
 def _encoding(start: bytes, stated: str | None, declaration: re.Pattern[bytes] | None) -> str:
@@ -219,7 +216,7 @@ def _format(text: bytes, stated: str | None, named: list[str], otherwise: str | 
             "is an HTML page, probably a server's error page saved under the file's name: download it again, "
             'or set format = "html" if the page is the document'
         )
-    if stated in (None, "mediawiki") and _starts_as("mediawiki", text):
+    if stated in (None, "mediawiki") and FORMATS["mediawiki"].fits(text):
         return "mediawiki"
     if _DUMP_INDEX.match(text):
         raise FileFault("is the index of a multistream dump, which veritok doesn't need: give the dump itself")
@@ -235,7 +232,7 @@ def _format(text: bytes, stated: str | None, named: list[str], otherwise: str | 
     if named == ["mediawiki"] or not (named or text):
         raise FileFault("is not a MediaWiki export: it doesn't start with <mediawiki>" if text else "is empty")
     textual = [name for name in named or FORMATS if not FORMATS[name].is_binary]
-    if found := next((name for name in textual if _starts_as(name, text)), None):
+    if found := next((name for name in textual if FORMATS[name].fits(text)), None):
         return found
     if fallback := textual[-1] if named and textual else otherwise:
         return fallback
