@@ -52,10 +52,6 @@ class Store:
     def __reduce__(self) -> tuple[Any, ...]:
         return _shared, (pickle.dumps(self.backend),)
 
-    @cached_property
-    def published(self) -> "Store":  # SHIM: `veritok._audit.scratch.published_store(store)`
-        return Store(self.backend.lower)  # type: ignore[attr-defined]
-
     def has(self, digest: str) -> bool:
         return self.backend.exists(object_key(digest))
 

@@ -15,11 +15,11 @@ from veritok.storage.graph import reachable
 from veritok.storage.leases import Lease
 from veritok.storage.omissions import corpus_of
 from veritok.storage.records import Record
-from veritok.storage.runs import RunRecord, add_run, read_runs, run_journal
+from veritok.storage.runs import RunRecord, add_run, library_versions, read_runs, run_journal
 from veritok.storage.store import Store
 from veritok.tasks.download.stage import Download
 from veritok.tasks.scheduler import Scheduler
-from veritok.tasks.step import Job, step
+from veritok.tasks.step import LIBRARIES, Job, step
 
 _THREADS = 4
 
@@ -30,6 +30,7 @@ def record_run(scheduler: Scheduler, digest: str, files: Sequence[Download] = ()
     public_files = tuple(sorted({each.file.digest for each in files if each.is_public}))
     record = RunRecord(
         format=3 if public_files else 1,
+        libraries=library_versions(LIBRARIES),
         runner=runner.name,
         workers=runner.workers,
         seconds=round(scheduler.seconds, 3),

@@ -17,8 +17,13 @@ from veritok.storage import cache as result_cache
 from veritok.storage.digests import Digest, parse_digest
 from veritok.storage.graph import reachable
 from veritok.storage.records import Record
-from veritok.storage.runs import LIBRARIES, library_versions
+from veritok.storage.runs import CORE_LIBRARIES, library_versions
+from veritok._curation.filters import FILTER_LIBRARIES
+from veritok.configs.formats import FORMAT_LIBRARIES
 from veritok.storage.store import Store
+
+LIBRARIES = {*CORE_LIBRARIES, *FORMAT_LIBRARIES, *FILTER_LIBRARIES}
+"""All the libraries that shape the bytes of an output."""
 
 _PACKAGES = (
     "_curation",

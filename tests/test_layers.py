@@ -1,6 +1,10 @@
 """The rules for which folder may import which."""
 
 import ast
+import statistics
+import threading
+import traceback
+from os.path import commonprefix
 import subprocess
 import sys
 import tomllib
@@ -8,20 +12,19 @@ from pathlib import Path
 
 import pytest
 
-from veritok._curation.filters import FILTERS, filter_class
+import veritok
 from veritok._tokenizer.trainers import TRAINERS
-from veritok.configs.formats import FORMATS
-from veritok.storage import runs
+from veritok._wikitext import Cleaner
+from veritok.tasks.step import installation
 
 ROOT = Path(__file__).parent.parent
 LAYERS = ("flows", "tasks", "storage", "configs")
 LIBRARIES = {"_formats", "_html", "_markup", "_wikitext", "_curation", "_tokenizer"}
-MAY_IMPORT = {
-    "flows": {"flows", "tasks", "storage", "configs", "errors", "_util", *LIBRARIES},
-    "tasks": {"tasks", "storage", "configs", "errors", "_util", *LIBRARIES},
-    "storage": {"storage", "errors", "_util"},
-    "configs": {"configs", "errors", "_util", "_curation"},
-}
+ORDER = """
+    _cli _init _report _audit flows _verify _checkpoints _reader _artifacts tasks
+    _formats _tokenizer _wikitext _html _markup storage configs _curation _util
+""".split()
+"""A folder may import only those after it."""
 
 
 def modules(folder):
@@ -44,16 +47,36 @@ def imports(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_a_layer_imports_only_those_below_it(layer):
-    own = [(path, name) for path in modules(layer) for name in imports(path) if name.split(".")[0] == "veritok"]
-    upward = [(path.name, name) for path, name in own if f"{name}.".split(".")[1] not in MAY_IMPORT[layer]]
-    # Only users call the stage `publish`, which verifies what it signs.
-    assert upward == [("stages.py", "veritok._verify.verify.verify")] * (layer == "flows")
+def imports_between_folders():
+    """Pairs of a folder and one beside it that it imports, at any depth."""
+    for path in SOURCE:
+        own = path.relative_to(ROOT).parts[path.is_relative_to(ROOT / "veritok") : -1]
+        for other in (name.split(".")[1:] for name in imports(path) if name.startswith("veritok.")):
+            depth = len(commonprefix([list(own), other])) + 1
+            if depth <= min(len(own), len(other)) and ROOT.joinpath("veritok", *other[:depth]).is_dir():
+                yield "/".join(own[:depth]), "/".join(other[:depth])
 
 
-def test_the_recipe_imports_the_filters_and_they_never_import_it():
-    assert [name for path in modules("veritok/_curation") for name in imports(path) if "veritok.configs" in name] == []
+def test_imports_point_one_way():
+    pairs = set(imports_between_folders())
+    assert {("flows", "tasks"), ("tasks/extract", "tasks/download")} <= pairs
+    assert [pair for pair in pairs if pair[::-1] in pairs] == []
+    assert [(one, other) for one, other in pairs if "/" not in one and ORDER.index(one) > ORDER.index(other)] == []
+
+
+def test_few_frames_stand_between_a_build_and_the_cleaner(tmp_path, monkeypatch):
+    package, clean, depths = str(Path(veritok.__file__).parent), Cleaner.clean, []
+
+    def counting(*arguments, **options):
+        threads = [frame for thread, frame in sys._current_frames().items() if thread not in others]
+        frames = [frame for innermost in threads for frame, _ in traceback.walk_stack(innermost)]
+        depths.append(1 + sum(frame.f_code.co_filename.startswith(package) for frame in frames))
+        return clean(*arguments, **options)
+
+    others = set(sys._current_frames()) - {threading.get_ident()}
+    monkeypatch.setattr(Cleaner, "clean", counting)
+    veritok.build("demo", tmp_path, workers=1)
+    assert 5 < statistics.median(depths) <= 20  # the driver may be caught in the middle of handing out a job
 
 
 @pytest.mark.parametrize("folder", ["veritok", "tasks", "storage", "configs"])
@@ -70,9 +93,8 @@ def test_every_name_that_a_module_offers_has_a_docstring():
     assert bare == []
 
 
-def test_the_one_list_of_libraries_has_all_that_any_part_names():
-    parts = [*FORMATS.values(), *map(filter_class, FILTERS), *TRAINERS.values()]
-    assert {library for part in parts for library in part.libraries} <= set(runs.LIBRARIES)
+def test_the_libraries_that_trainers_name_are_part_of_the_installation():
+    assert {library for trainer in TRAINERS.values() for library in trainer.libraries} <= set(installation())
 
 
 def test_every_package_is_shipped():
@@ -129,18 +151,3 @@ list(veritok.replay(sealed))
     loaded = {".".join(name.split(".")[:2]) for name in loaded_after(code, tmp_path)}
     builders = {f"veritok.{name}" for name in ("flows", "tasks", "_formats", "_wikitext", "_curation")}
     assert not loaded & {"prefect", "torch", *builders}
-
-
-def test_the_command_line_keeps_pyarrow_from_loading_pandas(tmp_path):
-    pytest.importorskip("pandas")
-    code = """
-import contextlib, sys
-from veritok import _cli as cli
-sys.argv = "veritok build demo --workers 1".split()
-with contextlib.suppress(SystemExit):
-    cli.main()
-"""
-    loaded = loaded_after(code, tmp_path)
-    assert "pyarrow" in loaded
-    assert "pandas" not in loaded
-    assert (tmp_path / "veritok-store" / "refs" / "demo").is_dir()

@@ -11,9 +11,8 @@ import numpy as np
 from veritok._curation.passages import MIN_WORDS, Item, PassageIndex, SortedRuns, index_items
 from veritok._curation.words import RUN_WORDS, Words
 from veritok._formats.base import FileType, ReadOptions, SniffOptions
-from veritok._formats.compression import meter_for, unpack_limit
 from veritok._formats.faults import FileFault, naming
-from veritok._formats.sequence import all_records
+from veritok._formats.records import FileReader
 from veritok._formats.sniffing import sniff
 from veritok.configs.editions import FIRST, GUARDS, SHORT_PASSAGES
 from veritok.configs.recipe import EvaluationSettings, FileSettings
@@ -142,10 +141,8 @@ def _items(store: Store, job: EvaluationJob) -> Iterator[Item]:
     options = ReadOptions(
         source="-", on_error="drop", text_field=() if job.fields else "text", fields=job.fields, **unused
     )
-    reader, meter = job.file_type.reader(options, job.file_type), meter_for(lambda: unpack_limit(job.file.size))
-    for number, row in enumerate(
-        reader.rows(all_records(RawReader(store, job.file), job.file_type, options, meter)), 1
-    ):
+    reader = FileReader(RawReader(store, job.file), job.file_type, options)
+    for number, row in enumerate(reader.rows(), 1):
         if row.reason == "malformed":
             raise FileFault(
                 f', record {number}: {row.detail}; mend it, or name its fields, as in fields = ["question"]'
@@ -155,7 +152,7 @@ def _items(store: Store, job: EvaluationJob) -> Iterator[Item]:
             yield row.text.split("\n")
         else:
             yield [values.get(name) for name in job.fields] or [row.text]
-    if absent := [name for name in job.fields if name not in reader.seen]:
+    if absent := [name for name in job.fields if name not in reader.format.seen]:
         raise FileFault(f"has no record with the field {absent[0]!r} that fields names")
 
 

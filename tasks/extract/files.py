@@ -12,13 +12,13 @@ from typing import Self
 
 import zstandard
 
-from veritok._formats import bz2_blocks, sequence
+from veritok._formats import bz2_blocks
 from veritok._formats.base import Counted, FileSlice, FileType, Format, RawRecord, ReadOptions, SniffOptions
-from veritok._formats.compression import meter_for, unpack_limit
+from veritok._formats.records import FileReader, as_line, stored_records
 from veritok._formats.faults import MAX_RECORD_BYTES
 from veritok._formats.segments import UnitBlock, without_zeros
 from veritok._formats.sniffing import whole_file
-from veritok._formats.streams import File
+from veritok._formats.streams import File, meter_for, meter_of, unpack_limit
 from veritok.configs.formats import FORMATS
 from veritok.configs.recipe import Recipe, SourceSettings
 from veritok.storage.digests import Digest
@@ -114,22 +114,18 @@ class InputFile(Record):
         pieces = unpacked.pieces[first : first + MAX_RECORD_BYTES // self.unit_size + 3] if unpacked else ()
         return UnitJob(file=self, unit=unit, pieces=pieces, label=label)
 
-    def unpack(self, store: Store, file: File, size: Callable[[], int]) -> Unpacked:
+    def unpack(self, store: Store, file: File) -> Unpacked:
         """Decode it into stored pieces. With a limit, `file` is read no further than those records need."""
-        file_type, limit, meter = self.file_type, self.stored.limit, meter_for(lambda: unpack_limit(size()))
-        skipped = Counter[str]()
+        reader, limit = FileReader(file, self.file_type, self.sequence_fields), self.stored.limit
         parts: Iterable[tuple[bytes, bool]]
         if self.sequence_fields:
-            found = sequence.all_records(file, file_type, self.sequence_fields, meter, skipped)
             # Metered again, since a format may have compression of its own.
-            lines = meter_for(lambda: unpack_limit(size()))(map(sequence.as_line, islice(found, limit)))
-            parts = ((line, True) for line in lines)
+            parts = ((line, True) for line in meter_of(file)(map(as_line, islice(reader.records(), limit))))
         elif limit:
-            blocks = (UnitBlock(data, True) for data in meter(whole_file(file, file_type).blocks()))
-            parts = file_type.reader(ReadOptions(source="-"), file_type).first(blocks, limit)
+            parts = reader.format.first(reader.whole().unit_blocks, limit)
         else:
-            parts = ((data, False) for data in meter(whole_file(file, file_type).blocks()))
-        return put_pieces(store, parts, self.unit_size).model_copy(update={"skipped": dict(skipped)})
+            parts = ((data, False) for data in reader.whole().blocks())
+        return put_pieces(store, parts, self.unit_size).model_copy(update={"skipped": dict(reader.skipped)})
 
 
 class UnitJob(Job):
@@ -147,10 +143,10 @@ class UnitJob(Job):
     def records(self, store: Store, reader: Format) -> Iterator[RawRecord]:
         """The records that start in the unit, whatever kind of file holds them."""
         own = self._open(store)
-        return sequence.stored_records(own) if self.file.sequence_fields else reader.records(own)
+        return stored_records(own) if self.file.sequence_fields else reader.records(own)
 
     def count(self, store: Store) -> Counted:
-        reader = self.file.file_type.reader(ReadOptions(source="-"), self.file.file_type)
+        reader = self.file.file_type.reader(ReadOptions(), self.file.file_type)
         if self.file.sequence_fields:
             return Counted(records=sum(1 for _ in self.records(store, reader)))
         return reader.count(self._open(store))

@@ -43,12 +43,12 @@ def _read_prefix(
         not_stored_yet = SourceFile(digest=digest_of(b""), size=0, chunks=digest_of(b""), limit=limit)
         file, unpacked = InputFile.of(not_stored_yet, file_type, jobs.cut_options), None
         if file.is_unpacked:
-            unpacked = file.unpack(store, incoming, lambda: incoming.taken)
+            unpacked = file.unpack(store, incoming)
             records = unpacked.records
         else:
             incoming.seek(0, SEEK_END)
             whole, reader = FileSlice(incoming, (), WHOLE_FILE, limit=limit), file_type.reader
-            records = 1 if file.is_one_record else reader(ReadOptions(source="-"), file_type).count(whole).records
+            records = 1 if file.is_one_record else reader(ReadOptions(), file_type).count(whole).records
         raw, is_new = put_raw(store, lambda: islice(blocks_of(incoming), -(-incoming.taken // BLOCK_BYTES)))
     download = Download.of(origin, SourceFile(**dict(raw), limit=limit), is_new)
     if unpacked:  # finding the prefix decoded it, so the build need not do that again

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from veritok._formats import bz2_blocks, sequence
+from veritok._formats import bz2_blocks
+from veritok._formats.records import FileReader, as_line
 from veritok._formats.base import FileSlice, FileType, RawRecord, ReadOptions
 from veritok._formats.faults import naming
 from veritok._formats.segments import UnitBlock
@@ -113,7 +114,7 @@ class _Reader:
     def take(self, budget: float, limit: int | None) -> _Taken:
         file_type, part = self._file_type, whole_file(self._file, self._file_type, self._path)
         if file_type.is_one_record:
-            return _Taken(list(map(sequence.as_line, self._format.records(part))), self._size)
+            return _Taken(list(map(as_line, self._format.records(part))), self._size)
         if not file_type.is_sequence and file_type.reader.cut == "row_groups":
             return self._from_row_groups(part, budget, limit)
         ratio = BZ2_RATIO if file_type.compression == "bz2" else 1
@@ -135,7 +136,7 @@ class _Reader:
         else:
             unit_blocks = mark_own(blocks_of(self._file, start), stop - start)
         records = self._format.records(replace(whole, unit_blocks=unit_blocks, unit=Unit(start=start, stop=stop)))
-        taken.lines += (sequence.as_line(each._replace(place=f"a record after byte {start:,}")) for each in records)
+        taken.lines += (as_line(each._replace(place=f"a record after byte {start:,}")) for each in records)
         taken.covered += stop - start
 
     def _from_row_groups(self, whole: FileSlice, budget: float, limit: int | None) -> _Taken:
@@ -150,8 +151,8 @@ class _Reader:
     def _from_start(self, budget: float, limit: int | None) -> _Taken:
         file, file_type = self._file, self._file_type
         file.taken = 0
-        records = sequence.all_records(file, file_type, self._options)
-        lines = list(map(sequence.as_line, islice(records, 1)))
+        records = FileReader(file, file_type, self._options).records()
+        lines = list(map(as_line, islice(records, 1)))
         # A zip file's directory is read first, and holds no record.
         directory = file.taken if file_type.archive and file_type.archive.kind == "zip" else 0
         lines += _up_to(budget, islice(records, limit and limit - 1))
@@ -167,5 +168,5 @@ class _Reader:
 
 def _up_to(budget: float, records: Iterator[RawRecord]) -> Iterator[bytes]:
     while budget > 0 and (record := next(records, None)):
-        yield (line := sequence.as_line(record))
+        yield (line := as_line(record))
         budget -= len(line)

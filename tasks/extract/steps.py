@@ -71,7 +71,7 @@ def _inspect(store: Store, stored: SourceFile, name: str, options: CutOptions) -
         file_type = sniff(raw, name, options.sniff)
         file = InputFile.of(stored, file_type, options)
         if file.is_unpacked:
-            return Inspection(file_type=file_type, unpacked=file.unpack(store, raw, lambda: stored.size))
+            return Inspection(file_type=file_type, unpacked=file.unpack(store, raw))
         if file.is_one_record:
             return Inspection(file_type=file_type, counted=Counted(records=1))
         is_lines = issubclass(file_type.reader, LineFormat) and not file_type.reader.has_revisions

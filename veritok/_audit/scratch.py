@@ -18,10 +18,6 @@ from veritok.storage.leases import Lease, shared_lease
 from veritok.storage.store import Store, object_key
 
 
-class ScratchStore(Store):  # SHIM: for the cast in units.py
-    """Never made."""
-
-
 @contextmanager
 def scratch_store(
     parent: str | None, published: Store, inputs: frozenset[str], resumes: str | None = None
@@ -52,12 +48,6 @@ def scratch_store(
 
 
 @lru_cache(maxsize=1)  # a worker keeps its loaded tokenizer by store
-def published_store(scratch: Store) -> Store:
-    """All of the store that a scratch store takes its inputs from."""
-    assert isinstance(scratch.backend, LayeredBackend)
-    return Store(scratch.backend.lower)
-
-
 def _is_within(place: str, store: Store) -> bool:
     inner, outer = (
         split_query(url)[0] if scheme_of(url) else Path(url).expanduser().resolve()

@@ -11,12 +11,12 @@ from veritok.configs.editions import FIRST, NEWEST, version_in
 from veritok.configs.formats import FORMATS
 from veritok.errors import HOW_TO_UPGRADE
 from veritok.storage.manifests import CorpusManifest, DatasetManifest
-from veritok.storage.runs import LIBRARIES, library_versions
+from veritok.storage.runs import library_versions
+from veritok.tasks.step import LIBRARIES
 
-_NEWEST_STEPS = {name: version_in(NEWEST, name) for name in ("download", "extract", "curate", "train", "tokenize")}
-_NEWEST_STEPS |= {f"extract.{name}": 1 for name in [*FORMATS, "archive"]}
-_NEWEST_STEPS |= {f"filter.{name}": version_in(NEWEST, f"filter.{name}") for name in FILTERS}
-"""The newest version of each stage that a manifest may name."""
+_STEPS = ["download", "extract", "curate", "train", "tokenize", *(f"filter.{name}" for name in FILTERS)]
+_NEWEST_STEPS = {name: version_in(NEWEST, name) for name in _STEPS} | {f"extract.{name}": 1 for name in [*FORMATS, "archive"]}
+"""The newest version of each step that a manifest may name. A format's corrections raise that of `extract`."""
 
 _VERSION = re.compile(r"[0-9][0-9A-Za-z.+]{0,31}")
 

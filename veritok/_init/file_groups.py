@@ -22,7 +22,6 @@ from veritok._formats.survey import Survey, survey
 from veritok._util.urls import redact, scheme_of
 from veritok.configs.recipe import FileSettings
 from veritok.errors import InputError
-from veritok.storage.backends.overlay import OverlayBackend
 from veritok.storage.store import Store
 from veritok.tasks.download import Origin
 from veritok.tasks.download.files import list_files
@@ -38,8 +37,6 @@ _DUMP_INDEX = "multistream-index"
 _EVERY_FILE = ("*",)
 _SPARK_MARK = "_SUCCESS"
 _CODE = Survey(FileType(format="code", compression="none"))
-
-NO_STORE = Store(OverlayBackend())  # SHIM: for draft.py, whose trial needs only an empty temporary store
 
 Kind = tuple[str, str, tuple[str, ...]]
 """A format, a wiki and the fields with the text."""
