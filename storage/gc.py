@@ -12,17 +12,15 @@ from typing import Literal
 from veritok._util.wording import format_size
 from veritok.errors import InputError, IntegrityError, NotFoundError, UnsupportedError
 from veritok.storage import refs
+from veritok.storage.artifacts import Artifact
 from veritok.storage.backends import AbsentError, FullError, Listed
 from veritok.storage.backends.folder import STAGING, FolderBackend
 from veritok.storage.cache import CACHE
-from veritok.storage.checkpoints import CheckpointManifest, read_artifact
-from veritok.storage.graph import reachable
+from veritok.storage.holdings import marked_checkpoints, marker_key
 from veritok.storage.leases import Lease, exclusive_lease
-from veritok.storage.manifests import DatasetManifest
 from veritok.storage.records import MAX_JSON_BYTES
 from veritok.storage.runs import read_runs
 from veritok.storage.store import OBJECTS, Store, object_key
-from veritok.storage.weights import marked_checkpoints, marker_key
 
 RELEASED = "released"
 """For each name, how many of its first entries have given up their data. Their manifests may be missing."""
@@ -190,9 +188,9 @@ def _needs(store: Store, retentions: list[_Retention]) -> tuple[set[str], dict[s
 def _needed_by(store: Store, entry: refs.RefEntry) -> Iterator[tuple[str, bool]]:
     """The key of each object, and whether it is a manifest."""
     try:
-        for link in reachable(store, str(entry.target)):
-            yield object_key(link.digest), link.part == "manifest"
-            for run in read_runs(store, link.digest) if link.part == "manifest" else ():
+        for each, objects in Artifact.read(store, str(entry.target)).contents():
+            yield from ((object_key(one.digest), one.category == "manifest") for one in objects)
+            for run in read_runs(store, each.digest):
                 yield from ((object_key(file), False) for file in run.files.values())
     except (InputError, IntegrityError, UnsupportedError) as error:
         kind = UnsupportedError if isinstance(error, UnsupportedError) else IntegrityError
@@ -210,8 +208,8 @@ def _fates(
     for retention in retentions:
         for number, entry in enumerate([*retention.earlier, *retention.released]):
             key, is_new = object_key(str(entry.target)), number >= len(retention.earlier)
-            corpus, weights = _held_apart(store, str(entry.target)) if key in holders or key in freed else (None, None)
-            if weights and not weights.isdisjoint(freed):  # its children hold its manifest, but not its files
+            corpus, weights = _held_apart(store, str(entry.target)) if key in holders or key in freed else (None, set())
+            if not weights.isdisjoint(freed):  # its children hold its manifest, but not its files
                 released.append(_label(entry))
             elif key in holders and (is_new or not weights):
                 held.append(HeldEntry(_label(entry), "data", tuple(holders[key])))
@@ -222,15 +220,13 @@ def _fates(
     return released, held
 
 
-def _held_apart(store: Store, digest: str) -> tuple[str | None, set[str] | None]:
-    """The key of a dataset's corpus and those of a checkpoint's files, which can stay or go without the manifest."""
+def _held_apart(store: Store, digest: str) -> tuple[str | None, set[str]]:
+    """The key of an artifact's corpus and those of a checkpoint's files, which can stay or go without the manifest."""
     with suppress(InputError, IntegrityError, UnsupportedError):  # what can't be read must still be let go
-        match read_artifact(store, digest):
-            case DatasetManifest() as dataset:
-                return object_key(dataset.corpus), None
-            case CheckpointManifest() as checkpoint:
-                return None, {object_key(file.digest) for file in checkpoint.files.values()}
-    return None, None
+        artifact = Artifact.read(store, digest)
+        corpus = artifact.digest_of("corpus")
+        return corpus and object_key(corpus), set(map(object_key, artifact.weights))
+    return None, set()
 
 
 def _label(entry: refs.RefEntry) -> str:

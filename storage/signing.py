@@ -22,9 +22,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from veritok.errors import InputError, IntegrityError
-from veritok.storage.checkpoints import CheckpointManifest, read_artifact
+from veritok.storage.artifacts import Artifact
 from veritok.storage.digests import hex_of
-from veritok.storage.manifests import CorpusManifest, DatasetManifest, Manifest, TokenizerManifest
 from veritok.storage.records import parse_json
 from veritok.storage.runs import signature_journal
 from veritok.storage.store import Store
@@ -159,20 +158,14 @@ def _read_key(source: KeyLike) -> tuple[bytes, str]:
 
 def _statement(store: Store, digest: str, name: str | None, signer: str) -> dict[str, Any]:
     """Everything in it follows from the manifests; nothing comes from a run record, which anyone could have added."""
-    manifests = [read_artifact(store, digest)]
-    if isinstance(manifests[0], DatasetManifest):
-        manifests.append(store.get_record(manifests[0].corpus, CorpusManifest))
-    recipe: dict[str, Any] = {}
-    internal: dict[str, Any] = {}
-    for manifest in reversed(manifests):
-        if isinstance(manifest, CorpusManifest | DatasetManifest):
-            recipe[manifest.kind] = manifest.recipe
-            internal[manifest.kind] = manifest.model_dump(mode="json", include={"steps", "libraries", "rules"})
+    artifact = Artifact.read(store, digest)
+    built = [manifest for manifest in (artifact.dataset, artifact.corpus) if manifest]
+    versions = {"steps", "libraries", "rules"}
     definition = {
-        "buildType": SEAL_TYPE if isinstance(manifests[0], CheckpointManifest) else BUILD_TYPE,
-        "externalParameters": recipe,
-        "internalParameters": internal,
-        "resolvedDependencies": [resource for manifest in manifests for resource in _dependencies(manifest)],
+        "buildType": SEAL_TYPE if artifact.weights else BUILD_TYPE,
+        "externalParameters": {manifest.kind: manifest.recipe for manifest in built},
+        "internalParameters": {manifest.kind: manifest.model_dump(mode="json", include=versions) for manifest in built},
+        "resolvedDependencies": [_resource(*dependency) for dependency in _dependencies(artifact)],
     }
     return {
         "_type": STATEMENT_TYPE,
@@ -182,23 +175,15 @@ def _statement(store: Store, digest: str, name: str | None, signer: str) -> dict
     }
 
 
-def _dependencies(manifest: Manifest | CheckpointManifest) -> list[dict[str, Any]]:
-    match manifest:
-        case CheckpointManifest():
-            datasets = dict.fromkeys(receipt.dataset for receipt in manifest.receipts)
-            parents = [_resource("parent", manifest.parent)] if manifest.parent else []
-            return [*parents, *(_resource("dataset", dataset) for dataset in datasets)]
-        case DatasetManifest():
-            return [_resource("corpus", manifest.corpus), _resource("tokenizer", manifest.tokenizer)]
-        case CorpusManifest():
-            inputs = [
-                *((source.name, source.files) for source in manifest.sources),
-                ("evaluation", manifest.evaluation),
-                ("inputs", manifest.inputs),
-            ]
-            return [_resource(f"{name}/{n}", file.digest) for name, files in inputs for n, file in enumerate(files)]
-        case TokenizerManifest():
-            return [_resource("model", manifest.model)]
+def _dependencies(artifact: Artifact) -> Iterator[tuple[str, str]]:
+    """The name and digest of each thing that it was made from."""
+    yield from ((link.name, link.digest) for link in artifact.manifest.links())
+    if corpus := artifact.corpus:
+        sources = [(source.name, source.files) for source in corpus.sources]
+        for name, files in [*sources, ("evaluation", corpus.evaluation), ("inputs", corpus.inputs)]:
+            yield from ((f"{name}/{number}", file.digest) for number, file in enumerate(files))
+    elif tokenizer := artifact.tokenizer:
+        yield "model", tokenizer.model
 
 
 def _resource(name: str, digest: str) -> dict[str, Any]:

@@ -1,11 +1,10 @@
-from ._artifacts import fetch as fetch
 from ._artifacts.catalog import log as log
 from ._artifacts.catalog import ls as ls
-from ._artifacts.catalog import show as show
+from ._artifacts.catalog import remove_ref as remove_ref
+from ._artifacts.catalog import set_ref as set_ref
 from ._artifacts.copying import copy as copy
 from ._artifacts.diff import diff_builds as diff_builds
-from ._artifacts.naming import remove_ref as remove_ref
-from ._artifacts.naming import set_ref as set_ref
+from ._artifacts.fetching import fetch as fetch
 from ._artifacts.tokenizers.importing import hash_tokenizer as hash_tokenizer
 from ._artifacts.tokenizers.importing import import_tokenizer as import_tokenizer
 from ._artifacts.tokenizers.loading import Tokenizer as Tokenizer
@@ -21,7 +20,8 @@ from ._reader import Dataset as Dataset
 from ._reader import Sequences as Sequences
 from ._reader import open_dataset as open_dataset
 from ._reader.export import export_dataset as export_dataset
-from ._report import write_report as write_report
+from ._report.description import show as show
+from ._report.page import write_report as write_report
 from ._verify.proofs import check_proof as check_proof
 from ._verify.prove import prove as prove
 from ._verify.search import search as search

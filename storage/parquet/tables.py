@@ -1,9 +1,9 @@
-"""The Parquet files of a store: their columns, how they are written, and the leaves of their rows."""
+"""The Parquet files of a store: their columns, writing and reading them, finding an id, and their rows' leaves."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from veritok._util import without_pandas
+from veritok._util.ids import TAG_AT_THE_END, hidden_forms
 from veritok._util.memory import is_out_of_memory
 from veritok.errors import IntegrityError, UnsupportedError
 from veritok.storage.leaves import LEDGER_COLUMNS, LEDGER_TAG, NULL, TEXT_COLUMNS, TEXT_TAG, TOKENS_TAG, frame
-from veritok.storage.manifests import SPLITS, CorpusManifest, DatasetManifest, token_shards, with_starts
+from veritok.storage.manifests import SPLITS, CorpusManifest, DatasetManifest, ledger_shards, token_shards, with_starts
 from veritok.storage.parquet.layout import Chunk, read_layout
 from veritok.storage.parquet.pages import check_pages
 from veritok.storage.store import Store
@@ -41,6 +42,10 @@ LEDGER_WITH_URL = LEDGER.append(pa.field("url", pa.string()))
 """A ledger from edition 3 on. A file that is opened as `LEDGER` may be one."""
 
 _BYTES = pa.large_binary()
+_COPIES = ("duplicate", "near_duplicate")
+"""The reasons whose detail is the id of the document that was kept."""
+_SAME_ID = ("repeated_id", "superseded")
+"""The reasons that leave the id to another record. If that was dropped too, its row says what became of the id."""
 
 
 def token_schema(id_type: str) -> pa.Schema:
@@ -208,6 +213,35 @@ def tokens_by_source(store: Store, dataset: DatasetManifest, corpus: CorpusManif
         for name, own in zip(names[first:], np.split(lengths.to_numpy(), stops[first:last] - start), strict=False):
             tokens[name] += int(own.sum(dtype=np.int64))
     return tokens
+
+
+class LedgerFate(NamedTuple):
+    """Why a record was dropped."""
+
+    reason: str
+    kept: str | None
+    """For a duplicate, the id of the document that holds its text."""
+
+
+def fates_of(store: Store, corpus: CorpusManifest, name: str) -> dict[str, LedgerFate]:
+    """What the ledger says of each id that this one names. Ask only about an id that no document has."""
+    files = (TableFile(store, shard.data, LEDGER) for shard in ledger_shards(store, corpus))
+    groups = (group for file in files for group in file.groups(["id", "reason", "detail"]))
+    rows = [row for group in groups for row in group.filter(is_named(group["id"], name)).to_pylist()]
+    rows.sort(key=lambda row: weight_of(row["reason"]))
+    return {row["id"]: LedgerFate(row["reason"], row["detail"] if row["reason"] in _COPIES else None) for row in rows}
+
+
+def weight_of(reason: str) -> int:
+    """Of several rows with one id, the weightiest says what became of its text."""
+    return (reason in _COPIES) - (reason in _SAME_ID)
+
+
+def is_named(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
+    """Which ids are this one: as it is or hidden, and with or without a tag."""
+    spellings = pa.array([each.encode(errors="surrogatepass") for each in {name, *hidden_forms(name)}], pa.binary())
+    untagged = pc.replace_substring_regex(column, TAG_AT_THE_END, "")
+    return pc.or_(*(pc.is_in(each.cast(pa.binary()), spellings) for each in (column, untagged)))
 
 
 def with_column(rows: pa.Table, name: str) -> pa.Table:

@@ -12,7 +12,7 @@ import pytest
 import veritok
 from tests.stories import flip_a_bit
 from tests.support import run
-from veritok.storage.receipts import ReceiptRecord
+from veritok.storage.manifests.receipts import ReceiptRecord
 from veritok.storage.store import Store
 
 SCRIPT = Path(__file__).parents[2] / "examples" / "train_gpt2.py"

@@ -1,5 +1,4 @@
-"""Artifacts as ordinary named files on this machine. `__init__.pyi` lists the names; each loads on first use."""
+"""Artifacts in a store and as ordinary files: opening, listing, naming, copying, fetching and comparing them."""
 
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+from veritok._artifacts.opening import is_fetched as is_fetched  # SHIM
+from veritok._artifacts.opening import locate as locate  # SHIM

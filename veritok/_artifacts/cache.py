@@ -10,9 +10,12 @@ from typing import Any
 
 from veritok._util.files import locked
 from veritok.errors import VeritokError
+from veritok.storage.backends import Backend, open_backend
+from veritok.storage.backends.base import ReadOnlyBackend
 from veritok.storage.backends.folder import STAGING, FolderBackend
-from veritok.storage.digests import hex_of
-from veritok.storage.store import MAX_OBJECT_BYTES, OBJECTS, Store, object_key
+from veritok.storage.digests import PREFIX, hex_of
+from veritok.storage.records import MAX_JSON_BYTES
+from veritok.storage.store import OBJECTS, Store, object_key
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +32,6 @@ class DiskCache:
         self._warned = False
 
     def get(self, digest: str, limit: int) -> bytes:
-        if self._limit == 0:
-            return self._open_store().get(digest, limit)
         if (data := self._hit(digest, limit)) is not None:
             return data
         # Loader workers want the same shard at the same moment: one downloads it, and the others find it here.
@@ -85,22 +86,30 @@ class DiskCache:
             yield
 
 
-class CachedStore(Store):
-    """A remote store whose `get` goes through a `DiskCache`."""
+class CachedBackend(ReadOnlyBackend):
+    """A remote back end for a reader, whose objects come through a `DiskCache` when they are read whole."""
 
-    def __init__(self, remote: Store, folder: Path, limit: int) -> None:
-        super().__init__(remote.backend)
-        self._remote, self._process = remote, os.getpid()
+    def __init__(self, remote: Backend, folder: Path, limit: int) -> None:
+        self.url, self._remote, self._process = remote.url, remote, os.getpid()
         self._folder, self._limit = folder.absolute(), limit
-        self._cache = DiskCache(self._connected, self._folder, limit)
+        self._cache = DiskCache(lambda: Store(self._connected()), self._folder, limit)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return CachedStore, (self._remote, self._folder, self._limit)
+        return CachedBackend, (self._remote, self._folder, self._limit)
 
-    def get(self, digest: str, limit: int = MAX_OBJECT_BYTES) -> bytes:
-        return self._cache.get(digest, limit)
+    def stream(self, key: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
+        return self._connected().stream(key, start, stop)
 
-    def _connected(self) -> Store:
+    def read(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
+        """`Store.get` asks for a byte more than its limit, which is at least that of a manifest."""
+        if start or not (self._limit and stop and stop > MAX_JSON_BYTES and key.startswith(OBJECTS)):
+            return super().read(key, start, stop)
+        return self._cache.get(PREFIX + key.rpartition("/")[2], stop - 1)
+
+    def size(self, key: str) -> int | None:
+        return self._connected().size(key)
+
+    def _connected(self) -> Backend:
         if self._process != os.getpid():  # a forked child must not talk over its parent's connections
-            self._remote, self._process = Store.open(self.backend.url), os.getpid()
+            self._remote, self._process = open_backend(self.url), os.getpid()
         return self._remote

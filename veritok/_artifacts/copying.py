@@ -4,23 +4,24 @@ import logging
 from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Literal, Self, get_args
 
-from veritok._artifacts.private_files import private_contents, removals, spells_what_it_removed
+from veritok._curation.exclusions import hashes_in
+from veritok._util.wording import plural
+from veritok.configs.editions import HIDDEN_TAKEDOWNS, WHOLE_MASKS
+from veritok.configs.loading import SHIPPED
 from veritok.errors import InputError, MissingObjectError
 from veritok.storage import refs
-from veritok.storage.checkpoints import CheckpointManifest, TrainingHistory, read_artifact
-from veritok.storage.digests import short
+from veritok.storage.artifacts import Artifact, manifests_of
+from veritok.storage.digests import digest_of, short
 from veritok.storage.gc import kept_entries, names_holding
-from veritok.storage.graph import Link, reachable
+from veritok.storage.holdings import Bulk, keeps_weights, lacking_parts, mark_weights, set_omitted_parts
 from veritok.storage.journal import Journal
 from veritok.storage.leases import shared_lease
-from veritok.storage.manifests import CorpusManifest
-from veritok.storage.omissions import Bulk, corpus_of, lacking_parts, set_omitted_parts
+from veritok.storage.manifests import Category, CorpusManifest, RawFile, StoredObject
 from veritok.storage.runs import RunRecord, read_runs, run_journal, signature_journal
 from veritok.storage.store import Store, StoreLike
-from veritok.storage.weights import keeps_weights, mark_weights
 
 log = logging.getLogger(__name__)
 
@@ -48,27 +49,30 @@ class Copy:
 
 
 @dataclass(frozen=True)
-class _Contents:
-    """A tokenizer, corpus or dataset as the source holds it."""
+class _Held:
+    """One artifact of the lineage, as the source holds it."""
 
-    links: list[Link]
-    corpus: str | None
-    lacking: set[Bulk]
+    artifact: Artifact
+    objects: list[StoredObject]
+    lacking: set[Category]
+    """What the source has left out on purpose."""
     runs: list[RunRecord]
 
     @classmethod
-    def read(cls, store: Store, digest: str) -> Self:
-        links = list(reachable(store, digest))
-        runs = [run for manifest in _manifests(links) for run in read_runs(store, manifest)]
-        return cls(links, corpus_of(store, digest), lacking_parts(store, digest), runs)
+    def read(cls, artifact: Artifact, objects: list[StoredObject]) -> Self:
+        lacking = set[Category](lacking_parts(artifact) if artifact.kind == "corpus" else ())
+        if weights := {one.digest for one in objects if one.category == "weights"}:
+            if not keeps_weights(artifact):
+                lacking.add("weights")
+            elif not artifact.store.has_all(weights):
+                raise MissingObjectError(
+                    f"nothing was copied, as {artifact.store} has lost stored files of the checkpoint "
+                    f"{artifact.digest}: `veritok verify {artifact.digest}` names them"
+                )
+        return cls(artifact, objects, lacking, read_runs(artifact.store, artifact.digest))
 
-    def objects(self, *parts: str) -> set[str]:
-        return {link.digest for link in self.links if link.part in parts}
-
-    @property
-    def imported(self) -> set[str]:
-        """The other files that its tokenizer came with. Their settings often name folders of the builder's."""
-        return {file for run in self.runs for file in run.files.values()} - self.objects("tokenizer")
+    def digests(self, category: Category) -> list[str]:
+        return [one.digest for one in self.objects if one.category == category]
 
 
 def copy(
@@ -96,31 +100,26 @@ def copy(
     source, mirror = _open(store, target)
     _check_parts(include, without)
     digest = refs.find(source, ref)
-    manifest = read_artifact(source, digest)
-    name = refs.check_name(name or refs.name_asked(ref, digest) or f"{manifest.kind}-{short(digest)}")
-    training = TrainingHistory(source, digest) if isinstance(manifest, CheckpointManifest) else None
-    artifacts = [_Contents.read(source, each) for each in (training.datasets if training else [digest])]
+    artifact = Artifact.read(source, digest)
+    name = refs.check_name(name or refs.name_asked(ref, digest) or f"{artifact.kind}-{short(digest)}")
+    lineage = [_Held.read(*each) for each in artifact.contents()]
     if not include:
-        _refuse_to_leak(source, artifacts, ref, takes_raw="raw" not in without)
-    weights = _stored_weights(source, training) if training else {}
+        _refuse_to_leak(lineage, ref, takes_raw="raw" not in without)
+    objects = {one.digest for held in lineage for one in held.objects if one.category not in {*without, *held.lacking}}
+    imported = _imported_files(lineage)
+    if include:
+        objects.update(filter(source.has, imported))  # a run record outlives files that `gc` once freed
 
     with shared_lease(mirror, f"copy of {name}", anonymous=True) as lease:
-        sizes, omitted = list[int | None](), set[Bulk]()
-        for artifact in artifacts:
-            left_out = {*without, *artifact.lacking}
-            sizes += _send_artifact(source, mirror, artifact, left_out, with_imported=bool(include))
-            omitted |= _note_omissions(mirror, artifact, left_out)
-        if training:
-            sizes += _send_in_order(source, mirror, set().union(*weights.values()), list(training.checkpoints))
-            for checkpoint in weights:
-                mark_weights(mirror, checkpoint)
+        sizes = _send_in_order(source, mirror, objects, _digests(lineage, "manifest"))
+        omitted = {part for held in lineage for part in _send_notes(held, mirror, without)}
         lease.confirm()
         refs.set_ref(mirror, name, digest)
 
     sent = [size for size in sizes if size is not None]
-    left = _raw_files_in(mirror, artifacts) if "raw" in without else ()
+    left = _present(mirror, [*_digests(lineage, "raw"), *imported]) if "raw" in without else ()
     counts = len(sent), sum(sent), len(sizes) - len(sent)
-    leftovers = left, names_holding(mirror, left), _before_takedown(mirror, name, digest)
+    leftovers = left, names_holding(mirror, left), _before_takedown(mirror, name, artifact)
     return Copy(name, digest, str(mirror), *counts, tuple(sorted(omitted)), *leftovers)
 
 
@@ -142,17 +141,24 @@ def _check_parts(include: Collection[str], without: Collection[str]) -> None:
         raise InputError("give --with raw or --without raw, not both")
 
 
-def _refuse_to_leak(source: Store, artifacts: list[_Contents], ref: str, takes_raw: bool) -> None:
-    """A source that lacks the raw files is a copy itself: its builder has made the choice."""
-    contents, is_too_old = list[str](), False
-    for artifact in artifacts:
-        if artifact.corpus and "raw" not in artifact.lacking:
-            corpus = source.get_record(artifact.corpus, CorpusManifest)
-            contents += private_contents(corpus, {digest for run in artifact.runs for digest in run.public_inputs})
-            is_too_old |= spells_what_it_removed(corpus)
+def _digests(lineage: list[_Held], category: Category) -> list[str]:
+    return list(dict.fromkeys(digest for held in lineage for digest in held.digests(category)))
+
+
+def _imported_files(lineage: list[_Held]) -> set[str]:
+    """The other files that a tokenizer came with. Their settings often name folders of the builder's."""
+    files = {file for held in lineage for run in held.runs for file in run.files.values()}
+    return files.difference(_digests(lineage, "tokenizer"))
+
+
+def _refuse_to_leak(lineage: list[_Held], ref: str, takes_raw: bool) -> None:
+    """What isn't known to be public is private. A source that lacks the raw files is a copy: its builder has chosen."""
+    public = {digest for held in lineage for run in held.runs for digest in run.public_inputs}
+    corpora = manifests_of((held.artifact for held in lineage if "raw" not in held.lacking), CorpusManifest).values()
+    contents = [text for corpus in corpora for text in _private_contents(corpus, public)]
     found = f"nothing was copied, as the raw files of {ref} hold {'; '.join(dict.fromkeys(contents))}"
     backup = "For a backup that stays private, add --with raw"
-    if is_too_old:
+    if any(map(_spells_what_it_removed, corpora)):
         raise InputError(
             f"{found}. Leaving them out is not enough: before edition 3, the ledger and the titles spell some of what "
             f"was excluded or masked. {backup}. To publish, build again with --edition 3, and copy that --without raw"
@@ -161,53 +167,15 @@ def _refuse_to_leak(source: Store, artifacts: list[_Contents], ref: str, takes_r
         raise InputError(f"{found}. {backup}. To publish, add --without raw")
 
 
-def _stored_weights(source: Store, training: TrainingHistory) -> dict[str, set[str]]:
-    """The files of a checkpoint and of its parent, for each whose files the store keeps."""
-    weights = {}
-    for digest, manifest in training.checkpoints.items():
-        if digest in (training.digest, training.manifest.parent) and keeps_weights(source, digest, manifest):
-            weights[digest] = {file.digest for file in manifest.files.values()}
-            if not source.has_all(weights[digest]):
-                raise MissingObjectError(
-                    f"nothing was copied, as {source} has lost stored files of the checkpoint {digest}: "
-                    f"`veritok verify {digest}` names them"
-                )
-    return weights
-
-
-def _manifests(links: list[Link]) -> list[str]:
-    """Each after all that it names."""
-    return list(dict.fromkeys(link.digest for link in reversed(links) if link.part == "manifest"))
-
-
-def _send_artifact(
-    source: Store, mirror: Store, artifact: _Contents, left_out: set[Bulk], with_imported: bool
-) -> list[int | None]:
-    objects = {link.digest for link in artifact.links if link.part not in left_out}
-    if with_imported:
-        objects.update(filter(source.has, artifact.imported))  # a run record outlives files that `gc` once freed
-    return _send_in_order(source, mirror, objects, _manifests(artifact.links))
-
-
 def _send_in_order(source: Store, mirror: Store, objects: set[str], manifests: list[str]) -> list[int | None]:
     """As in a build: objects, then each manifest after all that it names. The ref comes last."""
-    sizes = _send_all(source, mirror, sorted(objects.difference(manifests)))
-    sizes += [_send(source, mirror, manifest) for manifest in manifests]
-    for manifest in manifests:
-        _append_new(run_journal(mirror, manifest), _published_runs(source, manifest), _published_runs(mirror, manifest))
-        signatures = signature_journal(mirror, manifest)
-        _append_new(signatures, signature_journal(source, manifest), signatures)
-    return sizes
-
-
-def _send_all(source: Store, mirror: Store, digests: list[str]) -> list[int | None]:
-    sizes = []
+    sizes, others = list[int | None](), sorted(objects.difference(manifests))
     with ThreadPoolExecutor(_THREADS) as pool:
-        for size in pool.map(partial(_send, source, mirror), digests):
+        for size in pool.map(partial(_send, source, mirror), others):
             sizes.append(size)
             if len(sizes) % 100 == 0:
-                log.info("copied %d of %d objects", len(sizes), len(digests))
-    return sizes
+                log.info("copied %d of %d objects", len(sizes), len(others))
+    return sizes + [_send(source, mirror, manifest) for manifest in manifests]
 
 
 def _send(source: Store, mirror: Store, digest: str) -> int | None:
@@ -226,8 +194,26 @@ def _send(source: Store, mirror: Store, digest: str) -> int | None:
     return size
 
 
-def _published_runs(store: Store, manifest: str) -> Iterator[bytes]:
-    yield from (run.published().canonical() for run in read_runs(store, manifest))
+def _send_notes(held: _Held, mirror: Store, without: Collection[Bulk]) -> set[Bulk]:
+    """Write what a store keeps beside an artifact, and return the parts that the mirror then lacks.
+
+    A part that the mirror has from an earlier copy is not noted, so that its loss would still be a failure.
+    """
+    source, digest = held.artifact.store, held.artifact.digest
+    _append_new(run_journal(mirror, digest), _published_runs(source, digest), _published_runs(mirror, digest))
+    signatures = signature_journal(mirror, digest)
+    _append_new(signatures, signature_journal(source, digest), signatures)
+    if held.digests("weights") and "weights" not in held.lacking:
+        mark_weights(mirror, digest)
+    left_out: Iterable[Bulk] = (part for part in get_args(Bulk) if part in {*without, *held.lacking})
+    omitted = {part for part in left_out if not mirror.has_all(held.digests(part))}
+    if held.artifact.kind == "corpus":
+        set_omitted_parts(mirror, digest, omitted)
+    return omitted
+
+
+def _published_runs(store: Store, digest: str) -> Iterator[bytes]:
+    yield from (run.published().canonical() for run in read_runs(store, digest))
 
 
 def _append_new(journal: Journal, entries: Iterable[bytes], present: Iterable[bytes]) -> None:
@@ -238,29 +224,66 @@ def _append_new(journal: Journal, entries: Iterable[bytes], present: Iterable[by
                 journal.append(entry)
 
 
-def _note_omissions(mirror: Store, artifact: _Contents, left_out: set[Bulk]) -> set[Bulk]:
-    """A part that the mirror has from an earlier copy is not noted, so that its loss would still be a failure."""
-    omitted = {part for part in left_out if not mirror.has_all(artifact.objects(part))}
-    if artifact.corpus:
-        set_omitted_parts(mirror, artifact.corpus, omitted)
-    return omitted
-
-
-def _raw_files_in(mirror: Store, artifacts: list[_Contents]) -> tuple[str, ...]:
+def _present(mirror: Store, files: list[str]) -> tuple[str, ...]:
     """An empty file is also the chunk list of one, which every copy has."""
-    files = (file for each in artifacts for file in each.objects("raw") | each.imported)
     return tuple(sorted(digest for digest, size in mirror.sizes(files).items() if size))
 
 
-def _before_takedown(mirror: Store, name: str, digest: str) -> tuple[str, ...]:
-    if not (now := _removed(mirror, digest)):
+def _before_takedown(mirror: Store, name: str, artifact: Artifact) -> tuple[str, ...]:
+    if not (now := _removals(artifact)):
         return ()
-    earlier = ((entry, _removed(mirror, str(entry.target))) for entry in kept_entries(mirror, name))
+    earlier = ((entry, _removals(Artifact.read(mirror, str(entry.target)))) for entry in kept_entries(mirror, name))
     return tuple(f"{name}@{entry.number}" for entry, then in earlier if then is not None and not now <= then)
 
 
-def _removed(store: Store, digest: str) -> set[str] | None:
-    """None for an artifact that has no corpus of its own."""
-    if isinstance(read_artifact(store, digest), CheckpointManifest) or not (corpus := corpus_of(store, digest)):
+def _private_contents(corpus: CorpusManifest, public: Collection[str]) -> Iterator[str]:
+    """In words, what the raw files may hold that their builder would not publish, given the inputs that are public."""
+
+    def count(files: Collection[RawFile]) -> int:
+        return sum(file.digest not in public and file.digest not in _shipped() for file in files)
+
+    if corpus.excluded:
+        yield "the text that was taken down, and the lists that name it"
+    if _uses(corpus, "pii"):
+        yield "the addresses that `pii` masked"
+    if _uses(corpus, "python"):
+        yield "the code of a python filter, and all that it removed"
+    if number := count(corpus.evaluation):
+        yield f"{plural(number, 'evaluation file')}, not known to be public"
+    if number := count(corpus.inputs):
+        yield f"{plural(number, 'file')} of lists or code, not known to be public"
+    for source in corpus.sources:
+        if number := count(source.files):
+            yield (
+                f"{plural(number, 'file')} of {source.name} from the builder's machine or a URL that may be private, "
+                "with every record, field and archive member that the build passed over"
+            )
+
+
+def _removals(artifact: Artifact) -> set[str] | None:
+    """The hash of each text that was taken down, and "pii" if addresses were masked. None if it has no corpus."""
+    if not (corpus := artifact.corpus):
         return None
-    return removals(store, store.get_record(corpus, CorpusManifest))
+    texts = hashes_in(artifact.store.get(corpus.excluded)) if corpus.excluded else set()
+    return {digest.hex() for digest in texts} | ({"pii"} if _uses(corpus, "pii") else set())
+
+
+def _spells_what_it_removed(corpus: CorpusManifest) -> bool:
+    """Whether leaving out the raw files would not be enough to withhold what was excluded or masked."""
+    spells_titles = bool(corpus.excluded) and corpus.edition < HIDDEN_TAKEDOWNS
+    return spells_titles or (_uses(corpus, "pii") and corpus.edition < WHOLE_MASKS)
+
+
+def _uses(corpus: CorpusManifest, name: str) -> bool:
+    """The recipe is read as plain tables, since that of a later release can't be loaded."""
+    filters = (each for source in _tables(corpus.recipe.get("source")) for each in _tables(source.get("filters")))
+    return any(each.get("use") == name for each in filters)
+
+
+def _tables(value: object) -> list[dict[str, object]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+@cache
+def _shipped() -> frozenset[str]:
+    return frozenset(digest_of(path.read_bytes()) for path in SHIPPED.iterdir() if path.is_file())

@@ -16,12 +16,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import JsonValue
 
-from veritok._artifacts import locate
-from veritok._artifacts.catalog import Lineage
+from veritok._artifacts.opening import locate
 from veritok._tokenizer.bundle import TokenizerBundle
 from veritok._tokenizer.diff import TokenizerDiff, diff_bundles
 from veritok._util.arguments import whole_number
-from veritok.errors import InputError, IntegrityError
+from veritok.errors import IntegrityError
+from veritok.storage.artifacts import Artifact
 from veritok.storage.manifests import (
     CorpusManifest,
     CorpusShard,
@@ -29,7 +29,6 @@ from veritok.storage.manifests import (
     Split,
     corpus_shards,
     ledger_shards,
-    roots_of,
     with_starts,
 )
 from veritok.storage.parquet.tables import INDEX, LEDGER, TableFile, as_bytes
@@ -225,18 +224,16 @@ class _Build:
 
     @classmethod
     def open(cls, ref: str | os.PathLike[str], location: StoreLike) -> Self:
-        store, digest = locate(ref, location)
-        lineage = Lineage.read(store, digest)
-        if not lineage.corpus:
-            raise InputError(f"{ref} is a tokenizer, which has no documents: use `veritok tokenizer diff`")
-        return cls(store, digest, lineage.corpus, lineage.dataset)
+        artifact = Artifact.read(*locate(ref, location))
+        corpus = artifact.require_corpus(f"{ref} is a tokenizer, which has no documents: use `veritok tokenizer diff`")
+        return cls(artifact.store, artifact.digest, corpus, artifact.dataset)
 
     def facts(self, with_tokens: bool) -> dict[str, dict[str, JsonValue]]:
         corpus = self.corpus
         facts: dict[str, dict[str, JsonValue]] = {
             "recipe": dict(corpus.recipe),
             "versions": corpus.model_dump(include={"steps", "rules"}),
-            "roots": dict(roots_of(corpus)),
+            "roots": dict(corpus.roots()),
             "counts": corpus.counts.model_dump(),
         }
         if with_tokens and (dataset := self.dataset):

@@ -6,41 +6,40 @@ File names are made here, never taken from a manifest, so none can lead outside 
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NoReturn
 
 from veritok._util.urls import redact, scheme_of
-from veritok.errors import InputError, IntegrityError, MissingObjectError, NotFoundError
+from veritok.errors import DamagedObjectError, InputError, IntegrityError, MissingObjectError, NotFoundError
 from veritok.storage import refs
-from veritok.storage.backends import AbsentError, Backend, Listed
+from veritok.storage.artifacts import Artifact
+from veritok.storage.backends import AbsentError
+from veritok.storage.backends.base import ReadOnlyBackend
 from veritok.storage.backends.folder import FolderBackend
-from veritok.storage.digests import digest_of, parse_digest
-from veritok.storage.graph import Part
+from veritok.storage.digests import PREFIX, digest_of, parse_digest
 from veritok.storage.manifests import (
-    CorpusManifest,
+    Category,
     CorpusShard,
-    DatasetManifest,
-    Manifest,
     TokenShard,
     corpus_shards,
     parse_manifest,
     token_shards,
 )
 from veritok.storage.records import MAX_JSON_BYTES
-from veritok.storage.store import MAX_OBJECT_BYTES, OBJECTS, Store, StoreLike, object_key
+from veritok.storage.store import OBJECTS, Store, StoreLike, object_key
 
 MANIFEST = "manifest.json"
 CARD = "README.md"
 HIDDEN = ".veritok-objects"
 """The folder of the small objects that checks and look-ups need, each named by its hash."""
 
-SMALL_PARTS: frozenset[Part] = frozenset({"manifest", "index", "tokenizer"})
+SMALL_OBJECTS: frozenset[Category] = frozenset({"manifest", "index", "tokenizer"})
 TOKENIZER_FILE = r"(tokenizer\.(json|model)|tokenizer_config\.json|vocab\.json|merges\.txt|LOADING\.txt)"
-_OWN_NAME = re.compile(
+OWN_NAME = re.compile(
     rf"{re.escape(HIDDEN)}/[0-9a-f]{{64}}|manifest\.json|README\.md|(train|validation)/part-[0-9]{{5,}}\.parquet"
     rf"|(tokenizer/)?{TOKENIZER_FILE}"
 )
+"""The files that some fetch could have written."""
 
 
 def is_fetched(path: str | os.PathLike[str]) -> bool:
@@ -48,23 +47,23 @@ def is_fetched(path: str | os.PathLike[str]) -> bool:
     return os.path.isdir(Path(path, HIDDEN))
 
 
-def is_own_name(name: str) -> bool:
-    """Whether some fetch could have written a file of this name."""
-    return _OWN_NAME.fullmatch(name) is not None
+def is_fetched_store(store: Store) -> bool:
+    """Whether it is one that `open_folder` gave."""
+    return isinstance(store.backend, FetchedBackend)
 
 
-def held_parts(manifest: Manifest) -> frozenset[Part]:
-    """The parts of an artifact that its fetched folder holds. It never holds the raw files or the ledger's rows."""
-    return SMALL_PARTS | {"text" if isinstance(manifest, CorpusManifest) else "tokens"}
+def held_categories(artifact: Artifact) -> frozenset[Category]:
+    """The objects of an artifact that its fetched folder holds. It never holds the raw files or the ledger's rows."""
+    return SMALL_OBJECTS | {"text" if artifact.kind == "corpus" else "tokens"}
 
 
-def shard_files(store: Store, manifest: Manifest) -> dict[str, str]:
-    """The digest of each shard, by file name."""
+def shard_files(artifact: Artifact) -> dict[str, str]:
+    """The digest of each of its own shards, by file name."""
     shards: tuple[CorpusShard | TokenShard, ...] = ()
-    if isinstance(manifest, DatasetManifest):
-        shards = token_shards(store, manifest)
-    elif isinstance(manifest, CorpusManifest):
-        shards = corpus_shards(store, manifest)
+    if artifact.dataset:
+        shards = token_shards(artifact.store, artifact.dataset)
+    elif artifact.corpus:
+        shards = corpus_shards(artifact.store, artifact.corpus)
     files, numbers = {}, Counter[str]()
     for shard in shards:
         files[f"{shard.split}/part-{numbers[shard.split]:05d}.parquet"] = shard.data
@@ -75,8 +74,8 @@ def shard_files(store: Store, manifest: Manifest) -> dict[str, str]:
 def open_folder(path: str | os.PathLike[str]) -> tuple[Store, str]:
     """A read-only store over a fetched folder, and the digest of its `manifest.json`.
 
-    The digest is only the folder's own claim: compare it with one that you trust. The store holds the parts that
-    `held_parts` names, and like any store checks each object as it is read.
+    The digest is only the folder's own claim: compare it with one that you trust. The store holds what
+    `held_categories` names, and like any store checks each object as it is read.
     """
     folder = Path(path).expanduser().absolute()
     if not folder.exists():
@@ -88,10 +87,11 @@ def open_folder(path: str | os.PathLike[str]) -> tuple[Store, str]:
     except AbsentError:
         raise MissingObjectError(f"{folder / MANIFEST} is missing: fetch the folder again") from None
     digest = digest_of(data)
-    hidden = FetchedStore(folder, {})
+    hidden = Store(FetchedBackend(folder))
     if not hidden.has(digest):
         raise IntegrityError(f"{folder / MANIFEST} was changed after it was fetched: fetch the folder again")
-    return FetchedStore(folder, shard_files(hidden, parse_manifest(data, digest))), digest
+    shards = shard_files(Artifact(hidden, digest, parse_manifest(data, digest)))
+    return Store(FetchedBackend(folder, shards)), digest
 
 
 def locate(ref: str | os.PathLike[str], store: StoreLike = None, *, may_be_absent: bool = False) -> tuple[Store, str]:
@@ -122,7 +122,7 @@ def locate(ref: str | os.PathLike[str], store: StoreLike = None, *, may_be_absen
 def locate_in_store(ref: str, store: StoreLike, needed: str, *, may_be_absent: bool = False) -> tuple[Store, str]:
     """As `locate`, for work that needs what no fetched folder holds."""
     source, digest = locate(ref, store, may_be_absent=may_be_absent)
-    if isinstance(source, FetchedStore):
+    if is_fetched_store(source):
         raise InputError(f"{source} is a fetched folder, which has no {needed}: give {digest} and the store it is from")
     return source, digest
 
@@ -136,56 +136,48 @@ def _expected_in(folder: str | os.PathLike[str], ref: str) -> tuple[Store, str]:
     return store, expected
 
 
-class FetchedStore(Store):
-    """A fetched folder as a read-only store, whose errors name the file at fault."""
+class FetchedBackend(ReadOnlyBackend):
+    """Answers for the objects of a fetched folder by their keys, and for nothing else."""
 
-    def __init__(self, folder: Path, shards: dict[str, str]) -> None:
-        self._folder, self._shards = folder, shards
-        self._files = _FetchedBackend(folder, shards)
-        super().__init__(self._files)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return FetchedStore, (self._folder, self._shards)
-
-    def get(self, digest: str, limit: int = MAX_OBJECT_BYTES) -> bytes:
-        try:
-            return super().get(digest, limit)
-        except IntegrityError as error:
-            raise type(error)(f"{self._files.name_of(object_key(digest))}: {error}") from None
-
-
-class _FetchedBackend(Backend):
-    """Answers for objects by their keys, and for nothing else."""
-
-    def __init__(self, folder: Path, shards: dict[str, str]) -> None:
+    def __init__(self, folder: Path, shards: Mapping[str, str] = {}) -> None:
         self._folder = FolderBackend(folder)
         self._names = {object_key(digest): name for name, digest in shards.items()}
         self.url = self._folder.url
 
-    def name_of(self, key: str) -> str:
-        return self._names.get(key) or f"{HIDDEN}/{key.rpartition('/')[2]}"
-
     def stream(self, key: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         if not self.exists(key):
             raise AbsentError(key)
-        yield from self._folder.stream(self.name_of(key), start, stop)
+        yield from self._folder.stream(self._name_of(key), start, stop)
+
+    def read(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
+        """What `Store.get` asks for is checked here first, as the store's error couldn't name the file at fault."""
+        if start or (stop or 0) <= MAX_JSON_BYTES or not key.startswith(OBJECTS):
+            return super().read(key, start, stop)
+        digest = PREFIX + key.rpartition("/")[2]
+        what = f"{self._name_of(key)}: object {digest}"
+        if not self.exists(key):
+            raise MissingObjectError(f"{what} is missing from {self.url}", digest)
+        data = super().read(key, start, stop)
+        if len(data) != stop and (actual := digest_of(data)) != digest:
+            raise DamagedObjectError(f"{what} is damaged: its bytes hash to {actual}", digest)
+        return data
 
     def size(self, key: str) -> int | None:
         # Only a regular file: reading a pipe in its place would never end.
-        is_file = key.startswith(OBJECTS) and (self._folder.root / self.name_of(key)).is_file()
-        return self._folder.size(self.name_of(key)) if is_file else None
+        is_file = key.startswith(OBJECTS) and (self._folder.root / self._name_of(key)).is_file()
+        return self._folder.size(self._name_of(key)) if is_file else None
 
-    def list(self, folder: str) -> Iterator[Listed]:
-        return iter(())
+    def refusal(self) -> InputError:
+        return InputError(f"{self.url} is a fetched folder, which can only be read")
 
-    def write(self, key: str, blocks: Iterable[bytes]) -> NoReturn:
-        self._refuse()
+    def _name_of(self, key: str) -> str:
+        return self._names.get(key) or f"{HIDDEN}/{key.rpartition('/')[2]}"
 
-    def create(self, key: str, data: bytes) -> NoReturn:
-        self._refuse()
 
-    def delete(self, key: str) -> NoReturn:
-        self._refuse()
+class _IsFetched(type):  # SHIM: `is_fetched_store(store)` replaces `isinstance(store, FetchedStore)`
+    def __instancecheck__(cls, store: object) -> bool:
+        return isinstance(store, Store) and is_fetched_store(store)
 
-    def _refuse(self) -> NoReturn:
-        raise InputError(f"{self.url} is a fetched folder, which can only be read")
+
+class FetchedStore(metaclass=_IsFetched):  # SHIM
+    """Only for `isinstance`."""

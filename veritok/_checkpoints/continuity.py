@@ -6,11 +6,13 @@ from functools import cache
 from operator import eq
 from typing import Any
 
+from veritok._checkpoints.history import Segment, TrainingHistory
 from veritok._checkpoints.receipt import ReceiptOrigin, origin_of
-from veritok._checkpoints.replay import Rereading
+from veritok._checkpoints.replay import Replayer
 from veritok._util.wording import plural
 from veritok.errors import InputError
-from veritok.storage.checkpoints import CheckpointManifest, ReceiptStretch, Reread, TrainingHistory
+from veritok.storage.manifests import CheckpointManifest
+from veritok.storage.manifests.receipts import Reread
 
 
 def check_tokenizer(training: TrainingHistory) -> None:
@@ -25,28 +27,28 @@ def check_tokenizer(training: TrainingHistory) -> None:
         )
 
 
-def with_rereads(rereading: Rereading, *, is_meant: bool) -> CheckpointManifest:
+def with_rereads(replayer: Replayer, *, is_meant: bool) -> CheckpointManifest:
     """The new checkpoint's manifest, with a reread for each receipt that needs one. Refuses them unless `is_meant`."""
-    training = rereading.training
-    own = training.own_stretches
+    training = replayer.training
+    own = training.own_segments
     origins = _origins(own)
     # The last record of an epoch that ended with the parent often comes along with those of the next.
     finished = {one for one in own if not one.tokens and training.is_unclear(one) and _went_on(one, origins[one])}
-    own = [stretch for stretch in own if stretch not in finished] or own
-    overlaps, rereads = _same_beginnings(rereading, own) | _overlaps(rereading, own), []
-    for number, stretch in enumerate(own):
-        origin, since = origins[stretch], stretch.start
-        may_have_restarted = not _went_on(stretch, origin) if origin else is_meant
-        if stretch.before and (training.is_unclear(stretch) or (stretch.goes_on and may_have_restarted)):
-            overlaps[stretch] = stretch.before
-            began = origin.position if origin and origin.position < stretch.receipt.position else 0
-            since = max(stretch.receipt.start, began)
-        if stretch in overlaps:
+    own = [segment for segment in own if segment not in finished] or own
+    overlaps, rereads = _same_beginnings(replayer, own) | _overlaps(replayer, own), []
+    for number, segment in enumerate(own):
+        origin, since = origins[segment], segment.start
+        may_have_restarted = not _went_on(segment, origin) if origin else is_meant
+        if segment.before and (training.is_unclear(segment) or (segment.goes_on and may_have_restarted)):
+            overlaps[segment] = segment.before
+            began = origin.position if origin and origin.position < segment.receipt.position else 0
+            since = max(segment.receipt.start, began)
+        if segment in overlaps:
             rereads.append(Reread(receipt=number, since=since))
     if rereads and not is_meant:
         first = own[rereads[0].receipt]
         raise InputError(_refusal(first, overlaps[first], origins[first], len(rereads) - 1))
-    receipts = tuple(stretch.receipt for stretch in own)
+    receipts = tuple(segment.receipt for segment in own)
     return training.manifest.model_copy(
         update={"format": 3 if rereads else 2, "receipts": receipts, "rereads": tuple(rereads)}
     )
@@ -58,47 +60,47 @@ def note_sealed(digest: str, manifest: CheckpointManifest) -> None:
         origin.sealed.add(digest)
 
 
-def _origins(stretches: Sequence[ReceiptStretch]) -> dict[ReceiptStretch, ReceiptOrigin | None]:
+def _origins(segments: Sequence[Segment]) -> dict[Segment, ReceiptOrigin | None]:
     """Ranks that stopped together began together, so this process's speaks for those of the others."""
-    own = {one: origin_of(one.receipt) for one in stretches}
+    own = {one: origin_of(one.receipt) for one in segments}
     shared = {(one.receipt.division_key(), one.receipt.position): origin for one, origin in own.items() if origin}
     return {
         one: origin or shared.get((one.receipt.division_key(), one.receipt.position)) for one, origin in own.items()
     }
 
 
-def _went_on(stretch: ReceiptStretch, origin: ReceiptOrigin | None) -> bool:
+def _went_on(segment: Segment, origin: ReceiptOrigin | None) -> bool:
     """Whether this process knows that the reading took up where the same receipt was last sealed, or after that."""
-    if not (origin and stretch.before and stretch.goes_on):
+    if not (origin and segment.before and segment.goes_on):
         return False
-    return origin.position >= stretch.start or stretch.before.checkpoint in origin.sealed
+    return origin.position >= segment.start or segment.before.checkpoint in origin.sealed
 
 
-def _overlaps(rereading: Rereading, own: Sequence[ReceiptStretch]) -> dict[ReceiptStretch, ReceiptStretch]:
-    """For each new stretch that shares a sequence with an earlier one, such a one.
+def _overlaps(replayer: Replayer, own: Sequence[Segment]) -> dict[Segment, Segment]:
+    """For each new segment that shares a sequence with an earlier one, such a one.
 
     What an epoch held before its last reread is left out, as that reread has already said that it comes again.
     """
-    epochs: dict[tuple[Any, ...], list[ReceiptStretch]] = defaultdict(list)
-    for stretch in rereading.training.stretches:
-        epochs[stretch.receipt.epoch_key(), stretch.restarts].append(stretch)
+    epochs: dict[tuple[Any, ...], list[Segment]] = defaultdict(list)
+    for segment in replayer.training.segments:
+        epochs[segment.receipt.epoch_key(), segment.restarts].append(segment)
     touched = (epochs[key] for key in dict.fromkeys((one.receipt.epoch_key(), one.restarts) for one in own))
-    return {later: earlier for epoch in touched if len(epoch) > 1 for earlier, later in _pairs(rereading, epoch)}
+    return {later: earlier for epoch in touched if len(epoch) > 1 for earlier, later in _pairs(replayer, epoch)}
 
 
-def _same_beginnings(rereading: Rereading, own: Sequence[ReceiptStretch]) -> dict[ReceiptStretch, ReceiptStretch]:
+def _same_beginnings(replayer: Replayer, own: Sequence[Segment]) -> dict[Segment, Segment]:
     """Each new reading that begins with the very tokens that an ancestor's of its seed and epoch began with.
 
     Another length or a rebuilt dataset numbers the sequences anew, so only the tokens can tell.
     """
-    firsts: dict[tuple[Any, ...], ReceiptStretch] = {}
-    for stretch in rereading.training.stretches:
-        if stretch.tokens and not stretch.start and not stretch.receipt.share:
-            firsts.setdefault(stretch.receipt.epoch_key(), stretch)
+    firsts: dict[tuple[Any, ...], Segment] = {}
+    for segment in replayer.training.segments:
+        if segment.tokens and not segment.start and not segment.receipt.share:
+            firsts.setdefault(segment.receipt.epoch_key(), segment)
 
     @cache
-    def first_ids(stretch: ReceiptStretch) -> Any:
-        return rereading.epoch(stretch.receipt).read(0, 1, None).tolist()
+    def first_ids(segment: Segment) -> Any:
+        return replayer.epoch(segment.receipt).read(0, 1, None).tolist()
 
     return {
         later: earlier
@@ -111,9 +113,9 @@ def _same_beginnings(rereading: Rereading, own: Sequence[ReceiptStretch]) -> dic
     }
 
 
-def _pairs(rereading: Rereading, epoch: Sequence[ReceiptStretch]) -> Iterator[tuple[ReceiptStretch, ReceiptStretch]]:
-    """Every two stretches of an epoch that share a sequence, however it was divided, the earlier one first."""
-    runs = sorted((run.start, run.stop, n) for n, stretch in enumerate(epoch) for run in rereading.numbers(stretch))
+def _pairs(replayer: Replayer, epoch: Sequence[Segment]) -> Iterator[tuple[Segment, Segment]]:
+    """Every two segments of an epoch that share a sequence, however it was divided, the earlier one first."""
+    runs = sorted((run.start, run.stop, n) for n, segment in enumerate(epoch) for run in replayer.numbers(segment))
     unfinished: list[tuple[int, int]] = []
     for start, stop, number in runs:
         unfinished = [(end, other) for end, other in unfinished if end > start]
@@ -121,7 +123,7 @@ def _pairs(rereading: Rereading, epoch: Sequence[ReceiptStretch]) -> Iterator[tu
         unfinished.append((stop, number))
 
 
-def _refusal(later: ReceiptStretch, earlier: ReceiptStretch, origin: ReceiptOrigin | None, others: int) -> str:
+def _refusal(later: Segment, earlier: Segment, origin: ReceiptOrigin | None, others: int) -> str:
     message = (
         f"some sequences were read twice: {_described(later)}, overlaps {_described(earlier)}"
         + (f" (and so for {plural(others, 'other receipt')})" if others else "")
@@ -135,6 +137,6 @@ def _refusal(later: ReceiptStretch, earlier: ReceiptStretch, origin: ReceiptOrig
     return message
 
 
-def _described(stretch: ReceiptStretch) -> str:
-    receipt = stretch.receipt
-    return f"{stretch}, with positions {receipt.start:,} to {receipt.position - 1:,}"
+def _described(segment: Segment) -> str:
+    receipt = segment.receipt
+    return f"{segment}, with positions {receipt.start:,} to {receipt.position - 1:,}"

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from veritok._artifacts import locate
+from veritok._artifacts.opening import locate
+from veritok._checkpoints.history import TrainingHistory
 from veritok._util.wording import plural
-from veritok.storage.checkpoints import TrainingHistory
+from veritok.storage.artifacts import Artifact
 from veritok.storage.manifests import CorpusManifest, DatasetManifest
 from veritok.storage.store import Store, StoreLike
 
@@ -19,16 +20,16 @@ class Read(NamedTuple):
     tokens: int
 
 
-def readings(store: Store, training: TrainingHistory) -> list[Read]:
+def readings(training: TrainingHistory) -> list[Read]:
     """What a model and its parents read, by dataset, split and mix."""
-    names = {digest: _source_names(store, digest) for digest in training.datasets}
+    names = {digest: _source_names(training.store, digest) for digest in training.datasets}
     tokens: dict[tuple[str, str, str], int] = defaultdict(int)
-    for stretch in training.stretches:
-        receipt, mix = stretch.receipt, stretch.receipt.mix
+    for segment in training.segments:
+        receipt, mix = segment.receipt, segment.receipt.mix
         sources = names[receipt.dataset]
         if mix:
             sources = [f"{name} {mix[name] / sum(mix.values()):.1%}" for name in sources if name in mix]
-        tokens[receipt.dataset, receipt.split, ", ".join(sources)] += stretch.tokens
+        tokens[receipt.dataset, receipt.split, ", ".join(sources)] += segment.tokens
     return [Read(*key, count) for key, count in tokens.items()]
 
 
@@ -43,15 +44,15 @@ def checking_commands(digest: str) -> dict[str, str]:
 
 def model_card(ref: str, store: StoreLike = None) -> list[str]:
     """The lines of a section in Markdown."""
-    source, digest = locate(ref, store)
-    training = TrainingHistory(source, digest)
+    training = TrainingHistory(Artifact.read(*locate(ref, store)))
+    digest = training.digest
     lines = ["## Training data", "", f"These weights are sealed as the veritok checkpoint `{digest}`."]
     if parent := training.manifest.parent:
         lines += [f"It goes on from `{parent}`, and has {plural(len(training.checkpoints) - 1, 'parent')} in all."]
-    if read := readings(source, training):
+    if read := readings(training):
         lines += ["", "| Dataset | Split | Sources | Tokens read |", "|---|---|---|--:|"]
         lines += [f"| `{one.dataset}` | {one.split} | {one.sources} | {one.tokens:,} |" for one in read]
-    if any(stretch.is_reread for stretch in training.stretches):
+    if any(segment.is_reread for segment in training.segments):
         lines += ["", "Some sequences were read more than once in an epoch. They are counted each time."]
     if gaps := training.gaps():
         lines += ["", "The record is not whole:", "", *(f"- {gap}" for gap in gaps)]

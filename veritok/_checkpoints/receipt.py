@@ -12,7 +12,7 @@ import numpy.typing as npt
 
 from veritok._reader.sequences import Packed, Provenance, Sequences, parse_record
 from veritok.errors import InputError
-from veritok.storage.receipts import FIRST_HASH, ReceiptRecord
+from veritok.storage.manifests.receipts import FIRST_HASH, ReceiptRecord
 
 _EXPECTED = "a receipt takes token ids: one sequence or a batch of them, as an array, a tensor or lists"
 
@@ -43,7 +43,7 @@ _ORIGINS: dict[tuple[Any, ...], list[ReceiptOrigin]] = defaultdict(list)
 
 def origin_of(record: ReceiptRecord) -> ReceiptOrigin | None:
     """That of the last `Receipt` to give this record, if one in this process did."""
-    origins = _ORIGINS.get((os.getpid(), record.stretch_key()), [])
+    origins = _ORIGINS.get((os.getpid(), record.receipt_key()), [])
     return next((origin for origin in reversed(origins) if record.position in origin.recorded), None)
 
 
@@ -83,7 +83,7 @@ class Receipt:
             self._begin()
         position = self._before.position + self._added
         if not self._origin.recorded:
-            _ORIGINS[os.getpid(), self._before.stretch_key()].append(self._origin)
+            _ORIGINS[os.getpid(), self._before.receipt_key()].append(self._origin)
         self._origin.recorded.append(position)
         return self._before.model_dump(mode="json") | {"position": position, "hash": self._hash.hex()}
 

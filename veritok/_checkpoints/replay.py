@@ -6,14 +6,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from veritok._artifacts.opening import locate_in_store
+from veritok._checkpoints.history import Segment, TrainingHistory
 from veritok._checkpoints.receipt import extended
 from veritok._reader.dataset import CACHE_BYTES, Dataset, open_dataset
 from veritok._reader.epoch import Epoch
 from veritok._reader.sequences import packed
 from veritok._util.arguments import whole_number
 from veritok.errors import InputError, IntegrityError
-from veritok.storage.checkpoints import CheckpointManifest, ReceiptStretch, TrainingHistory
-from veritok.storage.receipts import ReceiptRecord
+from veritok.storage.artifacts import Artifact
+from veritok.storage.manifests import CheckpointManifest
+from veritok.storage.manifests.receipts import ReceiptRecord
 from veritok.storage.store import Store, StoreLike
 
 _LARGEST_BATCH = 1024
@@ -30,24 +32,23 @@ class Checkpoint:
     store: Store = field(repr=False, compare=False)
 
 
-class Rereading:
+class Replayer:
     """A checkpoint's training, with the datasets that it read."""
 
-    def __init__(self, store: Store, training: TrainingHistory, cache_bytes: int = CACHE_BYTES) -> None:
-        self.training, self._store, self._cache_bytes = training, store, cache_bytes
+    def __init__(self, checkpoint: Artifact, cache_bytes: int = CACHE_BYTES) -> None:
+        self.training, self._cache_bytes = TrainingHistory(checkpoint), cache_bytes
         self._datasets: dict[str, Dataset] = {}
         self._last: tuple[tuple[Any, ...], Epoch] | None = None
 
     @classmethod
-    def open(cls, checkpoint: Checkpoint | str, store: StoreLike) -> "Rereading":
+    def open(cls, checkpoint: Checkpoint | str, store: StoreLike) -> "Replayer":
         if isinstance(checkpoint, Checkpoint):
             store, checkpoint = store or checkpoint.store, checkpoint.digest
-        source, digest = locate_in_store(checkpoint, store, "checkpoint")
-        return cls(source, TrainingHistory(source, digest))
+        return cls(Artifact.read(*locate_in_store(checkpoint, store, "checkpoint")))
 
     def dataset(self, digest: str) -> Dataset:
         if digest not in self._datasets:
-            self._datasets[digest] = open_dataset(digest, self._store, cache_bytes=self._cache_bytes)
+            self._datasets[digest] = open_dataset(digest, self.training.store, cache_bytes=self._cache_bytes)
         return self._datasets[digest]
 
     def epoch(self, receipt: ReceiptRecord) -> Epoch:
@@ -57,29 +58,29 @@ class Rereading:
             self._last = receipt.division_key(), self.dataset(receipt.dataset)._epoch(receipt)
         return self._last[1]
 
-    def numbers(self, stretch: ReceiptStretch, start: int | None = None) -> list[range]:
-        """Which of the epoch's sequences a stretch holds, or its receipt from another `start` on."""
-        receipt, start = stretch.receipt, stretch.start if start is None else start
+    def numbers(self, segment: Segment, start: int | None = None) -> list[range]:
+        """Which of the epoch's sequences a segment holds, or its receipt from another `start` on."""
+        receipt, start = segment.receipt, segment.start if start is None else start
         try:
             return self.epoch(receipt).share(receipt, receipt.share, start, receipt.position)
         except InputError as error:
-            raise IntegrityError(f"{stretch} can't be true: {error}") from None
+            raise IntegrityError(f"{segment} can't be true: {error}") from None
 
-    def sequences(self, stretch: ReceiptStretch, *, boundaries: bool = False) -> Iterator[Any]:
+    def sequences(self, segment: Segment, *, boundaries: bool = False) -> Iterator[Any]:
         """After the last, raises `IntegrityError` unless they give the receipt's hash."""
-        (start, known), receipt = stretch.known_hash(), stretch.receipt
+        (start, known), receipt = segment.known_hash(), segment.receipt
         state, position = bytes.fromhex(known), start
-        for numbers in self.numbers(stretch, start):
+        for numbers in self.numbers(segment, start):
             epoch = self.epoch(receipt)
             for number in numbers:
                 firsts: list[int] | None = [] if boundaries else None
                 ids = epoch.read(number, numbers.stop, firsts)
                 state, position = extended(state, ids), position + 1
-                if position > stretch.start:
+                if position > segment.start:
                     yield ids if firsts is None else packed(ids, firsts)
         if state.hex() != receipt.hash:
             raise IntegrityError(
-                f"{stretch} is not the hash of the dataset's sequences from position {start:,} "
+                f"{segment} is not the hash of the dataset's sequences from position {start:,} "
                 f"up to {receipt.position:,}: the loop was given a changed, skipped or extra sequence"
             )
 
@@ -107,16 +108,16 @@ def replay(
 
     `rank` takes only that rank's. At the end of each receipt, `IntegrityError` is raised unless its hash is theirs.
     """
-    rereading = Rereading.open(checkpoint, store)
-    stretches = rereading.training.own_stretches
+    replayer = Replayer.open(checkpoint, store)
+    segments = replayer.training.own_segments
     if rank is not None:
-        stretches = [one for one in stretches if one.receipt.rank == whole_number("rank", rank, 0)]
-        if not stretches:
-            raise InputError(f"{rereading.training.digest} has no receipt of rank {rank}")
-    return _replayed(rereading, stretches, boundaries)
+        segments = [one for one in segments if one.receipt.rank == whole_number("rank", rank, 0)]
+        if not segments:
+            raise InputError(f"{replayer.training.digest} has no receipt of rank {rank}")
+    return _replayed(replayer, segments, boundaries)
 
 
-def _replayed(rereading: Rereading, stretches: list[ReceiptStretch], boundaries: bool) -> Iterator[Any]:
-    with closing(rereading):
-        for stretch in stretches:
-            yield from rereading.sequences(stretch, boundaries=boundaries)
+def _replayed(replayer: Replayer, segments: list[Segment], boundaries: bool) -> Iterator[Any]:
+    with closing(replayer):
+        for segment in segments:
+            yield from replayer.sequences(segment, boundaries=boundaries)

@@ -13,21 +13,22 @@ from typing import Any
 from pydantic import ValidationError
 
 from veritok._checkpoints.continuity import check_tokenizer, note_sealed, with_rereads
-from veritok._checkpoints.files import hash_files, weight_files
 from veritok._checkpoints.receipt import Receipt
-from veritok._checkpoints.replay import Checkpoint, Rereading
+from veritok._checkpoints.replay import Checkpoint, Replayer
+from veritok._checkpoints.weights import hash_files, weight_files
 from veritok._reader.sequences import parse_record
 from veritok._util.urls import scheme_of
 from veritok.errors import InputError, IntegrityError
 from veritok.storage import refs
+from veritok.storage.artifacts import Artifact
 from veritok.storage.backends.base import BLOCK_BYTES
-from veritok.storage.checkpoints import CheckpointManifest, SealedFile, TrainingHistory, read_artifact
 from veritok.storage.digests import short
+from veritok.storage.holdings import mark_weights
 from veritok.storage.leases import shared_lease
-from veritok.storage.receipts import ReceiptRecord
+from veritok.storage.manifests import CheckpointManifest, SealedFile, read_manifest
+from veritok.storage.manifests.receipts import ReceiptRecord
 from veritok.storage.records import canonical_json
 from veritok.storage.store import Store, StoreLike
-from veritok.storage.weights import mark_weights
 
 log = logging.getLogger(__name__)
 
@@ -71,11 +72,10 @@ def seal(
     draft = _manifest(fields | {"parent": _parent(opened, parent), "files": hash_files(paths)})
     with shared_lease(opened, f"seal of {name or 'a checkpoint'}") as lease:
         _check_datasets(opened, draft)
-        training = TrainingHistory(opened, "the new checkpoint", draft)
-        if not new_tokenizer:
-            check_tokenizer(training)
-        with closing(Rereading(opened, training)) as rereading:
-            manifest = with_rereads(rereading, is_meant=reread)
+        with closing(Replayer(Artifact(opened, "the new checkpoint", draft))) as replayer:
+            if not new_tokenizer:
+                check_tokenizer(replayer.training)
+            manifest = with_rereads(replayer, is_meant=reread)
         if store_files:
             for file, sealed in manifest.files.items():
                 _put(opened, paths[file], sealed)
@@ -83,8 +83,8 @@ def seal(
         if store_files:
             mark_weights(opened, digest)
         name = name or f"checkpoint-{short(digest)}"
-        with closing(Rereading(opened, TrainingHistory(opened, digest))) as rereading:
-            gaps = rereading.gaps()
+        with closing(Replayer(Artifact.read(opened, digest))) as replayer:
+            gaps = replayer.gaps()
         lease.confirm()
         refs.set_ref(opened, name, digest, partial(_keep_other_kinds, opened))
     note_sealed(digest, manifest)
@@ -135,7 +135,7 @@ def _parent(store: Store, parent: str | None) -> str | None:
     if not isinstance(parent, str):
         raise InputError(f"the parent is what `seal` returned for it, or its name or digest, not {parent!r:.100}")
     digest = refs.find(store, parent)
-    if (kind := read_artifact(store, digest).kind) != "checkpoint":
+    if (kind := read_manifest(store, digest).kind) != "checkpoint":
         raise InputError(f"the parent {parent} is a {kind}: give the checkpoint that training went on from, or none")
     return digest
 
@@ -168,5 +168,5 @@ def _put(store: Store, path: Path, sealed: SealedFile) -> None:
 def _keep_other_kinds(store: Store, last: refs.RefEntry | None) -> None:
     if not (last and last.target and store.has(last.target)):
         return
-    if (kind := read_artifact(store, last.target).kind) != "checkpoint":
+    if (kind := read_manifest(store, last.target).kind) != "checkpoint":
         raise InputError(f"{last.name} names a {kind}: give the checkpoint another name")

@@ -9,7 +9,8 @@ from typing import Any, overload
 
 import numpy as np
 
-from veritok._checkpoints.replay import Checkpoint, Rereading
+from veritok._checkpoints.history import Segment
+from veritok._checkpoints.replay import Checkpoint, Replayer
 from veritok._reader.dataset import Dataset
 from veritok._reader.epoch import Epoch
 from veritok._reader.shards import open_table
@@ -18,10 +19,8 @@ from veritok._util.arguments import whole_number
 from veritok._util.ids import hidden_forms
 from veritok._util.wording import first_few
 from veritok.errors import InputError, IntegrityError, MissingObjectError, NotFoundError, UnsupportedError
-from veritok.storage.checkpoints import ReceiptStretch
-from veritok.storage.ledger import fates_of, is_named
 from veritok.storage.manifests import corpus_shards
-from veritok.storage.parquet.tables import INDEX
+from veritok.storage.parquet.tables import INDEX, fates_of, is_named
 from veritok.storage.store import StoreLike
 
 _IDS_SHOWN = 20
@@ -39,9 +38,9 @@ class Place:
     position: int
 
     @classmethod
-    def of(cls, stretch: ReceiptStretch, position: int) -> "Place":
-        receipt = stretch.receipt
-        return cls(stretch.checkpoint, receipt.dataset, receipt.epoch, receipt.rank, receipt.worker, position)
+    def of(cls, segment: Segment, position: int) -> "Place":
+        receipt = segment.receipt
+        return cls(segment.checkpoint, receipt.dataset, receipt.epoch, receipt.rank, receipt.worker, position)
 
 
 @dataclass(frozen=True)
@@ -134,37 +133,37 @@ def trace(
     if not isinstance(id, str | None):
         raise InputError(f'an id is text, with its source before it, as in "wiki:12", not {id!r:.100}')
     if id is not None and position is None and not wanted:
-        return _trace_document(Rereading.open(checkpoint, store), id)
+        return _trace_document(Replayer.open(checkpoint, store), id)
     if id is None and position is not None:
-        return _trace_sequence(Rereading.open(checkpoint, store), whole_number("position", position, 0), wanted)
+        return _trace_sequence(Replayer.open(checkpoint, store), whole_number("position", position, 0), wanted)
     raise InputError("say what to trace: either a document, by --id alone, or a sequence, by --rank and --position")
 
 
-def _trace_sequence(rereading: Rereading, position: int, wanted: dict[str, Any]) -> SequenceTrace:
-    training = rereading.training
-    fitting = [one for one in training.stretches if all(getattr(one.receipt, key) == wanted[key] for key in wanted)]
+def _trace_sequence(replayer: Replayer, position: int, wanted: dict[str, Any]) -> SequenceTrace:
+    training = replayer.training
+    fitting = [one for one in training.segments if all(getattr(one.receipt, key) == wanted[key] for key in wanted)]
     asked = "".join(f" of {key} {value}" for key, value in wanted.items())
     if not (found := [one for one in fitting if one.start <= position < one.receipt.position]):
         last = max((one.receipt.position - 1 for one in fitting), default=-1)
         hint = f"; the last that one holds is {last:,}" if 0 <= last < position else ""
         raise NotFoundError(f"no receipt of {training.digest} or its parents holds position {position:,}{asked}{hint}")
-    *others, stretch = found
-    receipt = stretch.receipt
+    *others, segment = found
+    receipt = segment.receipt
     for key, many in ("rank", receipt.world_size), ("worker", receipt.num_workers):
         if many > 1 and key not in wanted:
             raise InputError(f"the run has {many} {key}s: say which with --{key}")
-    number = next(run[position - first] for first, run in _runs(rereading, stretch) if position - first < len(run))
-    source, piece = (epoch := rereading.epoch(receipt)).locate(number)
+    number = next(run[position - first] for first, run in _runs(replayer, segment) if position - first < len(run))
+    source, piece = (epoch := replayer.epoch(receipt)).locate(number)
     start = piece * receipt.length
-    excerpts = _excerpts(rereading.dataset(receipt.dataset), epoch.streams[source], start, start + receipt.length)
+    excerpts = _excerpts(replayer.dataset(receipt.dataset), epoch.streams[source], start, start + receipt.length)
     places = [Place.of(other, position) for other in others]
-    return SequenceTrace(training.digest, Place.of(stretch, position), list(excerpts), places)
+    return SequenceTrace(training.digest, Place.of(segment, position), list(excerpts), places)
 
 
-def _runs(rereading: Rereading, stretch: ReceiptStretch) -> Iterator[tuple[int, range]]:
+def _runs(replayer: Replayer, segment: Segment) -> Iterator[tuple[int, range]]:
     """Each run of sequence numbers, with the position of its first."""
-    numbers = rereading.numbers(stretch)
-    return zip(accumulate(map(len, numbers), initial=stretch.start), numbers, strict=False)
+    numbers = replayer.numbers(segment)
+    return zip(accumulate(map(len, numbers), initial=segment.start), numbers, strict=False)
 
 
 def _excerpts(dataset: Dataset, stream: TokenStream, start: int, stop: int) -> Iterator[Excerpt]:
@@ -182,20 +181,20 @@ def _excerpts(dataset: Dataset, stream: TokenStream, start: int, stop: int) -> I
             position = end
 
 
-def _trace_document(rereading: Rereading, name: str) -> DocumentTrace:
-    rows, dropped, unknown = _locate(rereading, name)
-    places, times = _readings(rereading, rows)
-    gaps = unknown + rereading.gaps()
+def _trace_document(replayer: Replayer, name: str) -> DocumentTrace:
+    rows, dropped, unknown = _locate(replayer, name)
+    places, times = _readings(replayer, rows)
+    gaps = unknown + replayer.gaps()
     if gaps and not places:
         raise UnsupportedError(f"{name} may have been read, though no receipt shows it: {first_few(gaps, '; ')}")
-    return DocumentTrace(rereading.training.digest, name, bool(places), times, places, list(rows), gaps, dropped)
+    return DocumentTrace(replayer.training.digest, name, bool(places), times, places, list(rows), gaps, dropped)
 
 
-def _locate(rereading: Rereading, name: str) -> tuple[dict[str, int], list[TracedDrop], list[str]]:
+def _locate(replayer: Replayer, name: str) -> tuple[dict[str, int], list[TracedDrop], list[str]]:
     """The row that holds a record's text in each dataset, where it was dropped, and where neither can be told."""
     rows, dropped, unknown, ambiguous = {}, [], [], []
-    for digest in rereading.training.datasets:
-        dataset = rereading.dataset(digest)
+    for digest in replayer.training.datasets:
+        dataset = replayer.dataset(digest)
         if (row := dataset._row_of(name)) is not None:
             rows[digest] = row
             continue
@@ -229,23 +228,23 @@ def _row_of_kept(dataset: Dataset, name: str) -> int:
     return row
 
 
-def _readings(rereading: Rereading, rows: dict[str, int]) -> tuple[list[Place], int]:
+def _readings(replayer: Replayer, rows: dict[str, int]) -> tuple[list[Place], int]:
     """The sequences that held any of these documents, and how often one of them was read."""
-    epochs: dict[tuple[Any, ...], list[ReceiptStretch]] = defaultdict(list)
-    for stretch in rereading.training.stretches:
-        if stretch.receipt.dataset in rows:
-            epochs[stretch.receipt.epoch_key()].append(stretch)
+    epochs: dict[tuple[Any, ...], list[Segment]] = defaultdict(list)
+    for segment in replayer.training.segments:
+        if segment.receipt.dataset in rows:
+            epochs[segment.receipt.epoch_key()].append(segment)
     places, times = [], 0
-    for stretches in epochs.values():
-        receipt = stretches[0].receipt
-        runs = [(stretch, first, run) for stretch in stretches for first, run in _runs(rereading, stretch)]
+    for segments in epochs.values():
+        receipt = segments[0].receipt
+        runs = [(segment, first, run) for segment in segments for first, run in _runs(replayer, segment)]
         horizon = max((run.stop for _, _, run in runs), default=0)
-        dataset = rereading.dataset(receipt.dataset)
-        passes = list(_passes(dataset, rereading.epoch(receipt), rows[receipt.dataset], horizon))
+        dataset = replayer.dataset(receipt.dataset)
+        passes = list(_passes(dataset, replayer.epoch(receipt), rows[receipt.dataset], horizon))
         numbers, reads = sorted({number for one in passes for number in one}), Counter[int]()
-        for stretch, first, run in runs:
+        for segment, first, run in runs:
             found = numbers[bisect_left(numbers, run.start) : bisect_left(numbers, run.stop)]
-            places += [Place.of(stretch, first + number - run.start) for number in found]
+            places += [Place.of(segment, first + number - run.start) for number in found]
             reads.update(found)
         times += sum(max((reads[number] for number in one), default=0) for one in passes)
     return places, times

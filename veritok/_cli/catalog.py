@@ -7,19 +7,20 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 import veritok
-from veritok._artifacts.catalog import Description, Listing, TrainingSummary, as_toml, rebuilding_recipe
+from veritok._artifacts.catalog import Listing
+from veritok._checkpoints.history import TrainingSummary
 from veritok._checkpoints.model_card import model_card
 from veritok._cli.common import JsonOption, StoreOption, print_json, say, say_table
+from veritok._report.description import Description, as_toml, rebuilding_recipe
 from veritok._util.wording import describe_share, format_size
 from veritok.errors import InputError
 from veritok.storage.digests import short
+from veritok.storage.manifests import CheckpointManifest, CorpusManifest, DatasetManifest, TokenizerManifest
+from veritok.storage.runs import RunRecord
 from veritok.storage.store import Store
 
 if TYPE_CHECKING:
     from veritok._artifacts.diff import BuildDiff, Change, DocumentDiff, Example
-    from veritok.storage.checkpoints import CheckpointManifest
-    from veritok.storage.manifests import CorpusManifest, DatasetManifest, TokenizerManifest
-    from veritok.storage.runs import RunRecord
 
 Fields = Iterator[tuple[str, str]]
 
@@ -119,7 +120,7 @@ def _describe(found: Description) -> Fields:
         yield "signatures", f"{found.signatures}, not checked: use `veritok verify --key`"
 
 
-def _checkpoint(checkpoint: "CheckpointManifest", training: TrainingSummary) -> Fields:
+def _checkpoint(checkpoint: CheckpointManifest, training: TrainingSummary) -> Fields:
     for name, file in checkpoint.files.items():
         yield "  file", f"{file.digest} {name} ({format_size(file.size)})"
     *parents, (_, tokens) = training.checkpoints.items()
@@ -134,12 +135,12 @@ def _checkpoint(checkpoint: "CheckpointManifest", training: TrainingSummary) -> 
         yield "  note", f"{key} = {_value(value)}"
 
 
-def _tokenizer(tokenizer: "TokenizerManifest") -> Fields:
+def _tokenizer(tokenizer: TokenizerManifest) -> Fields:
     yield "  model", f"{tokenizer.model} ({tokenizer.engine})"
     yield "  roles", _pairs(tokenizer.roles)
 
 
-def _corpus(corpus: "CorpusManifest") -> Fields:
+def _corpus(corpus: CorpusManifest) -> Fields:
     for source in corpus.sources:
         yield "  source", f"{source.name}: kept {source.counts.documents:,} of {source.counts.records:,} records"
         for file in source.files:
@@ -159,7 +160,7 @@ def _corpus(corpus: "CorpusManifest") -> Fields:
         yield "  libraries", _pairs(corpus.libraries)
 
 
-def _dataset(dataset: "DatasetManifest", by_source: Mapping[str, int]) -> Fields:
+def _dataset(dataset: DatasetManifest, by_source: Mapping[str, int]) -> Fields:
     settings = dataset.recipe.get("tokenizer")
     how = "imported" if not isinstance(settings, dict) or "from" in settings else f"{settings.get('type')}, trained"
     yield "  tokens", f"{dataset.token_count:,} as {dataset.id_type}, of which {dataset.unknown_count:,} unknown"
@@ -172,7 +173,7 @@ def _dataset(dataset: "DatasetManifest", by_source: Mapping[str, int]) -> Fields
     yield "  libraries", _pairs(dataset.libraries)
 
 
-def _run(run: "RunRecord", runs: int) -> Fields:
+def _run(run: RunRecord, runs: int) -> Fields:
     yield "run", f"{run.time}, the latest of {runs} (the builder's word: no digest covers it)"
     yield "  release", f"veritok {run.release}, Python {run.python}, {run.platform}"
     yield "  libraries", _pairs(run.libraries)

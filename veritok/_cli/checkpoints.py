@@ -6,12 +6,13 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import veritok
+from veritok._checkpoints.history import TrainingHistory
 from veritok._checkpoints.tracing import DocumentTrace, Place, SequenceTrace
 from veritok._cli.common import JsonOption, StoreOption, print_json, say, say_table
 from veritok._util.files import read_file
 from veritok._util.wording import format_size, plural
 from veritok.errors import InputError
-from veritok.storage.checkpoints import TrainingHistory
+from veritok.storage.artifacts import Artifact
 from veritok.storage.digests import short
 from veritok.storage.records import MAX_JSON_BYTES
 
@@ -77,9 +78,9 @@ def seal(
     files = f"{plural(len(manifest.files), 'file')}, {format_size(manifest.size)}"
     say(f"  {files}, {'stored' if store_files else 'hashed'}; {plural(len(manifest.receipts), 'receipt')}")
     if manifest.parent:
-        stretches = TrainingHistory(sealed.store, sealed.digest).own_stretches
-        say(f"  {plural(sum(one.tokens for one in stretches), 'token')} since the parent")
-        if any(one.goes_on for one in stretches):
+        segments = TrainingHistory(Artifact(sealed.store, sealed.digest, manifest)).own_segments
+        say(f"  {plural(sum(one.tokens for one in segments), 'token')} since the parent")
+        if any(one.goes_on for one in segments):
             say("  counted from where the parent's receipts end; if the loader started again, seal with --reread")
 
 

@@ -14,8 +14,8 @@ from zlib import crc32
 import numpy as np
 import numpy.typing as npt
 
-from veritok._artifacts import locate
-from veritok._artifacts.cache import CachedStore
+from veritok._artifacts.cache import CachedBackend
+from veritok._artifacts.opening import locate
 from veritok._artifacts.tokenizers.loading import Tokenizer
 from veritok._reader.epoch import Array, Epoch
 from veritok._reader.mix import Mix, checked_tokens, checked_weights, shares_of
@@ -39,8 +39,8 @@ from veritok.storage.manifests import (
     token_shards,
     with_starts,
 )
+from veritok.storage.manifests.receipts import ReceiptRecord, SequenceSpec
 from veritok.storage.parquet.tables import INDEX, as_bytes
-from veritok.storage.receipts import ReceiptRecord, SequenceSpec
 from veritok.storage.store import Store, StoreLike
 
 CACHE_BYTES = 8 * 2**30
@@ -84,7 +84,7 @@ def open_dataset(
     limit = whole_number("cache_bytes", cache_bytes, 0)
     source, digest = locate(ref, store, may_be_absent=True)
     if scheme_of(source.backend.url):
-        source = CachedStore(source, cache_folder(cache) / "shards", limit)
+        source = Store(CachedBackend(source.backend, cache_folder(cache) / "shards", limit))
     return Dataset(source, digest)
 
 
@@ -237,16 +237,14 @@ class Dataset:
         streams = {name: self.stream(split, replace(order, source=name, share=shares[name] / 2)) for name in shares}
         return Mix(streams, shares, tokens)
 
-    def _epoch(self, reading: SequenceSpec) -> Epoch:
-        known = MIX_ORDER if reading.mix else ORDER
-        if reading.order != known:
-            raise UnsupportedError(
-                f"the run read in the order {reading.order!r}, and this release knows only {known!r}"
-            )
-        order = ReadingOrder(reading.seed, reading.epoch)
-        if reading.mix:
-            return Epoch(self._mix(reading.split, order, reading.mix, reading.tokens), reading)
-        return Epoch(self.stream(reading.split, order), reading)
+    def _epoch(self, spec: SequenceSpec) -> Epoch:
+        known = MIX_ORDER if spec.mix else ORDER
+        if spec.order != known:
+            raise UnsupportedError(f"the run read in the order {spec.order!r}, and this release knows only {known!r}")
+        order = ReadingOrder(spec.seed, spec.epoch)
+        if spec.mix:
+            return Epoch(self._mix(spec.split, order, spec.mix, spec.tokens), spec)
+        return Epoch(self.stream(spec.split, order), spec)
 
     def _share(self, run: Provenance, rank: int, worker: int, boundaries: bool) -> Sequences[Any]:
         share = whole_number("rank", rank, 0, run.world_size) * run.num_workers

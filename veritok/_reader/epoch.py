@@ -9,7 +9,7 @@ import numpy.typing as npt
 from veritok._reader.mix import BLOCK, Mix
 from veritok._reader.stream import TokenStream
 from veritok.errors import InputError
-from veritok.storage.receipts import SequenceSpec
+from veritok.storage.manifests.receipts import SequenceSpec
 
 Array = npt.NDArray[np.int64]
 
@@ -17,12 +17,12 @@ Array = npt.NDArray[np.int64]
 class Epoch:
     """Every sequence of a reading, before they are shared out. Each is a piece of one stream."""
 
-    def __init__(self, tokens: TokenStream | Mix, reading: SequenceSpec) -> None:
+    def __init__(self, tokens: TokenStream | Mix, spec: SequenceSpec) -> None:
         self.mix = tokens if isinstance(tokens, Mix) else None
         self.streams = tokens.streams if isinstance(tokens, Mix) else [tokens]
         self.tokens = tokens.tokens if isinstance(tokens, Mix) else len(tokens)
-        self.length, self.count = reading.length, self.tokens // reading.length
-        self._seed, self._number = reading.seed, reading.epoch
+        self.length, self.count = spec.length, self.tokens // spec.length
+        self._seed, self._number = spec.seed, spec.epoch
         self._block: tuple[int, list[tuple[int, int]]] = (-1, [])
         self._horizon: tuple[int, list[int]] = (-1, [])
 
@@ -60,20 +60,20 @@ class Epoch:
         for stream in self.streams:
             stream.close()
 
-    def share(self, reading: SequenceSpec, share: int, start: int, stop: int | None = None) -> list[range]:
+    def share(self, spec: SequenceSpec, share: int, start: int, stop: int | None = None) -> list[range]:
         """The numbers that a share reads from one position up to another, or to its end.
 
         Shares are consecutive and of equal size. When the number of ranks changes, all that is unread, with the
         remainder that fell to no share, is closed up in order and divided in the same way.
         """
         count, steps, position = self.count, [], 0
-        for division in reading.earlier:
+        for division in spec.earlier:
             size, read = count // division.shares, division.position - position
             if not 0 <= read <= size:
                 raise InputError(f"the run can't have been at position {division.position:,} when its ranks changed")
             steps.append((division.shares, size - read, read))
             count, position = count - division.shares * read, division.position
-        size = count // (reading.world_size * reading.num_workers)
+        size = count // (spec.world_size * spec.num_workers)
         end = position + size
         stop = end if stop is None else stop
         if not position <= start <= stop <= end:

@@ -18,10 +18,9 @@ from typing import Literal, get_args
 import numpy as np
 import numpy.typing as npt
 
-from veritok._artifacts import locate
-from veritok._artifacts.fetching import FolderCheck, compare_files, tokenizer_files
-from veritok._artifacts.opening import TOKENIZER_FILE
-from veritok._artifacts.staging import FolderKind, staged_folder
+from veritok._artifacts.fetching import tokenizer_files
+from veritok._artifacts.folders import FolderCheck, FolderKind, compare_files, staged_folder
+from veritok._artifacts.opening import TOKENIZER_FILE, locate
 from veritok._reader.dataset import Dataset
 from veritok._reader.mix import checked_tokens, checked_weights
 from veritok._reader.order import MIX_ORDER, ORDER, ReadingOrder
@@ -33,7 +32,7 @@ from veritok._util.models import added
 from veritok.errors import InputError, IntegrityError, NotFoundError
 from veritok.storage.digests import PREFIX, Digest, Hash, digest_of
 from veritok.storage.manifests import Split
-from veritok.storage.receipts import Positive, Weight
+from veritok.storage.manifests.receipts import Positive, Weight
 from veritok.storage.records import MAX_JSON_BYTES, Count, Record, parse_json
 from veritok.storage.store import Store, StoreLike
 
@@ -119,7 +118,7 @@ def export_dataset(
     order = ReadingOrder(None if seed is None else whole_number("seed", seed, 0, 2**64))
     weights, tokens = None if mix is None else checked_weights(mix), checked_tokens(tokens, mix)
     source, digest = locate(ref, store)
-    kind = FolderKind("export", RECORD, RECORD, owns=lambda name: bool(_OWN_NAME.fullmatch(name)), is_marker=_is_record)
+    kind = FolderKind("export", RECORD, RECORD, owns=_OWN_NAME.fullmatch, is_marker=_is_record)
     with staged_folder(output_path(folder).resolve(), kind) as staging:
         record = _export(source, digest, format, order, weights, tokens, staging)
         write_file(staging / RECORD, [json.dumps(record.model_dump(), indent=2).encode(), b"\n"])

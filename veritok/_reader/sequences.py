@@ -16,7 +16,7 @@ from veritok._reader.epoch import Array, Epoch
 from veritok._util.arguments import whole_number
 from veritok._util.models import uses_added
 from veritok.errors import InputError, IntegrityError
-from veritok.storage.receipts import MAX_RESUMES, Division, ReceiptRecord, SequenceSpec
+from veritok.storage.manifests.receipts import MAX_RESUMES, Division, ReceiptRecord, SequenceSpec
 from veritok.storage.records import Count, Record
 
 

@@ -1,30 +1,34 @@
-"""One pass over an artifact's objects. It goes on past a fault, so that every bad object gets named."""
+"""One pass over an artifact and all that it links to. It goes on past a fault, so that every bad object gets named."""
 
 import logging
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from multiprocessing import current_process
-from typing import Any, Literal, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
-import pyarrow as pa
-
-from veritok._tokenizer import TokenizerBundle
+from veritok._artifacts.opening import held_categories, is_fetched_store
+from veritok._checkpoints.checks import false_claims
+from veritok._tokenizer import TokenizerBundle, Vocabulary
 from veritok._tokenizer.bundle import MAX_MODEL_BYTES
 from veritok._util.workers import Pool, default_workers
-from veritok._verify import claims, rows
-from veritok.errors import DamagedObjectError, InputError, IntegrityError, MissingObjectError
+from veritok._verify import claims, jobs, rows
+from veritok._verify.jobs import Findings, Job, Problem, Tokens
+from veritok.errors import ForbiddenError, IntegrityError
+from veritok.storage.artifacts import Artifact, manifests_of
 from veritok.storage.digests import digest_of
-from veritok.storage.graph import Part, raw_files
+from veritok.storage.holdings import omitted_parts
 from veritok.storage.manifests import (
+    Category,
+    CheckpointManifest,
     CorpusManifest,
     CorpusShard,
     DatasetManifest,
-    Manifest,
-    RawFile,
+    Link,
+    S,
     Shard,
     ShardList,
     TemplateCounts,
@@ -33,10 +37,8 @@ from veritok.storage.manifests import (
     UnitList,
     with_starts,
 )
-from veritok.storage.parquet.tables import CORPUS, INDEX, LEDGER, TableFile, token_schema
-from veritok.storage.raw import chunk_hashes, hash_raw, raw_tree
+from veritok.storage.raw import raw_tree
 from veritok.storage.records import Record
-from veritok.storage.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -45,218 +47,174 @@ THREADS = 4
 ROWS_FOR_PROCESSES = 750_000
 
 _SECONDS_BETWEEN_LINES = 10
+_LEFT_OUT: dict[Category, str] = {
+    "raw": "raw files left out of this copy: {}; the raw root was checked from their chunk lists",
+    "text": "corpus shards left out of this copy: {}; the text root was checked from their leaves",
+    "ledger": "ledger shards left out of this copy: {}; the ledger root was checked from their list",
+}
+_UNKNOWN_STEPS = "the libraries that it lists, as it names a step or a version that this release doesn't know"
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Record)
 
-
-@dataclass(frozen=True, order=True)
-class Problem:
-    """One fault, laid at the door of one object or file."""
-
-    fault: Literal["missing", "damaged", "false"]
-    """An object is absent; or its bytes don't hash to its name; or they do, and what they say is untrue."""
-    what: str
-    digest: str | None
-    message: str
-
-    @classmethod
-    def of(cls, error: Exception, what: str, digest: str | None) -> Self:
-        if isinstance(error, MissingObjectError):
-            return cls("missing", what, digest, str(error))
-        return cls("damaged" if isinstance(error, DamagedObjectError) else "false", what, digest, str(error))
-
-    def __str__(self) -> str:
-        is_named = not self.digest or self.digest in self.message
-        return f"{self.what}{'' if is_named else f' ({self.digest})'}: {self.message}"
+_Started = list[tuple[Job[T], Future[tuple[Findings, T]]]]
 
 
-@dataclass(frozen=True)
-class _Tokens:
-    shards: dict[int, TokenShard]
-    """By number."""
-    schema: pa.Schema
-    rules: rows.TokenRules | None
-    unknown: list[int] = field(default_factory=list)
-    """How many unknown tokens each shard that has passed holds."""
+class Runner(Protocol):
+    """Whatever runs jobs that pickle and take no arguments."""
+
+    def submit(self, job: Callable[[], T], /) -> Future[T]: ...
 
 
-class Inspection:
-    """Manifests are read on the calling thread, and shards and raw files on the pool, one to a thread."""
+class _Dataset(NamedTuple):
+    digest: str
+    manifest: DatasetManifest
+    tokens: list[Tokens]
 
-    def __init__(self, store: Store, pool: Executor, optional: Collection[Part]) -> None:
-        """Objects of the `optional` parts are checked if they are there, and otherwise noted as left out."""
-        self._store, self._pool, self._optional = store, pool, optional
-        self.problems: set[Problem] = set()
-        self.objects: set[str] = set()
-        self.left_out: dict[str, Part] = {}
+
+def inspect(artifact: Artifact, runner: Runner | None, *, complete: bool, with_weights: bool) -> Findings:
+    """Unless it must be `complete`, what a copy or a fetched folder leaves out on purpose is no fault.
+
+    Without a runner, this makes one that suits the artifact's size.
+    """
+    broken: dict[Link, IntegrityError] = {}
+    lineage = artifact.lineage(broken=broken)
+    documents = sum(corpus.counts.documents for corpus in manifests_of(lineage, CorpusManifest).values())
+    with nullcontext(runner) if runner else _runner_for(documents) as chosen:
+        inspection = _Inspection(artifact, chosen, complete)
+        inspection.check(lineage, with_weights)
+    problems = {Problem.of(error, link.label, link.digest) for link, error in broken.items()}
+    inspection.findings.update(Findings(problems=problems, objects={link.digest for link in broken}))
+    return inspection.findings
+
+
+class _Inspection:
+    """Manifests and lists are read on the calling thread, and shards and files by the runner's jobs."""
+
+    def __init__(self, artifact: Artifact, runner: Runner, complete: bool) -> None:
+        self._artifact, self._store, self._runner, self._complete = artifact, artifact.store, runner, complete
+        self.findings = Findings()
         self._last_line = time.monotonic()
 
-    def artifact(self, digest: str, manifest: Manifest) -> None:
-        self.objects.add(digest)
-        self._claims(digest, f"{manifest.kind} manifest", _of_spelling(manifest, digest))
-        match manifest:
-            case TokenizerManifest():
-                self._tokenizer(manifest)
-            case CorpusManifest():
-                with _workers_for(manifest.counts.documents) as workers:
-                    self._corpus(digest, manifest, self._corpus_shards(manifest), workers)
-            case DatasetManifest():
-                with _workers_for(manifest.counts.documents) as workers:
-                    self._dataset(digest, manifest, workers)
+    def check(self, lineage: list[Artifact], with_weights: bool) -> None:
+        """Each artifact is checked once, and against those of its links whose manifests could be read."""
+        for each in lineage:
+            self._claims(each.digest, f"{each.kind} manifest", _of_spelling(each.manifest, each.digest))
+        corpora, datasets = manifests_of(lineage, CorpusManifest), manifests_of(lineage, DatasetManifest)
+        for digest, checkpoint in manifests_of(lineage, CheckpointManifest).items():
+            self._claims(digest, "checkpoint manifest", false_claims(checkpoint, datasets))
+            if with_weights and digest == self._artifact.digest:
+                self._finish(self._start(jobs.model_file, checkpoint.files.items()))
+        tokenizers = manifests_of(lineage, TokenizerManifest)
+        vocabularies = {digest: self._tokenizer(tokenizer) for digest, tokenizer in tokenizers.items()}
+        paired = [
+            self._dataset(digest, dataset, vocabularies.get(dataset.tokenizer), corpora.get(dataset.corpus))
+            for digest, dataset in datasets.items()
+        ]
+        for digest, corpus in corpora.items():
+            self._corpus(digest, corpus, [one for one in paired if one and one.manifest.corpus == digest])
+        self.findings.unchecked += [_UNKNOWN_STEPS for one in datasets.values() if not claims.has_known_steps(one)]
 
-    def _tokenizer(self, manifest: TokenizerManifest) -> TokenizerBundle | None:
-        with self._reading(manifest.model, "tokenizer model"):
+    def _tokenizer(self, manifest: TokenizerManifest) -> Vocabulary | None:
+        with self.findings.reading(manifest.model, "tokenizer model"):
             bundle = TokenizerBundle(manifest, self._store.get(manifest.model, MAX_MODEL_BYTES))
             bundle.engine.load()
             for role in manifest.roles:
                 rows.require(bundle.vocabulary.role_id(role) is not None, f"it has no token for the role {role!r}")
-            return bundle
+            return bundle.vocabulary
         return None
 
-    def _dataset(self, digest: str, dataset: DatasetManifest, workers: Any) -> None:
-        claim = partial(self._claims, digest, "dataset manifest")
+    def _dataset(
+        self, digest: str, dataset: DatasetManifest, vocabulary: Vocabulary | None, corpus: CorpusManifest | None
+    ) -> _Dataset | None:
+        """Returns its token shards if they mirror those of its corpus, with which they are then checked."""
+        claim, rules, text = partial(self._claims, digest, "dataset manifest"), None, None
         claim(claims.of_dataset(dataset))
-        tokenizer = self._record(dataset.tokenizer, "tokenizer manifest", TokenizerManifest)
-        rules = None
-        if bundle := tokenizer and self._tokenizer(tokenizer):
-            claim(claims.of_dataset_and_tokenizer(dataset, bundle.vocabulary))
-            rules = rows.TokenRules(dataset, bundle.vocabulary)
-        corpus = self._record(dataset.corpus, "corpus manifest", CorpusManifest)
-        text = self._corpus_shards(corpus) if corpus else None
-        tokens = None
-        if listed := self._record(dataset.shards, "list of token shards", ShardList[TokenShard]):
-            claim(claims.of_token_shards(dataset, listed.shards))
-            tokens = _Tokens(dict(enumerate(listed.shards)), token_schema(dataset.id_type), rules)
-            if text is None or not claim(claims.of_both_shard_lists(listed.shards, text)):
-                _results([self._pool.submit(self._token_shard, tokens, n) for n in range(len(listed.shards))])
-                tokens = None
+        if vocabulary:
+            claim(claims.of_dataset_and_tokenizer(dataset, vocabulary))
+            rules = rows.TokenRules(dataset, vocabulary)
         if corpus:
             claim(claims.of_dataset_and_corpus(dataset, corpus))
-            self._corpus(dataset.corpus, corpus, text, workers, tokens)
-        if tokens and len(tokens.unknown) == len(tokens.shards):
-            claim(claims.agree("the number of unknown tokens", dataset.unknown_count, sum(tokens.unknown)))
+            text = self._record(corpus.shards, "list of corpus shards", ShardList[CorpusShard])
+        if not (listed := self._record(dataset.shards, "list of token shards", ShardList[TokenShard])):
+            return None
+        claim(claims.of_token_shards(dataset, listed.shards))
+        tokens = [Tokens(shard, dataset.id_type, rules) for shard in listed.shards]
+        if text and claim(claims.of_both_shard_lists(listed.shards, text.shards)):
+            return _Dataset(digest, dataset, tokens)
+        self._finish(self._start(jobs.token_shard, enumerate(tokens)))
+        return None
 
-    def _corpus_shards(self, corpus: CorpusManifest) -> tuple[CorpusShard, ...] | None:
-        listed = self._record(corpus.shards, "list of corpus shards", ShardList[CorpusShard])
-        return listed.shards if listed else None
-
-    def _corpus(
-        self,
-        digest: str,
-        corpus: CorpusManifest,
-        shards: tuple[CorpusShard, ...] | None,
-        workers: Any,
-        tokens: _Tokens | None = None,
-    ) -> None:
-        claim = partial(self._claims, digest, "corpus manifest")
-        files = [self._pool.submit(self._raw_file, what, file) for what, file in raw_files(corpus)]
+    def _corpus(self, digest: str, corpus: CorpusManifest, datasets: list[_Dataset]) -> None:
+        claim, optional = partial(self._claims, digest, "corpus manifest"), self._optional(digest)
+        text = self._record(corpus.shards, "list of corpus shards", ShardList[CorpusShard])
         ledger = self._record(corpus.ledger_shards, "list of ledger shards", ShardList[Shard])
-        drops = self._start(self._ledger_shard, ledger.shards if ledger else ())
-        check = partial(self._corpus_shard_apart, workers) if workers else self._corpus_shard
-        tallies = _results(self._start(partial(check, tokens), shards or ()))
+        with_tokens = ((*placed, [one.tokens[placed[0]] for one in datasets]) for placed in _placed(text))
+        files = self._start(jobs.raw_file, corpus.raw_files(), optional)
+        shards = self._start(jobs.corpus_shard, with_tokens, optional)
+        drops = self._start(jobs.ledger_shard, _placed(ledger), optional)
 
         claim(claims.of_corpus(corpus))
         self._record(corpus.templates, "counts of dropped templates", TemplateCounts)
         if corpus.excluded:
-            with self._reading(corpus.excluded, "texts of the excluded documents"):
+            with self.findings.reading(corpus.excluded, "texts of the excluded documents"):
                 self._store.get(corpus.excluded)
         if units := self._record(corpus.units, "list of units", UnitList):
             claim(claims.of_units(corpus, units.units))
-        if shards is not None:
-            claim(claims.of_corpus_shards(corpus, shards))
+        if text:
+            claim(claims.of_corpus_shards(corpus, text.shards))
         if ledger:
             claim(claims.of_ledger_shards(corpus, ledger.shards, units.units if units else ()))
-        if tallies:
-            claim(rows.of_text_tallies(corpus, tallies))
-        if tallies := _results(drops):
-            claim(rows.of_ledger_tallies(corpus, tallies))
-        if _results(files) is not None:
+
+        if all(self._finish(files)):
             sources = (file for source in corpus.sources for file in source.files)
             claim(claims.agree("the raw root", corpus.raw, raw_tree(self._store, sources)))
+        results = self._finish(shards)
+        if tallies := _if_all_passed([tally for tally, _ in results]):
+            claim(rows.of_text_tallies(corpus, tallies))
+        if tallies := _if_all_passed(self._finish(drops)):
+            claim(rows.of_ledger_tallies(corpus, tallies))
+        for number, dataset in enumerate(datasets):
+            if (unknown := _if_all_passed([counts[number] for _, counts in results])) is not None:
+                untrue = claims.agree("the number of unknown tokens", dataset.manifest.unknown_count, sum(unknown))
+                self._claims(dataset.digest, "dataset manifest", untrue)
 
-    def _start(self, check: Callable[..., T], shards: Iterable[Shard]) -> list[Future[T]]:
-        return [self._pool.submit(check, number, *placed) for number, placed in enumerate(with_starts(shards))]
+    def _optional(self, corpus: str) -> Collection[Category]:
+        if self._complete:
+            return ()
+        if is_fetched_store(self._store):
+            return _LEFT_OUT.keys() - held_categories(self._artifact)
+        with suppress(ForbiddenError):  # without the right to list, S3 answers 403 for a key that isn't there
+            return omitted_parts(self._store, corpus)
+        return ()
 
-    def _raw_file(self, what: str, file: RawFile) -> RawFile | None:
-        """The file, if its chunk list can be read."""
-        listed = None
-        with self._reading(file.chunks, f"chunk list of {what}"):
-            listed = b"".join(chunk_hashes(self._store, file))
-        with self._reading(file.digest, what, "raw"):
-            _, size, hashes = hash_raw(self._store.stream(file.digest))
-            rows.require(size == file.size, f"it has {size} bytes, and is listed with {file.size}")
-            rows.require(listed in (None, hashes), "its chunks don't hash to its chunk list")
-        return None if listed is None else file
+    def _start(
+        self, check: Callable[..., T], arguments: Iterable[tuple[Any, ...]], optional: Collection[Category] = ()
+    ) -> _Started[T]:
+        return [
+            (job, self._runner.submit(job)) for job in (Job(check, self._store, each, optional) for each in arguments)
+        ]
 
-    def _corpus_shard(self, tokens: _Tokens | None, number: int, start: int, shard: CorpusShard) -> rows.Tally | None:
-        """The token shard of the same number is checked here too, as it rests on the same index and leaves."""
-        leaves = self._leaves(number, start, shard)
-        index, tally = self._index(number, shard)
-        with self._reading(shard.data, f"corpus shard {number}", "text"):
-            file = TableFile(self._store, shard.data, CORPUS)
-            rows.check_size(shard, file.group_rows, file.unpacked_bytes("text"), shard.text_bytes)
-            rows.check_text(shard, start, file.checked_groups(), index, leaves)
-        if tokens:
-            self._token_shard(tokens, number, start, index, leaves)
-        return tally
-
-    def _corpus_shard_apart(
-        self, workers: Any, tokens: _Tokens | None, number: int, start: int, shard: CorpusShard
-    ) -> rows.Tally | None:
-        """The same in a worker process, whose findings become this inspection's."""
-        own = tokens and replace(tokens, shards={number: tokens.shards[number]}, unknown=[])
-        self._note(shard.data, f"corpus shard {number}")
-        try:
-            job = workers.submit(partial(_inspect_shard, self._store, set(self._optional), own, number, start, shard))
-            found: _Findings = job.result()
-        except BrokenExecutor:  # no verdict on the shard
-            return self._corpus_shard(tokens, number, start, shard)
-        self.problems.update(found.problems)
-        self.objects.update(found.objects)
-        self.left_out.update(found.left_out)
-        if tokens:
-            tokens.unknown.extend(found.unknown)
-        return found.tally
-
-    def _leaves(self, number: int, start: int, shard: CorpusShard) -> list[bytes] | None:
-        with self._reading(shard.leaves, f"leaves of corpus shard {number}"):
-            return rows.read_leaves(shard, start, self._store.get(shard.leaves))
-        return None
-
-    def _index(self, number: int, shard: CorpusShard) -> tuple[pa.Table | None, rows.Tally | None]:
-        with self._reading(shard.index, f"index of corpus shard {number}"):
-            file = TableFile(self._store, shard.index, INDEX)
-            rows.check_size(shard, file.group_rows)
-            index = file.rows(0, shard.rows)
-            return index, rows.check_index(shard, index)
-        return None, None
-
-    def _ledger_shard(self, number: int, start: int, shard: Shard) -> rows.Tally | None:
-        with self._reading(shard.data, f"ledger shard {number}", "ledger"):
-            file = TableFile(self._store, shard.data, LEDGER)
-            rows.check_size(shard, file.group_rows)
-            return rows.check_ledger(shard, start, file.checked_groups())
-        return None
-
-    def _token_shard(
-        self,
-        tokens: _Tokens,
-        number: int,
-        start: int = 0,
-        index: pa.Table | None = None,
-        leaves: list[bytes] | None = None,
-    ) -> None:
-        """If what its rows rest on is at fault, only its digest, footer and page headers are checked."""
-        shard = tokens.shards[number]
-        with self._reading(shard.data, f"token shard {number}"):
-            file = TableFile(self._store, shard.data, tokens.schema)
-            if tokens.rules and leaves is not None and index is not None:
-                rows.check_size(shard, file.group_rows, file.unpacked_bytes("input_ids"), 4 * shard.tokens)
-                tokens.unknown.append(tokens.rules.check(shard, start, file.checked_groups(), index, leaves))
+    def _finish(self, started: _Started[T]) -> list[T]:
+        """Wait for some jobs, and make their findings this inspection's."""
+        results, left_out = [], dict[str, Category]()
+        for job, future in started:
+            try:
+                findings, result = future.result()
+            except BrokenExecutor:  # which is no verdict on the object
+                findings, result = job()
+            self.findings.update(findings)
+            left_out |= findings.left_out
+            results.append(result)
+            if time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
+                self._last_line = time.monotonic()
+                log.info("verify    %d objects so far", len(self.findings.objects))
+        counts = Counter(left_out.values())
+        self.findings.unchecked += [_LEFT_OUT[category].format(count) for category, count in counts.items()]
+        return results
 
     def _record(self, digest: str, what: str, kind: type[R]) -> R | None:
-        with self._reading(digest, what):
+        with self.findings.reading(digest, what):
             record = self._store.get_record(digest, kind)
             self._claims(digest, what, _of_spelling(record, digest))
             return record
@@ -264,58 +222,33 @@ class Inspection:
 
     def _claims(self, digest: str, what: str, untrue: Iterable[str]) -> bool:
         """Note the false claims of an object, and say whether there were none."""
-        with self._reading(digest, what):
+        with self.findings.reading(digest, what):
             found = {Problem("false", what, digest, message) for message in untrue}
-            self.problems.update(found)
+            self.findings.problems |= found
             return not found
         return False
 
-    def _note(self, digest: str, what: str) -> None:
-        self.objects.add(digest)
-        if time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
-            self._last_line = time.monotonic()
-            log.info("verify    %d objects so far; now %s", len(self.objects), what)
-
-    @contextmanager
-    def _reading(self, digest: str, what: str, part: Part = "manifest") -> Iterator[None]:
-        """Lay a failed check at this object's door and go on. Failing to reach the store is no verdict, and stops."""
-        self._note(digest, what)
-        try:
-            yield
-        except (IntegrityError, InputError) as error:
-            if isinstance(error, MissingObjectError) and part in self._optional:
-                self.left_out[digest] = part
-            else:
-                self.problems.add(Problem.of(error, what, digest))
-
-
-class _Findings(NamedTuple):
-    tally: rows.Tally | None
-    unknown: list[int]
-    problems: set[Problem]
-    objects: set[str]
-    left_out: dict[str, Part]
-
-
-def _inspect_shard(
-    store: Store, optional: set[Part], tokens: _Tokens | None, number: int, start: int, shard: CorpusShard
-) -> _Findings:
-    own = Inspection(store, Executor(), optional)
-    tally = own._corpus_shard(tokens, number, start, shard)
-    return _Findings(tally, tokens.unknown if tokens else [], own.problems, own.objects, own.left_out)
-
 
 @contextmanager
-def _workers_for(documents: int) -> Iterator[Any]:
+def _runner_for(documents: int) -> Iterator[Runner]:
     """Processes, if there are rows enough to pay for their start: hashing a short row holds the interpreter's lock."""
     is_worth_it = documents >= ROWS_FOR_PROCESSES and not current_process().daemon
-    if not is_worth_it or (count := min(default_workers(), THREADS)) < 2:
-        yield None
+    if is_worth_it and (count := min(default_workers(), THREADS)) > 1:
+        with Pool(count) as processes:
+            for _ in range(count):  # they import the checks while the tokenizer is being checked
+                processes.submit(Findings)
+            yield processes
         return
-    with Pool(count) as workers:
-        for _ in range(count):  # they import this module while the tokenizer is being checked
-            workers.submit(partial(_results, ()))
-        yield workers
+    threads = ThreadPoolExecutor(THREADS)
+    try:
+        yield threads
+    finally:
+        threads.shutdown(cancel_futures=True)
+
+
+def _placed(listed: ShardList[S] | None) -> list[tuple[int, int, S]]:
+    """Each shard, after its number and the index of its first row."""
+    return [(number, *placed) for number, placed in enumerate(with_starts(listed.shards if listed else ()))]
 
 
 def _of_spelling(record: Record, digest: str) -> Iterator[str]:
@@ -323,8 +256,7 @@ def _of_spelling(record: Record, digest: str) -> Iterator[str]:
         yield "it is not in canonical form"
 
 
-def _results(futures: Sequence[Future[T | None]]) -> list[T] | None:
-    """Wait for all. A sum means nothing unless every part passed."""
-    results = [future.result() for future in futures]
+def _if_all_passed(results: list[T | None]) -> list[T] | None:
+    """A sum means nothing unless every part passed."""
     passed = [result for result in results if result is not None]
     return passed if len(passed) == len(results) else None

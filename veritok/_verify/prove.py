@@ -14,7 +14,6 @@ from veritok.configs.editions import HIDDEN_TAKEDOWNS
 from veritok.errors import InputError, IntegrityError, NotFoundError
 from veritok.storage import merkle
 from veritok.storage.leaves import split_hashes
-from veritok.storage.ledger import is_named, weight_of
 from veritok.storage.manifests import (
     CorpusManifest,
     CorpusShard,
@@ -28,7 +27,17 @@ from veritok.storage.manifests import (
     token_shards,
     with_starts,
 )
-from veritok.storage.parquet.tables import CORPUS, INDEX, LEDGER, TableFile, ledger_leaves, token_leaves, token_schema
+from veritok.storage.parquet.tables import (
+    CORPUS,
+    INDEX,
+    LEDGER,
+    TableFile,
+    is_named,
+    ledger_leaves,
+    token_leaves,
+    token_schema,
+    weight_of,
+)
 from veritok.storage.store import Store, StoreLike
 
 

@@ -11,8 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veritok._artifacts.catalog import Lineage
-from veritok._artifacts.opening import FetchedStore, locate
+from veritok._artifacts.opening import is_fetched_store, locate
 from veritok._curation.filters.url import host_and_path, route_of
 from veritok._curation.words import RUN_WORDS, run_hashes, word_hashes, words_of
 from veritok._tokenizer import TokenizerBundle
@@ -21,7 +20,9 @@ from veritok._verify.rows import check_size
 from veritok.configs.editions import LEDGER_URLS
 from veritok.configs.formats import WIKI_FORMATS
 from veritok.errors import InputError, UnsupportedError
+from veritok.storage.artifacts import Artifact
 from veritok.storage.digests import digest_of
+from veritok.storage.holdings import omitted_parts
 from veritok.storage.leaves import REPEATS
 from veritok.storage.manifests import (
     CorpusManifest,
@@ -31,7 +32,6 @@ from veritok.storage.manifests import (
     ledger_shards,
     token_shards,
 )
-from veritok.storage.omissions import omitted_parts
 from veritok.storage.parquet.tables import CORPUS, INDEX, LEDGER, TableFile, token_schema, with_column
 from veritok.storage.store import Store, StoreLike
 
@@ -85,16 +85,15 @@ def search(
     if limit < 0:
         raise InputError(f"limit is how many matches to list, so it can't be {limit}")
     source, digest = locate(ref, store)
-    lineage = Lineage.read(source, digest)
-    if not lineage.corpus:
-        raise InputError(f"{ref} is a tokenizer, which has no documents: name a dataset or a corpus")
-    shards = corpus_shards(source, lineage.corpus)
+    artifact = Artifact.read(source, digest)
+    corpus = artifact.require_corpus(f"{ref} is a tokenizer, which has no documents: name a dataset or a corpus")
+    shards = corpus_shards(source, corpus)
     reader = _Texts(source)
-    if lineage.dataset and not _has_text(source, lineage.dataset, shards):
+    if artifact.dataset and not _has_text(source, artifact.dataset, shards):
         if text is None:
             raise UnsupportedError("this copy has only tokens, and URLs are kept with the text: search for some words")
-        reader = _DecodedTexts(source, lineage.dataset)
-    ledger = _Ledger(source, lineage.corpus)
+        reader = _DecodedTexts(source, artifact.dataset)
+    ledger = _Ledger(source, corpus)
     query = _Url(str(url), ledger) if text is None else _Phrase(reader.as_stored(text))
 
     def scan(number: int) -> tuple[int, list[Match]]:
@@ -115,13 +114,11 @@ def search(
         pool.shutdown(cancel_futures=True)
     if text is None and not total and (gap := ledger.why_urls_are_unknown()):
         raise UnsupportedError(f"no document has this URL, but a duplicate that was dropped may have: {gap}")
-    return SearchResult(
-        digest, sum(shard.rows for shard in shards), total, _with_lines(matches, lineage.corpus, ledger)
-    )
+    return SearchResult(digest, sum(shard.rows for shard in shards), total, _with_lines(matches, corpus, ledger))
 
 
 def _has_text(store: Store, dataset: DatasetManifest, shards: tuple[CorpusShard, ...]) -> bool:
-    if isinstance(store, FetchedStore):
+    if is_fetched_store(store):
         return False
     return all(store.has(shard.data) for shard in shards[:1]) or "text" not in omitted_parts(store, dataset.corpus)
 
@@ -188,7 +185,7 @@ class _Ledger:
     def __init__(self, store: Store, corpus: CorpusManifest) -> None:
         self._store, self._corpus = store, corpus
         self._shards = ledger_shards(store, corpus)
-        self._is_withheld = isinstance(store, FetchedStore)
+        self._is_withheld = is_fetched_store(store)
 
     def rows(self, condition: pc.Expression) -> Iterator[dict[str, Any]]:
         for shard in () if self._is_withheld else self._shards:

@@ -1,26 +1,23 @@
 """Checking that an artifact is what its digest says, without running any step again."""
 
 import os
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import compress
 
-from veritok import _artifacts as folders
-from veritok._artifacts.opening import FetchedStore
-from veritok._checkpoints.files import check_weights
-from veritok._checkpoints.inspection import CheckpointInspection
+from veritok._artifacts.fetching import check_folder
+from veritok._artifacts.folders import FolderCheck
+from veritok._artifacts.opening import is_fetched_store, locate
+from veritok._checkpoints.weights import check_weights
 from veritok._reader.export import check_export, is_export
-from veritok._util.wording import plural
-from veritok._verify.claims import has_known_steps
-from veritok._verify.inspection import THREADS, Inspection, Problem
+from veritok._verify.inspection import THREADS, Runner, inspect
+from veritok._verify.jobs import Problem
 from veritok._verify.proofs import refuse_chain_root
 from veritok._verify.rows import require
 from veritok.errors import (
     DamagedObjectError,
-    ForbiddenError,
     InputError,
     IntegrityError,
     MissingObjectError,
@@ -28,21 +25,13 @@ from veritok.errors import (
     UnsupportedError,
 )
 from veritok.storage import refs
-from veritok.storage.checkpoints import CheckpointManifest, read_artifact
+from veritok.storage.artifacts import Artifact
 from veritok.storage.digests import expected_digest, parse_digest
-from veritok.storage.graph import Part
-from veritok.storage.manifests import CorpusManifest, DatasetManifest, Manifest, roots_of
-from veritok.storage.omissions import omitted_parts
+from veritok.storage.manifests import read_manifest
 from veritok.storage.runs import signature_journal
 from veritok.storage.signing import KeyLike, check_envelopes, key_id, load_public_key
 from veritok.storage.store import OBJECTS, Store, StoreLike, object_key
-from veritok.storage.weights import keeps_weights
 
-_LEFT_OUT: dict[Part, str] = {
-    "raw": "raw files left out of this copy: {}; the raw root was checked from their chunk lists",
-    "text": "corpus shards left out of this copy: {}; the text root was checked from their leaves",
-    "ledger": "ledger shards left out of this copy: {}; the ledger root was checked from their list",
-}
 _NO_TEXT = "this copy leaves out the text, which is the corpus's own rows: verify it in a store that has them"
 
 
@@ -119,17 +108,16 @@ def verify(
         if public_key or repair or complete or files is not None:
             raise InputError("an export holds no signatures or sources, and can't be repaired: give only --expect")
         return _verify_export(ref, expected, store)
-    source, digest = folders.locate(ref, store, may_be_absent=True)
-    in_folder = isinstance(source, FetchedStore)
+    source, digest = locate(ref, store, may_be_absent=True)
+    in_folder = is_fetched_store(source)
     if in_folder and (public_key or repair):
         raise InputError("a fetched folder holds no signatures and can't be repaired: check it against its digest")
     if expected and expected != digest:
         with suppress(IntegrityError):
-            if isinstance(manifest := read_artifact(source, digest), DatasetManifest):
-                refuse_chain_root(manifest, expected)
+            refuse_chain_root(read_manifest(source, digest), expected)
         raise IntegrityError(f"{os.fspath(ref)} is {digest}, not the expected {expected}")
 
-    report = _inspect(source, digest, complete, files)
+    report = _inspect(source, digest, complete=complete, files=files)
     name = None if in_folder else refs.name_asked(os.fspath(ref), digest)
     if in_folder:
         report = _with_folder(report, source.backend.url, trusted=bool(expected or parse_digest(os.fspath(ref))))
@@ -142,8 +130,13 @@ def verify(
         except IntegrityError as error:
             report = _with_problems(report, [Problem("false", "signature", None, str(error))])
     if repair:
-        report = replace(report, set_aside=set_damaged_aside(source, THREADS))
+        report = replace(report, set_aside=_set_damaged_aside(source))
     return _judged(report)
+
+
+def verify_complete(store: Store, digest: str, runner: Runner) -> Verification:
+    """As `verify` with `complete`, on the caller's runner, whose workers must be able to read the store."""
+    return _judged(_inspect(store, digest, complete=True, runner=runner))
 
 
 def _judged(report: Verification) -> Verification:
@@ -172,70 +165,30 @@ def _verify_export(folder: str | os.PathLike[str], expected: str | None, store: 
     return _judged(replace(report, obstacle=check.obstacle))
 
 
-def _inspect(store: Store, digest: str, complete: bool, files: str | os.PathLike[str] | None = None) -> Verification:
+def _inspect(
+    store: Store,
+    digest: str,
+    *,
+    complete: bool,
+    files: str | os.PathLike[str] | None = None,
+    runner: Runner | None = None,
+) -> Verification:
     try:
-        manifest = read_artifact(store, digest)
+        artifact = Artifact.read(store, digest)
     except (MissingObjectError, DamagedObjectError) as error:
         return Verification(digest, None, {}, 1, (Problem.of(error, "manifest", digest),))
-    if isinstance(manifest, CheckpointManifest):
-        return _inspect_checkpoint(store, digest, manifest, complete, files)
-    if files is not None:
-        raise InputError(f"--files takes the weights of a checkpoint, and {digest} is a {manifest.kind}")
-    pool = ThreadPoolExecutor(THREADS)
-    inspection = Inspection(store, pool, () if complete else _optional_parts(store, digest, manifest))
-    try:
-        inspection.artifact(digest, manifest)
-    finally:
-        pool.shutdown(cancel_futures=True)
-    left_out = Counter(inspection.left_out.values())
-    unchecked = [text.format(left_out[part]) for part, text in _LEFT_OUT.items() if left_out[part]]
-    if isinstance(manifest, DatasetManifest) and not has_known_steps(manifest):
-        unchecked.append("the libraries that it lists, as it names a step or a version that this release doesn't know")
+    check, with_weights = check_weights(artifact, files, complete=complete)
+    found = inspect(artifact, runner, complete=complete, with_weights=with_weights)
+    lacks_own_text = artifact.kind == "corpus" and "text" in found.left_out.values()
     return Verification(
         digest=digest,
-        kind=manifest.kind,
-        roots=roots_of(manifest),
-        objects=len(inspection.objects) - left_out.total(),
-        problems=tuple(sorted(inspection.problems)),
-        unchecked=tuple(unchecked),
-        obstacle=_NO_TEXT if isinstance(manifest, CorpusManifest) and left_out["text"] else None,
+        kind=artifact.kind,
+        roots=artifact.manifest.roots(),
+        objects=check.files + len(found.objects) - len(found.left_out),
+        problems=(*_file_problems(check), *sorted(found.problems)),
+        unchecked=(*check.unchecked, *found.unchecked),
+        obstacle=_NO_TEXT if lacks_own_text else check.obstacle,
     )
-
-
-def _inspect_checkpoint(
-    store: Store, digest: str, manifest: CheckpointManifest, complete: bool, files: str | os.PathLike[str] | None
-) -> Verification:
-    own, unchecked = CheckpointInspection(store), list[str]()
-    obstacle = None
-    if keeps_weights(store, digest, manifest) or (complete and files is None):
-        own.stored_files(manifest.files)
-    elif files is None:
-        count = plural(len(manifest.files), "file")
-        obstacle = f"{count} of the model, which the store doesn't hold, couldn't be checked: give --files"
-    if files is not None:
-        check = check_weights(files, manifest)
-        own.problems += _file_problems(check)
-        own.objects += len(manifest.files)
-        unchecked += check.unchecked
-    own.lineage(digest, manifest)
-    below = [_inspect(store, dataset, complete) for dataset, sound in own.datasets.items() if sound]
-    return Verification(
-        digest=digest,
-        kind=manifest.kind,
-        roots={},
-        objects=own.objects + sum(report.objects for report in below),
-        problems=tuple(dict.fromkeys([*own.problems, *(problem for report in below for problem in report.problems)])),
-        unchecked=(*unchecked, *(note for report in below for note in report.unchecked)),
-        obstacle=obstacle,
-    )
-
-
-def _optional_parts(store: Store, digest: str, manifest: Manifest) -> Collection[Part]:
-    if isinstance(store, FetchedStore):
-        return _LEFT_OUT.keys() - folders.held_parts(manifest)
-    with suppress(ForbiddenError):  # without the right to list, S3 answers 403 for a key that isn't there
-        return omitted_parts(store, manifest.corpus if isinstance(manifest, DatasetManifest) else digest)
-    return ()
 
 
 def _with_history(report: Verification, store: Store, name: str) -> Verification:
@@ -252,7 +205,7 @@ def _with_folder(report: Verification, folder: str, trusted: bool) -> Verificati
         note = "whether this is the artifact that you meant: the digest is the folder's own claim (give --expect)"
         report = replace(report, unchecked=(*report.unchecked, note))
     try:
-        check = folders.check_folder(folder, report.digest)
+        check = check_folder(folder, report.digest)
         found = list(_file_problems(check))
         report = replace(report, unchecked=(*check.unchecked, *report.unchecked), obstacle=check.obstacle)
     except IntegrityError as error:
@@ -262,7 +215,7 @@ def _with_folder(report: Verification, folder: str, trusted: bool) -> Verificati
     return _with_problems(report, (new for new in found if new.what not in named))
 
 
-def _file_problems(check: folders.FolderCheck) -> Iterator[Problem]:
+def _file_problems(check: FolderCheck) -> Iterator[Problem]:
     yield from (Problem("damaged", name, None, "the file was changed") for name in check.changed)
     yield from (Problem("missing", name, None, "the file is missing") for name in check.missing)
     yield from (Problem("false", name, None, "the file is no part of the artifact") for name in check.extra)
@@ -272,7 +225,7 @@ def _with_problems(report: Verification, problems: Iterable[Problem]) -> Verific
     return replace(report, problems=(*report.problems, *problems))
 
 
-def set_damaged_aside(store: Store, threads: int) -> tuple[str, ...]:
+def _set_damaged_aside(store: Store) -> tuple[str, ...]:
     """Rehash every object in the store, move those that fail to `damaged/`, and return their digests.
 
     A step whose output has gone is run again, so the next build heals the store.
@@ -282,5 +235,5 @@ def set_damaged_aside(store: Store, threads: int) -> tuple[str, ...]:
     """
     keys = {listed.key: parse_digest(listed.key.rpartition("/")[2]) for listed in store.backend.list(OBJECTS)}
     digests = sorted(digest for key, digest in keys.items() if digest and key == object_key(digest))
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         return tuple(compress(digests, pool.map(store.set_aside_if_damaged, digests)))

@@ -9,8 +9,8 @@ import tokenizers
 
 import veritok
 from tests.stories import flip_a_bit
-from veritok._artifacts import check_folder
-from veritok._artifacts.staging import file_names
+from veritok._artifacts.fetching import check_folder
+from veritok._artifacts.folders import file_names
 from veritok._cli import run
 from veritok._util.files import locked
 from veritok.errors import InputError, IntegrityError

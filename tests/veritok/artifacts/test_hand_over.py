@@ -14,8 +14,10 @@ from tests import support
 from tests.stories import flip_a_bit
 from tests.support import run
 from tests.tokenizer_kit import trained
-from veritok._artifacts import fetching, open_folder
+from veritok._artifacts import fetching
+from veritok._artifacts.opening import open_folder
 from veritok.errors import IntegrityError
+from veritok.storage.artifacts import Artifact
 from veritok.storage.store import Store
 
 FORGED = "a\nOK: data:other\u202e"
@@ -53,7 +55,7 @@ def test_users_text_forges_no_line_and_reorders_none(odd, stories, tmp_path):
 
 def test_the_card_of_the_first_release_still_verifies(odd, tmp_path):
     veritok.fetch("odd", tmp_path, odd[0])
-    card = fetching._card(*open_folder(tmp_path), first_release=True)
+    card = fetching._card(Artifact.read(*open_folder(tmp_path)), first_release=True)
     assert b"license_name" not in card
     (tmp_path / "README.md").write_bytes(card)
     assert veritok.verify(tmp_path, expect=odd[1]).ok

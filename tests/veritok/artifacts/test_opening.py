@@ -8,10 +8,11 @@ import pytest
 
 import veritok
 from tests.stories import flip_a_bit
-from veritok._artifacts import card, check_folder, held_parts, locate, open_folder
+from veritok._artifacts import card
+from veritok._artifacts.fetching import check_folder
+from veritok._artifacts.opening import held_categories, locate, open_folder
 from veritok.errors import InputError, IntegrityError, UnsupportedError
-from veritok.storage.graph import reachable
-from veritok.storage.manifests import read_manifest
+from veritok.storage.artifacts import Artifact
 
 
 @pytest.fixture
@@ -22,8 +23,8 @@ def folder(fetched_stories, tmp_path):
 def test_a_folder_is_a_store_of_exactly_the_parts_that_it_is_said_to_hold(stories, fetched_stories):
     store, digest = pickle.loads(pickle.dumps(open_folder(fetched_stories)))
     assert digest == stories.dataset
-    held = held_parts(read_manifest(store, digest))
-    assert all(store.has(link.digest) == (link.part in held) for link in reachable(store, digest))
+    held = held_categories(Artifact.read(store, digest))
+    assert all(store.has(one.digest) == (one.category in held) for one in Artifact.read(store, digest).objects())
     with pytest.raises(InputError, match="can only be read"):
         store.put(b"new")
 

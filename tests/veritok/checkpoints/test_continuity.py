@@ -11,7 +11,7 @@ import veritok
 from tests.support import write
 from tests.veritok.checkpoints.kit import LENGTH, receipt_of
 from veritok.errors import InputError, IntegrityError
-from veritok.storage.receipts import ReceiptRecord
+from veritok.storage.manifests.receipts import ReceiptRecord
 from veritok.storage.records import canonical_json
 from veritok.storage.store import Store
 

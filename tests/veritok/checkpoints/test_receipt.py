@@ -9,7 +9,7 @@ import veritok
 from tests.veritok.checkpoints.kit import LENGTH, receipt_of
 from veritok._checkpoints.receipt import extended
 from veritok.errors import InputError
-from veritok.storage.receipts import FIRST_HASH
+from veritok.storage.manifests.receipts import FIRST_HASH
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning", "ignore:.*set_vital")
 

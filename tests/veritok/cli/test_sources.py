@@ -7,7 +7,7 @@ import pytest
 import veritok
 from tests import support
 from tests.stories import flip_a_bit
-from veritok._artifacts import check_folder
+from veritok._artifacts.fetching import check_folder
 
 
 def test_tokens_by_source_are_those_of_the_rows(stories, fetched_stories):

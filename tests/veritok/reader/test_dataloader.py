@@ -5,7 +5,7 @@ import pytest
 
 import veritok
 from veritok.errors import InputError
-from veritok.storage.graph import reachable
+from veritok.storage.artifacts import Artifact
 from veritok.storage.store import Store
 
 # Other tests leave threads running, and a DataLoader forks.
@@ -74,8 +74,8 @@ def test_workers_may_fork_from_a_parent_that_is_reading_a_remote_store(torch, st
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_workers_read_from_s3(torch, stories, s3_store, tmp_path, method):
     local, remote = Store.open(stories.store), Store.open(s3_store)
-    for link in reachable(local, stories.dataset):
-        remote.put(local.get(link.digest))
+    for one in Artifact.read(local, stories.dataset).objects():
+        remote.put(local.get(one.digest))
     sequences = veritok.open_dataset(stories.dataset, s3_store, cache=tmp_path).sequences(64, seed=0)
     expected = [ids.tolist() for ids in veritok.open_dataset("stories", local).sequences(64, seed=0)]
     assert load(torch, sequences, multiprocessing_context=method, timeout=300) == expected

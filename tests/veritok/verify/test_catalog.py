@@ -67,6 +67,6 @@ def test_log_shows_linked_entries_and_a_rollback_only_against_a_head_seen_before
 def test_a_server_that_answers_403_for_what_is_absent_can_be_shown_and_checked(honest, static_server):
     server = static_server(honest.store)
     server.list_folder = lambda _: (403, {}, b"")
-    assert catalog.show("tiny", server.url).signatures == 0
+    assert veritok.show("tiny", server.url).signatures == 0
     assert veritok.verify("tiny", server.url).history == 1
     assert veritok.audit("tiny", server.url, sample=1, workers=1).ok

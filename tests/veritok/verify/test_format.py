@@ -19,7 +19,7 @@ import veritok
 from tests.veritok.verify import kit
 from veritok.storage import leaves, merkle
 from veritok.storage import manifests as m
-from veritok.storage.graph import reachable
+from veritok.storage.artifacts import Artifact
 from veritok.storage.parquet import tables
 from veritok.storage.raw import put_raw, raw_tree
 from veritok.storage.store import Store
@@ -85,11 +85,11 @@ def test_the_checker_reads_format_2(tmp_path):
 
 
 def test_the_checker_refuses_any_damaged_object_and_a_false_root(forger, honest, store):
-    for link in list(reachable(forger.store, honest.digest)):
-        kit.flip(kit.path_of(store, link.digest))
-        with pytest.raises(SystemExit, match=f"{link.digest} is damaged"):
+    for one in list(Artifact.read(forger.store, honest.digest).objects()):
+        kit.flip(kit.path_of(store, one.digest))
+        with pytest.raises(SystemExit, match=f"{one.digest} is damaged"):
             checker.check_store(checker.Store(store), honest.digest)
-        kit.flip(kit.path_of(store, link.digest))
+        kit.flip(kit.path_of(store, one.digest))
     forger.units[0].train[0]["text"] = "Copper is poison."
     forger.dataset_fields["text"] = forger.corpus_fields["text"] = forger.dataset.text
     with pytest.raises(SystemExit, match="don't give the text root"):

@@ -7,7 +7,7 @@ import pytest
 import veritok
 from tests.veritok.verify import kit
 from veritok.errors import InputError, IntegrityError, NotFoundError, UnsupportedError
-from veritok.storage.graph import reachable
+from veritok.storage.artifacts import Artifact
 from veritok.storage.store import Store
 
 
@@ -75,7 +75,11 @@ def test_a_proof_is_the_document_and_a_few_kilobytes(proof):
 def test_making_a_proof_reads_one_shard_of_text_and_one_of_tokens(honest, static_server):
     server = static_server(honest.store)
     veritok.prove("tiny", server.url, title="Page 23")
-    read = [link.part for link in reachable(Store.open(honest.store), honest.digest) if server.gets(link.digest[-64:])]
+    read = [
+        one.category
+        for one in Artifact.read(Store.open(honest.store), honest.digest).objects()
+        if server.gets(one.digest[-64:])
+    ]
     assert [read.count(part) for part in ("text", "tokens", "raw", "ledger")] == [1, 1, 0, 0]
 
 

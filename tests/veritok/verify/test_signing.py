@@ -14,9 +14,9 @@ from veritok._verify.signing import keygen
 from veritok._verify.verify import VerificationError
 from veritok.errors import InputError, IntegrityError
 from veritok.storage import refs
+from veritok.storage.artifacts import Artifact
 from veritok.storage.digests import digest_of, hex_of
-from veritok.storage.graph import reachable
-from veritok.storage.omissions import set_omitted_parts
+from veritok.storage.holdings import set_omitted_parts
 from veritok.storage.runs import signature_journal
 from veritok.storage.store import Store
 
@@ -142,7 +142,7 @@ def test_a_store_that_denies_a_name_after_resolving_it_still_owes_its_signature(
 
 
 def objects(store, digest, part):
-    return [link.digest for link in reachable(Store.open(store), digest) if link.part == part]
+    return [one.digest for one in Artifact.read(Store.open(store), digest).objects() if one.category == part]
 
 
 def test_what_fails_or_cant_be_checked_is_not_signed(keys, honest, store, command):

@@ -1,4 +1,6 @@
 import json
+import pickle
+from concurrent.futures import BrokenExecutor, Future
 
 import pyarrow as pa
 import pytest
@@ -7,15 +9,15 @@ import veritok
 from tests import support
 from tests.veritok.verify import kit
 from veritok._tokenizer import train
-from veritok._verify import inspection
+from veritok._verify import inspection, jobs
 from veritok._verify.signing import keygen
-from veritok._verify.verify import VerificationError
+from veritok._verify.verify import VerificationError, verify_complete
 from veritok.configs.tokenizer import TrainSettings
 from veritok.errors import InputError, IntegrityError, UnreachableError
 from veritok.storage import manifests as m
 from veritok.storage import refs
-from veritok.storage.graph import reachable
-from veritok.storage.omissions import set_omitted_parts
+from veritok.storage.artifacts import Artifact
+from veritok.storage.holdings import set_omitted_parts
 from veritok.storage.parquet import tables
 from veritok.storage.store import Store
 
@@ -27,7 +29,9 @@ def problems(ref, store=None, **options):
 
 
 def objects(store, digest, *parts):
-    return sorted({link.digest for link in reachable(Store.open(store), digest) if not parts or link.part in parts})
+    return sorted(
+        {one.digest for one in Artifact.read(Store.open(store), digest).objects() if not parts or one.category in parts}
+    )
 
 
 def test_each_kind_of_artifact_passes_and_every_object_is_counted(honest):
@@ -63,8 +67,40 @@ def test_worker_processes_find_what_threads_find(honest, store, monkeypatch):
     expected = veritok.verify("tiny", honest.store), problems("tiny", store)
     monkeypatch.setattr(inspection, "ROWS_FOR_PROCESSES", 1)
     monkeypatch.setattr(inspection, "default_workers", lambda: 2)
-    monkeypatch.delattr(inspection.Inspection, "_leaves")  # only this process lacks it
+    monkeypatch.delattr(jobs, "TableFile")  # only this process lacks it
     assert (veritok.verify("tiny", honest.store), problems("tiny", store)) == expected
+
+
+class PicklingRunner:
+    """Runs each job at once, as a worker in another process would get it."""
+
+    def __init__(self, error=None):
+        self.jobs, self.error = 0, error
+
+    def submit(self, job):
+        self.jobs += 1
+        future = Future()
+        if self.error:
+            future.set_exception(self.error)
+        else:
+            future.set_result(pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(job))())))
+        return future
+
+
+def test_a_callers_runner_gets_one_job_for_each_shard_and_file(honest, store):
+    runner = PicklingRunner()
+    report = verify_complete(Store.open(store), honest.digest, runner)
+    assert report == veritok.verify(honest.digest, store, complete=True)
+    assert runner.jobs == len(objects(store, honest.digest, "raw", "text", "ledger"))
+    set_omitted_parts(Store.open(store), honest.result.corpus, ["raw"])
+    kit.path_of(store, lost := objects(store, honest.digest, "raw")[0]).unlink()
+    with pytest.raises(VerificationError, match=lost):
+        verify_complete(Store.open(store), honest.digest, runner)
+
+
+def test_workers_that_keep_dying_are_no_verdict_on_a_shard(honest):
+    report = verify_complete(Store.open(honest.store), honest.digest, PicklingRunner(BrokenExecutor()))
+    assert report == veritok.verify(honest.digest, honest.store)
 
 
 def other(tree):

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from veritok._artifacts import locate
+from veritok._artifacts.opening import locate
 from veritok._tokenizer import TokenizerBundle
 from veritok._tokenizer.diff import TokenizerDiff, diff_bundles
 from veritok._tokenizer.importing import bundle_of, conflicts

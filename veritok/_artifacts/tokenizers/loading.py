@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, Self, SupportsIndex, TypedDict, Unpack
 
-from veritok._artifacts import is_fetched, locate
 from veritok._artifacts.cache import DiskCache
+from veritok._artifacts.opening import is_fetched, locate
 from veritok._tokenizer.bundle import TokenizerBundle
 from veritok._tokenizer.sources import HUB_PREFIX
 from veritok._util.arguments import whole_number

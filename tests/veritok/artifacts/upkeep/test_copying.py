@@ -5,7 +5,7 @@ from tests import support
 from veritok._verify.signing import keygen, sign
 from veritok.errors import IntegrityError, UnreachableError
 from veritok.storage import refs
-from veritok.storage.graph import reachable
+from veritok.storage.artifacts import Artifact
 from veritok.storage.runs import read_runs
 from veritok.storage.store import Store, object_key
 
@@ -13,7 +13,7 @@ RAW = ["raw"]
 
 
 def digests(store, part):
-    return [link.digest for link in reachable(store, refs.resolve(store, "test")) if link.part == part]
+    return [one.digest for one in Artifact.read(store, refs.resolve(store, "test")).objects() if one.category == part]
 
 
 def test_a_copy_from_the_web_to_s3_carries_signatures_and_run_records(store, builds, serve_folder, s3_store, tmp_path):

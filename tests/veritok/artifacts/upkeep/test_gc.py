@@ -7,7 +7,7 @@ from tests import support
 from tests.veritok.checkpoints.kit import receipt_of
 from veritok.errors import IntegrityError
 from veritok.storage import refs
-from veritok.storage.graph import reachable
+from veritok.storage.artifacts import Artifact
 from veritok.storage.leases import shared_lease
 from veritok.storage.runs import read_runs
 from veritok.storage.store import Store, object_key
@@ -18,7 +18,7 @@ def objects(store):
 
 
 def objects_of(store, *builds):
-    return {object_key(link.digest) for build in builds for link in reachable(store, build.dataset)}
+    return {object_key(one.digest) for build in builds for one in Artifact.read(store, build.dataset).objects()}
 
 
 def test_nothing_is_deleted_without_yes(store, builds):

@@ -12,7 +12,7 @@ import veritok
 from tests import support
 from tests.veritok.checkpoints.kit import receipt_of
 from veritok.storage import refs
-from veritok.storage.graph import reachable
+from veritok.storage.artifacts import Artifact
 from veritok.storage.runs import RunRecord, add_run, read_runs
 from veritok.storage.store import Store
 
@@ -44,7 +44,7 @@ def build_file(store, folder, **options):
 
 
 def raw_files(store, digest):
-    return [link.digest for link in reachable(store, digest) if link.part == "raw"]
+    return [one.digest for one in Artifact.read(store, digest).objects() if one.category == "raw"]
 
 
 def spelt_in(folder, *secrets):

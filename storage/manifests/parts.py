@@ -1,20 +1,17 @@
-"""The manifests of a tokenizer, a corpus and a dataset, and the lists that they name."""
+"""What manifests are made of: files, counts, units and shards, and the trees that the shards add up to."""
 
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated, Generic, Literal, Self, TypeVar
+from typing import Annotated, Generic, Literal, Self, TypeVar
 
-from pydantic import JsonValue, StringConstraints
+from pydantic import StringConstraints
 
-from veritok._util.models import added, uses_added
-from veritok.errors import InputError, IntegrityError
+from veritok._util.models import added
+from veritok.errors import IntegrityError
 from veritok.storage import merkle
-from veritok.storage.digests import Digest, Hash, digest_of, hex_of
-from veritok.storage.records import MAX_JSON_BYTES, Count, Record, check_format, parse_json
-
-if TYPE_CHECKING:  # the plain libraries use these records, and must not load a store with them
-    from veritok.storage.store import Store
+from veritok.storage.digests import Digest, Hash, hex_of
+from veritok.storage.records import Count, Record
 
 Split = Literal["train", "validation"]
 SPLITS: tuple[Split, ...] = ("train", "validation")
@@ -46,6 +43,13 @@ class SourceFile(RawFile):
 
     limit: Count | None = None
     """In a trial, how many records are read from this file, which may then be only a prefix of the original."""
+
+
+class SealedFile(Record):
+    """One of a model's files."""
+
+    digest: Digest
+    size: Count
 
 
 class Counts(Record):
@@ -167,148 +171,6 @@ class TemplateCounts(Record):
     sources: dict[str, dict[str, Count]]
 
 
-class _Manifest(Record):
-    def digest(self) -> str:
-        return digest_of(self.canonical())
-
-
-class _ManifestWithSteps(_Manifest):
-    steps: dict[str, Count]
-    """The version of each step that ran."""
-
-    @property
-    def edition(self) -> int:
-        """The oldest edition that has those steps."""
-        return max(self.steps.values(), default=1)
-
-    def in_oldest_format(self) -> Self:
-        """The manifest as a build writes it, so that every release that can read it will."""
-        return self.model_copy(update={"format": 3 if self.edition >= 3 else 2 if uses_added(self) else 1})
-
-
-class TokenizerManifest(_Manifest):
-    """A model, the library that runs it, and which token plays which role."""
-
-    kind: Literal["tokenizer"] = "tokenizer"
-    format: Literal[1] = 1
-    engine: str
-    model: Digest
-    roles: dict[str, str]
-
-
-class CorpusManifest(_ManifestWithSteps):
-    """The chain from the raw files to the text and the ledger."""
-
-    kind: Literal["corpus"] = "corpus"
-    format: Literal[1, 2, 3] = 1
-    recipe: dict[str, JsonValue]
-    """The resolved `source` and `corpus` sections, and `shards.size`."""
-    rules: dict[str, Hash]
-    """By language, the hash of the shipped template rules that shaped the text."""
-    libraries: dict[str, str] = added({})
-    """The versions of the pinned libraries that shaped the text."""
-    has_metadata: bool = added(False)
-    """Whether its shards have a `metadata` column."""
-    partial: bool
-    sources: tuple[Source, ...]
-    evaluation: tuple[RawFile, ...]
-    inputs: tuple[RawFile, ...] = added(())
-    """The other files that the recipe names: its filters' code, and then its exclusion lists."""
-    excluded: Digest | None = added(None)
-    """The hashes and signatures of the texts that the exclusion lists name, by which their copies were found."""
-    counts: Counts
-    raw: Tree
-    text: Tree
-    ledger: Tree
-    units: Digest
-    shards: Digest
-    ledger_shards: Digest
-    templates: Digest
-
-
-class DatasetManifest(_ManifestWithSteps):
-    """Every proof carries this manifest, so nothing in it grows with the data."""
-
-    kind: Literal["dataset"] = "dataset"
-    format: Literal[1, 2, 3] = 1
-    recipe: dict[str, JsonValue]
-    """The resolved `tokenizer` and `shards` sections; the corpus manifest holds the others."""
-    libraries: dict[str, str]
-    partial: bool
-    corpus: Digest
-    tokenizer: Digest
-    shards: Digest
-    id_type: Literal["uint16", "uint32"]
-    bos_id: Count | None
-    eos_id: Count | None
-    vocab_size: Count
-    counts: Counts
-    token_count: Count
-    unknown_count: Count
-    raw: Tree
-    text: Tree
-    tokens: Tree
-    ledger: Tree
-    chain: Hash
-
-    @property
-    def text_tokens(self) -> int:
-        """The tokens that came from text: all but BOS and EOS."""
-        markers = (self.bos_id is not None) + (self.eos_id is not None)
-        return self.token_count - markers * self.counts.documents
-
-    @property
-    def bytes_per_token(self) -> float:
-        return self.counts.text_bytes / max(self.text_tokens, 1)
-
-    @property
-    def unknown_rate(self) -> float:
-        return self.unknown_count / max(self.text_tokens, 1)
-
-
-Manifest = TokenizerManifest | CorpusManifest | DatasetManifest
-_KINDS: dict[str, type[Manifest]] = {
-    "tokenizer": TokenizerManifest,
-    "corpus": CorpusManifest,
-    "dataset": DatasetManifest,
-}
-
-
-def parse_manifest(data: bytes, digest: str) -> Manifest:
-    """The manifest in `data`, whichever its kind."""
-    what = f"object {digest}"
-    if not data.startswith(b"{"):
-        raise InputError(f"{what} is not a dataset, corpus or tokenizer")
-    document = parse_json(data, what)
-    check_format(document, what)
-    if document.get("kind") == "checkpoint":
-        raise InputError(f"{digest} is a checkpoint: name one of its datasets, which `veritok show` lists")
-    kind = _KINDS.get(str(document.get("kind")))
-    if kind is None:
-        raise InputError(f"{what} is not a dataset, corpus or tokenizer")
-    return kind.parse(data, what)
-
-
-def read_manifest(store: "Store", digest: str) -> Manifest:
-    """The manifest of a tokenizer, a corpus or a dataset, whichever has this digest."""
-    return parse_manifest(store.get(digest, MAX_JSON_BYTES), digest)
-
-
-def corpus_shards(store: "Store", corpus: CorpusManifest) -> tuple[CorpusShard, ...]:
-    """The shards of the text, the train split's first."""
-    return store.get_record(corpus.shards, ShardList[CorpusShard]).shards
-
-
-def ledger_shards(store: "Store", corpus: CorpusManifest) -> tuple[Shard, ...]:
-    """The shards of the ledger, in source order."""
-    return store.get_record(corpus.ledger_shards, ShardList[Shard]).shards
-
-
-def token_shards(store: "Store", dataset: DatasetManifest) -> tuple[TokenShard, ...]:
-    """The shards of the tokens, one for each corpus shard."""
-    return store.get_record(dataset.shards, ShardList[TokenShard]).shards
-
-
 def with_starts(shards: Iterable[S]) -> Iterator[tuple[int, S]]:
     """Each shard with the index that its first row has in the tree."""
     start = 0
@@ -337,16 +199,6 @@ def tree_of(shards: tuple[Shard, ...]) -> Tree:
     """The tree that the shards' subtrees add up to. No row is read."""
     size = sum(shard.rows for shard in shards)
     return Tree(root=merkle.root(shard_nodes(shards), size).hex(), size=size)
-
-
-def roots_of(manifest: Record) -> dict[str, str]:
-    """A manifest's roots by name. A tokenizer and a checkpoint have none."""
-    if not isinstance(manifest, CorpusManifest | DatasetManifest):
-        return {}
-    roots = {"raw": manifest.raw.root, "text": manifest.text.root, "ledger": manifest.ledger.root}
-    if isinstance(manifest, DatasetManifest):
-        roots |= {"tokens": manifest.tokens.root, "chain": manifest.chain}
-    return roots
 
 
 def chain_root(raw: Tree, text: Tree, tokenizer: str, tokens: Tree, ledger: Tree) -> str:

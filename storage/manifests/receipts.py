@@ -112,6 +112,15 @@ class ReceiptRecord(SequenceSpec):
     def who(self) -> str:
         return f"rank {self.rank}" + (f", worker {self.worker}" if self.num_workers > 1 or self.worker else "")
 
-    def stretch_key(self) -> tuple[Any, ...]:
+    def receipt_key(self) -> tuple[Any, ...]:
         """Equal for a receipt and for the same one later on."""
         return self.division_key(), self.share, self.start
+
+
+class Reread(Record):
+    """The trainer's word that a receipt holds sequences that were read before."""
+
+    receipt: Count
+    """Its place among the checkpoint's receipts."""
+    since: Count
+    """The position from which the checkpoint counts it."""

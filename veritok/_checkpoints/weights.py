@@ -5,15 +5,18 @@ import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-from veritok._artifacts.fetching import HUB_FILE, FolderCheck, compare_files, file_digest
+from veritok._artifacts.folders import HUB_FILE, FolderCheck, compare_files, file_digest, file_names, is_litter
 from veritok._artifacts.opening import CARD
-from veritok._artifacts.staging import file_names, is_litter
 from veritok._util.arguments import output_path
+from veritok._util.wording import plural
 from veritok.errors import InputError
-from veritok.storage.checkpoints import MAX_FILES, CheckpointManifest, SealedFile
+from veritok.storage.artifacts import Artifact
 from veritok.storage.digests import PREFIX
+from veritok.storage.holdings import keeps_weights
+from veritok.storage.manifests import MAX_FILES, CheckpointManifest, SealedFile
 
 _THREADS = 4
 
@@ -40,19 +43,36 @@ def hash_files(paths: dict[str, Path]) -> dict[str, SealedFile]:
         return dict(zip(paths, pool.map(_hashed, paths.values()), strict=True))
 
 
-def check_weights(path: str | os.PathLike[str], manifest: CheckpointManifest) -> FolderCheck:
+def check_weights(
+    artifact: Artifact, path: str | os.PathLike[str] | None, *, complete: bool
+) -> tuple[FolderCheck, bool]:
+    """Hold the files at `path`, if it is given, to a checkpoint. Also says whether the store must hold its files."""
+    if not isinstance(manifest := artifact.manifest, CheckpointManifest):
+        if path is not None:
+            raise InputError(f"--files takes the weights of a checkpoint, and {artifact.digest} is a {artifact.kind}")
+        return FolderCheck(), False
+    if path is not None:
+        return _compared(path, manifest), keeps_weights(artifact)
+    if complete or keeps_weights(artifact):
+        return FolderCheck(), True
+    count = plural(len(manifest.files), "file")
+    obstacle = f"{count} of the model, which the store doesn't hold, couldn't be checked: give --files"
+    return FolderCheck(obstacle=obstacle), False
+
+
+def _compared(path: str | os.PathLike[str], manifest: CheckpointManifest) -> FolderCheck:
     """A model card quotes the checkpoint's digest, so it may be added after the seal."""
     root, wanted = _existing(path), {name: file.digest for name, file in manifest.files.items()}
     with _reading():
         if root.is_file():
             if len(wanted) > 1:
                 raise InputError(f"the checkpoint has {len(wanted):,} files: give their folder, not {root}")
-            return FolderCheck(() if file_digest(root) in wanted.values() else (root.name,), (), (), ())
+            return FolderCheck(changed=() if file_digest(root) in wanted.values() else (root.name,), files=1)
         check = compare_files(root, wanted)
     if CARD not in check.extra:
         return check
     extra = tuple(name for name in check.extra if name != CARD)
-    return FolderCheck(check.changed, check.missing, extra, (*check.unchecked, f"{CARD}, which was not sealed"))
+    return replace(check, extra=extra, unchecked=(*check.unchecked, f"{CARD}, which was not sealed"))
 
 
 def _existing(path: str | os.PathLike[str]) -> Path:

@@ -1,6 +1,8 @@
-"""Writing a folder whole or not at all, without harm to anything else that is in it."""
+"""Folders of ordinary files: holding one to a list of digests, and writing one whole or not at all."""
 
+import hashlib
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,10 +11,32 @@ from pathlib import Path
 
 from veritok._util.files import locked, writing
 from veritok.errors import InputError
+from veritok.storage.digests import PREFIX
 
 _STAGING = ".veritok-partial"
 _LOCK, _FILES = "lock", "files"
 _LITTER = frozenset({".DS_Store", "Thumbs.db", "desktop.ini"})
+# What a clone or a download from the hub adds. A glob such as **/*.parquet would find rows that hid there.
+HUB_FILE = re.compile(r"\.gitattributes|(\.git|\.cache/huggingface)/.+(?<!\.parquet)")
+
+
+@dataclass(frozen=True)
+class FolderCheck:
+    """Files are named relative to the folder."""
+
+    changed: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    extra: tuple[str, ...] = ()
+    unchecked: tuple[str, ...] = ()
+    """Notes on what was passed over."""
+    obstacle: str | None = None
+    """Why some of the artifact's own files couldn't be checked."""
+    files: int = 0
+    """How many were looked for."""
+
+    @property
+    def ok(self) -> bool:
+        return not (self.changed or self.missing or self.extra)
 
 
 @dataclass(frozen=True)
@@ -24,7 +48,7 @@ class FolderKind:
     """The entry by which the folder is known."""
     written_last: str
     """The file that says that the folder is whole: the first to go and the last to come."""
-    owns: Callable[[str], bool]
+    owns: Callable[[str], object]
     is_marker: Callable[[Path], bool]
     """Whether the command made the entry at this path, and not a user who chose the same name."""
 
@@ -50,9 +74,38 @@ def is_litter(path: Path) -> bool:
         return file.read() != b"PAR1"
 
 
+def file_digest(path: Path) -> str | None:
+    """None for anything but a regular file."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return PREFIX + hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def compare_files(folder: Path, wanted: dict[str, str]) -> FolderCheck:
+    """Compare all that a folder holds with the digests that its files should have."""
+    present = set(file_names(folder))
+    extra = present - wanted.keys()
+    litter = {name for name in extra if is_litter(folder / name)}
+    of_hub = {name for name in extra if HUB_FILE.fullmatch(name)}
+    return FolderCheck(
+        files=len(wanted),
+        changed=tuple(sorted(name for name in wanted.keys() & present if file_digest(folder / name) != wanted[name])),
+        missing=tuple(sorted(wanted.keys() - present)),
+        extra=tuple(sorted(extra - litter - of_hub)),
+        unchecked=(
+            *(f"{name}, a file manager's own file, which is no part of the artifact" for name in sorted(litter)),
+            *(
+                f"{name}, which git or the model hub added, and is no part of the artifact"
+                for name in sorted({name.partition("/")[0] for name in of_hub})
+            ),
+        ),
+    )
+
+
 @contextmanager
 def staged_folder(target: Path, kind: FolderKind) -> Iterator[Path]:
-    """Yield an empty folder, whose contents become `target`'s if the block succeeds."""
+    """Yield an empty folder, whose contents become `target`'s if the block succeeds. No user's file is harmed."""
     with writing(target):
         _check_replaceable(target, kind)
         # A folder that exists may be a mount point or a shell's working directory, so it is filled, not renamed over.
