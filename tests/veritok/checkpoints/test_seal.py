@@ -92,7 +92,8 @@ def test_gc_keeps_the_data_and_the_parents_and_frees_released_weights(trainer):
     for weights in "better", "best":
         write(trainer.folder / "model.bin", weights)
         trainer.seal([], parent="tiny", store_files=True)
-    veritok.remove_ref("stories", trainer.store)
+    for name in {one.name for one in veritok.ls(trainer.store)} - {"tiny"}:  # other tests add to the shared store
+        veritok.remove_ref(name, trainer.store)
     veritok.gc(trainer.store, delete=True)
     assert veritok.verify("tiny@1", trainer.store, complete=True).ok
     veritok.gc(trainer.store, keep=1, delete=True)
