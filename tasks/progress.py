@@ -1,9 +1,7 @@
 """How a build reports on itself while it runs."""
 
-from collections.abc import Iterable
-
-from veritok._util.wording import format_size, plural
-from veritok.storage.manifests import Counts, DatasetManifest, RawFile
+from veritok._util.wording import plural
+from veritok.storage.manifests import Counts, DatasetManifest
 
 STAGES = ("download", "extract", "curate", "train", "tokenize", "publish")
 
@@ -19,12 +17,6 @@ class Progress:
 
     def finish(self, stage: str, summary: str) -> None:
         """The stage is over."""
-
-
-def describe_downloads(files: Iterable[RawFile]) -> str:
-    """The summary of the download stage."""
-    sizes = [file.size for file in files]
-    return f"{plural(len(sizes), 'file')}, {format_size(sum(sizes))}"
 
 
 def describe_counts(counts: Counts) -> str:

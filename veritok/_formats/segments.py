@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from veritok._formats.faults import MAX_RECORD_BYTES, ZEROS, FileFault, zeroed
 
-_RUN_BYTES = 2**15
 _NOT_BLANK = re.compile(rb"\S")
 
 
 class UnitBlock(NamedTuple):
-    """Some of a file's text. A unit's own stretches come first; the rest are read only to finish its last record."""
+    """Some of a file's text. A unit's own blocks come first; the rest are read only to finish its last record."""
 
     data: bytes
     is_own: bool
@@ -25,47 +24,40 @@ class Segment(NamedTuple):
     is_last: bool
 
 
-def without_zeros(unit_blocks: Iterable[UnitBlock], start: int | None) -> Iterator[UnitBlock]:
+def without_zeros(blocks: Iterable[UnitBlock], start: int | None) -> Iterator[UnitBlock]:
     """Pass text on, up to a run of null bytes. `start` is how far into the file's text it begins, if that is known."""
     tail, passed = b"", 0
 
     def fault(at: int) -> FileFault:
         return zeroed("in its text" if start is None else f"from byte {start + passed - len(tail) + at:,} on")
 
-    for unit_block in unit_blocks:
-        data = unit_block.data
+    for block in blocks:
+        data = block.data
         if b"\0" in data and (at := (tail + data).find(ZEROS)) >= 0:
             raise fault(at)
-        yield unit_block
+        yield block
         tail, passed = (tail + data[-len(ZEROS) :])[-len(ZEROS) :], passed + len(data)
     if tail.endswith(b"\0\0"):  # the file's last block may be that short
         raise fault(len(tail.rstrip(b"\0")))
 
 
-def segments(unit_blocks: Iterable[UnitBlock], delimiter: bytes, *, with_head: bool) -> Iterator[Segment]:
-    """What follows each delimiter that starts in an own stretch, up to the next delimiter or the end of the file.
+def segments(blocks: Iterable[UnitBlock], delimiter: bytes, *, with_head: bool) -> Iterator[Segment]:
+    """What follows each delimiter that starts in an own block, up to the next delimiter or the end of the file.
 
     The unit at the start of a file asks `with_head` for what precedes the first delimiter, too.
     """
-    for run, is_last in runs_of_segments(unit_blocks, delimiter, with_head=with_head):
-        for data in run.split(delimiter):
-            yield Segment(data, is_last)
-
-
-def runs_of_segments(unit_blocks: Iterable[UnitBlock], delimiter: bytes, *, with_head: bool) -> Iterator[Segment]:
-    """The same, with short segments many at a time and their delimiters between them. The last comes alone."""
     held = bytearray()  # from the start of the open segment
     own = 0  # how many of the held bytes are the unit's own
     is_open = with_head
-    for data, is_own in unit_blocks:
+    for data, is_own in blocks:
         searched = max(len(held) - len(delimiter) + 1, 0)
         held += data
         own += len(data) if is_own else 0
         start = 0
         while (found := held.find(delimiter, searched)) >= 0:
             if is_open:
-                found = max(found, held.rfind(delimiter, found, min(start + _RUN_BYTES, max(own, 0))))
-                yield Segment(_within_limit(held[start:found]), False)
+                _check_limit(segment := held[start:found])
+                yield Segment(bytes(segment), False)
             if found >= own:
                 return
             is_open, start = True, found + len(delimiter)
@@ -81,13 +73,13 @@ def runs_of_segments(unit_blocks: Iterable[UnitBlock], delimiter: bytes, *, with
         yield Segment(bytes(held), True)
 
 
-def filled_lines(unit_blocks: Iterable[UnitBlock], *, at_start: bool) -> Iterator[tuple[int, bytes]]:
+def filled_lines(blocks: Iterable[UnitBlock], *, at_start: bool) -> Iterator[tuple[int, bytes]]:
     """A unit's lines that aren't blank, numbered from 1. A line belongs to the unit that has the newline before it.
 
     Blank lines are passed over in bulk. Some come as empty bytes, and the last always does, so that all can be counted.
     """
     number = 0
-    for run in runs_of_lines(unit_blocks, at_start):
+    for run in runs_of_lines(blocks, at_start):
         start = 0
         while filled := _NOT_BLANK.search(run, start):
             at = filled.start()
@@ -104,10 +96,10 @@ def filled_lines(unit_blocks: Iterable[UnitBlock], *, at_start: bool) -> Iterato
             yield number, b""
 
 
-def runs_of_lines(unit_blocks: Iterable[UnitBlock], is_open: bool) -> Iterator[bytes]:
+def runs_of_lines(blocks: Iterable[UnitBlock], is_open: bool) -> Iterator[bytes]:
     """A unit's lines, many at a time, each ended by a newline."""
     held = bytearray()  # the start of the open line
-    for data, is_own in unit_blocks:
+    for data, is_own in blocks:
         if not is_own:
             end, newline, _ = data.partition(b"\n")
             held += end
@@ -123,11 +115,6 @@ def runs_of_lines(unit_blocks: Iterable[UnitBlock], is_open: bool) -> Iterator[b
         _check_limit(held)
     if is_open:
         yield bytes(held + b"\n")
-
-
-def _within_limit(data: bytearray) -> bytes:
-    _check_limit(data)
-    return bytes(data)
 
 
 def _check_limit(data: bytes | bytearray) -> None:
