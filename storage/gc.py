@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from veritok._util.wording import format_size
+from veritok._util.text import format_size
 from veritok.errors import InputError, IntegrityError, NotFoundError, UnsupportedError
 from veritok.storage import refs
 from veritok.storage.artifacts import Artifact

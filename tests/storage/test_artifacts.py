@@ -1,5 +1,8 @@
 """The walk along an artifact's links."""
 
+import subprocess
+import sys
+
 import pytest
 
 from veritok.errors import IntegrityError, MissingObjectError
@@ -79,3 +82,8 @@ def test_the_number_of_parents_is_limited(stories, store, monkeypatch):
     assert len(Artifact.read(store, run[2]).lineage()) == 6
     with pytest.raises(IntegrityError, match="limit of 2 parents"):
         Artifact.read(store, run[3]).lineage()
+
+
+def test_a_fresh_process_loads_the_tables_when_it_needs_them(stories):
+    code = f"import veritok; print(*veritok.show('stories', {str(stories.store)!r}).tokens_by_source)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["foxes", "owls"]

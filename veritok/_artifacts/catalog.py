@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from veritok._report.description import as_toml as as_toml  # SHIM
 from veritok.errors import InputError, IntegrityError, MissingObjectError, UnsupportedError
 from veritok.storage import refs
 from veritok.storage.artifacts import Artifact

@@ -8,7 +8,7 @@ from functools import cache, partial
 from typing import Literal, Self, get_args
 
 from veritok._curation.exclusions import hashes_in
-from veritok._util.wording import plural
+from veritok._util.text import plural
 from veritok.configs.editions import HIDDEN_TAKEDOWNS, WHOLE_MASKS
 from veritok.configs.loading import SHIPPED
 from veritok.errors import InputError, MissingObjectError

@@ -5,7 +5,7 @@ from typing import Literal
 
 from veritok._audit.report import Audit, AuditError, Mismatch, NotVerifiedError
 from veritok._checkpoints.checks import derive_receipts
-from veritok._util.wording import first_few
+from veritok._util.text import first_few
 from veritok.errors import IntegrityError, UnsupportedError
 from veritok.storage.artifacts import Artifact
 from veritok.storage.manifests import CheckpointManifest

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from veritok._checkpoints.history import Segment
 from veritok._checkpoints.replay import Replayer
-from veritok._util.wording import plural
+from veritok._util.text import plural
 from veritok.errors import IntegrityError
 from veritok.storage.artifacts import Artifact, manifests_of
 from veritok.storage.manifests import CheckpointManifest, DatasetManifest, Link

@@ -9,7 +9,7 @@ from typing import Any
 from veritok._checkpoints.history import Segment, TrainingHistory
 from veritok._checkpoints.receipt import ReceiptOrigin, origin_of
 from veritok._checkpoints.replay import Replayer
-from veritok._util.wording import plural
+from veritok._util.text import plural
 from veritok.errors import InputError
 from veritok.storage.manifests import CheckpointManifest
 from veritok.storage.manifests.receipts import Reread

@@ -17,7 +17,7 @@ from veritok._reader.shards import open_table
 from veritok._reader.stream import TokenStream
 from veritok._util.arguments import whole_number
 from veritok._util.ids import hidden_forms
-from veritok._util.wording import first_few
+from veritok._util.text import first_few
 from veritok.errors import InputError, IntegrityError, MissingObjectError, NotFoundError, UnsupportedError
 from veritok.storage.manifests import corpus_shards
 from veritok.storage.parquet.tables import INDEX, fates_of, is_named

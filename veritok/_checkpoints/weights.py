@@ -11,7 +11,7 @@ from pathlib import Path
 from veritok._artifacts.folders import HUB_FILE, FolderCheck, compare_files, file_digest, file_names, is_litter
 from veritok._artifacts.opening import CARD
 from veritok._util.arguments import output_path
-from veritok._util.wording import plural
+from veritok._util.text import plural
 from veritok.errors import InputError
 from veritok.storage.artifacts import Artifact
 from veritok.storage.digests import PREFIX

@@ -12,7 +12,7 @@ from veritok._checkpoints.history import TrainingSummary
 from veritok._checkpoints.model_card import model_card
 from veritok._cli.common import JsonOption, StoreOption, print_json, say, say_table
 from veritok._report.description import Description, as_toml, rebuilding_recipe
-from veritok._util.wording import describe_share, format_size
+from veritok._util.text import describe_share, format_size
 from veritok.errors import InputError
 from veritok.storage.digests import short
 from veritok.storage.manifests import CheckpointManifest, CorpusManifest, DatasetManifest, TokenizerManifest

@@ -10,7 +10,7 @@ from veritok._checkpoints.history import TrainingHistory
 from veritok._checkpoints.tracing import DocumentTrace, Place, SequenceTrace
 from veritok._cli.common import JsonOption, StoreOption, print_json, say, say_table
 from veritok._util.files import read_file
-from veritok._util.wording import format_size, plural
+from veritok._util.text import format_size, plural
 from veritok.errors import InputError
 from veritok.storage.artifacts import Artifact
 from veritok.storage.digests import short

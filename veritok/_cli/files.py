@@ -5,7 +5,7 @@ from typing import Literal
 
 import veritok
 from veritok._cli.common import JsonOption, StoreOption, print_json, say
-from veritok._util.wording import format_size, plural
+from veritok._util.text import format_size, plural
 from veritok.errors import InputError
 
 

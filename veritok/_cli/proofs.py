@@ -10,7 +10,7 @@ import veritok
 from veritok._cli.common import JsonOption, StoreOption, print_json, say
 from veritok._cli.terminal import tell
 from veritok._util.files import read_text
-from veritok._util.wording import plural
+from veritok._util.text import plural
 from veritok.errors import InputError
 from veritok.storage.records import MAX_JSON_BYTES
 

@@ -7,7 +7,7 @@ from cyclopts import App, Parameter
 
 import veritok
 from veritok._cli.common import JsonOption, StoreOption, print_json, say
-from veritok._util.wording import format_size, plural
+from veritok._util.text import format_size, plural
 
 ref = App(name="ref", help="Promote, roll back or drop a name.\n\nExample: veritok ref set production simplewiki")
 
