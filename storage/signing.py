@@ -13,6 +13,7 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ import rfc8785
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 
 from veritok.errors import InputError, IntegrityError
 from veritok.storage.artifacts import Artifact
@@ -38,6 +40,15 @@ KeyLike = str | os.PathLike[str] | bytes
 """The path of a PEM file, or the bytes of one."""
 
 _MAX_KEY_BYTES = 2**14
+
+
+@dataclass(frozen=True)
+class KeyPair:
+    """The two files that `keygen` wrote."""
+
+    private_key: Path
+    public_key: Path
+    key_id: str
 
 
 def sign_artifact(store: Store, digest: str, name: str | None, key: Ed25519PrivateKey) -> bool:
@@ -113,6 +124,21 @@ def signed_bytes(payload: bytes) -> bytes:
 def key_id(key: Ed25519PublicKey) -> str:
     """The SHA-256 of the key's 32 bytes, in hex."""
     return hashlib.sha256(key.public_bytes_raw()).hexdigest()
+
+
+def keygen(path: str | os.PathLike[str]) -> KeyPair:
+    """Write a new Ed25519 key to `path`, readable by its owner alone, and its public half to `path.pub`."""
+    private = Path(path).expanduser()
+    public = Path(f"{private}.pub")
+    for file in private, public:
+        if os.path.lexists(file):
+            raise InputError(f"{file} exists already, and a key is never overwritten: choose another path")
+    key = Ed25519PrivateKey.generate()
+    private.parent.mkdir(parents=True, exist_ok=True)
+    with open(private, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as secret:
+        secret.write(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+    public.write_bytes(key.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo))
+    return KeyPair(private, public, key_id(key.public_key()))
 
 
 def load_private_key(source: KeyLike) -> Ed25519PrivateKey:

@@ -25,11 +25,11 @@ from ._report.page import write_report as write_report
 from ._verify.proofs import check_proof as check_proof
 from ._verify.prove import prove as prove
 from ._verify.search import search as search
-from ._verify.signing import keygen as keygen
-from ._verify.signing import sign as sign
+from ._verify.verify import sign as sign
 from ._verify.verify import verify as verify
 from .errors import VeritokError as VeritokError
 from .flows.build import BuildResult as BuildResult
 from .flows.build import build as build
 from .flows.gc import gc as gc
 from .flows.refresh import refresh as refresh
+from .storage.signing import keygen as keygen

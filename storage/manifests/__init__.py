@@ -1,88 +1,314 @@
-"""The manifests of a tokenizer, a corpus, a dataset and a checkpoint, and the records that they are made of."""
+"""The four kinds of manifest. Each says which artifacts it links to, and which objects are its own."""
 
-from veritok.storage.manifests.kinds import (
-    MAX_FILES,
-    Category,
-    CheckpointManifest,
-    CorpusManifest,
-    DatasetManifest,
-    Link,
-    Manifest,
-    StoredObject,
-    TokenizerManifest,
-    corpus_shards,
-    ledger_shards,
-    parse_manifest,
-    read_manifest,
-    token_shards,
-)
-from veritok.storage.manifests.parts import (
-    MAX_SHARD_ROWS,
-    SPLITS,
-    CorpusShard,
-    Counts,
-    RawFile,
-    S,
-    SealedFile,
-    Shard,
-    ShardList,
-    Source,
-    SourceFile,
-    SourceName,
-    Split,
-    TemplateCounts,
-    TokenShard,
-    Tree,
-    Unit,
-    UnitEntry,
-    UnitList,
-    chain_root,
-    shard_nodes,
-    subtree_hashes,
-    tree_of,
-    with_starts,
-)
+import json
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
-__all__ = [
-    "MAX_FILES",
-    "MAX_SHARD_ROWS",
-    "SPLITS",
-    "Category",
-    "CheckpointManifest",
-    "CorpusManifest",
-    "CorpusShard",
-    "Counts",
-    "DatasetManifest",
-    "Link",
-    "Manifest",
-    "RawFile",
-    "S",
-    "SealedFile",
-    "Shard",
-    "ShardList",
-    "Source",
-    "SourceFile",
-    "SourceName",
-    "Split",
-    "StoredObject",
-    "TemplateCounts",
-    "TokenShard",
-    "TokenizerManifest",
-    "Tree",
-    "Unit",
-    "UnitEntry",
-    "UnitList",
-    "chain_root",
-    "corpus_shards",
-    "ledger_shards",
-    "parse_manifest",
-    "read_manifest",
-    "shard_nodes",
-    "subtree_hashes",
-    "token_shards",
-    "tree_of",
-    "with_starts",
-]
+from pydantic import Field, JsonValue, field_validator, model_validator
+
+from veritok._util.models import added, uses_added
+from veritok.errors import InputError
+from veritok.storage.digests import Digest, Hash, digest_of
+from veritok.storage.manifests.parts import MAX_SHARD_ROWS as MAX_SHARD_ROWS
+from veritok.storage.manifests.parts import SPLITS as SPLITS
+from veritok.storage.manifests.parts import CorpusShard as CorpusShard
+from veritok.storage.manifests.parts import Counts as Counts
+from veritok.storage.manifests.parts import RawFile as RawFile
+from veritok.storage.manifests.parts import S as S
+from veritok.storage.manifests.parts import SealedFile as SealedFile
+from veritok.storage.manifests.parts import Shard as Shard
+from veritok.storage.manifests.parts import ShardList as ShardList
+from veritok.storage.manifests.parts import Source as Source
+from veritok.storage.manifests.parts import SourceFile as SourceFile
+from veritok.storage.manifests.parts import SourceName as SourceName
+from veritok.storage.manifests.parts import Split as Split
+from veritok.storage.manifests.parts import TemplateCounts as TemplateCounts
+from veritok.storage.manifests.parts import TokenShard as TokenShard
+from veritok.storage.manifests.parts import Tree as Tree
+from veritok.storage.manifests.parts import Unit as Unit
+from veritok.storage.manifests.parts import UnitEntry as UnitEntry
+from veritok.storage.manifests.parts import UnitList as UnitList
+from veritok.storage.manifests.parts import chain_root as chain_root
+from veritok.storage.manifests.parts import shard_nodes as shard_nodes
+from veritok.storage.manifests.parts import subtree_hashes as subtree_hashes
+from veritok.storage.manifests.parts import tree_of as tree_of
+from veritok.storage.manifests.parts import with_starts as with_starts
+from veritok.storage.manifests.receipts import ReceiptRecord, Reread
+from veritok.storage.records import MAX_JSON_BYTES, Count, Record, check_format, parse_json
+
+if TYPE_CHECKING:  # the plain libraries use these records, and must not load a store with them
+    from veritok.storage.store import Store
+
+MAX_FILES = 100_000
+
+Category = Literal["manifest", "raw", "text", "index", "ledger", "tokenizer", "tokens", "weights"]
+"""A `manifest` names further objects. A store may leave out `raw`, `text` and `weights`, which are bulky."""
+
+
+class Link(NamedTuple):
+    """From a manifest to that of an artifact which it was made from."""
+
+    name: str
+    """What the signed provenance calls it."""
+    digest: str
+    kind: type["Manifest"]
+    label: str
+    """What messages call it."""
+
+
+class StoredObject(NamedTuple):
+    """One object of an artifact, with what messages call it."""
+
+    digest: str
+    category: Category
+    label: str
+
+    @property
+    def part(self) -> Category:  # SHIM
+        return self.category
+
+
+class _Manifest(Record):
+    def digest(self) -> str:
+        return digest_of(self.canonical())
+
+    def links(self) -> Iterator[Link]:
+        """The artifacts that this one was made from."""
+        return iter(())
+
+    def objects(self, store: "Store") -> Iterator[StoredObject]:
+        """Its own objects, each after all that it names. Those of linked artifacts are not among them."""
+        raise NotImplementedError
+
+    def roots(self) -> dict[str, str]:
+        return {}
+
+
+class _ManifestWithSteps(_Manifest):
+    steps: dict[str, Count]
+    """The version of each step that ran."""
+
+    @property
+    def edition(self) -> int:
+        """The oldest edition that has those steps."""
+        return max(self.steps.values(), default=1)
+
+    def in_oldest_format(self) -> Self:
+        """The manifest as a build writes it, so that every release that can read it will."""
+        return self.model_copy(update={"format": 3 if self.edition >= 3 else 2 if uses_added(self) else 1})
+
+
+class TokenizerManifest(_Manifest):
+    """A model, the library that runs it, and which token plays which role."""
+
+    kind: Literal["tokenizer"] = "tokenizer"
+    format: Literal[1] = 1
+    engine: str
+    model: Digest
+    roles: dict[str, str]
+
+    def objects(self, store: "Store") -> Iterator[StoredObject]:
+        yield StoredObject(self.model, "tokenizer", "tokenizer model")
+
+
+class CorpusManifest(_ManifestWithSteps):
+    """The chain from the raw files to the text and the ledger."""
+
+    kind: Literal["corpus"] = "corpus"
+    format: Literal[1, 2, 3] = 1
+    recipe: dict[str, JsonValue]
+    """The resolved `source` and `corpus` sections, and `shards.size`."""
+    rules: dict[str, Hash]
+    """By language, the hash of the shipped template rules that shaped the text."""
+    libraries: dict[str, str] = added({})
+    """The versions of the pinned libraries that shaped the text."""
+    has_metadata: bool = added(False)
+    """Whether its shards have a `metadata` column."""
+    partial: bool
+    sources: tuple[Source, ...]
+    evaluation: tuple[RawFile, ...]
+    inputs: tuple[RawFile, ...] = added(())
+    """The other files that the recipe names: its filters' code, and then its exclusion lists."""
+    excluded: Digest | None = added(None)
+    """The hashes and signatures of the texts that the exclusion lists name, by which their copies were found."""
+    counts: Counts
+    raw: Tree
+    text: Tree
+    ledger: Tree
+    units: Digest
+    shards: Digest
+    ledger_shards: Digest
+    templates: Digest
+
+    def objects(self, store: "Store") -> Iterator[StoredObject]:
+        for label, file in self.raw_files():
+            yield StoredObject(file.digest, "raw", label)
+            yield StoredObject(file.chunks, "index", f"chunk list of {label}")
+        yield StoredObject(self.units, "index", "list of units")
+        yield StoredObject(self.templates, "index", "counts of dropped templates")
+        if self.excluded:
+            yield StoredObject(self.excluded, "index", "texts of the excluded documents")
+        for number, shard in enumerate(corpus_shards(store, self)):
+            yield StoredObject(shard.data, "text", f"corpus shard {number}")
+            yield StoredObject(shard.index, "index", f"index of corpus shard {number}")
+            yield StoredObject(shard.leaves, "index", f"leaves of corpus shard {number}")
+        yield StoredObject(self.shards, "manifest", "list of corpus shards")
+        for number, ledger in enumerate(ledger_shards(store, self)):
+            yield StoredObject(ledger.data, "ledger", f"ledger shard {number}")
+        yield StoredObject(self.ledger_shards, "manifest", "list of ledger shards")
+
+    def roots(self) -> dict[str, str]:
+        return {"raw": self.raw.root, "text": self.text.root, "ledger": self.ledger.root}
+
+    def raw_files(self) -> Iterator[tuple[str, RawFile]]:
+        """All the files that the recipe names, each with what messages call it."""
+        sources = [(source.name, source.files) for source in self.sources]
+        for name, files in [*sources, ("the evaluation text", self.evaluation), ("the other inputs", self.inputs)]:
+            for number, file in enumerate(files):
+                yield f"file {number} of {name}", file
+
+
+class DatasetManifest(_ManifestWithSteps):
+    """Every proof carries this manifest, so nothing in it grows with the data."""
+
+    kind: Literal["dataset"] = "dataset"
+    format: Literal[1, 2, 3] = 1
+    recipe: dict[str, JsonValue]
+    """The resolved `tokenizer` and `shards` sections; the corpus manifest holds the others."""
+    libraries: dict[str, str]
+    partial: bool
+    corpus: Digest
+    tokenizer: Digest
+    shards: Digest
+    id_type: Literal["uint16", "uint32"]
+    bos_id: Count | None
+    eos_id: Count | None
+    vocab_size: Count
+    counts: Counts
+    token_count: Count
+    unknown_count: Count
+    raw: Tree
+    text: Tree
+    tokens: Tree
+    ledger: Tree
+    chain: Hash
+
+    def links(self) -> Iterator[Link]:
+        yield Link("corpus", self.corpus, CorpusManifest, "corpus manifest")
+        yield Link("tokenizer", self.tokenizer, TokenizerManifest, "tokenizer manifest")
+
+    def objects(self, store: "Store") -> Iterator[StoredObject]:
+        for number, shard in enumerate(token_shards(store, self)):
+            yield StoredObject(shard.data, "tokens", f"token shard {number}")
+        yield StoredObject(self.shards, "manifest", "list of token shards")
+
+    def roots(self) -> dict[str, str]:
+        trees = {"raw": self.raw, "text": self.text, "ledger": self.ledger, "tokens": self.tokens}
+        return {name: tree.root for name, tree in trees.items()} | {"chain": self.chain}
+
+    @property
+    def text_tokens(self) -> int:
+        """The tokens that came from text: all but BOS and EOS."""
+        markers = (self.bos_id is not None) + (self.eos_id is not None)
+        return self.token_count - markers * self.counts.documents
+
+    @property
+    def bytes_per_token(self) -> float:
+        return self.counts.text_bytes / max(self.text_tokens, 1)
+
+    @property
+    def unknown_rate(self) -> float:
+        return self.unknown_count / max(self.text_tokens, 1)
+
+
+class CheckpointManifest(_Manifest):
+    """A model's files, bound to the receipts of what it read since its parent."""
+
+    kind: Literal["checkpoint"] = "checkpoint"
+    format: Literal[2, 3] = 2
+    files: dict[str, SealedFile] = Field(min_length=1, max_length=MAX_FILES)
+    """By their paths in the checkpoint's folder. A store holds their bytes only on request."""
+    receipts: tuple[ReceiptRecord, ...]
+    rereads: tuple[Reread, ...] = added(())
+    parent: Digest | None
+    notes: dict[str, JsonValue]
+    """The trainer's own word, which nothing checks."""
+
+    @field_validator("notes")
+    @classmethod
+    def _with_large_floats(cls, notes: dict[str, JsonValue]) -> Any:
+        """Canonical JSON writes the float 1e18 in digits, and has no such integer."""
+        return json.loads(
+            json.dumps(notes), parse_int=lambda text: int(text) if abs(int(text)) < 2**53 else float(text)
+        )
+
+    @model_validator(mode="after")
+    def _is_possible(self) -> Self:
+        for name in self.files:
+            if {"", ".", ".."} & set(name.split("/")) or "\\" in name or "\0" in name or name[1:2] == ":":
+                raise ValueError(f"{name[:200]!r} is not a path that stays inside a folder on every system")
+        numbers = [reread.receipt for reread in self.rereads]
+        if numbers != sorted(set(numbers)) or any(number >= len(self.receipts) for number in numbers):
+            raise ValueError("the rereads must each name one of the receipts, in their order")
+        for reread in self.rereads:
+            if not (receipt := self.receipts[reread.receipt]).start <= reread.since <= receipt.position:
+                raise ValueError(f"the receipt of {receipt.who} doesn't hold position {reread.since:,}")
+        if (self.format == 3) != bool(self.rereads):
+            raise ValueError("a checkpoint has format 3 if it has rereads, and otherwise format 2")
+        return self
+
+    def links(self) -> Iterator[Link]:
+        if self.parent:
+            yield Link("parent", self.parent, CheckpointManifest, "parent checkpoint")
+        for dataset in dict.fromkeys(receipt.dataset for receipt in self.receipts):
+            yield Link("dataset", dataset, DatasetManifest, "dataset of a receipt")
+
+    def objects(self, store: "Store") -> Iterator[StoredObject]:
+        for name, file in self.files.items():
+            yield StoredObject(file.digest, "weights", f"file {name}")
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files.values())
+
+
+Manifest = TokenizerManifest | CorpusManifest | DatasetManifest | CheckpointManifest
+_KINDS: dict[str, type[Manifest]] = {
+    "tokenizer": TokenizerManifest,
+    "corpus": CorpusManifest,
+    "dataset": DatasetManifest,
+    "checkpoint": CheckpointManifest,
+}
+
+
+def parse_manifest(data: bytes, digest: str) -> Manifest:
+    """The manifest in `data`, whichever its kind."""
+    what = f"object {digest}"
+    document = parse_json(data, what) if data.startswith(b"{") else {}
+    check_format(document, what)
+    if (kind := _KINDS.get(str(document.get("kind")))) is None:
+        raise InputError(f"{what} is not a dataset, corpus or tokenizer")
+    return kind.parse(data, what)
+
+
+def read_manifest(store: "Store", digest: str) -> Manifest:
+    """The manifest with this digest, whichever its kind."""
+    return parse_manifest(store.get(digest, MAX_JSON_BYTES), digest)
+
+
+def corpus_shards(store: "Store", corpus: CorpusManifest) -> tuple[CorpusShard, ...]:
+    """The shards of the text, the train split's first."""
+    return store.get_record(corpus.shards, ShardList[CorpusShard]).shards
+
+
+def ledger_shards(store: "Store", corpus: CorpusManifest) -> tuple[Shard, ...]:
+    """The shards of the ledger, in source order."""
+    return store.get_record(corpus.ledger_shards, ShardList[Shard]).shards
+
+
+def token_shards(store: "Store", dataset: DatasetManifest) -> tuple[TokenShard, ...]:
+    """The shards of the tokens, one for each corpus shard."""
+    return store.get_record(dataset.shards, ShardList[TokenShard]).shards
 
 
 def roots_of(manifest: Manifest) -> dict[str, str]:  # SHIM

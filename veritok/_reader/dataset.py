@@ -17,8 +17,7 @@ import numpy.typing as npt
 from veritok._artifacts.cache import CachedBackend
 from veritok._artifacts.opening import locate
 from veritok._artifacts.tokenizers.loading import Tokenizer
-from veritok._reader.epoch import Array, Epoch
-from veritok._reader.mix import Mix, checked_tokens, checked_weights, shares_of
+from veritok._reader.epoch import Array, Epoch, Mix, checked_tokens, checked_weights, shares_of
 from veritok._reader.order import MIX_ORDER, ORDER, ReadingOrder
 from veritok._reader.sequences import Packed, Provenance, Sequences, parse_record
 from veritok._reader.shards import Prefetcher, ShardFile, ShardRange, open_table

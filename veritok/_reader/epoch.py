@@ -1,17 +1,118 @@
-"""An epoch's sequences by their numbers, and which numbers fall to which share."""
+"""An epoch's sequences by their numbers: which source of a mix each comes from, and which fall to which share.
 
+Only integer arithmetic decides either.
+"""
+
+import logging
+import math
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from fractions import Fraction
+from itertools import pairwise
+from numbers import Real
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
-from veritok._reader.mix import BLOCK, Mix
+from veritok._reader.order import MIX_ORDER, permutation
+from veritok._reader.shards import Rows
 from veritok._reader.stream import TokenStream
+from veritok._util.arguments import whole_number
 from veritok.errors import InputError
 from veritok.storage.manifests.receipts import SequenceSpec
 
+log = logging.getLogger(__name__)
+
 Array = npt.NDArray[np.int64]
+
+BLOCK = 64
+"""So many sequences at a time are in the mix's shares. They are shuffled, or ranks could read a source in step."""
+ROUND = 4096
+"""An export takes so many tokens at a time from the sources in turn."""
+
+
+def checked_weights(mix: Mapping[str, Any]) -> dict[str, int | float]:
+    """A caller's mix as plain numbers, in the order of the names."""
+    if not isinstance(mix, Mapping) or not mix or not all(isinstance(name, str) for name in mix):
+        raise InputError(
+            f'mix gives the names of sources with their weights, like {{"wiki": 3, "web": 1}}, not {mix!r}'
+        )
+    for name, weight in mix.items():
+        if isinstance(weight, bool) or not isinstance(weight, Real) or not 0 < float(weight) < 2**53:
+            raise InputError(
+                f"the weight of {name} must be a number above 0, not {weight!r}; to read none of it, leave it out"
+            )
+    return {name: int(mix[name]) if int(mix[name]) == mix[name] else float(mix[name]) for name in sorted(mix)}
+
+
+def checked_tokens(tokens: Any, mix: object) -> int | None:
+    """A caller's length of an epoch, which may be written as 2e9."""
+    if tokens is None:
+        return None
+    if mix is None:
+        raise InputError("tokens is the length of an epoch of a mix: give a mix too, or leave it out")
+    return whole_number("tokens", int(tokens) if isinstance(tokens, float) and tokens.is_integer() else tokens, 1)
+
+
+def shares_of(weights: Mapping[str, float]) -> dict[str, Fraction]:
+    """A weight counts as the decimal that it is written as, so 0.3 and 0.1 are 3 and 1."""
+    exact = {name: Fraction(str(weights[name])) for name in sorted(weights)}
+    total = sum(exact.values())
+    return {name: weight / total for name, weight in exact.items()}
+
+
+class Mix:
+    """The streams of some sources, in the order of their names, and how much of each an epoch of `tokens` takes."""
+
+    def __init__(self, streams: dict[str, TokenStream], shares: dict[str, Fraction], tokens: int | None) -> None:
+        self.names, self.streams = list(streams), list(streams.values())
+        self.tokens = tokens or sum(map(len, self.streams))
+        scale = math.lcm(*(share.denominator for share in shares.values()))
+        self._weights = [int(shares[name] * scale) for name in self.names]
+
+    def counts(self, total: int) -> list[int]:
+        """How many of the first `total` are from each source. No count falls as `total` grows."""
+        counts, rest = [], sum(self._weights)
+        for weight in self._weights:
+            counts.append((2 * total * weight + rest) // (2 * rest))
+            total, rest = total - counts[-1], rest - weight
+        return counts
+
+    def block(self, number: int, total: int, seed: int | None, epoch: int) -> list[tuple[int, int]]:
+        """For each sequence of a block, in an epoch of `total`: its source, and its number in that source's stream."""
+        taken, after = self.counts(number * BLOCK), self.counts(min((number + 1) * BLOCK, total))
+        sources = [source for source, span in enumerate(zip(taken, after, strict=True)) for _ in range(*span)]
+        places = []
+        for index in permutation(f"{MIX_ORDER}:{seed}:{epoch}:block:{number}", len(sources)).tolist():
+            source = sources[index]
+            places.append((source, taken[source]))
+            taken[source] += 1
+        return places
+
+    def repeats(self, length: int = 1) -> dict[str, float]:
+        """How many times an epoch of sequences of this length reads each source."""
+        counts = self.counts(self.tokens // length)
+        return {
+            name: n * length / len(stream) for name, n, stream in zip(self.names, counts, self.streams, strict=True)
+        }
+
+    def warn_of_repeats(self, split: str, length: int = 1) -> None:
+        often = [f"{name} {times:,.2f} times" for name, times in self.repeats(length).items() if round(times, 2) > 1]
+        if often:
+            log.warning("an epoch of this mix of the %s split reads %s", split, ", ".join(often))
+
+    def documents(self) -> Iterator[Rows]:
+        """An epoch in whole documents, so each source may pass its share by less than one of them."""
+        marks = map(self.counts, (min(mark, self.tokens) for mark in range(0, self.tokens + ROUND, ROUND)))
+        horizons = self.counts(self.tokens)
+        try:
+            for starts, stops in pairwise(marks):
+                for stream, start, stop, horizon in zip(self.streams, starts, stops, horizons, strict=True):
+                    yield from stream.documents(start, stop, horizon)
+        finally:
+            for stream in self.streams:
+                stream.close()
 
 
 class Epoch:

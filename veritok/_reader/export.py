@@ -22,7 +22,7 @@ from veritok._artifacts.fetching import tokenizer_files
 from veritok._artifacts.folders import FolderCheck, FolderKind, compare_files, staged_folder
 from veritok._artifacts.opening import TOKENIZER_FILE, locate
 from veritok._reader.dataset import Dataset
-from veritok._reader.mix import checked_tokens, checked_weights
+from veritok._reader.epoch import checked_tokens, checked_weights
 from veritok._reader.order import MIX_ORDER, ORDER, ReadingOrder
 from veritok._reader.shards import Rows
 from veritok._tokenizer import TokenizerBundle

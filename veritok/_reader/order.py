@@ -16,7 +16,7 @@ import numpy.typing as npt
 ORDER: Final = "veritok.order.v1"
 """Names these rules and the constants below. Checkpoints hold it, so any change to them needs a new name."""
 MIX_ORDER: Final = "veritok.mix.v1"
-"""The same for a mix, with the rules in `mix.py`."""
+"""The same for a mix, with the rules in `epoch.py`."""
 
 WINDOW_TOKENS = 100_000_000
 _TOKENS_A_ROW = 16

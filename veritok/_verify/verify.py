@@ -1,4 +1,4 @@
-"""Checking that an artifact is what its digest says, without running any step again."""
+"""Checking that an artifact is what its digest says, without running any step again, and signing one that is."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -9,7 +9,7 @@ from itertools import compress
 
 from veritok._artifacts.fetching import check_folder
 from veritok._artifacts.folders import FolderCheck
-from veritok._artifacts.opening import is_fetched_store, locate
+from veritok._artifacts.opening import is_fetched_store, locate, locate_in_store
 from veritok._checkpoints.weights import check_weights
 from veritok._reader.export import check_export, is_export
 from veritok._verify.inspection import THREADS, Runner, inspect
@@ -29,7 +29,7 @@ from veritok.storage.artifacts import Artifact
 from veritok.storage.digests import expected_digest, parse_digest
 from veritok.storage.manifests import read_manifest
 from veritok.storage.runs import signature_journal
-from veritok.storage.signing import KeyLike, check_envelopes, key_id, load_public_key
+from veritok.storage.signing import KeyLike, check_envelopes, key_id, load_private_key, load_public_key, sign_artifact
 from veritok.storage.store import OBJECTS, Store, StoreLike, object_key
 
 _NO_TEXT = "this copy leaves out the text, which is the corpus's own rows: verify it in a store that has them"
@@ -57,6 +57,16 @@ class Verification:
     @property
     def ok(self) -> bool:
         return not (self.problems or self.obstacle)
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What `sign` signed. `is_new` is false if the store had this very signature."""
+
+    digest: str
+    name: str | None
+    key_id: str
+    is_new: bool
 
 
 class VerificationError(IntegrityError):
@@ -137,6 +147,19 @@ def verify(
 def verify_complete(store: Store, digest: str, runner: Runner) -> Verification:
     """As `verify` with `complete`, on the caller's runner, whose workers must be able to read the store."""
     return _judged(_inspect(store, digest, complete=True, runner=runner))
+
+
+def sign(ref: str, store: StoreLike = None, *, key: KeyLike, files: str | os.PathLike[str] | None = None) -> Signature:
+    """Attach signed provenance to an artifact, whose digest stays as it is. Given a name, this signs the name too.
+
+    `key` is the path of a private key from `keygen`, or the bytes of that file. The artifact is verified first, and
+    nothing is signed unless it passes. So a checkpoint whose weights the store doesn't hold needs them as `files`.
+    """
+    secret = load_private_key(key)
+    opened, digest = locate_in_store(ref, store, "signatures")
+    verify(ref, opened, expect=digest, files=files)
+    name = refs.name_asked(ref, digest)
+    return Signature(digest, name, key_id(secret.public_key()), sign_artifact(opened, digest, name, secret))
 
 
 def _judged(report: Verification) -> Verification:

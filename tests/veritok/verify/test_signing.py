@@ -10,7 +10,7 @@ from securesystemslib.signer import CryptoSigner, SSlibKey
 
 import veritok
 from tests.veritok.verify import kit
-from veritok._verify.signing import keygen
+from veritok import keygen
 from veritok._verify.verify import VerificationError
 from veritok.errors import InputError, IntegrityError
 from veritok.storage import refs

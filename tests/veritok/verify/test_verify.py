@@ -8,9 +8,9 @@ import pytest
 import veritok
 from tests import support
 from tests.veritok.verify import kit
+from veritok import keygen
 from veritok._tokenizer import train
 from veritok._verify import inspection, jobs
-from veritok._verify.signing import keygen
 from veritok._verify.verify import VerificationError, verify_complete
 from veritok.configs.tokenizer import TrainSettings
 from veritok.errors import InputError, IntegrityError, UnreachableError

@@ -2,7 +2,7 @@ import pytest
 
 import veritok
 from tests import support
-from veritok._verify.signing import keygen, sign
+from veritok import keygen, sign
 from veritok.errors import IntegrityError, UnreachableError
 from veritok.storage import refs
 from veritok.storage.artifacts import Artifact
