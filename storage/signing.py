@@ -13,6 +13,7 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +21,11 @@ import rfc8785
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 
 from veritok.errors import InputError, IntegrityError
-from veritok.storage.checkpoints import CheckpointManifest, read_artifact
+from veritok.storage.artifacts import Artifact
 from veritok.storage.digests import hex_of
-from veritok.storage.manifests import CorpusManifest, DatasetManifest, Manifest, TokenizerManifest
 from veritok.storage.records import parse_json
 from veritok.storage.runs import signature_journal
 from veritok.storage.store import Store
@@ -39,6 +40,15 @@ KeyLike = str | os.PathLike[str] | bytes
 """The path of a PEM file, or the bytes of one."""
 
 _MAX_KEY_BYTES = 2**14
+
+
+@dataclass(frozen=True)
+class KeyPair:
+    """The two files that `keygen` wrote."""
+
+    private_key: Path
+    public_key: Path
+    key_id: str
 
 
 def sign_artifact(store: Store, digest: str, name: str | None, key: Ed25519PrivateKey) -> bool:
@@ -116,6 +126,21 @@ def key_id(key: Ed25519PublicKey) -> str:
     return hashlib.sha256(key.public_bytes_raw()).hexdigest()
 
 
+def keygen(path: str | os.PathLike[str]) -> KeyPair:
+    """Write a new Ed25519 key to `path`, readable by its owner alone, and its public half to `path.pub`."""
+    private = Path(path).expanduser()
+    public = Path(f"{private}.pub")
+    for file in private, public:
+        if os.path.lexists(file):
+            raise InputError(f"{file} exists already, and a key is never overwritten: choose another path")
+    key = Ed25519PrivateKey.generate()
+    private.parent.mkdir(parents=True, exist_ok=True)
+    with open(private, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as secret:
+        secret.write(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+    public.write_bytes(key.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo))
+    return KeyPair(private, public, key_id(key.public_key()))
+
+
 def load_private_key(source: KeyLike) -> Ed25519PrivateKey:
     """The Ed25519 key in an unencrypted PEM file."""
     data, where = _read_key(source)
@@ -159,20 +184,14 @@ def _read_key(source: KeyLike) -> tuple[bytes, str]:
 
 def _statement(store: Store, digest: str, name: str | None, signer: str) -> dict[str, Any]:
     """Everything in it follows from the manifests; nothing comes from a run record, which anyone could have added."""
-    manifests = [read_artifact(store, digest)]
-    if isinstance(manifests[0], DatasetManifest):
-        manifests.append(store.get_record(manifests[0].corpus, CorpusManifest))
-    recipe: dict[str, Any] = {}
-    internal: dict[str, Any] = {}
-    for manifest in reversed(manifests):
-        if isinstance(manifest, CorpusManifest | DatasetManifest):
-            recipe[manifest.kind] = manifest.recipe
-            internal[manifest.kind] = manifest.model_dump(mode="json", include={"steps", "libraries", "rules"})
+    artifact = Artifact.read(store, digest)
+    built = [manifest for manifest in (artifact.dataset, artifact.corpus) if manifest]
+    versions = {"steps", "libraries", "rules"}
     definition = {
-        "buildType": SEAL_TYPE if isinstance(manifests[0], CheckpointManifest) else BUILD_TYPE,
-        "externalParameters": recipe,
-        "internalParameters": internal,
-        "resolvedDependencies": [resource for manifest in manifests for resource in _dependencies(manifest)],
+        "buildType": SEAL_TYPE if artifact.weights else BUILD_TYPE,
+        "externalParameters": {manifest.kind: manifest.recipe for manifest in built},
+        "internalParameters": {manifest.kind: manifest.model_dump(mode="json", include=versions) for manifest in built},
+        "resolvedDependencies": [_resource(*dependency) for dependency in _dependencies(artifact)],
     }
     return {
         "_type": STATEMENT_TYPE,
@@ -182,23 +201,15 @@ def _statement(store: Store, digest: str, name: str | None, signer: str) -> dict
     }
 
 
-def _dependencies(manifest: Manifest | CheckpointManifest) -> list[dict[str, Any]]:
-    match manifest:
-        case CheckpointManifest():
-            datasets = dict.fromkeys(receipt.dataset for receipt in manifest.receipts)
-            parents = [_resource("parent", manifest.parent)] if manifest.parent else []
-            return [*parents, *(_resource("dataset", dataset) for dataset in datasets)]
-        case DatasetManifest():
-            return [_resource("corpus", manifest.corpus), _resource("tokenizer", manifest.tokenizer)]
-        case CorpusManifest():
-            inputs = [
-                *((source.name, source.files) for source in manifest.sources),
-                ("evaluation", manifest.evaluation),
-                ("inputs", manifest.inputs),
-            ]
-            return [_resource(f"{name}/{n}", file.digest) for name, files in inputs for n, file in enumerate(files)]
-        case TokenizerManifest():
-            return [_resource("model", manifest.model)]
+def _dependencies(artifact: Artifact) -> Iterator[tuple[str, str]]:
+    """The name and digest of each thing that it was made from."""
+    yield from ((link.name, link.digest) for link in artifact.manifest.links())
+    if corpus := artifact.corpus:
+        sources = [(source.name, source.files) for source in corpus.sources]
+        for name, files in [*sources, ("evaluation", corpus.evaluation), ("inputs", corpus.inputs)]:
+            yield from ((f"{name}/{number}", file.digest) for number, file in enumerate(files))
+    elif tokenizer := artifact.tokenizer:
+        yield "model", tokenizer.model
 
 
 def _resource(name: str, digest: str) -> dict[str, Any]:
