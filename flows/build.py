@@ -17,9 +17,9 @@ from veritok.flows.latest import check_move, with_newest_dates
 from veritok.flows.pipeline import Built, Until, run_pipeline
 from veritok.flows.requests import BuildRequest, Caller, make_request
 from veritok.storage import refs
-from veritok.storage.checkpoints import read_artifact
+from veritok.storage.artifacts import Artifact
 from veritok.storage.leases import shared_lease
-from veritok.storage.manifests import CorpusManifest, DatasetManifest, TokenizerManifest
+from veritok.storage.manifests import CorpusManifest, DatasetManifest
 from veritok.storage.store import Store, StoreLike
 from veritok.tasks.progress import STAGES, Progress
 from veritok.tasks.publish import PublishJob, publish_artifact, record_run
@@ -201,9 +201,5 @@ def _other_tokenizer(store: Store, name: str, built: Built) -> str | None:
     last, had = refs.head(store, name), None
     if last and last.target and built.tokenizer:
         with suppress(DamagedObjectError, MissingObjectError):  # a build is how such a ref is healed
-            match manifest := read_artifact(store, last.target):
-                case DatasetManifest():
-                    had = manifest.tokenizer
-                case TokenizerManifest():
-                    had = last.target
+            had = Artifact.read(store, last.target).digest_of("tokenizer")
     return None if had == built.tokenizer else had

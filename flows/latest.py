@@ -9,8 +9,8 @@ from veritok.errors import DamagedObjectError, InputError, IntegrityError, Missi
 from veritok.flows.pipeline import Built
 from veritok.flows.requests import BuildRequest
 from veritok.storage import refs
-from veritok.storage.checkpoints import read_artifact
-from veritok.storage.manifests import CorpusManifest, DatasetManifest
+from veritok.storage.artifacts import Artifact
+from veritok.storage.manifests import CorpusManifest
 from veritok.storage.refs import RefEntry
 from veritok.storage.store import Store
 from veritok.tasks.download.mirror import Mirror, are_twins, day_of
@@ -32,13 +32,10 @@ def corpus_at(store: Store, entry: RefEntry | None) -> CorpusManifest | None:
     if entry is None or entry.target is None:
         return None
     try:
-        manifest = read_artifact(store, entry.target)
-        if isinstance(manifest, DatasetManifest):
-            return store.get_record(manifest.corpus, CorpusManifest)
+        return Artifact.read(store, entry.target).corpus
     except (DamagedObjectError, MissingObjectError) as error:  # a build is how such a ref is healed
         log.warning(f"{entry.name} can't be compared with the new build: {error}")
         return None
-    return manifest if isinstance(manifest, CorpusManifest) else None
 
 
 def dump_dates(corpus: CorpusManifest | None) -> dict[str, str]:

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Literal
 
 from veritok import tasks
-from veritok._util.wording import plural
+from veritok._util.text import plural
 from veritok.configs.recipe import Recipe
 from veritok.storage.manifests import CorpusManifest, DatasetManifest
 from veritok.tasks import keys

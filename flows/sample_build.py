@@ -8,7 +8,7 @@ from importlib import import_module
 from tempfile import TemporaryDirectory
 
 from veritok import tasks
-from veritok._util.wording import plural
+from veritok._util.text import plural
 from veritok._util.workers import StoppedError, default_workers
 from veritok.configs.recipe import Recipe
 from veritok.errors import InputError

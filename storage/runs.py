@@ -16,18 +16,8 @@ from veritok.storage.store import Store
 RUNS = "runs"
 SIGNATURES = "signatures"
 
-LIBRARIES = (
-    "fastokens",
-    "pyarrow",
-    "pycld2",
-    "resiliparse",
-    "selectolax",
-    "sentencepiece",
-    "tokenizers",
-    "turbohtml",
-    "zstandard",
-)
-"""All the libraries that shape the bytes of an output."""
+CORE_LIBRARIES = ("fastokens", "pyarrow", "sentencepiece", "tokenizers", "zstandard")
+"""Those that can shape the bytes of any output. A format or a filter names its own."""
 
 _OPEN_SITES = tuple(
     f"{scheme}://{host}/" for scheme in ("http", "https") for host in ("dumps.wikimedia.org", "data.commoncrawl.org")
@@ -53,7 +43,7 @@ class RunRecord(Record):
     platform: str = Field(default_factory=lambda: f"{system()} {machine()}")
     host: str = Field(default_factory=node)
     """Empty in a copy."""
-    libraries: dict[str, str] = Field(default_factory=lambda: library_versions(LIBRARIES))
+    libraries: dict[str, str] = Field(default_factory=lambda: library_versions(CORE_LIBRARIES))
     runner: str | None = None
     workers: Count | None = None
     seconds: float | None = None

@@ -7,11 +7,11 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from veritok._util.urls import redact
-from veritok.errors import DamagedObjectError, InputError, IntegrityError, MissingObjectError
+from veritok.errors import DamagedObjectError, InputError, MissingObjectError
 from veritok.storage.backends import AbsentError, Backend, open_backend
 from veritok.storage.digests import PREFIX, digest_of, hex_of
 from veritok.storage.records import MAX_JSON_BYTES, Record
@@ -96,12 +96,7 @@ class Store:
         return self.put(data)
 
     def get(self, digest: str, limit: int = MAX_OBJECT_BYTES) -> bytes:
-        data = self.read_unchecked(digest, 0, limit + 1)
-        if len(data) > limit:
-            raise IntegrityError(f"object {digest} is larger than the limit of {limit >> 20} MiB for its kind")
-        if digest_of(data) != digest:
-            raise DamagedObjectError(f"object {digest} is damaged: its bytes hash to {digest_of(data)}", digest)
-        return data
+        return self.backend.read_object(object_key(digest), digest, limit)
 
     def get_record(self, digest: str, kind: type[R]) -> R:
         return kind.parse(self.get(digest, MAX_JSON_BYTES), f"object {digest}")

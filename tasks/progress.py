@@ -1,6 +1,6 @@
 """How a build reports on itself while it runs."""
 
-from veritok._util.wording import plural
+from veritok._util.text import plural
 from veritok.storage.manifests import Counts, DatasetManifest
 
 STAGES = ("download", "extract", "curate", "train", "tokenize", "publish")

@@ -10,10 +10,9 @@ from pydantic import InstanceOf
 from veritok import storage
 from veritok.errors import DamagedObjectError
 from veritok.storage import refs
+from veritok.storage.artifacts import Artifact
 from veritok.storage.digests import Digest, short
-from veritok.storage.graph import reachable
 from veritok.storage.leases import Lease
-from veritok.storage.omissions import corpus_of
 from veritok.storage.records import Record
 from veritok.storage.runs import RunRecord, add_run, library_versions, read_runs, run_journal
 from veritok.storage.store import Store
@@ -40,7 +39,7 @@ def record_run(scheduler: Scheduler, digest: str, files: Sequence[Download] = ()
     if any(tally.run for tally in scheduler.tallies.values()) or not run_journal(store, digest).length():
         add_run(store, digest, record)
     # Which files are public holds for the corpus, whether it is copied alone or with any dataset that is made of it.
-    if (public := record.public_inputs) and (corpus := corpus_of(store, digest)):
+    if (public := record.public_inputs) and (corpus := Artifact.read(store, digest).digest_of("corpus")):
         known = (run.public_inputs for run in read_runs(store, corpus))
         if public.difference(*known):
             add_run(store, corpus, record)
@@ -85,7 +84,7 @@ def publish(store: Store, job: PublishJob) -> Published:
 
 def _rehash(store: Store, digest: str) -> None:
     """What a build takes from the cache it doesn't read, and a signature must not vouch for damaged bytes."""
-    objects = sorted({link.digest for link in reachable(store, digest)})
+    objects = sorted({one.digest for one in Artifact.read(store, digest).objects()})
     with ThreadPoolExecutor(_THREADS) as pool:
         damaged = list(compress(objects, pool.map(store.set_aside_if_damaged, objects)))
     if damaged:

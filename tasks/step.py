@@ -11,15 +11,15 @@ from typing import Any, Generic, TypeVar, get_type_hints
 
 from pydantic import BaseModel, Field
 
+from veritok._curation.filters import FILTER_LIBRARIES
 from veritok._util.memory import is_out_of_memory, memory_advice
+from veritok.configs.formats import FORMAT_LIBRARIES
 from veritok.errors import InputError, UnreachableError
 from veritok.storage import cache as result_cache
+from veritok.storage.artifacts import Artifact
 from veritok.storage.digests import Digest, parse_digest
-from veritok.storage.graph import reachable
 from veritok.storage.records import Record
 from veritok.storage.runs import CORE_LIBRARIES, library_versions
-from veritok._curation.filters import FILTER_LIBRARIES
-from veritok.configs.formats import FORMAT_LIBRARIES
 from veritok.storage.store import Store
 
 LIBRARIES = {*CORE_LIBRARIES, *FORMAT_LIBRARIES, *FILTER_LIBRARIES}
@@ -142,7 +142,7 @@ class Call(Generic[J, Out]):
 def objects_under(store: Store, output: Record) -> Iterable[str]:
     """The objects that an output needs: those that it names, and for an artifact, all below its manifest."""
     if isinstance(output, Written):
-        return [link.digest for link in reachable(store, output.manifest)]
+        return [one.digest for one in Artifact.read(store, output.manifest).objects()]
     return digests_in(output)
 
 

@@ -11,7 +11,7 @@ from veritok._tokenizer import TokenizerBundle
 from veritok._tokenizer.bundle import Framing
 from veritok._tokenizer.importing import bundle_of, refuse_bare_options
 from veritok._tokenizer.sources import HUB_PREFIX, TokenizerFiles, read_hub, read_path
-from veritok._util.wording import plural
+from veritok._util.text import plural
 from veritok.configs.editions import version_in
 from veritok.configs.recipe import Recipe
 from veritok.configs.tokenizer import ImportSettings, TrainSettings

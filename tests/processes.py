@@ -13,7 +13,7 @@ import tomli_w
 from tests import support
 from tests.servers import wait_until
 from veritok.storage import refs
-from veritok.storage.graph import reachable
+from veritok.storage.artifacts import Artifact
 from veritok.storage.store import OBJECTS, Store
 
 
@@ -80,4 +80,4 @@ def assert_sound(url):
         assert hashlib.sha256(store.backend.read(listed.key)).hexdigest() == listed.key.rpartition("/")[2]
     for name in refs.names(store):
         for entry in refs.history(store, name):
-            assert store.has_all(link.digest for link in reachable(store, entry.target))
+            assert store.has_all(one.digest for one in Artifact.read(store, entry.target).objects())

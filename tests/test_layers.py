@@ -2,12 +2,13 @@
 
 import ast
 import statistics
-import threading
-import traceback
-from os.path import commonprefix
 import subprocess
 import sys
+import threading
 import tomllib
+import traceback
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 
 import pytest
@@ -20,10 +21,27 @@ from veritok.tasks.step import installation
 ROOT = Path(__file__).parent.parent
 LAYERS = ("flows", "tasks", "storage", "configs")
 LIBRARIES = {"_formats", "_html", "_markup", "_wikitext", "_curation", "_tokenizer"}
-ORDER = """
-    _cli _init _report _audit flows _verify _checkpoints _reader _artifacts tasks
-    _formats _tokenizer _wikitext _html _markup storage configs _curation _util
-""".split()
+ORDER = [
+    "_cli",
+    "_init",
+    "_report",
+    "_audit",
+    "flows",
+    "_verify",
+    "_checkpoints",
+    "_reader",
+    "_artifacts",
+    "tasks",
+    "_formats",
+    "_tokenizer",
+    "_wikitext",
+    "_html",
+    "_markup",
+    "storage",
+    "configs",
+    "_curation",
+    "_util",
+]
 """A folder may import only those after it."""
 
 
@@ -52,7 +70,7 @@ def imports_between_folders():
     for path in SOURCE:
         own = path.relative_to(ROOT).parts[path.is_relative_to(ROOT / "veritok") : -1]
         for other in (name.split(".")[1:] for name in imports(path) if name.startswith("veritok.")):
-            depth = len(commonprefix([list(own), other])) + 1
+            depth = 1 + len(list(takewhile(bool, map(eq, own, other))))
             if depth <= min(len(own), len(other)) and ROOT.joinpath("veritok", *other[:depth]).is_dir():
                 yield "/".join(own[:depth]), "/".join(other[:depth])
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
 
-from veritok._util.wording import format_size
+from veritok._util.text import format_size
 from veritok.flows.build import BuildResult
 from veritok.tasks.progress import Progress
 

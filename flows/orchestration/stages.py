@@ -17,9 +17,8 @@ from veritok.flows.orchestration.task_runs import as_task_runs
 from veritok.flows.pipeline import make_corpus, make_dataset
 from veritok.flows.requests import check_recipe
 from veritok.storage import refs
-from veritok.storage.graph import reachable
+from veritok.storage.artifacts import Artifact
 from veritok.storage.leases import shared_lease
-from veritok.storage.manifests import CorpusManifest, DatasetManifest, read_manifest
 from veritok.storage.signing import KeyLike, load_private_key, sign_artifact
 from veritok.storage.store import Store, StoreLike
 from veritok.tasks.publish import PublishJob, publish_artifact, record_run
@@ -137,7 +136,7 @@ def publish(artifact: str, name: str, store: StoreLike = None, *, key: KeyLike |
     opened, secret = Store.open(store), None if key is None else load_private_key(key)
     digest = refs.find(opened, str(artifact))
     with shared_lease(opened, f"publishing {refs.check_name(name)}") as lease:
-        if not opened.has_all(link.digest for link in reachable(opened, digest)):
+        if not opened.has_all(one.digest for one in Artifact.read(opened, digest).objects()):
             raise MissingObjectError(f"{opened} no longer holds all of {artifact}: run the stages again")
         if secret:
             verify(digest, opened)
@@ -150,13 +149,11 @@ def publish(artifact: str, name: str, store: StoreLike = None, *, key: KeyLike |
 def _corpus(store: Store, given: str) -> StageResult:
     if isinstance(given, StageResult):
         return given
-    digest = refs.find(store, given)
-    manifest = read_manifest(store, digest)
-    if isinstance(manifest, DatasetManifest):
-        digest, manifest = manifest.corpus, read_manifest(store, manifest.corpus)
-    if not isinstance(manifest, CorpusManifest):
-        raise InputError(f"{given} is a {manifest.kind}, and a corpus is needed here")
-    return StageResult.of(digest, load_recipe(manifest.recipe, {"edition": manifest.edition}), digest)
+    artifact = Artifact.read(store, refs.find(store, given))
+    if not (corpus := artifact.corpus):
+        raise InputError(f"{given} is a {artifact.kind}, and a corpus is needed here")
+    digest = str(artifact.digest_of("corpus"))
+    return StageResult.of(digest, load_recipe(corpus.recipe, {"edition": corpus.edition}), digest)
 
 
 @contextmanager

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from veritok._util.urls import redact
-from veritok.errors import InputError, UnreachableError
+from veritok.errors import DamagedObjectError, InputError, IntegrityError, MissingObjectError, UnreachableError
+from veritok.storage.digests import digest_of
 
 BLOCK_BYTES = 2**20
 
@@ -42,6 +43,18 @@ class Backend(ABC):
 
     def read(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
         return b"".join(self.stream(key, start, stop))
+
+    def read_object(self, key: str, digest: str, limit: int) -> bytes:
+        """All of an object, checked against its digest. An override may only choose where this is done."""
+        try:
+            data = self.read(key, 0, limit + 1)
+        except AbsentError:
+            raise MissingObjectError(f"object {digest} is missing from {redact(self.url)}", digest) from None
+        if len(data) > limit:
+            raise IntegrityError(f"object {digest} is larger than the limit of {limit >> 20} MiB for its kind")
+        if digest_of(data) != digest:
+            raise DamagedObjectError(f"object {digest} is damaged: its bytes hash to {digest_of(data)}", digest)
+        return data
 
     @abstractmethod
     def size(self, key: str) -> int | None:

@@ -63,10 +63,6 @@ class StoredObject(NamedTuple):
     category: Category
     label: str
 
-    @property
-    def part(self) -> Category:  # SHIM
-        return self.category
-
 
 class _Manifest(Record):
     def digest(self) -> str:
@@ -309,8 +305,3 @@ def ledger_shards(store: "Store", corpus: CorpusManifest) -> tuple[Shard, ...]:
 def token_shards(store: "Store", dataset: DatasetManifest) -> tuple[TokenShard, ...]:
     """The shards of the tokens, one for each corpus shard."""
     return store.get_record(dataset.shards, ShardList[TokenShard]).shards
-
-
-def roots_of(manifest: Manifest) -> dict[str, str]:  # SHIM
-    """Its roots."""
-    return manifest.roots()

@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from veritok._util import without_pandas
 from veritok._util.ids import TAG_AT_THE_END, hidden_forms
 from veritok._util.memory import is_out_of_memory
 from veritok.errors import IntegrityError, UnsupportedError
@@ -20,8 +19,6 @@ from veritok.storage.manifests import SPLITS, CorpusManifest, DatasetManifest, l
 from veritok.storage.parquet.layout import Chunk, read_layout
 from veritok.storage.parquet.pages import check_pages
 from veritok.storage.store import Store
-
-without_pandas.apply()
 
 CORPUS = pa.schema(
     [

@@ -21,8 +21,7 @@ from veritok._curation.exclusions import (
 )
 from veritok._curation.words import words_of
 from veritok._util import ids
-from veritok._util.text import decode
-from veritok._util.wording import plural
+from veritok._util.text import decode, plural
 from veritok.configs.editions import HIDDEN_TAKEDOWNS, SIGNS_COUNT, URL_ROUTES
 from veritok.configs.recipe import Recipe
 from veritok.errors import InputError

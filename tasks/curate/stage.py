@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from veritok._curation.filters import Filter
-from veritok._util.wording import plural
+from veritok._util.text import plural
 from veritok.configs.editions import IDS_BY_TEXT, LEDGER_URLS
 from veritok.configs.formats import WIKI_FORMATS
 from veritok.configs.recipe import EvaluationSettings, SourceSettings

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from veritok._formats import choosing, repositories
-from veritok._formats.faults import naming
 from veritok._formats.choosing import Splits
+from veritok._formats.faults import naming
 from veritok._util.urls import redact, split_query
 from veritok.configs.recipe import FileSettings, SourceSettings
 from veritok.errors import InputError

@@ -11,8 +11,8 @@ from typing import Literal, NamedTuple, Self
 from pydantic import InstanceOf
 
 from veritok._util.batches import batches
+from veritok._util.text import format_size, plural
 from veritok._util.urls import redact, scheme_of
-from veritok._util.wording import format_size, plural
 from veritok.configs.recipe import FileSettings, Recipe, SourceSettings
 from veritok.errors import InputError
 from veritok.storage.digests import digest_of

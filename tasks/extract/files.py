@@ -5,8 +5,7 @@ an archive, a sequential format) is unpacked once into stored pieces, and its un
 still run side by side. An audit unpacks it again for itself.
 """
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Self
 
@@ -14,8 +13,8 @@ import zstandard
 
 from veritok._formats import bz2_blocks
 from veritok._formats.base import Counted, FileSlice, FileType, Format, RawRecord, ReadOptions, SniffOptions
-from veritok._formats.records import FileReader, as_line, stored_records
 from veritok._formats.faults import MAX_RECORD_BYTES
+from veritok._formats.records import FileReader, as_line, stored_records
 from veritok._formats.segments import UnitBlock, without_zeros
 from veritok._formats.sniffing import whole_file
 from veritok._formats.streams import File, meter_for, meter_of, unpack_limit

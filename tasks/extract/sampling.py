@@ -10,9 +10,9 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from veritok._formats import bz2_blocks
-from veritok._formats.records import FileReader, as_line
 from veritok._formats.base import FileSlice, FileType, RawRecord, ReadOptions
 from veritok._formats.faults import naming
+from veritok._formats.records import FileReader, as_line
 from veritok._formats.segments import UnitBlock
 from veritok._formats.sniffing import sniff, whole_file
 from veritok._formats.streams import blocks_of

@@ -10,7 +10,7 @@ from typing import Any
 from veritok._formats.base import Counted, format_named
 from veritok._formats.choosing import describe_skipped, unread_documents
 from veritok._formats.faults import empty, naming
-from veritok._util.wording import plural
+from veritok._util.text import plural
 from veritok.configs.editions import FORMATS_SINCE, KEYS_SINCE, NEWEST
 from veritok.configs.recipe import SourceSettings
 from veritok.errors import InputError

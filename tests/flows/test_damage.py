@@ -14,7 +14,7 @@ from tests import support
 from tests.corpora import jsonl
 from veritok.errors import VeritokError
 from veritok.storage import refs
-from veritok.storage.graph import reachable
+from veritok.storage.artifacts import Artifact
 from veritok.storage.store import Store, object_key
 
 CHANGE = {"corpus.min_chars": 2}
@@ -51,7 +51,10 @@ def built(tmp_path_factory):
 
 
 def files_by_kind(built):
-    named = {object_key(link.digest): link.label for link in reachable(Store.open(built.store), built.first.dataset)}
+    named = {
+        object_key(link.digest): link.label
+        for link in Artifact.read(Store.open(built.store), built.first.dataset).objects()
+    }
     kinds = defaultdict(list)
     for path in sorted(path for path in built.store.rglob("*") if path.is_file()):
         key = path.relative_to(built.store).as_posix()
@@ -100,8 +103,8 @@ def test_an_entry_under_another_key_is_a_miss(built, tmp_path):
 
 def test_a_rebuild_with_nothing_changed_mends_a_shard_of_the_wrong_size(built, tmp_path):
     store = shutil.copytree(built.store, tmp_path / "store")
-    for link in list(reachable(Store.open(store), built.first.dataset)):
-        if link.part in ("text", "tokens", "ledger", "raw"):
+    for link in Artifact.read(Store.open(store), built.first.dataset).objects():
+        if link.category in ("text", "tokens", "ledger", "raw"):
             damage(store / object_key(link.digest), "cut", random.Random(0))
     assert support.build(built.recipe, store).dataset == built.first.dataset
     assert veritok.verify("dataset", store).ok

@@ -20,10 +20,10 @@ from tests.flows.servers import Api, Cluster
 from tests.processes import finish, result_of, start
 from tests.servers import ACCESS_KEY, SECRET_KEY, free_port, program, running, wait_until
 from tests.web_servers import Proxy
-from veritok._verify.signing import keygen
 from veritok.storage import refs
 from veritok.storage.manifests import read_manifest
 from veritok.storage.runs import read_runs
+from veritok.storage.signing import keygen
 from veritok.storage.store import Store
 
 pytestmark = pytest.mark.slow

@@ -4,9 +4,9 @@ import pytest
 
 import veritok
 from tests import support
-from veritok._verify.signing import keygen
 from veritok.errors import InputError, IntegrityError, UnreachableError
 from veritok.storage import leases, refs
+from veritok.storage.signing import keygen
 from veritok.storage.store import Store
 from veritok.tasks.progress import Progress
 

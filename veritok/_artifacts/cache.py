@@ -13,8 +13,7 @@ from veritok.errors import VeritokError
 from veritok.storage.backends import Backend, open_backend
 from veritok.storage.backends.base import ReadOnlyBackend
 from veritok.storage.backends.folder import STAGING, FolderBackend
-from veritok.storage.digests import PREFIX, hex_of
-from veritok.storage.records import MAX_JSON_BYTES
+from veritok.storage.digests import hex_of
 from veritok.storage.store import OBJECTS, Store, object_key
 
 log = logging.getLogger(__name__)
@@ -100,11 +99,8 @@ class CachedBackend(ReadOnlyBackend):
     def stream(self, key: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         return self._connected().stream(key, start, stop)
 
-    def read(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
-        """`Store.get` asks for a byte more than its limit, which is at least that of a manifest."""
-        if start or not (self._limit and stop and stop > MAX_JSON_BYTES and key.startswith(OBJECTS)):
-            return super().read(key, start, stop)
-        return self._cache.get(PREFIX + key.rpartition("/")[2], stop - 1)
+    def read_object(self, key: str, digest: str, limit: int) -> bytes:
+        return self._cache.get(digest, limit) if self._limit else super().read_object(key, digest, limit)
 
     def size(self, key: str) -> int | None:
         return self._connected().size(key)

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from veritok._report.description import as_toml as as_toml  # SHIM
 from veritok.errors import InputError, IntegrityError, MissingObjectError, UnsupportedError
 from veritok.storage import refs
 from veritok.storage.artifacts import Artifact
@@ -13,8 +12,6 @@ from veritok.storage.holdings import lacking_parts
 from veritok.storage.leases import shared_lease
 from veritok.storage.manifests import CorpusManifest, DatasetManifest, read_manifest
 from veritok.storage.store import Store, StoreLike
-
-Lineage = Artifact  # SHIM
 
 
 @dataclass(frozen=True)

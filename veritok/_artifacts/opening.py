@@ -16,7 +16,7 @@ from veritok.storage.artifacts import Artifact
 from veritok.storage.backends import AbsentError
 from veritok.storage.backends.base import ReadOnlyBackend
 from veritok.storage.backends.folder import FolderBackend
-from veritok.storage.digests import PREFIX, digest_of, parse_digest
+from veritok.storage.digests import digest_of, parse_digest
 from veritok.storage.manifests import (
     Category,
     CorpusShard,
@@ -149,18 +149,12 @@ class FetchedBackend(ReadOnlyBackend):
             raise AbsentError(key)
         yield from self._folder.stream(self._name_of(key), start, stop)
 
-    def read(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
-        """What `Store.get` asks for is checked here first, as the store's error couldn't name the file at fault."""
-        if start or (stop or 0) <= MAX_JSON_BYTES or not key.startswith(OBJECTS):
-            return super().read(key, start, stop)
-        digest = PREFIX + key.rpartition("/")[2]
-        what = f"{self._name_of(key)}: object {digest}"
-        if not self.exists(key):
-            raise MissingObjectError(f"{what} is missing from {self.url}", digest)
-        data = super().read(key, start, stop)
-        if len(data) != stop and (actual := digest_of(data)) != digest:
-            raise DamagedObjectError(f"{what} is damaged: its bytes hash to {actual}", digest)
-        return data
+    def read_object(self, key: str, digest: str, limit: int) -> bytes:
+        """An error names the file at fault."""
+        try:
+            return super().read_object(key, digest, limit)
+        except (DamagedObjectError, MissingObjectError) as error:
+            raise type(error)(f"{self._name_of(key)}: {error}", digest) from None
 
     def size(self, key: str) -> int | None:
         # Only a regular file: reading a pipe in its place would never end.
@@ -172,12 +166,3 @@ class FetchedBackend(ReadOnlyBackend):
 
     def _name_of(self, key: str) -> str:
         return self._names.get(key) or f"{HIDDEN}/{key.rpartition('/')[2]}"
-
-
-class _IsFetched(type):  # SHIM: `is_fetched_store(store)` replaces `isinstance(store, FetchedStore)`
-    def __instancecheck__(cls, store: object) -> bool:
-        return isinstance(store, Store) and is_fetched_store(store)
-
-
-class FetchedStore(metaclass=_IsFetched):  # SHIM
-    """Only for `isinstance`."""

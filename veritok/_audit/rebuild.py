@@ -10,8 +10,8 @@ from veritok._audit.layout import Layout, Opener, UnitRows, read_tokens
 from veritok._audit.report import Audit, Mismatch, MismatchFound
 from veritok._audit.subject import Subject
 from veritok._tokenizer import TokenizerBundle
-from veritok._util.wording import plural
-from veritok._verify.verify import VerificationError, verify
+from veritok._util.text import plural
+from veritok._verify.verify import VerificationError, verify_complete
 from veritok.flows.pipeline import run_pipeline
 from veritok.storage.cache import CACHE
 from veritok.storage.manifests import CorpusManifest, DatasetManifest, UnitEntry
@@ -29,7 +29,7 @@ _NOT_CONTENT = {"shards", "ledger_shards", "corpus", "libraries", "recipe"}
 def audit_all(subject: Subject, scratch: Store, report: Audit, runner: Runner) -> None:
     """Fill in the report as far as the checks pass; raise `MismatchFound` at the first that doesn't."""
     try:  # the comparison is of roots, which mean nothing until the rows are known to hash to them
-        objects = verify(subject.digest, subject.store, complete=True).objects
+        objects = verify_complete(subject.store, subject.digest, runner).objects
     except VerificationError as error:
         raise MismatchFound(Mismatch(step="verify", message=str(error.report.problems[0]))) from None
     report.checked.append(f"that {plural(objects, 'object')} match their digests, and the rows give the roots")

@@ -24,7 +24,7 @@ from veritok._audit.units import (
 from veritok._curation.exclusions import split_rows
 from veritok._tokenizer import TokenizerBundle
 from veritok._tokenizer.bundle import Framing
-from veritok._util.wording import plural
+from veritok._util.text import plural
 from veritok._verify import claims
 from veritok.configs.editions import HIDDEN_TAKEDOWNS, LEDGER_URLS
 from veritok.configs.tokenizer import TrainSettings

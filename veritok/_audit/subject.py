@@ -11,7 +11,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
-from veritok._artifacts.catalog import Lineage
 from veritok._audit.report import Mismatch, MismatchFound
 from veritok._formats.base import FileType, SniffOptions
 from veritok._formats.faults import FileFault, naming
@@ -23,6 +22,7 @@ from veritok.configs.loading import UnknownSettingError, load_recipe
 from veritok.configs.recipe import FileSettings, Recipe, SourceSettings
 from veritok.configs.tokenizer import ImportSettings, RoleSettings
 from veritok.errors import HOW_TO_UPGRADE, InputError, UnsupportedError
+from veritok.storage.artifacts import Artifact
 from veritok.storage.manifests import CorpusManifest, DatasetManifest, RawFile, TokenizerManifest
 from veritok.storage.raw import RawReader
 from veritok.storage.store import Store
@@ -49,20 +49,22 @@ class Subject:
     """The objects that the recipe starts from: all that re-execution may take from the published store."""
 
     @classmethod
-    def of(cls, store: Store, lineage: Lineage, corpus: CorpusManifest) -> Self:
+    def of(cls, artifact: Artifact, corpus: CorpusManifest) -> Self:
         try:
-            recipe = load_recipe(lineage.recipe())
+            recipe = load_recipe(artifact.recipe())
         except UnknownSettingError as error:
             raise UnsupportedError(f"this release can't follow {error}. {HOW_TO_UPGRADE}") from None
         except InputError as error:
             raise MismatchFound(Mismatch(step="recipe", message=str(error))) from None
-        for message in _contradictions(recipe, corpus, lineage.dataset):
+        for message in _contradictions(recipe, corpus, artifact.dataset):
             raise MismatchFound(Mismatch(step="recipe", message=message))
         files = [*(file for source in corpus.sources for file in source.files), *corpus.evaluation, *corpus.inputs]
         inputs = {digest for file in files for digest in (file.digest, file.chunks)}
-        if lineage.dataset and lineage.tokenizer and isinstance(recipe.tokenizer, ImportSettings):
-            inputs |= {lineage.dataset.tokenizer, lineage.tokenizer.model}
-        return cls(store, lineage.digest, corpus, lineage.dataset, lineage.tokenizer, recipe, frozenset(inputs))
+        if artifact.dataset and artifact.tokenizer and isinstance(recipe.tokenizer, ImportSettings):
+            inputs |= {artifact.dataset.tokenizer, artifact.tokenizer.model}
+        return cls(
+            artifact.store, artifact.digest, corpus, artifact.dataset, artifact.tokenizer, recipe, frozenset(inputs)
+        )
 
     def caveats(self) -> Iterator[str]:
         for source, counted in zip(self.recipe.source, self.corpus.sources, strict=True):

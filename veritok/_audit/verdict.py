@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
-from veritok._artifacts.catalog import Lineage
 from veritok._artifacts.opening import locate_in_store
 from veritok._audit import upstream as upstreams
 from veritok._audit.receipts import audit_checkpoint
@@ -25,8 +24,8 @@ from veritok.errors import InputError, IntegrityError, UnsupportedError
 from veritok.flows import orchestration
 from veritok.flows.compute import Compute
 from veritok.flows.requests import unasked_code
-from veritok.storage.checkpoints import CheckpointManifest, read_artifact
-from veritok.storage.manifests import CorpusManifest, roots_of
+from veritok.storage.artifacts import Artifact
+from veritok.storage.manifests import CheckpointManifest, CorpusManifest, read_manifest
 from veritok.storage.store import Store, StoreLike
 from veritok.tasks.progress import Progress
 from veritok.tasks.scheduler import Scheduler
@@ -94,7 +93,7 @@ def audit(
     published, digest = locate_in_store(ref, store, "raw files", may_be_absent=True)
     mirror = mirror or (SourceSettings.model_fields["mirror"].default if upstream else None)
     request = _Request(sample, seed, raw, mirror, scratch, run_code, Compute(workers, dask, prefect), progress)
-    if isinstance(sealed := read_artifact(published, digest), CheckpointManifest) and (sample or all):
+    if isinstance(sealed := read_manifest(published, digest), CheckpointManifest) and (sample or all):
         each = partial(_audit_data, request, published)
         return audit_checkpoint(published, digest, sealed, "all" if all else "sample", each)
     if isinstance(sealed, CheckpointManifest) and not (mirror or raw):
@@ -105,24 +104,24 @@ def audit(
 
 
 def _audit_data(request: _Request, published: Store, digest: str, ref: str | None = None) -> Audit:
-    lineage, sample = Lineage.read(published, digest), request.sample
-    if not lineage.corpus:
+    artifact, sample = Artifact.read(published, digest), request.sample
+    if not (corpus := artifact.corpus):
         raise InputError(
             f"{ref or digest} is a tokenizer, whose digest says nothing of its making: audit a dataset that uses it"
         )
-    manifest = lineage.dataset or lineage.corpus
-    report = Audit(lineage.digest, manifest.kind, "sample" if sample else "all", roots_of(manifest), caveats=[])
+    report = Audit(artifact.digest, artifact.kind, "sample" if sample else "all", artifact.manifest.roots(), caveats=[])
 
     if request.raw:
-        published = with_raw_files(published, lineage.corpus, request.raw)
-    with _judging(report, lineage):
-        subject = _admit(published, lineage, lineage.corpus, report, request.run_code, has_raw=bool(request.raw))
+        published = with_raw_files(published, corpus, request.raw)
+        artifact = replace(artifact, store=published)
+    with _judging(report, artifact):
+        subject = _admit(artifact, corpus, report, request.run_code, has_raw=bool(request.raw))
         unconfirmed = upstreams.check_upstream(subject, request.mirror, report) if request.mirror else None
     compute, threads = _share_out(request.compute, sample)
     with (
         scratch_store(request.scratch, published, subject.inputs, resumes=None if sample else digest) as own,
         compute.start(request.progress) as runner,
-        _judging(report, lineage),
+        _judging(report, artifact),
     ):
         if sample:
             seed = secrets.token_hex(8) if request.seed is None else str(request.seed)
@@ -141,23 +140,21 @@ def _audit_data(request: _Request, published: Store, digest: str, ref: str | Non
     return report
 
 
-def _admit(
-    store: Store, lineage: Lineage, corpus: CorpusManifest, report: Audit, run_code: bool, has_raw: bool
-) -> Subject:
+def _admit(artifact: Artifact, corpus: CorpusManifest, report: Audit, run_code: bool, has_raw: bool) -> Subject:
     """Note the recipe's caveats, and raise `UnsupportedError` if this installation or this copy can't judge it."""
-    obstacle = unknown_steps(corpus, lineage.dataset)
+    obstacle = unknown_steps(corpus, artifact.dataset)
     try:
-        subject = Subject.of(store, lineage, corpus)
+        subject = Subject.of(artifact, corpus)
     except (MismatchFound, UnsupportedError):
         if obstacle:  # another release's recipe may well be unreadable here
             raise UnsupportedError(obstacle) from None
         raise
     report.caveats += [*subject.caveats(), *map(upstreams.unconfirmed, subject.recipe.source)]
-    if obstacle := obstacle or left_out(store, lineage.digest, has_raw):
+    if obstacle := obstacle or left_out(artifact, has_raw):
         raise UnsupportedError(obstacle)
     report.caveats += subject.header_caveats()
     if subject.recipe.code_files and not run_code:
-        raise UnsupportedError(unasked_code(subject.recipe.code_files, store))
+        raise UnsupportedError(unasked_code(subject.recipe.code_files, artifact.store))
     return subject
 
 
@@ -191,7 +188,7 @@ def _check_arguments(sample: int | None, all: bool, seed: object, dask: str | No
 
 
 @contextmanager
-def _judging(report: Audit, lineage: Lineage) -> Iterator[None]:
+def _judging(report: Audit, artifact: Artifact) -> Iterator[None]:
     """Turn what ends an audit early into its verdict."""
     try:
         yield
@@ -202,10 +199,10 @@ def _judging(report: Audit, lineage: Lineage) -> Iterator[None]:
         found = error.mismatch if isinstance(error, MismatchFound) else Mismatch(step="verify", message=str(error))
         report.mismatch, report.chances = found, {}
         shaped = {
-            "extract": lineage.corpus,
-            "curate": lineage.corpus,
-            "train": lineage.dataset,
-            "tokenize": lineage.dataset,
+            "extract": artifact.corpus,
+            "curate": artifact.corpus,
+            "train": artifact.dataset,
+            "tokenize": artifact.dataset,
         }
         if (manifest := shaped.get(found.step)) and (advice := other_libraries(manifest.libraries)):
             report.verdict, report.obstacle = "not verified", advice

@@ -15,7 +15,9 @@ from veritok.storage.runs import library_versions
 from veritok.tasks.step import LIBRARIES
 
 _STEPS = ["download", "extract", "curate", "train", "tokenize", *(f"filter.{name}" for name in FILTERS)]
-_NEWEST_STEPS = {name: version_in(NEWEST, name) for name in _STEPS} | {f"extract.{name}": 1 for name in [*FORMATS, "archive"]}
+_NEWEST_STEPS = {name: version_in(NEWEST, name) for name in _STEPS} | {
+    f"extract.{name}": 1 for name in [*FORMATS, "archive"]
+}
 """The newest version of each step that a manifest may name. A format's corrections raise that of `extract`."""
 
 _VERSION = re.compile(r"[0-9][0-9A-Za-z.+]{0,31}")

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from veritok._util.text import plural
 from veritok.errors import ForbiddenError, InputError, IntegrityError
+from veritok.storage.artifacts import Artifact
 from veritok.storage.backends import AbsentError, Backend
 from veritok.storage.backends.base import BLOCK_BYTES, ReadOnlyBackend
 from veritok.storage.backends.folder import FolderBackend
 from veritok.storage.backends.layered import LayeredBackend
 from veritok.storage.digests import PREFIX
-from veritok.storage.graph import raw_files, reachable
+from veritok.storage.holdings import lacking_parts
 from veritok.storage.manifests import CorpusManifest, RawFile, SourceFile
-from veritok.storage.omissions import lacking_parts
 from veritok.storage.store import Store, object_key
 
 _SHOWN = 5
@@ -56,22 +56,22 @@ def with_raw_files(published: Store, corpus: CorpusManifest, place: str | os.Pat
     folder = lender.backend.root if isinstance(lender.backend, FolderBackend) else None
     if folder and not folder.is_dir():
         raise InputError(f"--raw takes a store or a folder, and there is none at {folder}")
-    wanted = [file for _, file in raw_files(corpus) if not _has(published, file)]
+    wanted = [file for _, file in corpus.raw_files() if not _has(published, file)]
     loans = {file.digest: _Loan(object_key(file.digest), file.size) for file in _intact(lender, wanted)}
     if folder:
         loans |= _search(folder, [file for file in wanted if file.digest not in loans])
     return Store(LayeredBackend(_LentBackend(lender.backend, loans), published.backend))
 
 
-def left_out(store: Store, digest: str, was_searched: bool) -> str | None:
+def left_out(artifact: Artifact, was_searched: bool) -> str | None:
     """Why a copy can't be audited, if it says that it left out something that it still lacks."""
     with suppress(ForbiddenError):  # without the right to list, S3 answers 403 for a key that isn't there
-        parts = lacking_parts(store, digest)
+        parts = lacking_parts(artifact)
         if "text" in parts:
             return f"this copy leaves out the {' and the '.join(sorted(parts))} objects. Audit one that has the text"
         if parts:
-            labels = {link.digest: link.label for link in reachable(store, digest) if link.part == "raw"}
-            absent = [f"{file} ({labels[file]})" for file, size in store.sizes(labels).items() if size is None]
+            labels = {one.digest: one.label for one in artifact.objects("raw")}
+            absent = [f"{file} ({labels[file]})" for file, size in artifact.store.sizes(labels).items() if size is None]
             named = f"{plural(len(absent), 'file')}: {', '.join(absent[:_SHOWN])}{', …' * (len(absent) > _SHOWN)}"
             if was_searched:
                 return f"this copy leaves out the raw files, and what --raw names lacks {named}"

@@ -18,7 +18,7 @@ from veritok._cli.common import (
     say,
 )
 from veritok._cli.progress import show_progress
-from veritok._util.wording import describe_share, format_size, plural
+from veritok._util.text import describe_share, format_size, plural
 from veritok.configs.loading import parse_override
 
 if TYPE_CHECKING:

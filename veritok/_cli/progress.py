@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
 
 from veritok._cli.terminal import tell
-from veritok._util.wording import format_size
+from veritok._util.text import format_size
 from veritok.tasks.progress import Progress
 
 if TYPE_CHECKING:

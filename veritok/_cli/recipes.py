@@ -12,7 +12,7 @@ from veritok._cli.common import EditionOption, JsonOption, RunCodeOption, StoreO
 from veritok._cli.terminal import tell
 from veritok._util.files import replace_file, write_file, writing
 from veritok._util.release import require_whole
-from veritok._util.wording import format_size, plural
+from veritok._util.text import format_size, plural
 from veritok.configs.loading import SCHEMA, parse_override
 from veritok.errors import InputError
 

@@ -22,7 +22,6 @@ from veritok._formats.survey import Survey, survey
 from veritok._util.urls import redact, scheme_of
 from veritok.configs.recipe import FileSettings
 from veritok.errors import InputError
-from veritok.storage.store import Store
 from veritok.tasks.download import Origin
 from veritok.tasks.download.files import list_files
 from veritok.tasks.download.lazy_file import LazyFile

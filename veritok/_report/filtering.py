@@ -7,9 +7,9 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veritok._artifacts.catalog import Lineage
 from veritok._curation.filters.pii import Pii
 from veritok.configs.loading import UnknownSettingError, load_recipe
+from veritok.storage.artifacts import Artifact
 from veritok.storage.manifests import CorpusManifest, ledger_shards, with_starts
 from veritok.storage.parquet.tables import LEDGER, TableFile
 from veritok.storage.store import Store
@@ -41,10 +41,10 @@ class FilterFacts:
     rules: list[Rule]
 
 
-def filter_facts(store: Store, lineage: Lineage, corpus: CorpusManifest) -> Iterator[FilterFacts]:
+def filter_facts(store: Store, artifact: Artifact, corpus: CorpusManifest) -> Iterator[FilterFacts]:
     """Each source's filters, in the order in which they ran. No code of the builder's is run."""
     try:
-        recipe = load_recipe(lineage.recipe())
+        recipe = load_recipe(artifact.recipe())
     except UnknownSettingError:  # a later release's; the funnel still gives each filter's count
         return
     first_row = 0

@@ -3,8 +3,6 @@
 import gc
 import os
 
-from veritok._util import without_pandas
-
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 """Imports, rows and vocabularies make many containers and few cycles, so Python's 700 mostly collects nothing."""
 
@@ -13,4 +11,3 @@ def tune_process() -> None:
     """Call this before numpy and pyarrow are imported."""
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here multiplies matrices, and idle threads spin
-    without_pandas.ask()

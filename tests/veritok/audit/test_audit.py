@@ -14,13 +14,13 @@ import pytest
 
 import veritok
 from tests.veritok.verify import kit
-from veritok._artifacts.catalog import as_toml
 from veritok._audit import sampling
 from veritok._audit.report import AuditError, NotVerifiedError
+from veritok._report.description import as_toml
 from veritok.errors import InputError, UnreachableError
 from veritok.storage import manifests as m
 from veritok.storage.digests import digest_of, hex_of
-from veritok.storage.omissions import set_omitted_parts
+from veritok.storage.holdings import set_omitted_parts
 from veritok.storage.store import Store
 from veritok.tasks.progress import Progress
 

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from veritok._artifacts import is_fetched, locate
-from veritok._artifacts.opening import FetchedStore
+from veritok._artifacts.opening import is_fetched, is_fetched_store, locate
 from veritok._artifacts.tokenizers.importing import (
     TokenizerSummary,
     moving_refs,
@@ -239,7 +238,7 @@ def _stored_text(ref: str, location: StoreLike) -> StoredText:
         raise NotFoundError(f"{ref} is not a file, and {error}") from error
     manifest = read_manifest(store, digest)
     if isinstance(manifest, DatasetManifest):
-        if isinstance(store, FetchedStore):
+        if is_fetched_store(store):
             raise InputError(f"{ref} is a fetched dataset, which holds no text: name its corpus, {manifest.corpus}")
         manifest = store.get_record(manifest.corpus, CorpusManifest)
     if not isinstance(manifest, CorpusManifest):

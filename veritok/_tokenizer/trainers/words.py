@@ -14,7 +14,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from veritok._tokenizer.pretokenizers import BYTE_LEVEL_SPACE
-from veritok._util import without_pandas
 from veritok._util.batches import batches
 
 if TYPE_CHECKING:
@@ -26,7 +25,6 @@ _ONE_WORD = "^ ?[A-Za-z]+$"  # no preset splits such a chunk, so it need not go 
 
 def count_words(lines: Iterable[str], splitter: "PreTokenizer", threads: int = 1) -> dict[str, int]:
     """How often a byte-level preset gives each word, over lines that each end in their only newline."""
-    without_pandas.apply()
     chunks, counts = _count_chunks(lines, threads)
     pa.default_memory_pool().release_unused()
     whole = pc.match_substring_regex(chunks, _ONE_WORD)
