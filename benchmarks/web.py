@@ -19,7 +19,12 @@ from measure import HEADINGS, VERITOK, measure, median
 RECIPE = """
 [source]
 files = "pages/*.jsonl"
-filters = [{ use = "gopher_repetition" }, { use = "gopher_quality" }, { use = "c4" }, { use = "fineweb" }]
+filters = [
+  { use = "gopher_repetition", language = "en" },  # some pages are in other languages, and datatrove judges them too
+  { use = "gopher_quality", language = "en" },
+  { use = "c4", language = "en" },
+  { use = "fineweb", language = "en" },
+]
 
 [corpus]
 dedup = "none"

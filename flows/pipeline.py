@@ -74,7 +74,7 @@ def make_corpus(scheduler: Scheduler, recipe: Recipe, is_audit: bool = False) ->
 
     scheduler.runner.warm_up()
     earlier_warnings = len(scheduler.warnings)
-    evaluations = tasks.read_side_files(guard, side)
+    evaluations = tasks.read_side_files(guard, side) if side.all else []
     extractions = [tasks.Extraction(guard, source) for source in sources]
     for extraction, own in zip(extractions, arrivals, strict=True):
         extraction.start(own)

@@ -33,3 +33,4 @@ class PoolRunner(Runner):
 def _import_steps() -> None:
     for step in "extract.steps", "curate.pack", "tokenize":
         import_module(f"veritok.tasks.{step}")
+    import_module("pyarrow").array([])  # its first array has it import pandas, where that is installed

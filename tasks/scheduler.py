@@ -125,7 +125,10 @@ class Scheduler:
         return future
 
     def map(self, step: Step[J, Out], jobs: Iterable[J]) -> list[Out]:
-        return self.gather([self.submit(step, job) for job in jobs])
+        """The heaviest jobs start first, so that the workers finish together."""
+        heaviest_first = sorted(enumerate(jobs), key=lambda pair: -pair[1].weight)
+        futures = {number: self.submit(step, job) for number, job in heaviest_first}
+        return self.gather([futures[number] for number in range(len(futures))])
 
     def run(self, step: Step[J, Out], job: J) -> Out:
         return self.submit(step, job).result()

@@ -84,16 +84,17 @@ def pack_jobs(store: Store, batches: Sequence[CuratedBatch], shard_bytes: int, h
 def _sizes_in(split: Split, store: Store, batches: Sequence[Judged]) -> Sizes:
     def read(batch: int) -> npt.NDArray[np.int64]:
         verdicts = TableFile(store, batches[batch].verdicts, VERDICTS).read(["reason", "is_validation", "text_bytes"])
-        return np.asarray(verdicts["text_bytes"].to_numpy()[_is_in(split, verdicts)])
+        # `to_numpy` would have the driver import pandas, where that is installed, while all workers wait.
+        return np.array(verdicts["text_bytes"].filter(_is_in(split, verdicts)).to_pylist(), np.int64)
 
     if split == "validation":
         return Sizes([(batch.counts.validation, batch.validation_bytes) for batch in batches], read)
     return Sizes([(batch.counts.train, batch.counts.text_bytes - batch.validation_bytes) for batch in batches], read)
 
 
-def _is_in(split: Split, verdicts: pa.Table) -> npt.NDArray[np.bool_]:
-    is_in_split = verdicts["is_validation"].to_numpy() == (split == "validation")
-    return np.asarray(verdicts["reason"].is_null().to_numpy() & is_in_split)
+def _is_in(split: Split, verdicts: pa.Table) -> pa.ChunkedArray:
+    combine = pc.and_ if split == "validation" else pc.and_not
+    return combine(verdicts["reason"].is_null(), verdicts["is_validation"])
 
 
 @step("curate")
