@@ -1,8 +1,9 @@
 """Writing the shards of the corpus and of the ledger from the batches that they draw on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -26,7 +27,6 @@ from veritok.storage.parquet.tables import (
 )
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
-from veritok.tasks.curate.sizes import Sizes, shard_bounds
 from veritok.tasks.curate.verdicts import VERDICTS, Judged, corpus_rows, ledger_rows
 from veritok.tasks.extract.steps import RECORDS
 from veritok.tasks.step import Job, step
@@ -58,6 +58,48 @@ class PackJob(Job):
     first_leaf: Count
     parts: tuple[PackPart, ...]
     has_metadata: bool = False
+
+
+class Sizes:
+    """The sizes of a split's documents. It holds each batch's count and bytes, and reads those in which a shard ends."""
+
+    def __init__(self, batches: Sequence[tuple[int, int]], read: Callable[[int], npt.NDArray[np.int64]]) -> None:
+        self._rows, self._bytes = np.cumsum([(0, 0), *batches], axis=0).T
+        self._ends = lru_cache(maxsize=4)(lambda batch: np.cumsum(np.append(self._bytes[batch], read(batch))))
+        self.rows = int(self._rows[-1])
+
+    def before(self, row: int) -> int:
+        """The bytes of the documents before this one."""
+        batch = int(self._rows.searchsorted(row, side="right")) - 1
+        return int(self._ends(batch)[row - self._rows[batch]] if row > self._rows[batch] else self._bytes[batch])
+
+    def search(self, size: int, side: Literal["left", "right"]) -> int:
+        """As `numpy.searchsorted` would among the values of `before`."""
+        batch = int(self._bytes.searchsorted(size, side)) - 1
+        if not 0 <= batch < len(self._bytes) - 1:
+            return 0 if batch < 0 else self.rows + 1
+        return int(self._rows[batch] + self._ends(batch).searchsorted(size, side))
+
+    def runs(self, start: int, stop: int) -> Iterator[tuple[int, int, int]]:
+        """The batches that hold these documents, each with the range of its own."""
+        for batch in range(self._rows.searchsorted(start, side="right") - 1, self._rows.searchsorted(stop)):
+            first, end = self._rows[batch : batch + 2].tolist()
+            if first < end:
+                yield batch, max(start - first, 0), min(stop, end) - first
+
+
+def shard_bounds(sizes: Sizes, shard_bytes: int) -> Iterator[tuple[int, int]]:
+    """As few shards as hold the documents, about equally full, so that workers finish together."""
+    start, total, most_rows = 0, sizes.before(sizes.rows), manifests.MAX_SHARD_ROWS
+    while start < sizes.rows:
+        done = sizes.before(start)
+        shards_left = max(-(-(total - done) // shard_bytes), -(-(sizes.rows - start) // most_rows))
+        is_shared_out = shards_left > 1 and done < total
+        even = sizes.search(done + (total - done) // shards_left, "left") if is_shared_out else sizes.rows
+        fitting = sizes.search(done + shard_bytes, "right") - 1
+        stop = max(min(even, fitting, start + most_rows), start + 1)
+        yield start, stop
+        start = stop
 
 
 def pack_jobs(store: Store, batches: Sequence[CuratedBatch], shard_bytes: int, has_metadata: bool) -> Iterator[PackJob]:

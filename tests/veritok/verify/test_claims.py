@@ -13,7 +13,7 @@ from veritok._verify.verify import VerificationError
 from veritok.storage import manifests as m
 from veritok.storage import merkle
 from veritok.storage.store import Store
-from veritok.tasks.curate.sizes import Sizes, shard_bounds
+from veritok.tasks.curate.pack import Sizes, shard_bounds
 
 
 def assert_every_check_fails(forger, complaint):
