@@ -69,7 +69,7 @@ def run_veritok(dump: Path, one_stream: Path, work: Path, baseline: Path | None)
     yield "verify", measure([*VERITOK, "verify", "bench", *trained])
     yield "audit --all", measure([*VERITOK, "audit", "bench", "--all", *trained])
     if baseline:
-        older = [*VERITOK, "build", dump, "--name", "bench", "--json", "--store"]
+        older = [*build, "--store"]
         yield f"baseline: {TRAINING}", measure([*older, work / "old"], checkout(baseline))
         yield f"baseline: {GIVEN}", measure([*older, work / "old-given", *given(work)], checkout(baseline))
         yield "baseline: verify", measure([*VERITOK, "verify", "bench", "--store", work / "old"], checkout(baseline))

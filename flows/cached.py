@@ -50,7 +50,8 @@ def find_cached(
     if not (corpus := are_held and ARTIFACTS.lookup(store, corpus_key(recipe, sources, files, side))):
         pairs = zip(sources, groups, strict=True)
         are_extracted = [_find_extracted(store, SourceJobs(recipe, source), own, cached) for source, own in pairs]
-        cached.stages += ["extract"] * all(are_extracted)
+        if all(are_extracted):
+            cached.stages.append("extract")
         return cached
     cached.add("extract", "curate")
     if not (tokenizer := imported):
@@ -67,8 +68,9 @@ def find_cached(
 def _held_groups(store: Store, recipe: Recipe, source: LocatedSource) -> Iterator[list[Download]]:
     """The source's files as a build would get them. A group with a file that the store lacks is empty."""
     if not source.settings.limit:
-        groups = ([held(store, origin) for origin in group] for group in source.groups())
-        yield from ([*filter(None, group)] * all(group) for group in groups)
+        for origins in source.groups():
+            files = [file for origin in origins if (file := held(store, origin))]
+            yield files if len(files) == len(origins) else []
     elif all(is_at_hand(store, origin) for origin in source.origins):
         prefixes = (arrival.result().files[0] for arrival in tasks.read_prefixes(store, recipe, source))
         yield from ([] if prefix.is_new else [prefix] for prefix in prefixes)

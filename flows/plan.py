@@ -4,6 +4,7 @@ The cache is asked for the stages' keys. What it lacks is built from a sample, i
 """
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -111,21 +112,27 @@ def make_plan(request: BuildRequest) -> Plan:
         log.warning(warning if build.is_whole else f"in the sample: {warning}")
 
     needed = [*zip(of_sources, (sample.needed for sample in samples), strict=True), (others, 1)]
+    by_state = Counter[str]()
+    for own, part in needed:
+        for file in own:
+            by_state[file.state] += round(part * file.size)
+    estimate = _total(estimates, *_cost(build, cached, by_state))
+    reused = cached.steps.total()
+    return Plan(request.name, files, by_state["download"], cached.stages, reused, build.is_whole, estimate)
 
-    def size_if(*states: str) -> int:
-        return round(sum(part * file.size for own, part in needed for file in own if file.state in states))
 
-    all_bytes = size_if("download", "local", "stored")
-    new_bytes = min(size_if("download", "local"), max(all_bytes - cached.held_bytes, 0)) * (
-        "download" not in cached.stages
-    )
+def _cost(build: SampleBuild, cached: Cached, by_state: Counter[str]) -> tuple[float, float]:
+    """The bytes that a build would store, and its seconds, given how many bytes of its files are in each state."""
+    if cached.dataset:
+        return 0, 0
+    lacking = 0 if "download" in cached.stages else max(by_state.total() - cached.held_bytes, 0)
+    new_bytes = min(by_state["download"] + by_state["local"], lacking)
     to_run = {stage: 1.0 for stage in STAGES if stage not in cached.stages}
     if "extract" in to_run:
-        to_run["extract"] = max(1 - cached.extracted_bytes / max(all_bytes, 1), 0)
-    seconds = new_bytes / _STORED_BYTES_A_SECOND + sum(build.seconds[stage] * part for stage, part in to_run.items())
-    stored = new_bytes + sum(build.stored[stage] * part for stage, part in to_run.items())
-    estimate = _total(estimates, stored, seconds + _START_SECONDS * (not cached.dataset))
-    return Plan(request.name, files, size_if("download"), cached.stages, cached.steps.total(), build.is_whole, estimate)
+        to_run["extract"] = max(1 - cached.extracted_bytes / max(by_state.total(), 1), 0)
+    stored = sum(build.stored[stage] * part for stage, part in to_run.items())
+    seconds = sum(build.seconds[stage] * part for stage, part in to_run.items())
+    return new_bytes + stored, _START_SECONDS + new_bytes / _STORED_BYTES_A_SECOND + seconds
 
 
 def _planned(store: Store, origin: Origin) -> PlannedFile:

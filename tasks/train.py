@@ -85,7 +85,7 @@ def train(store: Store, job: TrainJob) -> Written:
 
 
 class _ImportJob(Job):
-    form: str
+    model_name: str
     files: dict[str, str]
     options: dict[str, JsonValue]
 
@@ -112,7 +112,9 @@ def find_files(source: str, base: Path) -> TokenizerFiles | None:
 def import_files(store: Store, found: TokenizerFiles, settings: ImportSettings) -> TokenizerBundle:
     """Save a tokenizer together with the files that it came from, and where they were."""
     digests = {name: digest_of(data) for name, data in found.files.items()}
-    job = _ImportJob(form=found.form, files=digests, options=settings.model_dump(mode="json", exclude={"source"}))
+    job = _ImportJob(
+        model_name=found.model_name, files=digests, options=settings.model_dump(mode="json", exclude={"source"})
+    )
     if known := _IMPORT.lookup(store, job):
         bundle = TokenizerBundle.load(store, known.manifest)
     else:
@@ -120,7 +122,7 @@ def import_files(store: Store, found: TokenizerFiles, settings: ImportSettings) 
         _IMPORT.remember(store, job, Written(manifest=bundle.save(store)))
     for data in found.files.values():
         store.put(data)
-    origins = {digests[found.form]: found.origin}
+    origins = {digests[found.model_name]: found.origin}
     if not any((run.files, run.origins) == (digests, origins) for run in read_runs(store, bundle.digest)):
         add_run(store, bundle.digest, RunRecord(files=digests, origins=origins))
     return bundle

@@ -108,8 +108,10 @@ def drop_duplicates(scheduler: Scheduler, batches: Sequence[Judged], dedup: Dedu
 
     keys = scheduler.map(scatter_keys, (ScatterJob(**dict(job), partitions=len(jobs)) for job in jobs))
     pairs = scheduler.map(link_keys, (LinkJob(pieces=pieces, label=label) for pieces, label in _transposed(keys)))
-    members = scheduler.map(scatter_families, _scatter_jobs(scheduler.store, jobs, bounds, pairs, size))
-    partitions = (FamiliesJob(pieces=own, dedup=dedup, bounds=bounds, label=name) for own, name in _transposed(members))
+    families = scheduler.map(scatter_families, _scatter_jobs(scheduler.store, jobs, bounds, pairs, size))
+    partitions = (
+        FamiliesJob(pieces=own, dedup=dedup, bounds=bounds, label=name) for own, name in _transposed(families)
+    )
     found = _transposed(scheduler.map(judge_families, partitions))
     marking = (MarkJob(**dict(job), duplicates=pieces) for job, (pieces, _) in zip(jobs, found, strict=True))
     return [batch for marked in scheduler.map(mark_duplicates, marking) for batch in marked.batches]

@@ -61,7 +61,7 @@ class PackJob(Job):
 
 
 class Sizes:
-    """The sizes of a split's documents. It holds each batch's count and bytes, and reads those in which a shard ends."""
+    """The sizes of a split's documents. It holds each batch's totals, and reads only those in which a shard ends."""
 
     def __init__(self, batches: Sequence[tuple[int, int]], read: Callable[[int], npt.NDArray[np.int64]]) -> None:
         self._rows, self._bytes = np.cumsum([(0, 0), *batches], axis=0).T

@@ -55,14 +55,14 @@ def _lost_characters(engine: Engine) -> list[str]:
 
 
 def _engine(found: TokenizerFiles, settings: ImportSettings, roles: dict[str, str]) -> Engine:
-    if found.form == "vocab.json":
+    if found.model_name == "vocab.json":
         document = _assemble(found, settings, roles.get("unk") or None)
         document["added_tokens"] = _with_roles(_declared_tokens(found), roles, document["model"]["vocab"])
         return TokenizersEngine.from_document(document)
-    refuse_bare_options(settings, found.form)
-    if found.form == "tokenizer.model":
-        return SentencePieceEngine(found.files[found.form])
-    return TokenizersEngine.from_document(found.json(found.form))
+    refuse_bare_options(settings, found.model_name)
+    if found.model_name == "tokenizer.model":
+        return SentencePieceEngine(found.files[found.model_name])
+    return TokenizersEngine.from_document(found.json(found.model_name))
 
 
 def _with_roles(added: list[Json], roles: dict[str, str], vocab: Json) -> list[Json]:
@@ -120,11 +120,11 @@ def conflicts(found: TokenizerFiles, bundle: TokenizerBundle) -> list[str]:
     strays = [
         token["content"] for token in _declared_tokens(found) if vocabulary.id_of(token["content"]) != token["id"]
     ]
-    complaints = [f"the list of added tokens, with {strays[0]!r}, differs from {found.form}"] if strays else []
+    complaints = [f"the list of added tokens, with {strays[0]!r}, differs from {found.model_name}"] if strays else []
     roles = _declared_roles(found)
     if any(token and token != roles[role] for role, token in _roles_in(found, "special_tokens_map.json").items()):
         complaints.append("special_tokens_map.json differs from tokenizer_config.json")
-    if found.form == "tokenizer.json" and isinstance(bundle.engine, TokenizersEngine):
+    if found.model_name == "tokenizer.json" and isinstance(bundle.engine, TokenizersEngine):
         if "vocab.json" in found.files and not _same_vocab(found.json("vocab.json"), bundle.engine.document):
             complaints.append("vocab.json differs from tokenizer.json")
         if "merges.txt" in found.files and not _same_merges(found.files["merges.txt"], bundle.engine.document["model"]):

@@ -18,14 +18,14 @@ _USUAL_MODELS = ("tokenizer.model", "spiece.model", "spm.model", "sentencepiece.
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _HUB_SOURCE = re.compile(r"hf:(?P<repo>[^/@]+(?:/[^/@]+)?)(?P<inner>(?:/[^/@]+)*)/?(?:@(?P<revision>.+))?")
 
-Form = Literal["tokenizer.json", "tokenizer.model", "vocab.json"]
+ModelName = Literal["tokenizer.json", "tokenizer.model", "vocab.json"]
 
 
 @dataclass(frozen=True)
 class TokenizerFiles:
     """The files as they were found, under their usual names."""
 
-    form: Form
+    model_name: ModelName
     """The file that holds the model."""
     files: Mapping[str, bytes] = field(repr=False)
     origin: str
@@ -109,8 +109,8 @@ def _present(folder: Path, names: tuple[str, ...]) -> dict[str, Path]:
     return {name: folder / name for name in names if (folder / name).exists()}
 
 
-def _gather(form: Form, paths: dict[str, Path], origin: Path) -> TokenizerFiles:
-    return TokenizerFiles(form, {name: _read(path) for name, path in paths.items()}, str(origin.absolute()))
+def _gather(model_name: ModelName, paths: dict[str, Path], origin: Path) -> TokenizerFiles:
+    return TokenizerFiles(model_name, {name: _read(path) for name, path in paths.items()}, str(origin.absolute()))
 
 
 def _read(path: Path) -> bytes:
