@@ -101,7 +101,10 @@ class _Link:
 @lru_cache(maxsize=8)
 def _loaded(store: Store, parse: Callable[..., Any], files: tuple[tuple[str, str], ...]) -> Any:
     """A list or a model takes far longer to load than a job takes, and a worker opens its store only once."""
-    return parse(*(StoredFile(name, partial(store.get, file), partial(store.stream, file)) for name, file in files))
+    try:
+        return parse(*(StoredFile(name, partial(store.get, file), partial(store.stream, file)) for name, file in files))
+    except ValueError as error:  # as from bytes that aren't text, or text that isn't JSON
+        raise InputError(f"{' or '.join(name for name, _ in files)} can't be read: {error}") from error
 
 
 def _documents(rows: dict[str, list[Any]]) -> _Passing:
