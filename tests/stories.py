@@ -1,16 +1,14 @@
 """A small built dataset of made-up stories, for the tests of everything that uses a dataset."""
 
-import json
 import random
-import shutil
-from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
 import veritok
+from tests.builds import Built, build
+from tests.support import write
 from veritok.storage import manifests as m
 from veritok.storage.parquet.tables import put_table, token_schema
 from veritok.storage.store import Store, object_key
@@ -24,41 +22,28 @@ def story_rows(count, seed=0):
     return [{"id": f"s{n}", "title": f"Story {n}", "text": f"{n}. {text}"} for n, text in enumerate(texts)]
 
 
-def build_rows(store, sources, *, name, until=None, license="CC0-1.0", **overrides):
-    """Build JSON Lines sources, given as rows by source name. A `__` in a keyword is a dot in the recipe's key."""
-    tables = []
-    for source, rows in sources.items():
-        path = store.parent / f"{name}-{source}.jsonl"
-        path.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
-        tables.append({"name": source, "files": [str(path)], "license": license})
-    recipe = {
-        "source": tables,
-        "corpus": {"validation": 0.1},
-        "tokenizer": {"vocab_size": 290},
-        "shards": {"size": "4KiB"},
-    }
+RECORDS = {"foxes": story_rows(120), "owls": story_rows(60, seed=1)}
+
+
+def _build(store, records, name, *, until=None, license="CC0-1.0", **overrides):
+    sources = [
+        {"name": source, "files": [str(write(store.parent / f"{name}-{source}.jsonl", rows))], "license": license}
+        for source, rows in records.items()
+    ]
+    sections = {"corpus": {"validation": 0.1}, "tokenizer": {"vocab_size": 290}, "shards": {"size": "4KiB"}}
     changes = {key.replace("__", "."): value for key, value in overrides.items()}
-    return veritok.build(recipe, store, overrides=changes, name=name, until=until, workers=1)
+    return build({"source": sources, **sections}, store, overrides=changes, name=name, until=until)
 
 
-@dataclass(frozen=True)
-class Stories:
-    store: Path
-    sources: dict
-    dataset: str
-    corpus: str
-    tokenizer: str
+class Stories(Built):
+    records = RECORDS
 
-    def rebuild(self, name, sources=None, **options):
-        return build_rows(self.store, sources or self.sources, name=name, **options)
-
-    def copy_to(self, folder):
-        """The same in a store of its own, which a test may damage."""
-        return replace(self, store=Path(shutil.copytree(self.store, folder)))
+    def rebuild(self, name, records=None, **options):
+        """Build other rows, given by source, or other settings. A `__` in a keyword is a dot in the recipe's key."""
+        return _build(self.store, records or RECORDS, name, **options)
 
     def shard_path(self, number, digest=None):
-        store = Store.open(self.store)
-        shards = m.token_shards(store, m.read_manifest(store, digest or self.dataset))
+        shards = m.token_shards(Store.open(self.store), self.manifest(digest or self.dataset))
         return self.store / object_key(shards[number].data)
 
     def with_tokens(self, lengths, first_id=0, claim=lambda shard: shard, n_tokens=None):
@@ -82,25 +67,22 @@ class Stories:
             "counts": m.Counts(train=sum(map(len, lengths)), validation=0, text_bytes=0, dropped={}),
             "token_count": sum(map(sum, lengths)),
         }
-        return store.put_record(m.read_manifest(store, self.dataset).model_copy(update=update))
+        return store.put_record(self.manifest(self.dataset).model_copy(update=update))
 
 
 @pytest.fixture(scope="session")
-def stories(tmp_path_factory):
-    """Two sources in two splits and about a dozen shards, under the ref `stories`. Tests may add to its store."""
-    store = tmp_path_factory.mktemp("stories") / "store"
-    sources = {"foxes": story_rows(120), "owls": story_rows(60, seed=1)}
-    built = build_rows(store, sources, name="stories")
-    return Stories(store, sources, built.dataset, built.corpus, built.tokenizer)
+def fresh_stories(tmp_path_factory):
+    """Two sources in two splits and about a dozen shards, under the ref `stories`. Not to be changed."""
+    return Stories(**vars(_build(tmp_path_factory.mktemp("fresh") / "store", RECORDS, "stories")))
+
+
+@pytest.fixture(scope="session")
+def stories(fresh_stories, tmp_path_factory):
+    """The same in a store that tests share, and may add to."""
+    return fresh_stories.copy_to(tmp_path_factory.mktemp("stories") / "store")
 
 
 @pytest.fixture(scope="session")
 def fetched_stories(stories, tmp_path_factory):
     """Not to be changed."""
     return veritok.fetch("stories", tmp_path_factory.mktemp("fetched") / "stories", stories.store).folder
-
-
-def flip_a_bit(path):
-    data = bytearray(path.read_bytes())
-    data[len(data) // 2] ^= 1
-    path.write_bytes(data)

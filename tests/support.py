@@ -1,9 +1,11 @@
-"""Small dumps and quick builds for tests."""
+"""Small input files, ways to damage a store, and commands."""
 
 import bz2
 import contextlib
+import gzip
 import io
 import json
+import lzma
 import os
 import random
 import subprocess
@@ -13,12 +15,11 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 import pyarrow as pa
+import pyarrow.parquet as pq
+import zstandard
 
-import veritok
 from veritok import _cli as cli
-from veritok.storage import manifests
-from veritok.storage.parquet import tables
-from veritok.storage.store import Store
+from veritok.storage.store import object_key
 
 HEADER = """<mediawiki xmlns="http://www.mediawiki.org/xml/export-0.11/" version="0.11" xml:lang="{language}">
   <siteinfo>
@@ -82,48 +83,44 @@ def multistream(page_list, per_stream=10, *, database="testwiki"):
     return b"".join(bz2.compress(part.encode()) for part in parts)
 
 
+COMPRESSORS = {
+    "none": bytes,
+    "bz2": bz2.compress,
+    "gzip": lambda data: gzip.compress(data, mtime=0),
+    "xz": lambda data: lzma.compress(data, preset=0),
+    "zstd": zstandard.ZstdCompressor(write_checksum=True).compress,
+}
+
+
+def jsonl(records):
+    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode()
+
+
+def parquet(table, **options):
+    sink = io.BytesIO()
+    pq.write_table(pa.Table.from_pylist(table) if isinstance(table, list) else table, sink, **options)
+    return sink.getvalue()
+
+
 def write(path, data):
+    """A list is written as JSON Lines."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(data.encode() if isinstance(data, str) else data)
+    path.write_bytes(jsonl(data) if isinstance(data, list) else data.encode() if isinstance(data, str) else data)
     return path
 
 
-def recipe(*files, source=None, **sections):
-    """A recipe's tables with a tiny tokenizer, and units and shards small enough that there are several."""
-    return {
-        "name": "test",
-        "source": {"files": [str(file) for file in files], "unit_size": "16KiB", **(source or {})},
-        "tokenizer": {"vocab_size": 400},
-        "shards": {"size": "16KiB"},
-        **sections,
-    }
+def flip_a_bit(path, position=None):
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2 if position is None else position] ^= 1
+    path.write_bytes(data)
 
 
-def build(recipe, store, **options):
-    """Build in this process, which is quickest for small inputs."""
-    return veritok.build(recipe, store, **{"workers": 1, **options})
+def object_path(store, digest):
+    return Path(store, object_key(digest))
 
 
-def corpus_rows(store, corpus):
-    store = Store.open(store)
-    shards = manifests.corpus_shards(store, manifests.read_manifest(store, corpus))
-    return _rows(store, shards, tables.CORPUS)
-
-
-def ledger_rows(store, corpus):
-    store = Store.open(store)
-    return _rows(store, manifests.ledger_shards(store, manifests.read_manifest(store, corpus)), tables.LEDGER)
-
-
-def token_rows(store, dataset):
-    store = Store.open(store)
-    manifest = manifests.read_manifest(store, dataset)
-    return _rows(store, manifests.token_shards(store, manifest), tables.token_schema(manifest.id_type))
-
-
-def _rows(store, shards, schema):
-    parts = [tables.TableFile(store, shard.data, schema).read() for shard in shards]
-    return pa.concat_tables(parts).to_pylist() if parts else []
+def snapshot(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
 @dataclass

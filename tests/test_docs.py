@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests import support
+from tests import builds, support
 from veritok._cli.common import make_app
 from veritok.configs.loading import load_recipe
 
@@ -35,7 +35,7 @@ def examples(page):
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_a_pages_examples_run_in_order(page, tmp_path):
-    support.build("demo", tmp_path / "veritok-store")
+    builds.build("demo", tmp_path / "veritok-store")
     for folder in "examples", "configs":
         (tmp_path / folder).symlink_to(ROOT / folder)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
@@ -67,7 +67,7 @@ def test_a_pages_links_lead_to_files_and_headings(page):
 
 
 def test_the_readme_shows_the_roots_that_the_demo_has(tmp_path):
-    result = support.build("demo", tmp_path)
+    result = builds.build("demo", tmp_path)
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     assert all(value in readme for value in (*result.roots.values(), result.tokenizer))
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests import support
+from tests import builds, support
 
 NOTES = [support.prose(n, 60) for n in range(40)]
 EVALUATION = " ".join(NOTES[3].split()[5:25]).upper()
@@ -23,13 +23,13 @@ def outputs(tmp_path_factory):
     notes = support.write(folder / "notes.txt", "\n".join([*NOTES, NOTES[0], NOTES[1] + " And more."]))
     evaluation = support.write(folder / "evaluation.txt", EVALUATION)
     sources = [{"files": "builtin://demo.xml"}, {"files": str(notes), "format": "lines", "name": "notes"}]
-    extracted = support.build(
+    extracted = builds.build(
         {"edition": 1, "source": sources, "corpus": {"dedup": "none"}}, folder / "store", until="corpus"
     )
     sources[1]["share"] = 0.9
     corpus = {"min_chars": 40, "dedup": "near", "validation": 0.2, "decontaminate": str(evaluation)}
     tokenizer = {"vocab_size": 600, "sample_bytes": "20kB"}
-    built = support.build({"edition": 1, "source": sources, "corpus": corpus, "tokenizer": tokenizer}, folder / "store")
+    built = builds.build({"edition": 1, "source": sources, "corpus": corpus, "tokenizer": tokenizer}, folder / "store")
     assert {"contaminated", "duplicate", "near_duplicate", "share", "too_short"} <= set(built.dropped)
     return {
         "download": built.roots["raw"][:32],

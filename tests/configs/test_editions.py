@@ -3,8 +3,9 @@ import tomllib
 import pytest
 
 import veritok
-from tests import support
-from tests.corpora import jsonl
+from tests import builds, support
+from tests.builds import Built
+from tests.support import jsonl
 from veritok.configs.editions import CHANGES, FIRST, NEWEST, version_in
 from veritok.configs.loading import load_recipe
 
@@ -23,19 +24,14 @@ def written(dump):
 
 
 def build(tmp_path, *words):
-    outcome = support.run("build", *words, "--store", tmp_path / "store", "--workers", 1, "--json")
-    assert outcome.code == 0, outcome.err
-    return outcome
-
-
-def first_text(tmp_path, outcome):
-    return support.corpus_rows(tmp_path / "store", outcome.json["corpus"])[0]["text"]
+    store = tmp_path / "store"
+    return Built.from_outcome(support.run("build", *words, "--store", store, "--workers", 1, "--json"), store)
 
 
 def test_a_recipe_without_an_edition_gets_the_newest_and_show_pins_it(written, tmp_path):
-    outcome = build(tmp_path, written)
-    assert first_text(tmp_path, outcome) == TEXTS[NEWEST]
-    assert build(tmp_path, written, "--edition", NEWEST).json["dataset"] == outcome.json["dataset"]
+    built = build(tmp_path, written)
+    assert built.rows[0]["text"] == TEXTS[NEWEST]
+    assert build(tmp_path, written, "--edition", NEWEST).dataset == built.dataset
     assert (
         tomllib.loads(support.run("show", "mine", "--recipe", "--store", tmp_path / "store").out)["edition"] == NEWEST
     )
@@ -49,14 +45,14 @@ def test_a_recipe_without_an_edition_gets_the_newest_and_show_pins_it(written, t
 def test_a_sentence_with_a_hole_is_dropped_by_default(words, is_kept, dump, tmp_path):
     text = "The town is old. It has {{number from a table|12345}} people. It lies by a lake."
     dump.write_bytes(support.export([support.page(1, text)]))
-    outcome = build(tmp_path, dump, "--until", "corpus", *words)
-    assert first_text(tmp_path, outcome) == f"The town is old. {'It has people. ' * is_kept}It lies by a lake."
-    assert veritok.audit(outcome.json["corpus"], tmp_path / "store", all=True, workers=1).ok
+    built = build(tmp_path, dump, "--until", "corpus", *words)
+    assert built.rows[0]["text"] == f"The town is old. {'It has people. ' * is_kept}It lies by a lake."
+    assert veritok.audit(built.corpus, tmp_path / "store", all=True, workers=1).ok
 
 
 def test_a_bare_file_gets_the_newest_edition_unless_another_is_asked_for(dump, tmp_path):
-    assert first_text(tmp_path, build(tmp_path, dump, "--until", "corpus")) == TEXTS[2]
-    assert first_text(tmp_path, build(tmp_path, dump, "--until", "corpus", "--edition", 1)) == TEXTS[1]
+    assert build(tmp_path, dump, "--until", "corpus").rows[0]["text"] == TEXTS[2]
+    assert build(tmp_path, dump, "--until", "corpus", "--edition", 1).rows[0]["text"] == TEXTS[1]
 
 
 def test_shipped_recipes_get_the_newest_edition_but_the_demo_keeps_its_own():
@@ -66,18 +62,18 @@ def test_shipped_recipes_get_the_newest_edition_but_the_demo_keeps_its_own():
 @pytest.mark.parametrize("edition", TEXTS)
 def test_each_edition_is_audited_and_rebuilt_from_its_own_manifest(edition, written, tmp_path):
     built = build(tmp_path, written, "--edition", edition)
-    assert (built.json["name"], first_text(tmp_path, built)) == ("mine", TEXTS[edition])
+    assert (built.name, built.rows[0]["text"]) == ("mine", TEXTS[edition])
     assert veritok.audit("mine", tmp_path / "store", all=True, workers=1).ok
     assert veritok.audit("mine", tmp_path / "store", sample=9, workers=1).ok
     shown = support.run("show", "mine", "--recipe", "--store", tmp_path / "store").out
     assert tomllib.loads(shown)["edition"] == edition
-    assert build(tmp_path, support.write(tmp_path / "again.toml", shown)).json["dataset"] == built.json["dataset"]
+    assert build(tmp_path, support.write(tmp_path / "again.toml", shown)).dataset == built.dataset
 
 
 def test_a_build_that_no_correction_touches_has_one_digest_and_no_notice(tmp_path, caplog):
-    recipe = support.recipe(support.write(tmp_path / "a.jsonl", jsonl({"text": support.prose(n)} for n in range(5))))
+    recipe = builds.recipe(support.write(tmp_path / "a.jsonl", jsonl({"text": support.prose(n)} for n in range(5))))
     with caplog.at_level("INFO", "veritok"):
-        digests = {support.build(recipe, tmp_path / f"s{n}", edition=n).dataset for n in (1, 2)}
+        digests = {builds.build(recipe, tmp_path / f"s{n}", edition=n).dataset for n in (1, 2)}
     assert len(digests) == 1
     assert "edition" not in caplog.text
 
@@ -92,8 +88,8 @@ def test_an_unknown_edition_is_refused(edition, written, tmp_path):
 @pytest.mark.parametrize(("edition", "learns_from_it"), [(2, True), (3, False)])
 def test_an_edition_trains_on_a_long_word_as_it_always_did(edition, learns_from_it, tmp_path):
     data = support.write(tmp_path / "a.jsonl", jsonl([{"text": support.prose(1, 30000)}, {"text": "z" * 200}]))
-    recipe = support.recipe(data, tokenizer={"type": "wordpiece", "vocab_size": 300}, corpus={"validation": 0})
-    built = support.build(recipe, tmp_path / "store", edition=edition)
+    recipe = builds.recipe(data, tokenizer={"type": "wordpiece", "vocab_size": 300}, corpus={"validation": 0})
+    built = builds.build(recipe, tmp_path / "store", edition=edition)
     tokenizer = veritok.load_tokenizer(built.tokenizer, tmp_path / "store")
     assert (tokenizer.decode(tokenizer.encode("z")) == "z") == learns_from_it
     assert veritok.audit(built.dataset, tmp_path / "store", all=True, workers=1).ok

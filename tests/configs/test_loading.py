@@ -1,6 +1,8 @@
+from itertools import product
+
 import pytest
 
-from tests import support
+from tests import builds, support
 from veritok.configs.loading import load_recipe, parse_override, parse_toml, shipped_names
 from veritok.configs.recipe import ShardSettings
 from veritok.errors import InputError
@@ -95,7 +97,7 @@ def test_overrides_reach_every_source_or_one_and_leave_the_original_alone():
 
 
 def test_the_demo_has_something_of_everything_and_no_warning(tmp_path, caplog):
-    result = support.build("demo", tmp_path)
+    result = builds.build("demo", tmp_path)
     assert min(result.splits["train"], result.splits["validation"]) > 0
     assert set(result.dropped) == {"duplicate", "namespace", "redirect", "too_short"}
     assert not [record for record in caplog.records if record.levelname == "WARNING"]
@@ -115,23 +117,34 @@ def test_a_table_of_overrides_leaves_the_other_keys_of_its_section():
     assert nested.corpus.validation == load_recipe("demo").corpus.validation > 0
 
 
-def refusal_of(*arguments):
-    outcome = support.run("build", *arguments)
-    return outcome.code, outcome.err
+LONG_LINES = list(product(["{} = 1", "[{}]", "[[{}]]", "a = {{ {} = 1 }}"], ["a", ' "a=#" ', "'\"'"]))
+LONG_FLAGS = ["{}=1", "corpus.dedup={{ {} = 1 }}"]
 
 
-@pytest.mark.parametrize("form", ["{} = 1", "[{}]", "[[{}]]", "a = {{ {} = 1 }}"])
-@pytest.mark.parametrize("part", ["a", ' "a=#" ', "'\"'"])
-def test_a_key_of_many_parts_is_refused_before_it_fills_the_memory(form, part, tmp_path):
-    text = 'name = """\n\'"""  # "\n' + form.format(".".join([part] * 30_000))
-    code, message = support.capped(refusal_of, str(support.write(tmp_path / "long.toml", text)), memory=2**30)
+def refusals_of(commands):
+    return [(outcome.code, outcome.err) for outcome in (support.run("build", *words) for words in commands)]
+
+
+@pytest.fixture(scope="module")
+def long_keys(tmp_path_factory):
+    """The exit code and the message for each long key. One capped process tries all, as it is slow to start."""
+    commands = {form: ["demo", "--set", form.format(".".join("a" * 30_000))] for form in LONG_FLAGS}
+    for form, part in LONG_LINES:
+        text = 'name = """\n\'"""  # "\n' + form.format(".".join([part] * 30_000))
+        commands[form, part] = [str(support.write(tmp_path_factory.mktemp("key") / "long.toml", text))]
+    return dict(zip(commands, support.capped(refusals_of, list(commands.values()), memory=2**30), strict=True))
+
+
+@pytest.mark.parametrize(("form", "part"), LONG_LINES)
+def test_a_key_of_many_parts_is_refused_before_it_fills_the_memory(form, part, long_keys):
+    code, message = long_keys[form, part]
     assert code == 2
     assert "long.toml, line 3: no key of a recipe has more than 16 parts" in message
 
 
-@pytest.mark.parametrize("form", ["{}=1", "corpus.dedup={{ {} = 1 }}"])
-def test_so_is_one_that_is_set_on_the_command_line(form):
-    code, message = support.capped(refusal_of, "demo", "--set", form.format(".".join("a" * 30_000)), memory=2**30)
+@pytest.mark.parametrize("form", LONG_FLAGS)
+def test_so_is_one_that_is_set_on_the_command_line(form, long_keys):
+    code, message = long_keys[form]
     assert (code, len(message) < 500) == (2, True)
 
 

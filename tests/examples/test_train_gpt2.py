@@ -10,8 +10,7 @@ from pathlib import Path
 import pytest
 
 import veritok
-from tests.stories import flip_a_bit
-from tests.support import run
+from tests.support import flip_a_bit, run
 from veritok.storage.manifests.receipts import ReceiptRecord
 from veritok.storage.store import Store
 

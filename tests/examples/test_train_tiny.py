@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import veritok
+from tests import builds
 
 SCRIPT = Path(__file__).parents[2] / "examples" / "train_tiny.py"
 
@@ -23,7 +24,7 @@ def train(monkeypatch, capsys):
 
 
 def test_the_loss_falls_on_the_demo(train, tmp_path):
-    veritok.build("demo", tmp_path, workers=1)
+    builds.build("demo", tmp_path)
     losses = train("demo", "--store", tmp_path, "--steps", 150)
     assert losses[-1] < losses[0] - 1
 

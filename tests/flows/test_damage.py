@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import pytest
 
 import veritok
-from tests import support
-from tests.corpora import jsonl
+from tests import builds, support
+from tests.support import jsonl
 from veritok.errors import VeritokError
 from veritok.storage import refs
 from veritok.storage.artifacts import Artifact
@@ -45,8 +45,8 @@ def built(tmp_path_factory):
     ]
     corpus = {"decontaminate": str(support.write(folder / "exam.txt", support.prose(1, 30)))}
     recipe = {"source": sources, "corpus": corpus, "tokenizer": {"vocab_size": 270}}
-    first = support.build(recipe, folder / "store")
-    true = support.build(recipe, folder / "clean", overrides=CHANGE)
+    first = builds.build(recipe, folder / "store")
+    true = builds.build(recipe, folder / "clean", overrides=CHANGE)
     return SimpleNamespace(store=folder / "store", recipe=recipe, first=first, true=true)
 
 
@@ -76,7 +76,7 @@ def test_no_damage_moves_a_ref_to_another_digest(how, built, tmp_path):
         store, key = shutil.copytree(built.store, tmp_path / str(number)), rng.choice(keys)
         damage(store / key, how, rng)
         try:
-            result = support.build(built.recipe, store, overrides=CHANGE, name="dataset")
+            result = builds.build(built.recipe, store, overrides=CHANGE, name="dataset")
         except VeritokError:
             assert key.startswith("refs/"), f"{key} could have been made again"
             assert not (store / "refs/dataset/00000002.json").exists()
@@ -91,14 +91,14 @@ def test_a_changed_subtree_in_the_cache_is_a_miss(built, tmp_path):
     assert entries
     for path in entries:
         path.write_bytes(re.sub(rb'(?<="subtrees":\[").', lambda d: b"0" if d[0] != b"0" else b"1", path.read_bytes()))
-    assert support.build(built.recipe, store, overrides=CHANGE).roots == built.true.roots
+    assert builds.build(built.recipe, store, overrides=CHANGE).roots == built.true.roots
 
 
 def test_an_entry_under_another_key_is_a_miss(built, tmp_path):
     store = shutil.copytree(built.store, tmp_path / "store")
     one, other = (path for path in store.glob("cache/*/*") if b'"unknown_templates"' in path.read_bytes())
     shutil.copy(one, other)
-    assert support.build(built.recipe, store, overrides=CHANGE).roots == built.true.roots
+    assert builds.build(built.recipe, store, overrides=CHANGE).roots == built.true.roots
 
 
 def test_a_rebuild_with_nothing_changed_mends_a_shard_of_the_wrong_size(built, tmp_path):
@@ -106,5 +106,5 @@ def test_a_rebuild_with_nothing_changed_mends_a_shard_of_the_wrong_size(built, t
     for link in Artifact.read(Store.open(store), built.first.dataset).objects():
         if link.category in ("text", "tokens", "ledger", "raw"):
             damage(store / object_key(link.digest), "cut", random.Random(0))
-    assert support.build(built.recipe, store).dataset == built.first.dataset
+    assert builds.build(built.recipe, store).dataset == built.first.dataset
     assert veritok.verify("dataset", store).ok

@@ -16,7 +16,7 @@ import psutil
 import pytest
 
 import veritok
-from tests import processes, support
+from tests import builds, processes, support
 from tests.processes import assert_no_orphans, assert_sound, finish, result_of, start, workers_of
 from tests.servers import wait_until
 from tests.web_servers import MirrorServer
@@ -178,19 +178,19 @@ def test_a_build_outlasts_an_s3_that_is_busy_and_cuts_answers_short(scene, s3_pr
         s3_proxy.fail(f"sha256/{digit}", method="PUT", status=503, times=2)
         s3_proxy.fail(f"cache/{digit}", reset=True)
     s3_proxy.fail("refs/", method="PUT", reset=True)
-    assert support.build(scene.recipe, s3_proxy.store).dataset == scene.undisturbed["dataset"]
+    assert builds.build(scene.recipe, s3_proxy.store).dataset == scene.undisturbed["dataset"]
     assert len(refs.history(Store.open(s3_proxy.store), "monthly")) == 1
 
 
 def test_a_build_heals_what_repair_set_aside(mirror, tmp_path):
     processes.publish_month(mirror, pages=30)
     recipe, store = support.write(tmp_path / "r.toml", processes.monthly_recipe(mirror)), Store.open(tmp_path / "s")
-    built = support.build(recipe, store)
+    built = builds.build(recipe, store)
     for listed in list(store.backend.list("objects"))[::2]:
         store.backend.write(listed.key, [b"damaged"])
     store.backend.write(object_key(built.corpus), [b"damaged"])
     assert support.run("verify", "monthly", "--repair", "--store", store).code == 1
-    assert support.build(recipe, store).dataset == built.dataset
+    assert builds.build(recipe, store).dataset == built.dataset
     assert support.run("verify", "monthly", "--store", store).code == 0
 
 

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 import zstandard
 
-from tests import support
+from tests import builds, support
 
 
 def failing(error):
@@ -26,7 +26,7 @@ def test_a_step_names_the_setting_that_bounds_its_memory(error, tmp_path, monkey
 
 @pytest.mark.parametrize("command", [["verify"], ["audit", "--all", "--workers", 1]])
 def test_a_shard_that_does_not_fit_is_not_called_false(command, tmp_path, monkeypatch):
-    support.build("demo", tmp_path)
+    builds.build("demo", tmp_path)
     monkeypatch.setattr(
         "veritok.storage.parquet.tables._validated", failing(pa.ArrowMemoryError("malloc of size 64 failed"))
     )

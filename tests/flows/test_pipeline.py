@@ -13,7 +13,8 @@ import tokenizers
 
 import veritok
 from tests import support
-from tests.support import build, recipe, run, write
+from tests.builds import build, recipe
+from tests.support import run, write
 from veritok._tokenizer import TokenizerBundle
 from veritok.errors import InputError
 from veritok.storage import manifests, refs
@@ -58,7 +59,7 @@ def assert_rows_match_the_reference(store, result):
     bundle = TokenizerBundle.load(Store.open(store), result.tokenizer)
     reference = tokenizers.Tokenizer.from_str(bundle.files()["tokenizer.json"].decode())
     reference.encode_special_tokens = True
-    documents, rows = support.corpus_rows(store, result.corpus), support.token_rows(store, result.dataset)
+    documents, rows = result.rows, result.token_rows
     assert [row["id"] for row in rows] == [document["id"] for document in documents]
     for document, row in zip(documents, rows, strict=True):
         ids = reference.encode(document["text"], add_special_tokens=False).ids
@@ -104,7 +105,7 @@ def test_ids_are_the_references_plus_eos_and_special_text_stays_text(tmp_path, s
     tricky = support.page(500, "<nowiki></s> and <s> and <pad></nowiki> stay text, as do 日本語 and 🙂.")
     result = build(recipe(write(tmp_path / "dump.xml", support.export([*PAGES, tricky]))), store)
     assert_rows_match_the_reference(store, result)
-    assert all(min(row["input_ids"][:-1]) >= 5 for row in support.token_rows(store, result.dataset))
+    assert all(min(row["input_ids"][:-1]) >= 5 for row in result.token_rows)
 
 
 @pytest.mark.parametrize(
@@ -116,13 +117,13 @@ def test_bos_and_eos_go_around_every_document_even_an_empty_one(tmp_path, store,
     settings = {"corpus": {"min_chars": 0, "dedup": "none"}, "shards": shards}
     result = build(recipe(source, **settings), store)
     text = veritok.load_tokenizer(result.tokenizer, store).encode("ab ab", add_special_tokens=False)
-    rows = [row["input_ids"] for row in support.token_rows(store, result.dataset)]
+    rows = [row["input_ids"] for row in result.token_rows]
     assert rows == [before + after, before + text + after, before + after]
 
 
 def test_every_page_is_a_document_or_in_the_ledger(dump, store):
     result = build(recipe(dump, corpus={"validation": 0.2}), store)
-    kept, ledger = support.corpus_rows(store, result.corpus), support.ledger_rows(store, result.corpus)
+    kept, ledger = result.rows, result.ledger
     assert sorted(row["id"] for row in kept + ledger) == sorted(f"testwiki:{n}" for n in range(1, 121))
     assert result.dropped == {"duplicate": 12, "namespace": 12, "redirect": 12}
     assert next(row for row in ledger if row["id"] == "testwiki:19")["detail"] == "testwiki:11"
@@ -134,6 +135,12 @@ def test_a_second_build_reuses_every_step_and_adds_no_history(dump, store):
     assert first.steps["reused"] == second.steps["run"] == 0
     assert second.dataset == first.dataset
     assert len(refs.history(Store.open(store), "test")) == 1
+
+
+@pytest.fixture(scope="module")
+def first_build(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first")
+    return build(recipe(write(folder / "dump.xml", support.export(PAGES))), folder / "store")
 
 
 def stages_run(result):
@@ -149,9 +156,9 @@ def stages_run(result):
         ({"corpus.validation": 0.3}, ["curate", "train", "tokenize"]),
     ],
 )
-def test_a_change_reruns_only_the_steps_that_it_touches(dump, store, change, stages):
-    build(recipe(dump), store)
-    assert stages_run(build(recipe(dump), store, overrides=change)) == stages
+def test_a_change_reruns_only_the_steps_that_it_touches(first_build, store, change, stages):
+    first_build.copy_to(store)
+    assert stages_run(build(first_build.recipe, store, overrides=change)) == stages
 
 
 def test_an_edited_file_is_noticed_though_its_size_and_time_are_the_same(dump, store):
@@ -198,7 +205,7 @@ def test_trials_and_early_stops_leave_the_recipes_ref_alone(dump, store):
 
 def test_the_training_sample_is_the_train_documents_with_the_lowest_hash_in_source_order(dump, store):
     result = build(recipe(dump, corpus={"validation": 0.2}), store, until="corpus")
-    train = support.corpus_rows(store, result.corpus)[: result.splits["train"]]
+    train = result.rows[: result.splits["train"]]
     lowest = sorted(train, key=lambda row: rank("sample", row["id"]))[:20]
     room = sum(len(row["text"].encode()) for row in lowest)
     opened = Store.open(store)

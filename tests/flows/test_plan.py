@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 import tomli_w
 
-from tests import support
+from tests import builds, support
 from tests.support import prose, write
 from veritok.flows import plan as planning
 from veritok.storage.store import Store
@@ -57,13 +57,13 @@ def errors(planned, built):
 def test_small_data_is_counted_and_no_store_is_made():
     planned = plan("demo-mix")
     assert not Path("store").exists()
-    built = support.build("demo-mix", "store")
+    built = builds.build("demo-mix", "store")
     assert (planned["is_exact"], planned["cached"], errors(planned, built)) == (True, [], [0, 0, 0])
     assert {name: each["tokens"] for name, each in planned["estimate"]["sources"].items()} == built.tokens_by_source
 
 
 def test_it_says_which_stages_are_cached():
-    built = support.build("demo", "store")
+    built = builds.build("demo", "store")
     planned = plan("demo")
     assert planned["cached"] == ["download", "extract", "curate", "train", "tokenize"]
     assert (errors(planned, built), planned["estimate"]["store_bytes"]) == ([0, 0, 0], 0)
@@ -76,7 +76,7 @@ def test_it_says_which_stages_are_cached():
 
 @pytest.mark.slow
 def test_an_s3_store_is_only_read(s3_store):
-    support.build("demo", s3_store)
+    builds.build("demo", s3_store)
     backend = Store.open(s3_store).backend
     keys = {folder: set(backend.list(folder)) for folder in ("objects", "cache", "refs", "leases")}
     planned = support.run("plan", "demo", "--set", "tokenizer.vocab_size=500", "--store", s3_store, "--json").json
@@ -85,11 +85,11 @@ def test_an_s3_store_is_only_read(s3_store):
 
 
 def test_it_uses_the_stores_files_and_tokenizers():
-    support.build("demo", "store")
+    builds.build("demo", "store")
     write(Path("again.toml"), support.run("show", "demo", "--recipe", "--store", "store").out)
     planned = plan("again.toml", "--set", "tokenizer.from=demo", "--set", "source.share=0.5")
     assert [file["state"] for file in planned["files"]] == ["stored"]
-    built = support.build("again.toml", "store", overrides={"tokenizer.from": "demo", "source.share": 0.5})
+    built = builds.build("again.toml", "store", overrides={"tokenizer.from": "demo", "source.share": 0.5})
     assert errors(planned, built) == [0, 0, 0]
 
 
@@ -122,7 +122,7 @@ def test_a_sample_gives_the_figures_of_the_build(kind):
     planned = plan(path := recipe(save(kind, texts), share=0.8))
     assert not planned["is_exact"]
     assert planned["estimate"]["sources"].popitem()[1]["sampled_records"] < 400
-    assert max(errors(planned, support.build(path, "store"))) < 0.15
+    assert max(errors(planned, builds.build(path, "store"))) < 0.15
 
 
 @pytest.mark.usefixtures("small_samples")
@@ -131,7 +131,7 @@ def test_a_limit_is_followed(limit):
     path = recipe(save("jsonl", [prose(n) for n in range(1000)]), limit=limit)
     planned = plan(path)
     assert planned["is_exact"] == (limit == 10)
-    assert max(errors(planned, support.build(path, "store"))) < 0.05
+    assert max(errors(planned, builds.build(path, "store"))) < 0.05
 
 
 @pytest.mark.parametrize("date", ["20240801", "2024-08-01"])
@@ -142,7 +142,7 @@ def test_a_dump_is_to_download_until_the_store_has_it(mirror, date):
     planned = plan(path)
     assert [(file["state"], file["size"]) for file in planned["files"]] == [("download", len(part)) for part in parts]
     assert planned["download_bytes"] == sum(map(len, parts))
-    assert errors(planned, support.build(path, "store")) == [0, 0, 0]
+    assert errors(planned, builds.build(path, "store")) == [0, 0, 0]
 
     fetched = len(mirror.gets(".bz2"))
     again = plan(path, "--set", "source.markup=markdown")
@@ -180,10 +180,10 @@ def test_it_counts_the_steps_that_a_build_with_one_more_file_reuses(suffix, monk
 
     for number in range(3):
         add(number)
-    support.build(path := recipe("data"), "store")
+    builds.build(path := recipe("data"), "store")
     add(3)
     planned, out = plan(path), support.run("plan", path, "--store", "store").out
-    assert (planned["cached"], planned["reused_steps"]) == ([], support.build(path, "store").steps["reused"])
+    assert (planned["cached"], planned["reused_steps"]) == ([], builds.build(path, "store").steps["reused"])
     assert "no whole stage; at least 12 steps would be reused" in out
 
 

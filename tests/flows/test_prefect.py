@@ -15,7 +15,7 @@ import pytest
 from distributed import Client
 
 import veritok
-from tests import processes, support
+from tests import builds, processes, support
 from tests.flows.servers import Api, Cluster
 from tests.processes import finish, result_of, start
 from tests.servers import ACCESS_KEY, SECRET_KEY, free_port, program, running, wait_until
@@ -55,7 +55,7 @@ def files_of(url):
 
 
 def test_a_flow_run_gives_the_digest_of_the_pool_and_shows_its_work(api, recipe, mirror, tmp_path):
-    local = support.build(recipe, tmp_path / "local")
+    local = builds.build(recipe, tmp_path / "local")
     recipe.write_text(recipe.read_text().replace(mirror.url, mirror.url.replace("://", "://me:hunter2@")))
     outcome = finish(start("build", recipe, "--store", tmp_path / "flow", "--workers", 2, "--json", env=api.env))
     assert outcome.json["dataset"] == local.dataset
@@ -138,15 +138,15 @@ def test_the_stages_in_a_users_flow_give_the_digest_of_a_build(api, recipe, tmp_
     store, script = tmp_path / "store", support.write(tmp_path / "mine.py", STAGES)
     with running([sys.executable, str(script), str(recipe), str(store)], tmp_path / "run", api.env) as process:
         assert process.wait() == 0, (tmp_path / "run/log").read_text()
-    built = support.build(recipe, tmp_path / "local", overrides={"tokenizer.vocab_size": 333})
-    imported = support.build(recipe, tmp_path / "local", overrides={"tokenizer.from": built.tokenizer})
+    built = builds.build(recipe, tmp_path / "local", overrides={"tokenizer.vocab_size": 333})
+    imported = builds.build(recipe, tmp_path / "local", overrides={"tokenizer.from": built.tokenizer})
     assert [refs.resolve(Store.open(store), name) for name in ("mine", "by-ref")] == [built.dataset, imported.dataset]
     assert {"veritok-preprocess", "veritok-train", "veritok-publish"} < {flow["name"] for flow in api.find("flows")}
 
 
 def test_the_publish_stage_signs_only_what_verifies(api, recipe, tmp_path):
     store, keys = tmp_path / "store", veritok.keygen(tmp_path / "key")
-    honest = support.build(recipe, store).dataset
+    honest = builds.build(recipe, store).dataset
     manifest = read_manifest(Store.open(store), honest)
     forged = Store.open(store).put_record(manifest.model_copy(update={"token_count": manifest.token_count + 1}))
     script = "import sys, veritok.flows as flows; flows.publish(sys.argv[1], 'mine', sys.argv[2], key=sys.argv[3])"
@@ -158,7 +158,7 @@ def test_the_publish_stage_signs_only_what_verifies(api, recipe, tmp_path):
 
 
 def test_gc_is_a_flow_run_and_goes_on_without_a_server_that_is_down(api, recipe, tmp_path):
-    support.build(recipe, tmp_path / "store")
+    builds.build(recipe, tmp_path / "store")
     arguments = "gc", "--store", tmp_path / "store", "--json"
     found = result_of(start(*arguments, env=api.env))
     assert api.ask("GET", f"flows/{api.last_run()['flow_id']}")["name"] == "veritok-gc"
@@ -207,7 +207,7 @@ def test_a_lost_dask_scheduler_is_reported_in_one_line(cluster, mirror, recipe, 
 def test_dask_needs_no_prefect_server_and_refuses_a_worker_with_other_versions(cluster, recipe, s3_store, tmp_path):
     cluster.add_worker()
     result = result_of(start("build", recipe, "--store", s3_store, "--dask", cluster.address, "--json"))
-    assert result["dataset"] == support.build(recipe, tmp_path / "local").dataset
+    assert result["dataset"] == builds.build(recipe, tmp_path / "local").dataset
     with Client(cluster.address, set_as_default=False) as client:
         is_profiled = client.run(lambda dask_worker: dask_worker.periodic_callbacks["profile"].is_running())
     assert list(is_profiled.values()) == [sys.version_info >= (3, 12)]  # on 3.11 it can deadlock the worker
@@ -218,7 +218,7 @@ def test_dask_needs_no_prefect_server_and_refuses_a_worker_with_other_versions(c
 
 
 def test_a_full_audit_is_a_flow_run_unless_the_server_is_down(api, tmp_path):
-    built = support.build("demo", tmp_path / "store")
+    built = builds.build("demo", tmp_path / "store")
     command = "audit", "demo", "--all", "--workers", 1, "--store", tmp_path / "store"
     assert finish(start(*command, env=api.env)).code == 0
     run = api.last_run()
@@ -248,7 +248,7 @@ def test_serve_refreshes_on_one_machine(api, recipe, tmp_path):
         assert deployment["schedules"][0]["schedule"]["cron"] == "0 0 29 2 *"
         assert api.run_now("veritok-refresh/monthly")["state_type"] == "COMPLETED"
     built = refs.resolve(Store.open(tmp_path / "serve/veritok-store"), "monthly")
-    assert built == support.build(recipe, tmp_path / "local").dataset
+    assert built == builds.build(recipe, tmp_path / "local").dataset
 
 
 @pytest.mark.timeout(900)
@@ -281,7 +281,7 @@ def test_a_schedule_runs_one_at_a_time_and_outlives_a_reboot(mirror, recipe, tmp
 
 @pytest.mark.timeout(900)
 def test_a_scheduled_build_on_a_cluster_outlives_a_worker(api, cluster, mirror, recipe, s3_store, tmp_path):
-    store, local = Store.open(s3_store), support.build(recipe, tmp_path / "local")
+    store, local = Store.open(s3_store), builds.build(recipe, tmp_path / "local")
     pair = keygen(tmp_path / "key")
     secret_key = pair.private_key.read_text()
     api.save_secret("s3", json.dumps({"aws_access_key_id": ACCESS_KEY, "aws_secret_access_key": SECRET_KEY}))
@@ -314,7 +314,7 @@ def test_a_scheduled_build_on_a_cluster_outlives_a_worker(api, cluster, mirror, 
 
         processes.publish_month(mirror, "20240801", 330)
         assert api.run_now("veritok-refresh/daily")["state_type"] == "COMPLETED"
-        newer = support.build(recipe, tmp_path / "local")
+        newer = builds.build(recipe, tmp_path / "local")
         assert [entry.target for entry in refs.history(store, "monthly")] == [local.dataset, newer.dataset]
 
         assert api.run_now("veritok-gc/weekly", keep=1)["state_type"] == "COMPLETED"

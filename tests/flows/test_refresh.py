@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 import veritok
-from tests import support
+from tests import builds, support
 from veritok.errors import InputError, IntegrityError, UnreachableError
 from veritok.storage import leases, refs
 from veritok.storage.signing import keygen
@@ -65,7 +65,7 @@ def test_only_a_new_dump_adds_to_the_history(mirror, store):
     second = refresh(recipe(mirror), store)
     assert (second.status, second.dates) == ("moved", {"testwiki": "20240801"})
     assert targets(store) == [first.build.dataset, second.build.dataset]
-    assert support.build(recipe(mirror), store).dataset == second.build.dataset
+    assert builds.build(recipe(mirror), store).dataset == second.build.dataset
 
 
 def test_several_wikis_wait_for_a_month_that_all_have(mirror, store):
@@ -120,9 +120,9 @@ def test_a_mirror_that_lags_moves_the_ref_back_only_for_a_date_that_is_spelled_o
     shutil.rmtree(mirror.root / "testwiki/20240801")
     assert refresh(recipe(mirror), store).status == "superseded"
     with pytest.raises(InputError, match="newer than this build's"):
-        support.build(recipe(mirror), store)
+        builds.build(recipe(mirror), store)
     assert len(targets(store)) == 1
-    support.build(recipe(mirror), store, overrides={"source.date": "20240701"}, name="monthly")
+    builds.build(recipe(mirror), store, overrides={"source.date": "20240701"}, name="monthly")
     assert len(targets(store)) == 2
 
 
@@ -152,10 +152,10 @@ def test_a_part_that_fails_fails_the_build_and_the_rerun_fetches_only_that(mirro
     mirror.publish("testwiki", "20240701", [support.multistream(support.pages(10, first)) for first in (1, 11)])
     mirror.fail("multistream2.xml", status=503, times=float("inf"))
     with pytest.raises(UnreachableError, match=r"multistream2\.xml"):
-        support.build(recipe(mirror), store)
+        builds.build(recipe(mirror), store)
     assert not targets(store)
     mirror.faults.clear()
-    assert support.build(recipe(mirror), store).documents == 14
+    assert builds.build(recipe(mirror), store).documents == 14
     assert len(mirror.gets("multistream1.xml")) == 1
 
 
@@ -167,4 +167,4 @@ def test_a_part_is_extracted_while_the_next_is_still_on_its_way(mirror, store):
 
     mirror.publish("testwiki", "20240701", [support.multistream(support.pages(10, first)) for first in (1, 11)])
     mirror.fail("multistream2.xml", status=503, times=float("inf"))
-    assert support.build(recipe(mirror), store, progress=ReleaseOnExtraction()).documents == 14
+    assert builds.build(recipe(mirror), store, progress=ReleaseOnExtraction()).documents == 14

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests import support
+from tests.builds import Built
 from tests.processes import finish, result_of, start
 from tests.veritok.formats import samples
 
@@ -106,18 +107,18 @@ def write_sources(folder):
 def test_every_kind_of_source_and_filter_gives_one_digest_and_passes_a_full_audit(tmp_path):
     distributed = pytest.importorskip("distributed")
     (recipe, reasons), pool, other = write_sources(tmp_path / "data"), tmp_path / "pool", tmp_path / "dask"
-    built = result_of(start("build", recipe, "--store", pool, "--workers", 2, "--json"))
+    built = Built.from_outcome(finish(start("build", recipe, "--store", pool, "--workers", 2, "--json")), pool)
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(**options) as cluster:
         dask = "--store", other, "--dask", cluster.scheduler_address, "--json"
-        assert result_of(start("build", recipe, *dask))["dataset"] == built["dataset"]
+        assert result_of(start("build", recipe, *dask))["dataset"] == built.dataset
         (recipe.parent / "steps.py").unlink()  # from here on, only the stores have it
         assert result_of(start("audit", "mix", "--all", "--run-code", "--scratch", tmp_path / "scratch", *dask))["ok"]
     assert finish(start("audit", "mix", "--all", "--store", pool)).code == 4
     for amount in ["--all"], ["--sample", 99]:
         assert result_of(start("audit", "mix", *amount, "--run-code", "--store", pool, "--workers", 1, "--json"))["ok"]
 
-    ledger, rows = support.ledger_rows(pool, built["corpus"]), support.corpus_rows(pool, built["corpus"])
+    ledger, rows = built.ledger, built.rows
     assert {row["id"]: row["reason"] for row in ledger if row["source"] == "table"} == {
         f"table:{reason}": reason for reason in reasons
     }
@@ -127,4 +128,4 @@ def test_every_kind_of_source_and_filter_gives_one_digest_and_passes_a_full_audi
     }
     assert Counter(row["source"] for row in own.values()) == {"wet": 2, "warc": 2, "table": 1, "notes": 2}
     assert json.loads(own["table:kept"]["metadata"]) == {"meta.date": "2024-05-06", "score": "3"}
-    assert all(built["tokens_by_source"][name] for name in ("wiki", "wet", "warc", "table", "notes"))
+    assert all(built.tokens_by_source[name] for name in ("wiki", "wet", "warc", "table", "notes"))

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests import support
+from tests import builds, support
 from veritok.storage.store import Store
 
 pytestmark = pytest.mark.usefixtures("no_waiting")
@@ -58,7 +58,7 @@ def test_the_sweep_reads_every_page_of_abandoned_uploads(s3_proxy):
 
 
 def test_a_dry_run_of_gc_writes_nothing(s3_proxy):
-    support.build("demo", s3_proxy.store)
+    builds.build("demo", s3_proxy.store)
     s3_proxy.requests.clear()
     assert support.run("gc", "--store", s3_proxy.store).code == 0
     assert {request.method for request in s3_proxy.requests} <= {"GET", "HEAD"}
@@ -68,7 +68,7 @@ def test_a_dry_run_of_gc_writes_nothing(s3_proxy):
 def test_a_full_disk_can_be_freed(tmp_path, has_cache):
     if subprocess.run("unshare -rm mount -t tmpfs none /mnt", shell=True, capture_output=True).returncode:
         pytest.skip("this system doesn't let a test mount a small disk of its own")
-    support.build("demo", tmp_path / "store")
+    builds.build("demo", tmp_path / "store")
     (tmp_path / "disk").mkdir()
     script = f"""
         mount -t tmpfs -o size=4m none disk

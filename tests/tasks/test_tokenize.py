@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests import support
+from tests import builds
 from tests.support import prose
 from tests.tokenizer_kit import sentencepiece_model, write
 from veritok.errors import InputError
@@ -32,7 +32,7 @@ def build(project, sources, tokenizer, **shards):
     write(project.folder / "given", tokenizer)
     files = {name: str(project.write(f"{name}.jsonl", [{"text": text}])) for name, text in sources.items()}
     recipe = {"source": [{"name": name, "files": file} for name, file in files.items()], "folder": str(project.folder)}
-    return support.build(recipe | {"tokenizer": {"from": "given"}, "shards": {"eos": False, **shards}}, project.store)
+    return builds.build(recipe | {"tokenizer": {"from": "given"}, "shards": {"eos": False, **shards}}, project.store)
 
 
 @pytest.mark.parametrize("kind", TOKENIZERS)

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 import veritok
-from tests import support
+from tests import builds, support
 from veritok._audit.report import AuditError
 from veritok.storage.parquet.tables import TableFile
 from veritok.tasks.curate import stage
@@ -24,11 +24,11 @@ def built(tmp_path, monkeypatch):
     recipe = {"source": {"files": [str(lines)], "format": "lines"}, "corpus": {"validation": 0}}
     with monkeypatch.context() as patch:
         patch.setattr(stage, "drop_duplicates", cut_and_drop)
-        return support.build(recipe, tmp_path / "store", until="corpus")
+        return builds.build(recipe, tmp_path / "store", until="corpus")
 
 
 def test_the_corpus_and_its_counts_have_the_edited_text(built, tmp_path):
-    texts = [row["text"] for row in support.corpus_rows(tmp_path / "store", built.corpus)]
+    texts = built.column("text")
     assert texts == [TEXTS[0], "Cut shört.", TEXTS[3]]
     assert (built.text_bytes, built.dropped) == (len("".join(texts).encode()), {"too_short": 1})
     assert veritok.verify(built.corpus, tmp_path / "store").digest == built.corpus

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests import support
+from tests import builds
 from veritok._curation.filters import url
 from veritok.configs.loading import load_recipe
 from veritok.errors import DamagedObjectError, InputError
@@ -63,17 +63,17 @@ def test_a_list_is_read_however_it_was_saved(project, saved):
     project.write("list", saved)
     built = project.build(filters=FILTERS)
     assert built.column("url") == [f"https://{site}" for site in KEPT]
-    assert {row[1:] for row in built.dropped} == {("url", "block_files")}
+    assert {row[1:] for row in built.drops} == {("url", "block_files")}
 
 
 def test_several_lists_pass_both_audits_and_a_change_is_noticed(project):
     project.write("list", LIST)
     project.write("empty", "")
     filters = [{"use": "url", "block_files": [Path("list"), "empty"]}]
-    assert project.build(filters=filters).result.documents == len(KEPT)
+    assert project.build(filters=filters).documents == len(KEPT)
     assert project.passes_both_audits()
     project.write("list", "spam.example\n")
-    assert project.build(filters=filters).result.dropped == {"url": 2}
+    assert project.build(filters=filters).dropped == {"url": 2}
 
 
 @pytest.mark.parametrize(
@@ -106,9 +106,7 @@ def test_a_file_given_as_a_site_is_pointed_to_block_files(project):
 
 
 def stored(store, name, data):
-    (each,) = (
-        load_recipe(support.recipe("a", source={"filters": {"use": "url", "block_files": name}})).source[0].filters
-    )
+    (each,) = load_recipe(builds.recipe("a", source={"filters": {"use": "url", "block_files": name}})).source[0].filters
     return each.with_files({name: store.put(data)})
 
 

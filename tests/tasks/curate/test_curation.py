@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from tests import support
-from tests.corpora import COMPRESSORS, jsonl, parquet
+from tests import builds, support
+from tests.support import COMPRESSORS, jsonl, parquet
 from veritok.errors import InputError
 from veritok.tasks.choice import is_chosen, rank
 
@@ -20,23 +20,23 @@ def documents(*texts):
 
 def test_lengths_are_counted_in_characters(corpora):
     corpus = corpora.build(documents("海", "海と", "海と山", "海と山と"), {"min_chars": 2, "max_chars": 3})
-    assert corpus.dropped == [("data:0", "too_short", ""), ("data:3", "too_long", "")]
+    assert corpus.drops == [("data:0", "too_short", ""), ("data:3", "too_long", "")]
 
 
 def test_titles_must_match_an_include_and_no_exclude(corpora):
     filters = {"include_titles": ["Title [0-2]", "title *"], "exclude_titles": "*1"}
     corpus = corpora.build(documents("a", "b", "c", "d"), filters)
-    assert corpus.dropped == [("data:1", "title", ""), ("data:3", "title", "")]
+    assert corpus.drops == [("data:1", "title", ""), ("data:3", "title", "")]
 
 
 def test_no_duplicate_straddles_the_split(corpora):
     data = documents(*[support.prose(n % 30, 24) for n in range(90)])
     corpus = corpora.build(data, {"validation": 0.5}, unit_size="2KiB")
-    assert corpus.dropped == [(f"data:{n}", "duplicate", f"data:{n % 30}") for n in range(30, 90)]
+    assert corpus.drops == [(f"data:{n}", "duplicate", f"data:{n % 30}") for n in range(30, 90)]
     assert corpus.column("id") == sorted(
         (f"data:{n}" for n in range(30)), key=lambda id_: is_chosen("validation", id_, 0.5)
     )
-    assert min(corpus.result.splits.values()) > 5
+    assert min(corpus.splits.values()) > 5
     assert len(corpora.build(data, {"dedup": "none"}).rows) == 90
 
 
@@ -49,8 +49,8 @@ def test_a_larger_share_keeps_all_of_a_smaller_one(corpora):
     small, large = (corpora.build(data, {"validation": 0.25}, share=share) for share in (0.25, 0.5))
     assert set(small.column("id")) < set(large.column("id"))
     assert 75 < len(small.rows) < 125
-    assert small.result.dropped == {"share": 400 - len(small.rows)}
-    assert 10 < small.result.splits["validation"] < 40, "the two choices are independent"
+    assert small.dropped == {"share": 400 - len(small.rows)}
+    assert 10 < small.splits["validation"] < 40, "the two choices are independent"
 
 
 def test_a_choice_can_be_checked_with_sha256_alone():
@@ -72,14 +72,14 @@ def test_a_run_of_thirteen_words_from_an_evaluation_file_drops_a_document(corpor
     words = PASSAGE.upper().replace(",", "").split()
     thirteen, twelve = (f"{support.prose(1)} {' - '.join(words[2 : 2 + count])}! The end." for count in (13, 12))
     data = documents(thirteen, twelve, "昔、" + JAPANESE[:14].replace("、", "") + "話", "昔、" + JAPANESE[:13] + "話")
-    corpus = corpora.build(data, {"decontaminate": corpora.write(evaluation)})
+    corpus = corpora.build(data, {"decontaminate": corpora.add(evaluation)})
     digest = f"sha256:{hashlib.sha256(evaluation).hexdigest()}"
-    assert corpus.dropped == [("data:0", "contaminated", digest), ("data:2", "contaminated", digest)]
-    assert corpora.build(data, {"decontaminate": digest}).result.corpus == corpus.result.corpus
+    assert corpus.drops == [("data:0", "contaminated", digest), ("data:2", "contaminated", digest)]
+    assert corpora.build(data, {"decontaminate": digest}).corpus == corpus.corpus
 
 
 def test_passages_too_short_to_match_get_a_warning(corpora, caplog):
-    corpora.build(documents("Text."), {"decontaminate": corpora.write(documents(PASSAGE, "Too short."))})
+    corpora.build(documents("Text."), {"decontaminate": corpora.add(documents(PASSAGE, "Too short."))})
     assert "1 of 2 passages have fewer than 13 words" in caplog.text
 
 
@@ -92,13 +92,13 @@ def test_passages_too_short_to_match_get_a_warning(corpora, caplog):
     ],
 )
 def test_an_evaluation_file_that_would_not_protect_is_refused(corpora, evaluation, message):
-    assert message in corpora.refusal(documents("Text."), {"decontaminate": corpora.write(evaluation)})
+    assert message in corpora.refusal(documents("Text."), {"decontaminate": corpora.add(evaluation)})
 
 
 def test_two_sources_cannot_share_a_name(corpora):
-    sources = [{"files": corpora.write(documents(text)), "name": "same"} for text in "ab"]
+    sources = [{"files": corpora.add(documents(text)), "name": "same"} for text in "ab"]
     with pytest.raises(InputError, match="two sources are called same"):
-        support.build({"source": sources}, corpora.store, until="corpus")
+        builds.build({"source": sources}, corpora.store, until="corpus")
 
 
 MIX = """
@@ -135,7 +135,7 @@ def write_mix(folder, stem):
 
 
 def test_a_mix_has_one_digest_wherever_and_however_it_is_built(tmp_path):
-    result = support.build(write_mix(tmp_path / "one", "mix"), tmp_path / "store")
+    result = builds.build(write_mix(tmp_path / "one", "mix"), tmp_path / "store")
     assert set(result.sources) == {"enwiki", "jawiki", "data3"}
     assert {"contaminated", "duplicate", "near_duplicate", "share"} < set(result.dropped)
     assert support.run("audit", result.dataset, "--all", "--workers", 1, "--store", tmp_path / "store").code == 0

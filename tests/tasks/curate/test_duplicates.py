@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests import support
+from tests import builds, support
 from veritok._curation.duplicates import Families
 from veritok.tasks.curate import duplicates
 
@@ -30,13 +30,13 @@ def tangled_records(count):
 @pytest.mark.slow
 def test_any_number_of_batches_gives_one_corpus(edition, dedup, tmp_path, monkeypatch):
     data = support.write(tmp_path / "data.jsonl", "\n".join(map(json.dumps, tangled_records(400))))
-    recipe = support.recipe(data, edition=edition, corpus={"dedup": dedup, "validation": 0.2})
-    whole = support.build(recipe, tmp_path / "whole", until="corpus")
+    recipe = builds.recipe(data, edition=edition, corpus={"dedup": dedup, "validation": 0.2})
+    whole = builds.build(recipe, tmp_path / "whole", until="corpus")
     assert {"repeated_id", {"none": "too_short", "exact": "duplicate", "near": "near_duplicate"}[dedup]} <= {
         *whole.dropped
     }
     monkeypatch.setattr(duplicates, "BLOCK_CANDIDATES", 50)
-    in_batches = support.build(recipe, tmp_path / "batches", until="corpus")
+    in_batches = builds.build(recipe, tmp_path / "batches", until="corpus")
     assert in_batches.corpus == whole.corpus
     assert in_batches.stages["curate"]["run"] > whole.stages["curate"]["run"] + 20
 

@@ -1,13 +1,12 @@
 """Filters and exclusion lists inside the chain: recorded, cached and audited."""
 
 import hashlib
-import json
 from functools import partial
 
 import pytest
 
 import veritok
-from tests import support
+from tests import builds, support
 from veritok._curation.filters import Drop
 from veritok._curation.filters.url import UrlFilter
 from veritok.errors import InputError, IntegrityError, UnsupportedError
@@ -28,7 +27,7 @@ def record(number, text=None, site="good.example"):
 
 
 @pytest.fixture
-def build(tmp_path):
+def build(project):
     records = [
         record(1),
         record(2, site="spam.example"),
@@ -39,50 +38,43 @@ def build(tmp_path):
         record(7, support.prose(1) + " More."),
         record(8),
     ]
-    data = support.write(tmp_path / "data.jsonl", "".join(json.dumps(each) + "\n" for each in records))
-    support.write(tmp_path / "steps.py", STEPS)
-
-    def run(filters=(), **corpus):
-        recipe = support.recipe(data, source={"filters": list(filters)}, corpus=corpus, folder=str(tmp_path))
-        return support.build(recipe, tmp_path / "store", until="corpus", name="test")
-
-    return run
+    project.write("data/a.jsonl", records)
+    project.write("steps.py", STEPS)
+    return lambda filters=(), **corpus: project.build(corpus=corpus, filters=list(filters))
 
 
-def ledger(store, result):
-    return {row["id"]: (row["reason"], row["detail"]) for row in support.ledger_rows(store, result.corpus)}
+def ledger(built):
+    return {id_: (reason, detail) for id_, reason, detail in built.drops}
 
 
-def test_filters_run_before_duplicates_and_are_recorded(build, tmp_path):
-    store, result = tmp_path / "store", build(FILTERS)
-    assert ledger(store, result) == {
+def test_filters_run_before_duplicates_and_are_recorded(build):
+    result = build(FILTERS)
+    assert ledger(result) == {
         "data:2": ("url", "block"),
         "data:4": ("python", "clean"),
         "data:5": ("duplicate", "data:3"),
         "data:6": ("duplicate", "data:1"),
     }
-    assert support.corpus_rows(store, result.corpus)[1]["text"] == "Plain: write to email@example.com."
-    manifest = read_manifest(Store.open(store), result.corpus)
+    assert result.rows[1]["text"] == "Plain: write to email@example.com."
+    manifest = result.manifest(result.corpus)
     assert (manifest.format, manifest.sources[0].edited) == (3, {"pii": 2, "python": 1})
     assert {"filter.pii": 3, "filter.url": 1}.items() < manifest.steps.items()
     assert manifest.inputs[0].digest == f"sha256:{hashlib.sha256(STEPS.encode()).hexdigest()}"
 
 
-def test_a_new_threshold_extracts_nothing_and_new_code_is_noticed(build, tmp_path):
+def test_a_new_threshold_extracts_nothing_and_new_code_is_noticed(build, project):
     build(FILTERS)
     assert build(FILTERS[1:]).stages["extract"]["run"] == 0
-    support.write(tmp_path / "steps.py", STEPS.replace("T4", "T8"))
-    assert ledger(tmp_path / "store", build(FILTERS))["data:8"] == ("python", "clean")
+    project.write("steps.py", STEPS.replace("T4", "T8"))
+    assert ledger(build(FILTERS))["data:8"] == ("python", "clean")
 
 
-def test_code_from_a_store_runs_only_when_asked(build, tmp_path):
-    store, marker = tmp_path / "store", tmp_path / "ran"
-    support.write(
-        tmp_path / "steps.py", f"{STEPS}\n    \ndef clean(d):\n    open({str(marker)!r}, 'w')\n    return d.text"
-    )
+def test_code_from_a_store_runs_only_when_asked(build, project):
+    store, marker = project.store, project.folder / "ran"
+    project.write("steps.py", f"{STEPS}\n    \ndef clean(d):\n    open({str(marker)!r}, 'w')\n    return d.text")
     result = build(FILTERS)
     marker.unlink()
-    printed = support.write(tmp_path / "printed.toml", support.run("show", "test", "--recipe", "--store", store).out)
+    printed = project.write("printed.toml", support.run("show", "test", "--recipe", "--store", store).out)
     commands = [["audit", "test", "--all"], ["audit", "test", "--sample", 1], ["build", printed, "--until", "corpus"]]
     for command in commands:
         outcome = support.run(*command, "--store", store, "--workers", 1)
@@ -103,16 +95,16 @@ def test_code_from_a_store_runs_only_when_asked(build, tmp_path):
         build([{"use": "python", "file": str(stored)}])
 
 
-def test_a_recipe_that_names_its_code_by_a_path_is_not_printed(build, tmp_path):
-    store = Store.open(tmp_path / "store")
+def test_a_recipe_that_names_its_code_by_a_path_is_not_printed(build, project):
+    store = Store.open(project.store)
     manifest = read_manifest(store, build(FILTERS).corpus)
     manifest.recipe["source"][0]["filters"][2]["file"] = "weights/model.py"
-    outcome = support.run("show", store.put_record(manifest), "--recipe", "--store", tmp_path / "store")
+    outcome = support.run("show", store.put_record(manifest), "--recipe", "--store", project.store)
     assert (outcome.code, outcome.out, "'weights/model.py' by a path" in outcome.err) == (1, "", True)
 
 
-def test_an_exception_names_the_document(build, tmp_path):
-    support.write(tmp_path / "steps.py", "def clean(document):\n    return {'T1': 'x'}[document.title]")
+def test_an_exception_names_the_document(build, project):
+    project.write("steps.py", "def clean(document):\n    return {'T1': 'x'}[document.title]")
     with pytest.raises(InputError, match=r"document data:3 \(.*\): clean\(\) raised KeyError in line 2"):
         build(FILTERS)
 
@@ -120,12 +112,12 @@ def test_an_exception_names_the_document(build, tmp_path):
 @pytest.mark.parametrize(
     "false", [lambda document: document.text, lambda document: Drop("block") if "8" in document.id else document.text]
 )
-def test_a_false_verdict_fails_a_sampled_audit(build, tmp_path, monkeypatch, false):
+def test_a_false_verdict_fails_a_sampled_audit(build, project, monkeypatch, false):
     with monkeypatch.context() as patched:
         patched.setattr(UrlFilter, "start", lambda *_: partial(map, false))
         build(FILTERS[:2])
     with pytest.raises(IntegrityError, match=r"data:[28]"):
-        veritok.audit("test", tmp_path / "store", sample=1, workers=1)
+        veritok.audit("test", project.store, sample=1, workers=1)
 
 
 @pytest.mark.parametrize(
@@ -137,10 +129,10 @@ def test_a_false_verdict_fails_a_sampled_audit(build, tmp_path, monkeypatch, fal
         (f"sha256:{hashlib.sha256(support.prose(1).encode()).hexdigest().upper()}", "text"),
     ],
 )
-def test_an_excluded_document_takes_its_copies_along(build, tmp_path, caplog, line, first):
-    support.write(tmp_path / "out.txt", f"# Requests\r\n\r\n{line}\r\ndata:99\r\n".encode("utf-16"))
+def test_an_excluded_document_takes_its_copies_along(build, project, caplog, line, first):
+    project.write("out.txt", f"# Requests\r\n\r\n{line}\r\ndata:99\r\n".encode("utf-16"))
     result = build(exclude="out.txt", dedup="near")
-    assert ledger(tmp_path / "store", result) == {
+    assert ledger(result) == {
         "data:1": ("excluded", first),
         "data:6": ("excluded", "text" if first == "text" else "copy"),
         "data:7": ("excluded", "near copy"),
@@ -148,10 +140,10 @@ def test_an_excluded_document_takes_its_copies_along(build, tmp_path, caplog, li
     assert "out.txt: no document matches 1 line of it: 'data:99'" in caplog.messages
 
 
-def test_exclusions_outrank_filters_and_pass_both_audits(build, tmp_path):
-    store = tmp_path / "store"
-    support.write(tmp_path / "out.txt", "data:2\ndata:3")
-    found = ledger(store, build(FILTERS, exclude="out.txt"))
+def test_exclusions_outrank_filters_and_pass_both_audits(build, project):
+    store = project.store
+    project.write("out.txt", "data:2\ndata:3")
+    found = ledger(build(FILTERS, exclude="out.txt"))
     assert [found[f"data:{number}"] for number in (2, 3, 5)] == [("excluded", "id")] * 2 + [("excluded", "copy")]
     veritok.gc(store, delete=True)
     for amount in {"all": True}, {"sample": 1}:
@@ -164,18 +156,18 @@ def hashed(text):
 
 
 @pytest.mark.parametrize("line", ["plain:1", "cut:1", hashed(support.prose(1)), hashed(support.prose(1)[:200])])
-def test_an_edit_lets_neither_an_excluded_document_nor_its_copy_back_in(tmp_path, line):
-    support.write(tmp_path / "cut.py", "def clean(document):\n    return document.text[:200]")
-    support.write(tmp_path / "out.txt", line)
+def test_an_edit_lets_neither_an_excluded_document_nor_its_copy_back_in(project, line):
+    project.write("cut.py", "def clean(document):\n    return document.text[:200]")
+    project.write("out.txt", line)
     sources = []
     for name, filters in ("plain", []), ("cut", [{"use": "python", "file": "cut.py"}]):
         records = [record(1), record(2, support.prose(name)), record(3, "Also " + support.prose(1))]
-        support.write(tmp_path / f"{name}.jsonl", "\n".join(map(json.dumps, records)))
+        project.write(f"{name}.jsonl", records)
         sources.append({"name": name, "files": [f"{name}.jsonl"], "filters": filters})
-    recipe = {"source": sources, "corpus": {"exclude": "out.txt", "dedup": "near"}, "folder": str(tmp_path)}
-    store = tmp_path / "store"
-    result = support.build(recipe, store, until="corpus", name="test")
-    assert {row["id"] for row in support.corpus_rows(store, result.corpus)} == {"plain:2", "cut:2"}
+    recipe = {"source": sources, "corpus": {"exclude": "out.txt", "dedup": "near"}, "folder": str(project.folder)}
+    store = project.store
+    result = builds.build(recipe, store, until="corpus", name="test")
+    assert {row["id"] for row in result.rows} == {"plain:2", "cut:2"}
     assert result.dropped == {"excluded": 4}
     for amount in {"all": True}, {"sample": 2}:
         assert veritok.audit("test", store, workers=1, run_code=True, **amount).ok

@@ -4,7 +4,7 @@ import tarfile
 
 import pytest
 
-from tests import support
+from tests import builds, support
 from tests.support import prose
 from veritok.errors import InputError
 
@@ -32,10 +32,10 @@ def test_english_rules_stop_at_a_source_in_another_language(project, use, langua
 def test_english_rules_go_on_after_a_language_filter_or_when_asked_to_or_for_a_minority(project):
     project.write("data/a.jsonl", pages(ENGLISH, 5) + pages(FOREIGN["el"], 10))
     for filters in [{"use": "language", "keep": "en"}, "gopher_quality"], [{"use": "gopher_quality", "language": "en"}]:
-        assert project.build(filters=filters).result.documents == 5
+        assert project.build(filters=filters).documents == 5
         assert project.passes_both_audits()
     project.write("data/a.jsonl", pages(ENGLISH, 10) + pages(FOREIGN["el"], 5))
-    assert project.build(filters=["gopher_quality"]).result.documents == 10
+    assert project.build(filters=["gopher_quality"]).documents == 10
 
 
 @pytest.mark.parametrize("edition", [None, 2])
@@ -76,10 +76,10 @@ def test_a_stored_corpus_that_a_guard_would_stop_still_passes_its_audit_and_is_b
     filters = [{"use": "url", "block": "blocklist.txt"}, "c4"]
     with monkeypatch.context() as patch:  # as release 0.2 built it
         patch.setattr("veritok.configs.recipe.Recipe.is_old_rerun", True)
-        built = project.build(corpus={"exclude": "removed.txt"}, filters=filters, edition=2).result
+        built = project.build(corpus={"exclude": "removed.txt"}, filters=filters, edition=2)
     assert project.passes_both_audits()
     shown = project.write("shown.toml", project.run("show", "test", "--recipe").out)
-    assert support.build(shown, project.store, until="corpus").corpus == built.corpus
+    assert builds.build(shown, project.store, until="corpus").corpus == built.corpus
 
 
 ABSENCES = {
@@ -94,7 +94,7 @@ ABSENCES = {
 def test_a_setting_that_meets_no_record_stops_a_build_but_not_a_trial(project, message, caplog):
     project.write("data/a.jsonl", [{"title": "List of boats [draft]", "text": prose(n), "score": n} for n in range(3)])
     assert message in project.refusal(**ABSENCES[message])
-    assert project.build(**ABSENCES[message], limit=2).result.documents == 2
+    assert project.build(**ABSENCES[message], limit=2).documents == 2
     assert message in caplog.text
 
 
@@ -102,14 +102,14 @@ def test_a_filter_that_drops_a_whole_source_of_a_mix_stops_the_build(project):
     files = [str(project.write(f"{n}.jsonl", [{"text": prose(n), "score": 5}])) for n in range(2)]
     sources = [{"files": files[0]}, {"files": files[1], "filters": [{"use": "field", "field": "scroe", "min": 1}]}]
     with pytest.raises(InputError, match=r"data2: the filter field dropped every document .* 'scroe'"):
-        support.build({"source": sources}, project.store, until="corpus")
+        builds.build({"source": sources}, project.store, until="corpus")
 
 
 def test_a_wikis_key_is_refused_unless_some_source_has_a_use_for_it(project):
     project.write("data/a.jsonl", [{"text": ENGLISH}])
     assert 'filters = [{ use = "language", keep = ["en"] }]' in project.refusal(language="en")
     assert "holes can change nothing" in project.refusal(holes="drop")
-    assert support.build("demo-mix", project.store, until="corpus", overrides={"source.markup": "markdown"}).documents
+    assert builds.build("demo-mix", project.store, until="corpus", overrides={"source.markup": "markdown"}).documents
 
 
 def test_a_languages_name_is_refused(project):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import veritok
 from tests import support
-from tests.corpora import Project
+from tests.builds import Project
 from tests.forgery import Forger
 from tests.support import prose
 from veritok.errors import InputError, IntegrityError
@@ -19,7 +19,7 @@ def month(first, count=20):
 
 def places(corpus):
     """By text, the id and whether it is held out."""
-    train = corpus.result.splits["train"]
+    train = corpus.splits["train"]
     return {row["text"]: (row["id"], number >= train) for number, row in enumerate(corpus.rows)}
 
 
@@ -29,7 +29,7 @@ def test_files_that_each_count_from_one_keep_every_document(project):
     corpus = project.build()
     assert len(set(corpus.column("id"))) == len(set(corpus.column("text"))) == len(corpus.rows) == 41
     assert "data:99" in corpus.column("id")
-    assert corpus.dropped == [(places(corpus)[prose(0)][0], "repeated_id", "")]
+    assert corpus.drops == [(places(corpus)[prose(0)][0], "repeated_id", "")]
     assert project.passes_both_audits()
 
 
@@ -67,7 +67,7 @@ def test_copies_without_an_id_are_duplicates_or_else_are_numbered(project):
     project.write("data/a.jsonl", [{"text": "Twice."}, {"text": "Once."}, {"text": "Twice."}])
     corpus = project.build()
     first = corpus.rows[0]["id"]
-    assert corpus.dropped == [(first, "duplicate", first)]
+    assert corpus.drops == [(first, "duplicate", first)]
     assert project.passes_both_audits()
     assert project.build(corpus={"dedup": "none"}).column("id")[::2] == [first, f"{first}~2"]
     assert project.passes_both_audits()
@@ -76,7 +76,7 @@ def test_copies_without_an_id_are_duplicates_or_else_are_numbered(project):
 def test_a_wikis_page_that_comes_twice_is_one_page(project):
     project.write("data/wiki.xml", support.export([support.page(1), support.page(2), support.page(1, prose(9))]))
     corpus = project.build()
-    assert (corpus.column("id"), corpus.dropped) == (["testwiki:1", "testwiki:2"], [("testwiki:1", "repeated_id", "")])
+    assert (corpus.column("id"), corpus.drops) == (["testwiki:1", "testwiki:2"], [("testwiki:1", "repeated_id", "")])
 
 
 def test_prove_asks_which_of_two_namesakes_is_meant(project):
@@ -90,7 +90,7 @@ def test_prove_asks_which_of_two_namesakes_is_meant(project):
 
 def test_a_sample_catches_a_different_text_that_is_dropped_as_a_repeated_id(project):
     project.write("data/a.jsonl", month(0, 3) + month(100, 1))
-    forger = Forger(project.store, project.build(until=None).result.dataset)
+    forger = Forger(project.store, project.build(until=None).dataset)
     (unit,) = forger.units
     unit.train[0]["id"] = unit.train[3]["id"] = "data:1"
     unit.drop(unit.train[3], "repeated_id")
@@ -111,5 +111,5 @@ def test_every_text_is_kept_under_an_id_of_its_own_in_batches_of_any_size(tmp_pa
         corpus = project.build(corpus={"dedup": dedup, "validation": 0.4}, unit_size="1KiB")
     assert set(corpus.column("text")) == {prose(text) for _, text in records}
     assert len(set(corpus.column("id"))) == len(corpus.rows) == len(records) - len(corpus.ledger)
-    assert {detail for _, _, detail in corpus.dropped} <= {"", *corpus.column("id")}
+    assert {detail for _, _, detail in corpus.drops} <= {"", *corpus.column("id")}
     assert project.passes_both_audits()

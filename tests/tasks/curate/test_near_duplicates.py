@@ -7,7 +7,7 @@ import pytest
 
 import veritok
 from tests import support
-from tests.corpora import jsonl
+from tests.support import jsonl
 from veritok._curation import minhash
 from veritok._curation.words import run_hashes, word_hashes, words_of
 
@@ -46,7 +46,7 @@ def test_pairs_at_nine_tenths_are_found_and_none_under_a_half(corpora, script):
     pairs |= {f"far{n}": planted_pair(rng, vocabulary, 0.45, 0.5) for n in range(100)}
     records = [{"id": f"{name}-{n}", "text": space.join(pair[n])} for n in (0, 1) for name, pair in pairs.items()]
     corpus = corpora.build(jsonl(records), {"dedup": "near", "validation": 0.5}, unit_size="64KiB")
-    assert corpus.dropped == [(f"data:near{n}-1", "near_duplicate", f"data:near{n}-0") for n in range(100)]
+    assert corpus.drops == [(f"data:near{n}-1", "near_duplicate", f"data:near{n}-0") for n in range(100)]
 
 
 def test_copies_are_found_among_documents_made_from_one_template():
@@ -71,7 +71,7 @@ def test_the_ledger_always_names_a_document_that_was_kept(corpora):
     texts = [text, text + " More.", text + " More.", text, "...", "?!"]
     corpus = corpora.build(jsonl({"id": n, "text": text} for n, text in enumerate(texts)), {"dedup": "near"})
     assert corpus.column("id") == ["data:0", "data:4", "data:5"]
-    assert corpus.dropped == [
+    assert corpus.drops == [
         ("data:1", "near_duplicate", "data:0"),
         ("data:2", "near_duplicate", "data:0"),
         ("data:3", "duplicate", "data:0"),
@@ -100,23 +100,21 @@ def test_every_character_is_hashed_alike_on_every_interpreter():
 
 
 @pytest.mark.parametrize(("edition", "dropped"), [(2, ["data:1", "data:2"]), (3, ["data:2"])])
-def test_a_sign_tells_two_texts_apart_from_edition_3_on(edition, dropped, tmp_path):
+def test_a_sign_tells_two_texts_apart_from_edition_3_on(edition, dropped, project):
     texts = ["What is 12 + 4? Show your work.", "What is 12 - 4? Show your work.", "what is 12+4 - show your work"]
-    data = support.write(tmp_path / "data.jsonl", jsonl({"id": n, "text": text} for n, text in enumerate(texts)))
-    built = support.build(support.recipe(data, corpus={"dedup": "near"}), tmp_path, edition=edition, until="corpus")
-    rows = support.ledger_rows(tmp_path, built.corpus)
-    assert [(row["id"], row["detail"]) for row in rows] == [(id_, "data:0") for id_ in dropped]
-    assert veritok.audit(built.corpus, tmp_path, all=True, workers=1).ok
-    assert veritok.audit(built.corpus, tmp_path, sample=1, workers=1).ok
+    project.write("data/a.jsonl", [{"id": n, "text": text} for n, text in enumerate(texts)])
+    built = project.build(corpus={"dedup": "near"}, edition=edition)
+    assert [(row["id"], row["detail"]) for row in built.ledger] == [(id_, "data:0") for id_ in dropped]
+    assert veritok.audit(built.corpus, built.store, all=True, workers=1).ok
+    assert veritok.audit(built.corpus, built.store, sample=1, workers=1).ok
 
 
-def test_a_takedown_finds_the_near_copies_of_a_text_with_signs(tmp_path):
+def test_a_takedown_finds_the_near_copies_of_a_text_with_signs(project):
     texts = ["What is 12 + 4? Show your work.", "What is 12 - 4? Show your work.", "what is 12+4, show your work"]
-    data = support.write(tmp_path / "data.jsonl", jsonl({"id": n, "text": text} for n, text in enumerate(texts)))
-    corpus = {"dedup": "near", "exclude": str(support.write(tmp_path / "list.txt", "data:0"))}
-    built = support.build(support.recipe(data, corpus=corpus), tmp_path, until="corpus")
-    assert [row["detail"] for row in support.ledger_rows(tmp_path, built.corpus)] == ["id", "near copy"]
-    assert veritok.audit(built.corpus, tmp_path, all=True, workers=1).ok
+    project.write("data/a.jsonl", [{"id": n, "text": text} for n, text in enumerate(texts)])
+    built = project.build(corpus={"dedup": "near", "exclude": str(project.write("list.txt", "data:0"))})
+    assert [row["detail"] for row in built.ledger] == ["id", "near copy"]
+    assert veritok.audit(built.corpus, built.store, all=True, workers=1).ok
 
 
 def test_pages_of_sums_are_not_alike_for_their_signs():

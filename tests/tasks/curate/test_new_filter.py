@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests import support
+from tests.builds import Built
 from veritok._curation.filters import FILTERS, FilterEntry
 from veritok.configs.loading import load_recipe
 from veritok.errors import InputError
@@ -52,15 +53,14 @@ def command(project):
     return run
 
 
-def corpus_of(done):
-    return json.loads(done.stdout)["corpus"]
+def build(command, store, *words, **variables):
+    return Built(**json.loads(command(*BUILD, *words, "--json", store=store, **variables).stdout), store=store)
 
 
 def test_an_added_field_reaches_later_filters_and_the_corpus_and_passes_every_check(project, command):
-    corpus = corpus_of(command(*BUILD, "--json"))
-    rows = support.corpus_rows(project.store, corpus)
-    assert [row["metadata"] for row in rows] == ['{"quality":0.9}', '{"quality":0.5}'] * 5
-    assert {row["detail"] for row in support.ledger_rows(project.store, corpus)} == {"quality min"}
+    built = build(command, project.store)
+    assert built.column("metadata") == ['{"quality":0.9}', '{"quality":0.5}'] * 5
+    assert {row["detail"] for row in built.ledger} == {"quality min"}
     command("verify", "test")
     for amount in ["--all"], ["--sample", "100"]:
         audit = command("audit", "test", *amount, "--workers", "1")
@@ -69,20 +69,21 @@ def test_an_added_field_reaches_later_filters_and_the_corpus_and_passes_every_ch
 
 def test_its_files_travel_with_the_corpus_and_their_paths_do_not(project, command, tmp_path):
     command("plan", "project/test.toml")
-    corpus, copy = corpus_of(command(*BUILD, "--json")), tmp_path / "copy"
+    corpus, copy = build(command, project.store).corpus, tmp_path / "copy"
     manifest = read_manifest(Store.open(project.store), corpus)
     assert [file.digest for file in manifest.inputs] == [digest_of(WEIGHTS), digest_of(PATCH)]
     assert (list(manifest.libraries), manifest.steps["filter.scoring"]) == (["rfc8785"], 1)
     command("copy", "test", str(copy), "--with", "raw")
     assert [path for path in copy.rglob("*") if path.is_file() and b"private/" in path.read_bytes()] == []
     project.write("test.toml", command("show", "test", "--recipe", store=copy).stdout)
-    assert corpus_of(command(*BUILD, "--json", store=copy)) == corpus
+    assert build(command, copy).corpus == corpus
 
 
 def test_the_corpus_is_the_same_wherever_batches_end(project, command, tmp_path):
-    keep = ("--set", 'source.keep=["size"]', "--set", "source.unit_size=1MiB", "--json")
-    (corpus,) = {corpus_of(command(*BUILD, *keep, store=tmp_path / size, BATCH_SIZE=size)) for size in ("1", "4", "99")}
-    assert json.loads(support.corpus_rows(tmp_path / "1", corpus)[0]["metadata"]) == {"quality": 0.9, "size": 1e20}
+    keep = ("--set", 'source.keep=["size"]', "--set", "source.unit_size=1MiB")
+    one, four, many = (build(command, tmp_path / size, *keep, BATCH_SIZE=size) for size in ("1", "4", "99"))
+    assert one.corpus == four.corpus == many.corpus
+    assert json.loads(one.rows[0]["metadata"]) == {"quality": 0.9, "size": 1e20}
 
 
 def test_a_filter_may_not_replace_a_field(monkeypatch):

@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 import veritok
-from tests import support
+from tests import builds, support
 from tests.forgery import Forger
 from tests.support import prose
 from veritok.errors import IntegrityError, UnsupportedError
@@ -144,7 +144,7 @@ def test_whoever_asked_can_check_the_takedown_by_the_id_that_was_published(proje
     assert (corpus.column("id"), corpus.ledger[0]["title"]) == ([other], "")
     assert "jane" not in str(corpus.ledger)
     proof = project.write("proof.json", project.run("prove", "test", "--id", id_).out)
-    checked = project.run("check-proof", proof, "--dataset", corpus.result.dataset, "--dropped")
+    checked = project.run("check-proof", proof, "--dataset", corpus.dataset, "--dropped")
     assert (checked.code, checked.out.splitlines()[0]) == (0, f"OK: {id_} was dropped: excluded (url)")
     assert project.passes_both_audits()
 
@@ -152,7 +152,7 @@ def test_whoever_asked_can_check_the_takedown_by_the_id_that_was_published(proje
 def test_a_hidden_row_proves_nothing_of_another_id(project):
     project.write("data/a.jsonl", [record(1, "a"), record(2, "b")])
     project.write("removed.txt", "data:b")
-    dataset = project.build(corpus=LISTED, until=None).result.dataset
+    dataset = project.build(corpus=LISTED, until=None).dataset
     proof = veritok.prove("test", project.store, id="data:b").to_json()
     with pytest.raises(IntegrityError, match="not that of data:a"):
         veritok.check_proof(proof.replace('"data:b"', '"data:a"'), dataset, dropped=True)
@@ -178,10 +178,10 @@ def test_the_manifest_does_not_name_an_excluded_file(project):
     for name, number in ("about-jane-doe.md", 1), ("tides.md", 2):
         project.write(f"data/{name}", prose(number))
     project.write("removed.txt", "data:about-jane-doe.md")
-    built = project.build("data", corpus=LISTED).result
+    built = project.build("data", corpus=LISTED)
     shown = project.run("show", "test", "--recipe").out
     assert ("jane" in shown, "tides.md" in shown) == (False, True)
-    assert support.build(project.write("shown.toml", shown), project.store, until="corpus").corpus == built.corpus
+    assert builds.build(project.write("shown.toml", shown), project.store, until="corpus").corpus == built.corpus
     assert project.passes_both_audits()
 
 
@@ -205,7 +205,7 @@ def test_a_search_by_url_that_cannot_follow_duplicates_does_not_say_no(project):
 @pytest.mark.parametrize("ending", ["", " And a little more."])
 def test_a_duplicate_is_no_proof_that_a_text_is_gone(project, ending):
     project.write("data/a.jsonl", [record(1, 1), record(2, 2, text=prose(1) + ending)])
-    dataset = project.build(corpus={"dedup": "near"}, until=None).result.dataset
+    dataset = project.build(corpus={"dedup": "near"}, until=None).dataset
     proof = project.write("proof.json", project.run("prove", "test", "--id", "data:2").out)
     checked = project.run("check-proof", proof, "--dataset", dataset, "--dropped")
     assert (checked.code, "text is in the dataset as data:1" in checked.err) == (1, True)
@@ -216,7 +216,7 @@ def test_a_duplicate_is_no_proof_that_a_text_is_gone(project, ending):
 def test_a_sample_catches_an_innocent_text_in_the_list_of_excluded_texts(project, sample, edition):
     project.write("data/a.jsonl", [record(number, number) for number in range(1, 60)])
     project.write("removed.txt", "data:1")
-    forger = Forger(project.store, project.build(corpus=LISTED, until=None, edition=edition).result.dataset)
+    forger = Forger(project.store, project.build(corpus=LISTED, until=None, edition=edition).dataset)
     unit = forger.units[-1]
     unit.drop(row := unit.train[0], "excluded", "copy")
     unit.ledger[0]["title"] *= bool(edition)
@@ -230,7 +230,7 @@ def test_a_sample_catches_an_innocent_text_in_the_list_of_excluded_texts(project
 def test_a_sample_of_all_units_catches_a_list_that_lacks_a_text(project):
     project.write("data/a.jsonl", [record(number, number) for number in range(1, 5)])
     project.write("removed.txt", "data:1")
-    forger = Forger(project.store, project.build(corpus=LISTED, until=None).result.dataset)
+    forger = Forger(project.store, project.build(corpus=LISTED, until=None).dataset)
     forger.corpus_fields = {"excluded": forger.store.put(b"")}
     with pytest.raises(IntegrityError, match="lacks some"):
         veritok.audit(forger.publish(), project.store, sample=1000, workers=1)

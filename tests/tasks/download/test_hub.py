@@ -9,7 +9,8 @@ import pytest
 
 import veritok
 from tests import processes, support
-from tests.corpora import parquet
+from tests.builds import Built
+from tests.support import parquet
 from tests.web_servers import StaticServer
 from veritok.storage.runs import read_runs
 from veritok.storage.store import Store
@@ -74,8 +75,7 @@ def build(hub, tmp_path):
 
 
 def texts_of(tmp_path, outcome):
-    assert outcome.code == 0, outcome.err
-    return [row["text"] for row in support.corpus_rows(tmp_path / "store", outcome.json["corpus"])]
+    return Built.from_outcome(outcome, tmp_path / "store").column("text")
 
 
 def test_a_commit_gives_its_own_files_which_are_fetched_once(hub, build, tmp_path):

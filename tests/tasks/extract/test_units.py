@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests import support
-from tests.corpora import COMPRESSORS, jsonl, parquet
+from tests.support import COMPRESSORS, jsonl, parquet
 from veritok._formats import bz2_blocks
 from veritok._formats.base import ReadOptions, SniffOptions
 from veritok._formats.bz2_blocks import read_blocks
@@ -112,17 +112,17 @@ DAMAGEABLE = {
 }
 
 
-@pytest.mark.parametrize("file_type", [*DAMAGEABLE, "plain"])
-def test_a_file_cut_anywhere_is_refused(store, file_type):
-    data = DAMAGEABLE.get(file_type, EXPORT.rstrip())
+@pytest.mark.parametrize("saved_as", [*DAMAGEABLE, "plain"])
+def test_a_file_cut_anywhere_is_refused(store, saved_as):
+    data = DAMAGEABLE.get(saved_as, EXPORT.rstrip())
     for size in [*range(0, len(data), 53), *range(len(data) - 12, len(data))]:
         with pytest.raises(InputError):
             read_by_units(store, data[:size], 2000)
 
 
-@pytest.mark.parametrize("file_type", DAMAGEABLE)
-def test_a_flipped_bit_is_refused_or_changes_no_text(store, file_type):
-    data, expected = DAMAGEABLE[file_type], [row.text for row in read_by_units(store, DAMAGEABLE[file_type], 2000)]
+@pytest.mark.parametrize("saved_as", DAMAGEABLE)
+def test_a_flipped_bit_is_refused_or_changes_no_text(store, saved_as):
+    data, expected = DAMAGEABLE[saved_as], [row.text for row in read_by_units(store, DAMAGEABLE[saved_as], 2000)]
     refused = 0
     for place in range(0, len(data), 17):
         damaged = bytearray(data)

@@ -19,12 +19,12 @@ def ids(examples):
 @pytest.fixture(scope="module")
 def edited(stories):
     """One story is gone, one is now a copy, two are edited and one is new."""
-    foxes = [dict(row) for row in stories.sources["foxes"]]
+    foxes = [dict(row) for row in stories.records["foxes"]]
     foxes[70]["text"] = foxes[70]["text"].swapcase()
     foxes[71]["title"] = "Renamed \x1b[2J\nagain"
     foxes[90]["text"] = foxes[2]["text"]
     foxes[100] = {"id": "new", "title": "New", "text": "A new story."}
-    return stories.rebuild("edited", stories.sources | {"foxes": foxes})
+    return stories.rebuild("edited", stories.records | {"foxes": foxes})
 
 
 def test_added_removed_and_changed_documents_are_counted_and_named(stories, edited):

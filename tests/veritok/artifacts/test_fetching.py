@@ -8,7 +8,7 @@ import pytest
 import tokenizers
 
 import veritok
-from tests.stories import flip_a_bit
+from tests.support import flip_a_bit
 from veritok._artifacts.fetching import check_folder
 from veritok._artifacts.folders import file_names
 from veritok._cli import run

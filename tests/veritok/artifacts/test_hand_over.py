@@ -10,9 +10,8 @@ import numpy as np
 import pytest
 
 import veritok
-from tests import support
-from tests.stories import flip_a_bit
-from tests.support import run
+from tests import builds, support
+from tests.support import flip_a_bit, run
 from tests.tokenizer_kit import trained
 from veritok._artifacts import fetching
 from veritok._artifacts.opening import open_folder
@@ -28,14 +27,14 @@ def odd(tmp_path_factory):
     """A store whose ids, titles, text and licence all try to forge a line."""
     folder = tmp_path_factory.mktemp("odd")
     rows = [{"id": f"{FORGED}{n}", "title": FORGED, "text": f"{FORGED} tide {n} " * 30 * (n < 2)} for n in range(3)]
-    support.write(folder / "data.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+    support.write(folder / "data.jsonl", rows)
     source = {"name": "data", "files": [str(folder / "data.jsonl")], "format": "jsonl", "license": FORGED}
     recipe = {"name": "odd", "source": [source], "tokenizer": {"vocab_size": 270}}
-    return folder / "store", support.build(recipe, folder / "store").dataset
+    return builds.build(recipe, folder / "store")
 
 
 def test_users_text_forges_no_line_and_reorders_none(odd, stories, tmp_path):
-    store, digest = odd
+    store, digest = odd.store, odd.dataset
     outcomes = []
     for number, flags in (0, []), (2, ["--dropped"]):
         outcomes.append(run("prove", "odd", "--id", f"data:{FORGED}{number}", "--store", store))
@@ -54,11 +53,11 @@ def test_users_text_forges_no_line_and_reorders_none(odd, stories, tmp_path):
 
 
 def test_the_card_of_the_first_release_still_verifies(odd, tmp_path):
-    veritok.fetch("odd", tmp_path, odd[0])
+    veritok.fetch("odd", tmp_path, odd.store)
     card = fetching._card(Artifact.read(*open_folder(tmp_path)), first_release=True)
     assert b"license_name" not in card
     (tmp_path / "README.md").write_bytes(card)
-    assert veritok.verify(tmp_path, expect=odd[1]).ok
+    assert veritok.verify(tmp_path, expect=odd.dataset).ok
 
 
 @pytest.mark.parametrize(

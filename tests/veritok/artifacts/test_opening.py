@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import veritok
-from tests.stories import flip_a_bit
+from tests.support import flip_a_bit
 from veritok._artifacts import card
 from veritok._artifacts.fetching import check_folder
 from veritok._artifacts.opening import held_categories, locate, open_folder

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import veritok
-from tests.veritok.verify import kit
+from tests import builds, support, tiny_wiki
 from veritok._audit import sampling
 from veritok._audit.report import AuditError, NotVerifiedError
 from veritok._report.description import as_toml
@@ -30,45 +30,47 @@ def both(ref, store):
 
 
 def write(folder, name, data):
-    (folder / name).write_bytes(data)
-    return str(folder / name)
+    return str(support.write(folder / name, data))
 
 
 def test_an_honest_build_passes_without_its_cache_and_is_left_as_it_was(store, tmp_path):
     shutil.rmtree(store / "cache")
-    before = kit.snapshot(store)
+    before = support.snapshot(store)
     assert veritok.audit("tiny", store, all=True, workers=1, scratch=str(tmp_path / "scratch")).ok
     report = veritok.audit("tiny", store, sample=999, workers=1)
     assert "3 duplicates in them, against the raw bytes of each original" in report.checked
     assert set(report.chances.values()) == {1}
-    assert kit.snapshot(store) == before
+    assert support.snapshot(store) == before
     assert not list((tmp_path / "scratch").iterdir())
 
 
 def test_several_sources_of_every_kind_pass(tmp_path):
-    table = pa.table({"id": [n % 28 for n in range(30)], "text": [kit.prose(200 + n % 25) for n in range(30)]})
+    table = pa.table({"id": [n % 28 for n in range(30)], "text": [tiny_wiki.prose(200 + n % 25) for n in range(30)]})
     pq.write_table(table, tmp_path / "rows.parquet", row_group_size=4, compression="none")
     halves = [
-        write(tmp_path, f"{n}.xml.bz2", bz2.compress(kit.wiki(*span))) for n, span in enumerate([(31, 60), (1, 30)])
+        write(tmp_path, f"{n}.xml.bz2", bz2.compress(tiny_wiki.wiki(*span)))
+        for n, span in enumerate([(31, 60), (1, 30)])
     ]
     sources = [
         {"files": halves, "share": 0.8, "templates": {"cite": "drop"}},
-        {"name": "notes", "files": [write(tmp_path, "a.jsonl", kit.json_lines())] * 2, "on_error": "drop"},
+        {"name": "notes", "files": [write(tmp_path, "a.jsonl", tiny_wiki.json_lines())] * 2, "on_error": "drop"},
         {
             "name": "zipped",
-            "files": [write(tmp_path, "b.jsonl.gz", gzip.compress(kit.json_lines(35)))],
+            "files": [write(tmp_path, "b.jsonl.gz", gzip.compress(tiny_wiki.json_lines(35)))],
             "on_error": "drop",
         },
         {"name": "rows", "files": [str(tmp_path / "rows.parquet")], "unit_size": 2000},
-        {"name": "texts", "files": [write(tmp_path, f"{n}.txt", kit.prose(300 + n).encode()) for n in range(3)]},
+        {"name": "texts", "files": [write(tmp_path, f"{n}.txt", tiny_wiki.prose(300 + n).encode()) for n in range(3)]},
         {
             "name": "lines",
-            "files": [write(tmp_path, "c", kit.prose(9, 2000).replace("valley", "\n").encode())],
+            "files": [write(tmp_path, "c", tiny_wiki.prose(9, 2000).replace("valley", "\n").encode())],
             "format": "lines",
         },
     ]
-    recipe = kit.recipe(*sources, min_chars=20, decontaminate=[write(tmp_path, "exam", kit.prose(301).encode())])
-    built = veritok.build(recipe, tmp_path / "store", workers=1)
+    recipe = tiny_wiki.recipe(
+        *sources, min_chars=20, decontaminate=[write(tmp_path, "exam", tiny_wiki.prose(301).encode())]
+    )
+    built = builds.build(recipe, tmp_path / "store")
     assert {"share", "malformed", "contaminated", "too_short", "duplicate", "repeated_id"} <= set(built.dropped)
     assert veritok.verify("tiny", tmp_path / "store").ok
     for report in both("tiny", tmp_path / "store"):
@@ -79,16 +81,16 @@ def test_several_sources_of_every_kind_pass(tmp_path):
 
 @pytest.mark.parametrize("pack", [bytes, bz2.compress, gzip.compress])
 def test_a_trial_passes_and_its_limit_is_a_caveat(pack, tmp_path):
-    files = [write(tmp_path, "a", pack(kit.wiki(1, 20))), write(tmp_path, "b", pack(kit.wiki(61, 3000)))]
-    built = veritok.build(kit.recipe({"files": files}), tmp_path / "store", limit=45, workers=1)
+    files = [write(tmp_path, "a", pack(tiny_wiki.wiki(1, 20))), write(tmp_path, "b", pack(tiny_wiki.wiki(61, 3000)))]
+    built = builds.build(tiny_wiki.recipe({"files": files}), tmp_path / "store", limit=45)
     assert veritok.verify(built.name, tmp_path / "store").ok
     for report in both(built.name, tmp_path / "store"):
         assert "tinywiki has a limit: only its first 45 records were read" in report.caveats
 
 
 def test_an_imported_tokenizer_is_a_caveat(honest, store):
-    recipe = {**honest.recipe, "tokenizer": {"from": honest.result.tokenizer}, "shards": {"bos": True}}
-    veritok.build(recipe, store, workers=1)
+    recipe = {**honest.recipe, "tokenizer": {"from": honest.tokenizer}, "shards": {"bos": True}}
+    builds.build(recipe, store)
     for report in both("tiny", store):
         assert any("was imported" in caveat for caveat in report.caveats)
 
@@ -103,8 +105,8 @@ def test_an_imported_tokenizer_is_a_caveat(honest, store):
     ],
 )
 def test_a_setting_that_plants_or_reshapes_text_is_a_caveat(source, sections, caveat, mirror, tmp_path):
-    files = [write(tmp_path, "a.xml", kit.wiki(1, 6))]
-    veritok.build(kit.recipe({"files": files, "mirror": mirror.url, **source}) | sections, tmp_path / "s", workers=1)
+    files = [write(tmp_path, "a.xml", tiny_wiki.wiki(1, 6))]
+    builds.build(tiny_wiki.recipe({"files": files, "mirror": mirror.url, **source}) | sections, tmp_path / "s")
     assert caveat in "\n".join(veritok.audit("tiny", tmp_path / "s", sample=1, workers=1).caveats)
 
 
@@ -118,16 +120,16 @@ def test_a_full_audit_reuses_nothing_and_lists_no_default_as_a_caveat(command):
 
 
 def test_a_corpus_can_be_audited_and_a_tokenizer_cant(honest):
-    assert [report.kind for report in both(honest.result.corpus, honest.store)] == ["corpus"] * 2
+    assert [report.kind for report in both(honest.corpus, honest.store)] == ["corpus"] * 2
     with pytest.raises(InputError, match="audit a dataset that uses it"):
-        veritok.audit(honest.result.tokenizer, honest.store, all=True)
+        veritok.audit(honest.tokenizer, honest.store, all=True)
 
 
 def test_over_http_a_sample_reads_only_the_raw_chunks_that_it_needs(tmp_path, static_server):
     padding = f"<!-- {random.Random(0).randbytes(2**18).hex()} -->".encode()
-    dump = kit.wiki(1, 14).replace(b"</text>", padding.replace(b"<", b"&lt;") + b"</text>")
-    recipe = kit.recipe({"files": [write(tmp_path, "big.xml", dump)], "unit_size": 2**20})
-    veritok.build(recipe, tmp_path / "store", workers=1)
+    dump = tiny_wiki.wiki(1, 14).replace(b"</text>", padding.replace(b"<", b"&lt;") + b"</text>")
+    recipe = tiny_wiki.recipe({"files": [write(tmp_path, "big.xml", dump)], "unit_size": 2**20})
+    builds.build(recipe, tmp_path / "store")
     server = static_server(tmp_path / "store")
     report = veritok.audit("tiny", server.url, sample=1, workers=1)
     chunks = {request.headers["Range"] for request in server.gets(hex_of(digest_of(dump)))}
@@ -138,7 +140,7 @@ def test_over_http_a_sample_reads_only_the_raw_chunks_that_it_needs(tmp_path, st
 
 
 def test_a_damaged_raw_chunk_fails_a_sample(store):
-    kit.flip(kit.path_of(store, digest_of(kit.wiki())))
+    support.flip_a_bit(support.object_path(store, digest_of(tiny_wiki.wiki())))
     with pytest.raises(AuditError, match="is damaged"):
         veritok.audit("tiny", store, sample=1, workers=1)
 
@@ -173,7 +175,7 @@ def test_bad_usage_is_refused(words, command):
 def test_the_command_reports_as_json(command, honest):
     result = command("audit", "tiny", "--sample", 1, "--seed", 7, "--json", "--workers", 1)
     report = json.loads(result.out)
-    assert (result.code, report["ok"], report["seed"], report["digest"]) == (0, True, "7", honest.digest)
+    assert (result.code, report["ok"], report["seed"], report["digest"]) == (0, True, "7", honest.dataset)
 
 
 FROM_A_LATER_RELEASE = {
@@ -207,11 +209,11 @@ def test_a_manifest_must_name_the_rules_that_ran(how, forger, store):
 
 @pytest.mark.parametrize("format", ["lines", "text"])
 @pytest.mark.parametrize(
-    ("data", "content"), [(kit.wiki(), "mediawiki"), (kit.json_lines(), "jsonl")], ids=["xml", "json"]
+    ("data", "content"), [(tiny_wiki.wiki(), "mediawiki"), (tiny_wiki.json_lines(), "jsonl")], ids=["xml", "json"]
 )
 def test_records_read_as_plain_text_get_a_caveat(format, data, content, tmp_path):
     files = [write(tmp_path, "plain", b"Plain text."), write(tmp_path, "records", data)]
-    veritok.build(kit.recipe({"files": files, "format": format}), tmp_path / "store", workers=1, until="corpus")
+    builds.build(tiny_wiki.recipe({"files": files, "format": format}), tmp_path / "store", until="corpus")
     for report in both("tiny-corpus", tmp_path / "store"):
         assert f"data is read as {format}, though its content is {content}" in report.caveats
 
@@ -233,19 +235,19 @@ def test_other_library_versions_matter_only_if_the_content_differs(forger, store
 
 
 def test_a_copy_without_the_raw_files_is_not_verified(honest, store, command):
-    kit.path_of(store, digest_of(kit.wiki())).unlink()
+    support.object_path(store, digest_of(tiny_wiki.wiki())).unlink()
     assert command("audit", "tiny", "--all").code == 1
-    set_omitted_parts(Store.open(store), honest.result.corpus, ["raw"])
+    set_omitted_parts(Store.open(store), honest.corpus, ["raw"])
     result = command("audit", "tiny", "--sample", 1)
     assert (result.code, "leaves out the raw" in result.out) == (4, True)
 
 
 class TestUpstream:
-    PARTS = (bz2.compress(kit.wiki(1, 30)), bz2.compress(kit.wiki(31, 60)))
+    PARTS = (bz2.compress(tiny_wiki.wiki(1, 30)), bz2.compress(tiny_wiki.wiki(31, 60)))
 
     def build(self, mirror, store, date, **options):
         mirror.publish("tinywiki", date, self.PARTS)
-        return veritok.build(kit.recipe({"wiki": "tinywiki", "mirror": mirror.url}), store, workers=1, **options).name
+        return builds.build(tiny_wiki.recipe({"wiki": "tinywiki", "mirror": mirror.url}), store, **options).name
 
     def audit(self, ref, store, mirror):
         return veritok.audit(ref, store, sample=1, mirror=mirror.url, workers=1)
@@ -255,7 +257,7 @@ class TestUpstream:
     def test_published_files_are_confirmed_and_others_fail(self, date, limit, mirror, tmp_path):
         ref = self.build(mirror, tmp_path, date, limit=limit)
         assert not any("upstream" in caveat for caveat in self.audit(ref, tmp_path, mirror).caveats)
-        mirror.publish("tinywiki", date, [self.PARTS[0], bz2.compress(kit.wiki(32, 60))])
+        mirror.publish("tinywiki", date, [self.PARTS[0], bz2.compress(tiny_wiki.wiki(32, 60))])
         with pytest.raises(AuditError, match="step download: tinywiki is not the dump"):
             self.audit(ref, tmp_path, mirror)
 
@@ -263,14 +265,14 @@ class TestUpstream:
     def test_a_part_left_out_fails_even_under_a_limit_that_it_never_reached(self, limit, mirror, tmp_path):
         ref = self.build(mirror, tmp_path, "20240801", limit=limit)
         assert self.audit(ref, tmp_path, mirror).ok
-        mirror.publish("tinywiki", "20240801", [*self.PARTS, bz2.compress(kit.wiki(61, 70))])
+        mirror.publish("tinywiki", "20240801", [*self.PARTS, bz2.compress(tiny_wiki.wiki(61, 70))])
         with pytest.raises(AuditError, match="it has 2 files, and the dump has 3"):
             self.audit(ref, tmp_path, mirror)
 
     def test_an_expired_dump_is_not_checked_though_the_other_layout_has_that_day(self, mirror, tmp_path):
         ref = self.build(mirror, tmp_path, "20240801")
         shutil.rmtree(mirror.root / "tinywiki")
-        mirror.publish("tinywiki", "2024-08-01", [bz2.compress(kit.wiki())])
+        mirror.publish("tinywiki", "2024-08-01", [bz2.compress(tiny_wiki.wiki())])
         with pytest.raises(NotVerifiedError, match="expired") as error:
             self.audit(ref, tmp_path, mirror)
         assert error.value.report.units
@@ -278,7 +280,7 @@ class TestUpstream:
 
     def test_a_mismatch_outranks_a_source_that_cant_be_confirmed(self, store, command, mirror):
         assert command("audit", "tiny", "--all", "--workers", 1, "--mirror", mirror.url).code == 4
-        kit.flip(kit.path_of(store, digest_of(kit.wiki())))
+        support.flip_a_bit(support.object_path(store, digest_of(tiny_wiki.wiki())))
         assert command("audit", "tiny", "--all", "--workers", 1, "--mirror", mirror.url).code == 1
 
     def test_a_mirror_that_refuses_is_no_verdict(self, mirror, tmp_path):
@@ -311,7 +313,7 @@ def test_a_full_audit_goes_on_from_its_own_scratch_but_never_from_the_published_
     with pytest.raises(KeyboardInterrupt):
         veritok.audit("tiny", store, progress=Interrupting("curate"), **how)
     for path in scratch.glob("*/objects/*/*/*") if place == "damaged" else ():
-        kit.flip(path)
+        support.flip_a_bit(path)
     progress = Interrupting()
     report = veritok.audit("tiny", store, progress=progress, **how)
     assert any("interrupted audit" in caveat for caveat in report.caveats) == (place != "published")
@@ -338,8 +340,8 @@ def test_a_dask_cluster_runs_an_audit(honest, tmp_path):
 @pytest.mark.parametrize("kind", ["bpe", "wordpiece", "sentencepiece-bpe", "sentencepiece-unigram"])
 def test_a_real_wiki_passes_with_each_type_of_tokenizer(kind, real_data, tmp_path):
     source = {"files": [str(real_data / "dumps/ltgwiki-2017-pages-articles.xml.bz2")], "unit_size": "1MB"}
-    recipe = {**kit.recipe(source), "tokenizer": {"type": kind, "vocab_size": 2000}, "shards": {"size": "200kB"}}
-    veritok.build(recipe, tmp_path, workers=1)
+    recipe = {**tiny_wiki.recipe(source), "tokenizer": {"type": kind, "vocab_size": 2000}, "shards": {"size": "200kB"}}
+    builds.build(recipe, tmp_path)
     assert all(report.ok for report in both("tiny", tmp_path))
 
 
@@ -355,7 +357,7 @@ def test_another_python_and_pyarrow_give_the_same_chain_root_and_pass_the_audit(
 
     (tmp_path / "tiny.toml").write_text(as_toml(honest.recipe))
     built = there("build", tmp_path / "tiny.toml", "--store", tmp_path / "store")
-    assert built["dataset"] != honest.digest, "the other interpreter has the same pyarrow"
-    assert built["roots"] == honest.result.roots
+    assert built["dataset"] != honest.dataset, "the other interpreter has the same pyarrow"
+    assert built["roots"] == honest.roots
     assert veritok.audit("tiny", tmp_path / "store", all=True, workers=1).ok
     assert there("audit", "tiny", "--all", "--store", honest.store)["ok"]

@@ -7,9 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 import veritok
-from tests import support
+from tests import builds, support, tiny_wiki
 from tests.veritok.checkpoints.kit import receipt_of
-from tests.veritok.verify import kit
 from veritok.storage.digests import digest_of
 from veritok.storage.manifests import read_manifest
 from veritok.storage.store import Store
@@ -19,9 +18,9 @@ from veritok.storage.store import Store
 def published(tmp_path_factory):
     """A copy of a dataset with an evaluation file, and of a model that read it."""
     folder = tmp_path_factory.mktemp("withheld")
-    dump = support.write(folder / "files" / "dump.xml", kit.wiki())
-    exam = support.write(folder / "files" / "exam.jsonl", json.dumps({"text": kit.prose(5)}))
-    support.build(kit.recipe({"files": [str(dump)]}, decontaminate=[str(exam)]), folder / "own")
+    dump = support.write(folder / "files" / "dump.xml", tiny_wiki.wiki())
+    exam = support.write(folder / "files" / "exam.jsonl", json.dumps({"text": tiny_wiki.prose(5)}))
+    builds.build(tiny_wiki.recipe({"files": [str(dump)]}, decontaminate=[str(exam)]), folder / "own")
     receipt = receipt_of(veritok.open_dataset("tiny", folder / "own").sequences(8), 2)
     veritok.seal(support.write(folder / "model.bin", "weights"), [receipt], name="model", store=folder / "own")
     for name in "tiny", "model":
@@ -40,12 +39,12 @@ def test_raw_files_come_from_a_store_or_from_a_folder_under_any_names(published,
         support.write(tmp_path / f"below/{number}", path.read_bytes())
         support.write(tmp_path / f"as-long-{number}", path.read_bytes()[::-1])
     (tmp_path / "below" / "up").symlink_to(tmp_path)
-    before = kit.snapshot(published.store)
+    before = support.snapshot(published.store)
     without = audit(published.store, *how, ref=ref)
     assert (without.code, "--raw" in without.out) == (4, True)
     for place in tmp_path, serve_folder(published.own):
         assert audit(published.store, *how, "--raw", place, ref=ref).code == 0
-    assert kit.snapshot(published.store) == before
+    assert support.snapshot(published.store) == before
 
 
 @pytest.mark.slow
@@ -56,8 +55,8 @@ def test_several_workers_find_them_too(published, how):
 
 @pytest.mark.parametrize("place", ["files", "own"])
 def test_a_file_that_is_not_there_as_it_was_is_named_and_fails_nothing(published, tmp_path, place):
-    folder, digest = shutil.copytree(getattr(published, place), tmp_path / "raw"), digest_of(kit.wiki())
-    kit.flip(folder / "dump.xml" if place == "files" else kit.path_of(folder, digest))
+    folder, digest = shutil.copytree(getattr(published, place), tmp_path / "raw"), digest_of(tiny_wiki.wiki())
+    support.flip_a_bit(folder / "dump.xml" if place == "files" else support.object_path(folder, digest))
     done = audit(published.store, "--all", "--raw", folder)
     assert (done.code, f"lacks 1 file: {digest}" in done.out) == (4, True)
 
@@ -65,7 +64,7 @@ def test_a_file_that_is_not_there_as_it_was_is_named_and_fails_nothing(published
 def test_a_trials_file_is_found_at_the_start_of_the_original(tmp_path):
     lines = (json.dumps({"id": n, "text": support.prose(n % 50) * 20}) for n in range(300))
     original = support.write(tmp_path / "files" / "notes.jsonl", "\n".join(lines))
-    built = support.build(support.recipe(original), tmp_path / "own", limit=3, name="tiny")
+    built = builds.build(builds.recipe(original), tmp_path / "own", limit=3, name="tiny")
     assert read_manifest(Store.open(tmp_path / "own"), built.corpus).sources[0].files[0].size < original.stat().st_size
     veritok.copy("tiny", tmp_path / "public", tmp_path / "own", without=["raw"])
     assert veritok.audit("tiny", tmp_path / "public", all=True, raw=original.parent, workers=1).ok

@@ -4,5 +4,5 @@ from tests.veritok.checkpoints.kit import Trainer
 
 
 @pytest.fixture
-def trainer(stories, tmp_path):
-    return Trainer(stories.copy_to(tmp_path / "store"), tmp_path / "weights")
+def trainer(fresh_stories, tmp_path):
+    return Trainer(fresh_stories.copy_to(tmp_path / "store"), tmp_path / "weights")

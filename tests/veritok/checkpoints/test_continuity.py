@@ -230,7 +230,7 @@ def test_a_reread_cannot_hide_sequences_or_name_what_is_not_there(trainer):
 
 
 def test_another_tokenizer_is_refused_unless_it_is_meant(trainer, parent, shell):
-    owls = {"owls": trainer.stories.sources["owls"]}
+    owls = {"owls": trainer.stories.records["owls"]}
     other = veritok.open_dataset(trainer.stories.rebuild("other", owls).dataset, trainer.store)
     record = receipt_of(other.sequences(LENGTH), 3)
     bare = trainer.seal([], parent=parent)
@@ -256,7 +256,7 @@ def test_a_loader_that_starts_again_with_another_length_is_refused(trainer, pare
 
 
 def test_a_loader_that_starts_again_on_a_rebuilt_dataset_is_refused(trainer, parent):
-    rebuilt = trainer.stories.rebuild("again", trainer.stories.sources, corpus={"min_chars": 2}).dataset
+    rebuilt = trainer.stories.rebuild("again", trainer.stories.records, corpus={"min_chars": 2}).dataset
     assert rebuilt != trainer.dataset.digest
     with pytest.raises(InputError, match=WAYS_OUT):
         trainer.seal(

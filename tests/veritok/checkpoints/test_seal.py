@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import veritok
-from tests.stories import flip_a_bit
-from tests.support import run, write
+from tests.support import flip_a_bit, run, write
 from tests.veritok.checkpoints.kit import LENGTH, receipt_of
 from veritok.errors import InputError, IntegrityError
 from veritok.storage.digests import digest_of
@@ -58,7 +57,7 @@ def test_verify_goes_down_through_parents_to_the_data(trainer):
 
 
 def test_a_signed_copy_with_its_files_serves_a_stranger(trainer, tmp_path, serve_folder):
-    other = trainer.stories.rebuild("other", {"owls": trainer.stories.sources["owls"]}).dataset
+    other = trainer.stories.rebuild("other", {"owls": trainer.stories.records["owls"]}).dataset
     parent = trainer.seal(trainer.receipts(4))
     receipt = receipt_of(veritok.open_dataset(other, trainer.store).sequences(LENGTH), 3)
     sealed = trainer.seal([receipt], parent=parent, store_files=True, new_tokenizer=True)

@@ -7,7 +7,6 @@ from itertools import count, islice
 
 import pytest
 
-from tests.support import token_rows
 from veritok.storage.manifests import token_shards
 from veritok.storage.store import Store
 
@@ -59,7 +58,7 @@ def test_the_reader_does_what_the_page_says(trainer, monkeypatch, mix):
     monkeypatch.setattr("veritok._reader.order.WINDOW_TOKENS", WINDOW)
     dataset = trainer.dataset
     rows, listed = (
-        iter(token_rows(trainer.store, dataset.digest)),
+        iter(trainer.stories.token_rows),
         token_shards(Store.open(trainer.store), dataset.manifest),
     )
     train = [list(islice(rows, shard.rows)) for shard in listed if shard.split == "train"]

@@ -45,7 +45,7 @@ def test_how_often_is_counted_through_repeats_epochs_parents_and_datasets(traine
     thrice = receipt_of(trainer.dataset.sequences(1, seed=0, mix={"owls": 1}, tokens=3 * size), None)
     first = trainer.seal([thrice, *(begun := trainer.receipts(100))])
     second = trainer.seal([thrice, *trainer.grown(begun, None), *trainer.receipts(None, epoch=1)], parent=first)
-    other = trainer.stories.rebuild("other", {"owls": trainer.stories.sources["owls"]}).dataset
+    other = trainer.stories.rebuild("other", {"owls": trainer.stories.records["owls"]}).dataset
     last = receipt_of(veritok.open_dataset(other, trainer.store).sequences(LENGTH), None)
     trainer.seal([last], parent=second, new_tokenizer=True)
     found = trainer.run("trace", "tiny", "--id", owl, "--json").json

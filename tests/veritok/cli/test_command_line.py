@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from tests import support
+from tests import builds, support
 from tests.support import run
 
 
@@ -56,12 +56,12 @@ def test_decode_reads_what_encode_prints(stories, monkeypatch, options):
 
 @pytest.mark.parametrize(("language", "is_warned"), [("eng", True), ("en-US", False)])
 def test_a_language_without_rules_gets_a_warning(tmp_path, caplog, language, is_warned):
-    support.build("demo", tmp_path, until="corpus", overrides={"source.language": language})
+    builds.build("demo", tmp_path, until="corpus", overrides={"source.language": language})
     assert ("no template rules" in caplog.text) == is_warned
 
 
 def test_an_audit_does_not_warn_of_a_language_that_the_builder_chose(tmp_path, caplog):
-    result = support.build("demo", tmp_path, until="corpus", overrides={"source.language": "ltg"})
+    result = builds.build("demo", tmp_path, until="corpus", overrides={"source.language": "ltg"})
     caplog.clear()
     assert run("audit", result.corpus, "--all", "--workers", 1, "--store", tmp_path).code == 0
     assert "no template rules" not in caplog.text

@@ -6,8 +6,8 @@ import pytest
 
 import veritok
 from tests import support
-from tests.corpora import COMPRESSORS, jsonl, parquet
 from tests.forgery import Forger
+from tests.support import COMPRESSORS, jsonl, parquet
 from tests.veritok.formats.samples import arrow, delimited, indented, tarred, warc, web_page, wet, zipped
 from veritok._audit.report import AuditError
 from veritok._formats import streams
@@ -28,26 +28,22 @@ SOURCES = {
     "zip": {"a.zip": zipped({f"{n}.html": web_page(text) for n, text in enumerate(TEXTS)})},
     "tar": {"a.tgz": tarred({"a.parquet": parquet(RECORDS[:3]), "b.parquet": parquet(RECORDS[3:])}, "w:gz")},
 }
-
-
-def build(corpora, files, **source):
-    recipe = support.recipe(*corpora.write(files), source={"unit_size": "1KiB", **source}, edition=2)
-    return support.build(recipe, corpora.store)
+WHOLE = {"until": None, "unit_size": "1KiB", "edition": 2}
 
 
 @pytest.mark.parametrize("kind", SOURCES)
-def test_both_audits_pass_an_honest_build_and_find_a_changed_text(corpora, kind):
-    built = build(corpora, SOURCES[kind])
-    assert [row["text"] for row in support.corpus_rows(corpora.store, built.corpus)] == TEXTS
-    forger = Forger(corpora.store, built.dataset)
+def test_both_audits_pass_an_honest_build_and_find_a_changed_text(project, kind):
+    built = project.build(SOURCES[kind], **WHOLE)
+    assert built.column("text") == TEXTS
+    forger = Forger(project.store, built.dataset)
     assert len(forger.units) > 1
     row = next(unit.train[0] for unit in reversed(forger.units) if unit.train)
     row["text"] += " Planted."
     forged = forger.publish()
     for how in {"sample": 100}, {"all": True}:
-        veritok.audit(built.dataset, corpora.store, workers=1, **how)
+        veritok.audit(built.dataset, project.store, workers=1, **how)
         with pytest.raises(AuditError) as error:
-            veritok.audit(forged, corpora.store, workers=1, **how)
+            veritok.audit(forged, project.store, workers=1, **how)
         assert error.value.report.mismatch.document == row["id"]
 
 
@@ -55,36 +51,34 @@ def test_both_audits_pass_an_honest_build_and_find_a_changed_text(corpora, kind)
 def test_a_trial_takes_the_first_records_and_can_be_audited(corpora, kind):
     corpus = corpora.build(SOURCES[kind], limit=5)
     assert corpus.column("text") == TEXTS[:5]
-    veritok.audit(corpus.result.corpus, corpora.store, all=True, workers=1)
+    veritok.audit(corpus.corpus, corpora.store, all=True, workers=1)
 
 
 @pytest.mark.parametrize("kind", SOURCES)
 def test_any_format_can_be_kept_out(corpora, kind):
     source = jsonl([RECORDS[0], {"text": "Kept."}, RECORDS[-1]])
-    corpus = corpora.build(source, {"decontaminate": corpora.write(SOURCES[kind])}, edition=2)
+    corpus = corpora.build(source, {"decontaminate": corpora.add(SOURCES[kind])}, edition=2)
     assert corpus.column("text") == ["Kept."]
-    veritok.audit(corpus.result.corpus, corpora.store, sample=1, workers=1)
+    veritok.audit(corpus.corpus, corpora.store, sample=1, workers=1)
 
 
 @pytest.mark.parametrize(("name", "pack"), [("a.csv", delimited), ("a.json", indented), ("a.arrow", arrow)])
 def test_a_benchmarks_fields_and_run_length_are_followed(corpora, name, pack):
-    (path,) = corpora.write(
-        {name: pack([{"question": "Who built the old mill?", "answer": "Ada did", "x": "a b c d"}])}
-    )
+    (path,) = corpora.add({name: pack([{"question": "Who built the old mill?", "answer": "Ada did", "x": "a b c d"}])})
     source = jsonl({"text": text} for text in ["Who built the old barn?", "The old mill: Ada did.", "A b c d"])
     entry = {"path": path, "fields": ["question", "answer"], "run_length": 4}
     corpus = corpora.build(source, {"decontaminate": [entry]})
     assert corpus.column("text") == ["A b c d"]
-    veritok.audit(corpus.result.corpus, corpora.store, all=True, workers=1)
+    veritok.audit(corpus.corpus, corpora.store, all=True, workers=1)
     assert "'anwser'" in corpora.refusal(b"{broken", {"decontaminate": [{**entry, "fields": ["question", "anwser"]}]})
 
 
 @pytest.mark.parametrize("steps", [{"extract.csv": 2}, {"extract.epub": 1}, {"extract": NEWEST + 1}])
-def test_a_step_of_a_later_release_makes_the_audit_decline(corpora, steps):
-    forger = Forger(corpora.store, build(corpora, SOURCES["csv"]).dataset)
+def test_a_step_of_a_later_release_makes_the_audit_decline(project, steps):
+    forger = Forger(project.store, project.build(SOURCES["csv"], **WHOLE).dataset)
     assert forger.corpus.steps["extract.csv"] == 1
     forger.corpus_fields = {"steps": forger.corpus.steps | steps}
-    outcome = support.run("audit", forger.publish(), "--all", "--store", corpora.store)
+    outcome = support.run("audit", forger.publish(), "--all", "--store", project.store)
     assert outcome.code == 4
     assert f"of the step {next(iter(steps))}" in outcome.out + outcome.err
 
@@ -102,7 +96,7 @@ BOMBS = {
 @pytest.mark.slow
 def test_a_strangers_file_that_unpacks_too_far_makes_the_audit_decline(corpora, monkeypatch, name):
     pack, content = BOMBS[name]
-    corpus = corpora.build({name: pack(content)}, {"max_chars": 1000}, unit_size="8MiB").result.corpus
+    corpus = corpora.build({name: pack(content)}, {"max_chars": 1000}, unit_size="8MiB").corpus
     monkeypatch.setattr(streams, "MIN_UNPACKED_BYTES", 2**10)
     monkeypatch.setattr(streams, "MAX_RATIO", 10)
     for how in ["--all"], ["--sample", 9]:

@@ -78,7 +78,7 @@ def test_what_is_no_page_is_in_the_ledger(corpora):
         response(random.Random(0).randbytes(2000).replace(b"<", b""), 6, content_type="text/html; charset=latin1"),
         response(b"<p>x" * 400_001, 7),
     ]
-    assert [entry[1:] for entry in corpora.build(b"".join(records), edition=3).dropped] == [
+    assert [entry[1:] for entry in corpora.build(b"".join(records), edition=3).drops] == [
         ("no_text", "about the crawl"),
         ("no_text", "about the crawl"),
         ("malformed", "not valid gzip"),
@@ -99,7 +99,7 @@ def test_pages_can_be_markdown_and_pass_their_audits(project, name):
     project.write(f"data/{name}", data if name == "a.html" else response(data))
     corpus = project.build(markup="markdown")
     assert corpus.column("text") == [f"# Roads\n\n{GERMAN}\n\n- One\n- Two"]
-    assert list(Store.open(project.store).get_record(corpus.result.corpus, CorpusManifest).libraries) == ["turbohtml"]
+    assert list(Store.open(project.store).get_record(corpus.corpus, CorpusManifest).libraries) == ["turbohtml"]
     assert project.passes_both_audits()
     assert "it can from edition 3 on" in project.refusal(markup="markdown", edition=2)
 
@@ -117,7 +117,7 @@ OLD_PAGE = page(f"{GERMAN} 不", head=UTF_8).replace("不".encode(), "<b>不</b>
     ids=["page", "archive", "crawl"],
 )
 def test_edition_2_reads_pages_as_its_release_did(corpora, files, digest):
-    result = corpora.build(files, edition=2).result
+    result = corpora.build(files, edition=2)
     manifest = Store.open(corpora.store).get_record(result.corpus, CorpusManifest)
     assert (manifest.text.root[:16], list(manifest.libraries)) == (digest, ["resiliparse"])
 

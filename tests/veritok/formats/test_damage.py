@@ -6,7 +6,7 @@ import hashlib
 import pytest
 
 from tests import support
-from tests.corpora import COMPRESSORS, jsonl, parquet
+from tests.support import COMPRESSORS, jsonl, parquet
 from tests.veritok.formats import samples
 from veritok.configs.editions import NEWEST
 
@@ -124,7 +124,7 @@ def test_a_part_that_spark_left_empty_can_be_left_out(project):
 
 
 def test_an_empty_note_is_in_the_ledger_unless_it_should_be_compressed(corpora):
-    assert corpora.build({"a.md": "Text.", "b.md": ""}, edition=NEWEST).dropped == [("data:b.md", "too_short", "")]
+    assert corpora.build({"a.md": "Text.", "b.md": ""}, edition=NEWEST).drops == [("data:b.md", "too_short", "")]
     assert "b.md.gz is empty" in corpora.refusal({"a.md": "Text.", "b.md.gz": ""})
 
 

@@ -6,8 +6,8 @@ import tarfile
 import pytest
 
 from tests import support
-from tests.corpora import COMPRESSORS, Corpora
-from tests.support import export, page, pages
+from tests.builds import Project
+from tests.support import COMPRESSORS, export, page, pages
 from veritok._formats import segments
 
 PAGES = [page(1, "A '''café''' by the 海.\n\nSecond paragraph."), *pages(11, first=2)]
@@ -57,15 +57,15 @@ def test_every_page_is_kept_or_in_the_ledger(corpora):
     assert (first["id"], first["title"], first["revision"]) == ("testwiki:1", "Page 1", 1001)
     assert first["text"] == "A café by the 海.\n\nSecond paragraph."
     assert first["url"] == "https://wiki.example/wiki/Page_1"
-    assert corpus.dropped == [("testwiki:7", "redirect", ""), ("testwiki:8", "namespace", "1")]
+    assert corpus.drops == [("testwiki:7", "redirect", ""), ("testwiki:8", "namespace", "1")]
     assert len(corpus.rows) == 10
 
 
-@pytest.mark.parametrize("file_type", SAME_EXPORT)
-def test_the_form_and_the_name_of_a_file_change_no_row(corpora, file_type):
-    corpus, plain = corpora.build({"dump.jsonl.gz": SAME_EXPORT[file_type]}, unit_size="2KiB"), corpora.build(PLAIN)
+@pytest.mark.parametrize("saved_as", SAME_EXPORT)
+def test_the_form_and_the_name_of_a_file_change_no_row(corpora, saved_as):
+    corpus, plain = corpora.build({"dump.jsonl.gz": SAME_EXPORT[saved_as]}, unit_size="2KiB"), corpora.build(PLAIN)
     assert (corpus.rows, corpus.ledger) == (plain.rows, plain.ledger)
-    assert corpus.result.roots["text"] == plain.result.roots["text"]
+    assert corpus.roots["text"] == plain.roots["text"]
 
 
 def test_the_newest_revision_and_its_main_slot_are_read(corpora):
@@ -88,13 +88,13 @@ def test_the_newest_revision_and_its_main_slot_are_read(corpora):
     ],
 )
 def test_a_page_that_is_no_article_is_dropped_with_its_reason(corpora, title, body, reason, detail):
-    assert corpora.build(export([page(1), raw_page(2, body, title)])).dropped == [("testwiki:2", reason, detail)]
+    assert corpora.build(export([page(1), raw_page(2, body, title)])).drops == [("testwiki:2", reason, detail)]
 
 
 def test_a_lost_text_stops_the_build_unless_the_recipe_drops_it(corpora):
     data = export([page(1), raw_page(2, revision(1, 2001, '<text bytes="7" id="3"/>'))])
     assert "pages-articles" in corpora.refusal(data)
-    assert corpora.build(data, on_error="drop").result.dropped == {"malformed": 1}
+    assert corpora.build(data, on_error="drop").dropped == {"malformed": 1}
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_a_lost_text_stops_the_build_unless_the_recipe_drops_it(corpora):
 )
 def test_a_body_that_the_wiki_lost_goes_in_the_ledger(corpora, edition, on_error, reason):
     data = export([page(1), raw_page(2, revision(1, 2001, '<text bytes="7" sha1="x"/>'))])
-    assert corpora.build(data, edition=edition, on_error=on_error).result.dropped == {reason: 1}
+    assert corpora.build(data, edition=edition, on_error=on_error).dropped == {reason: 1}
 
 
 REFUSED = {
@@ -147,19 +147,21 @@ def test_parts_are_read_in_page_order_whatever_their_names(corpora):
     parts = {"a.xml": export(PAGES[8:]), "b.xml.bz2": bz2.compress(export(PAGES[:3])), "c.xml": export(PAGES[3:8])}
     corpus = corpora.build(parts)
     assert corpus.rows == corpora.build(PLAIN).rows
-    assert corpus.result.corpus == corpora.build(dict(reversed(parts.items()))).result.corpus
+    assert corpus.corpus == corpora.build(dict(reversed(parts.items()))).corpus
 
 
 def test_a_page_in_two_parts_is_emitted_once(corpora):
     parts = {"a.xml": export([page(1), page(2)]), "b.xml": export([page(2, "Edited since."), page(3)])}
     corpus = corpora.build(parts, {"dedup": "none"})
     assert corpus.column("id") == ["testwiki:1", "testwiki:2", "testwiki:3"]
-    assert corpus.dropped == [("testwiki:2", "repeated_id", "")]
+    assert corpus.drops == [("testwiki:2", "repeated_id", "")]
 
 
 def test_the_order_of_a_recipes_template_rules_decides_nothing(tmp_path):
     rules, data = [("b", "one"), ("a|b", "other")], export([page(1, "This or the {{b}}.")])
-    these, those = (Corpora(tmp_path / str(way)).build(data, templates=dict(rules[::way])) for way in (1, -1))
+    these, those = (
+        Project(tmp_path / str(way), edition=1).build(data, templates=dict(rules[::way])) for way in (1, -1)
+    )
     assert these.column("text") == those.column("text") == ["This or the one."]
 
 
@@ -174,10 +176,10 @@ def test_a_trial_stores_only_a_prefix_and_can_be_audited(corpora, compression):
     packed = bz2.compress(data, 1) if compression == "bz2" else COMPRESSORS[compression](data)
     trial = corpora.build(packed, limit=8)
     assert trial.rows == corpora.build(export(PAGES[:8])).rows
-    assert trial.result.partial
+    assert trial.partial
     assert max(path.stat().st_size for path in corpora.store.rglob("*")) < len(packed) / 3
     for how in ["--all"], ["--sample", "2"]:
-        assert support.run("audit", trial.result.corpus, *how, "--workers", 1, "--store", corpora.store).code == 0
+        assert support.run("audit", trial.corpus, *how, "--workers", 1, "--store", corpora.store).code == 0
 
 
 @pytest.mark.parametrize(("limit", "records"), [(2, 2), (4, 4), (5, 5), (12, 12), (99, 12)])

@@ -25,8 +25,8 @@ def zipped(members):
     return data.getvalue()
 
 
-def read(data, name, **stated):
-    reader = FileReader(io.BytesIO(data), SniffOptions(**stated), ReadOptions(source="s"), name)
+def read(data, name, **options):
+    reader = FileReader(io.BytesIO(data), SniffOptions(**options), ReadOptions(source="s"), name)
     return [(row.id, row.text) for row in reader.rows()]
 
 

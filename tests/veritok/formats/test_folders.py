@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from tests import support
-from tests.corpora import jsonl
+from tests import builds, support
+from tests.support import jsonl
 from tests.veritok.formats.samples import tarred, zipped
 from veritok.errors import InputError
 from veritok.storage import manifests
@@ -20,17 +20,13 @@ PACKINGS = {"folder": None, "zip": zipped, "tar": tarred, "tar.gz": lambda files
 
 
 @pytest.fixture(params=PACKINGS)
-def build(request, corpora):
+def build(request, project):
     """Builds files as a folder, or as one kind of archive."""
 
     def build(files, **settings):
         packing = PACKINGS[request.param]
-        if packing:
-            (path,) = corpora.write(packing(files))
-        else:
-            path = corpora.write(files)[0].removesuffix(next(iter(files)))
-        built = support.build(support.recipe(path, source=settings), corpora.store, until="corpus")
-        return [(row["id"], row["title"], row["text"]) for row in support.corpus_rows(corpora.store, built.corpus)]
+        given = packing(files) if packing else project.add(files)[0].removesuffix(next(iter(files)))
+        return [(row["id"], row["title"], row["text"]) for row in project.build(given, **settings).rows]
 
     return build
 
@@ -93,12 +89,12 @@ def test_small_files_share_jobs_and_give_the_digest_of_a_job_each(tmp_path, monk
     for number in range(40):
         support.write(tmp_path / f"notes/{number:02}.md", support.prose(number % 30, 12 + number % 30 * 5))
     support.write(tmp_path / "notes/20.zip", zipped(NOTES))
-    recipe = support.recipe(tmp_path / "notes", corpus={"validation": 0.3, "min_chars": 150})
+    recipe = builds.recipe(tmp_path / "notes", corpus={"validation": 0.3, "min_chars": 150})
     monkeypatch.setattr(pack, "_GROUP_BYTES", 1000)
     monkeypatch.setattr(manifests, "MAX_SHARD_ROWS", 7)
-    together = support.build(recipe, tmp_path / "together")
+    together = builds.build(recipe, tmp_path / "together")
     monkeypatch.setattr(jobs, "_GROUP_FILES", 1)
-    apart = support.build(recipe, tmp_path / "apart")
+    apart = builds.build(recipe, tmp_path / "apart")
     assert together.dataset == apart.dataset
     assert apart.stages["extract"]["run"] - together.stages["extract"]["run"] == 38
 
@@ -108,19 +104,18 @@ def test_small_files_of_lines_share_jobs_and_give_the_digest_of_a_job_each(tmp_p
         records = [{"text": support.prose(n % 50, 12 + n % 50 * 2)} for n in range(number * 3, number * 3 + number % 6)]
         data = jsonl(records) + b"\n"
         support.write(tmp_path / f"notes/{number:02}.jsonl", gzip.compress(data) if number == 20 else data)
-    recipe = support.recipe(tmp_path / "notes", corpus={"validation": 0.3, "min_chars": 150})
+    recipe = builds.recipe(tmp_path / "notes", corpus={"validation": 0.3, "min_chars": 150})
     monkeypatch.setattr(pack, "_GROUP_BYTES", 1000)
     monkeypatch.setattr(steps, "_GROUP_CHARS", 5000)
     monkeypatch.setattr(manifests, "MAX_SHARD_ROWS", 7)
-    together = support.build(recipe, tmp_path / "together")
+    together = builds.build(recipe, tmp_path / "together")
     monkeypatch.setattr(steps, "_SMALL_BYTES", 0)
-    apart = support.build(recipe, tmp_path / "apart")
+    apart = builds.build(recipe, tmp_path / "apart")
     assert together.dataset == apart.dataset
     assert together.stages["extract"]["run"] == 5
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
-def test_a_name_that_is_no_text_in_this_locale_is_spelt_out(corpora):
-    (path,) = corpora.write({os.fsdecode(b"caf\xe9.md"): "Text."})
-    built = support.build(support.recipe(os.path.dirname(path)), corpora.store, until="corpus")
-    assert support.corpus_rows(corpora.store, built.corpus)[0]["id"] == "data:caf\\xe9.md"
+def test_a_name_that_is_no_text_in_this_locale_is_spelt_out(project):
+    (path,) = project.add({os.fsdecode(b"caf\xe9.md"): "Text."})
+    assert project.build(os.path.dirname(path)).rows[0]["id"] == "data:caf\\xe9.md"

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from tests import support
-from tests.corpora import COMPRESSORS, jsonl, parquet
+from tests.support import COMPRESSORS, jsonl, parquet
 
 RECORDS = [{"id": str(n), "title": f"Café {n}", "text": f"昆布\u2028\n{support.prose(n, 60)}"} for n in range(1, 13)]
 CLEAN = jsonl(RECORDS)
@@ -29,9 +29,9 @@ SAME_RECORDS = {
 }
 
 
-@pytest.mark.parametrize("file_type", SAME_RECORDS)
-def test_files_as_people_save_them_give_the_clean_result(corpora, file_type):
-    corpus = corpora.build(SAME_RECORDS[file_type], unit_size="1KiB")
+@pytest.mark.parametrize("saved_as", SAME_RECORDS)
+def test_files_as_people_save_them_give_the_clean_result(corpora, saved_as):
+    corpus = corpora.build(SAME_RECORDS[saved_as], unit_size="1KiB")
     assert [(row["id"], row["title"], row["text"]) for row in corpus.rows] == [
         (f"data:{record['id']}", record["title"], record["text"]) for record in RECORDS
     ]
@@ -53,7 +53,7 @@ def test_missing_ids_are_positions_in_the_whole_source(corpora, pack):
 
 def test_files_that_each_count_from_one_get_a_warning_in_an_old_edition(corpora, caplog):
     files = {"a": jsonl([{"id": 1, "text": "One."}]), "b": jsonl([{"id": 1, "text": "Another."}])}
-    assert corpora.build(files).dropped == [("data:1", "repeated_id", "")]
+    assert corpora.build(files).drops == [("data:1", "repeated_id", "")]
     assert "edition 3 keeps those" in caplog.text
     assert corpora.build(files, id_field="").column("id") == ["data:#1", "data:#2"]
 
@@ -88,7 +88,7 @@ def test_a_broken_record_stops_the_build_at_its_line_or_goes_in_the_ledger(corpo
     files = {"first.jsonl": GOOD, "own.jsonl": CLEAN + b"\n" + line + b"\n" + b'{"text": "Last."}'}
     assert corpora.refusal(files, unit_size="2KiB").startswith(f"own.jsonl, line 14: {cause}")
     corpus = corpora.build(files, unit_size="2KiB", on_error="drop")
-    ((id_, reason, detail),) = corpus.dropped
+    ((id_, reason, detail),) = corpus.drops
     assert (id_, reason, corpus.rows[-1]["id"]) == ("data:#14", "malformed", "data:#15")
     assert detail.startswith(cause)
 
@@ -115,7 +115,7 @@ def test_a_text_file_is_one_document_or_one_a_line(corpora, data):
 
 def test_lone_returns_end_long_lines_too(corpora):
     lines = [support.prose(n, 1200) for n in range(3)]
-    assert corpora.build("\r".join(lines), format="lines").column("text") == lines
+    assert corpora.build("\r".join(lines).encode(), format="lines").column("text") == lines
 
 
 @pytest.mark.parametrize("text", ["x" * 256 + "mustard", "12:30:45 One\n12:30:46 Two", '["a", "b"]', "{braces}"])

@@ -4,7 +4,7 @@ import pytest
 
 
 @pytest.fixture
-def file_type(real_data):
+def real_file(real_data):
     def read(pattern):
         (path,) = (real_data / "forms").glob(pattern)
         return {path.name: path.read_bytes()}
@@ -16,16 +16,16 @@ def file_type(real_data):
     ("pattern", "articles", "pages"),
     [("enwiktionary-*multistream.xml.bz2", 274, 300), ("bgwiki-*", 1, 3), ("fandom-export.xml", 2, 4)],
 )
-def test_articles_are_told_from_other_pages(corpora, file_type, pattern, articles, pages):
-    corpus = corpora.build(file_type(pattern), {"min_chars": 0, "dedup": "none"}, unit_size="256KiB")
+def test_articles_are_told_from_other_pages(corpora, real_file, pattern, articles, pages):
+    corpus = corpora.build(real_file(pattern), {"min_chars": 0, "dedup": "none"}, unit_size="256KiB")
     assert (len(corpus.rows), len(corpus.rows) + len(corpus.ledger)) == (articles, pages)
 
 
-def test_one_stream_and_wikimedias_multistream_give_one_text_root(corpora, file_type):
+def test_one_stream_and_wikimedias_multistream_give_one_text_root(corpora, real_file):
     one, many = (
-        corpora.build(file_type(f"*p2566p2583{kind}.xml.bz2"), unit_size="4KiB") for kind in ("", ".multistream")
+        corpora.build(real_file(f"*p2566p2583{kind}.xml.bz2"), unit_size="4KiB") for kind in ("", ".multistream")
     )
-    assert one.result.roots["text"] == many.result.roots["text"]
+    assert one.roots["text"] == many.roots["text"]
     assert len(one.rows) + len(one.ledger) == 17
 
 
@@ -33,13 +33,13 @@ def test_one_stream_and_wikimedias_multistream_give_one_text_root(corpora, file_
     ("name", "revision"),
     [("article-pear.xml", 188924), ("article-pear-0.10.xml", 638548877), ("pair-0.10.xml", 237383099)],
 )
-def test_the_newest_revision_is_read(corpora, file_type, name, revision):
-    assert corpora.build(file_type(name)).column("revision") == [revision]
+def test_the_newest_revision_is_read(corpora, real_file, name, revision):
+    assert corpora.build(real_file(name)).column("revision") == [revision]
 
 
 @pytest.mark.parametrize(("language", "phrase"), [("de", "war ein deutscher"), ("fr", "linguiste"), ("zh", "首都")])
-def test_a_recipe_can_correct_the_headers_language(corpora, file_type, language, phrase):
-    text = "\n".join(corpora.build(file_type(f"{language}-text-*"), language=language).column("text"))
+def test_a_recipe_can_correct_the_headers_language(corpora, real_file, language, phrase):
+    text = "\n".join(corpora.build(real_file(f"{language}-text-*"), language=language).column("text"))
     assert phrase in text
     assert not [mark for mark in ("{{", "[[", "thumb|", "Kategorie:", "Catégorie:", "-{") if mark in text]
 
@@ -54,5 +54,5 @@ def test_a_recipe_can_correct_the_headers_language(corpora, file_type, language,
         ("enwiktionary-*index*", "is the index"),
     ],
 )
-def test_an_export_without_articles_is_refused_with_the_cause(corpora, file_type, pattern, message):
-    assert message in corpora.refusal(file_type(pattern))
+def test_an_export_without_articles_is_refused_with_the_cause(corpora, real_file, pattern, message):
+    assert message in corpora.refusal(real_file(pattern))

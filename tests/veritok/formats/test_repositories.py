@@ -4,8 +4,8 @@ import tomllib
 
 import pytest
 
-from tests import support
-from tests.corpora import jsonl
+from tests import builds, support
+from tests.support import jsonl
 from tests.veritok.formats.samples import tarred, zipped
 from veritok.errors import InputError
 
@@ -56,7 +56,7 @@ def by_id(rows):
 def test_source_files_are_documents_byte_for_byte(project, path):
     corpus = project.build(lay_out(project, path, SOURCES | OTHERS), format="code")
     assert by_id(corpus.rows) == SOURCES
-    assert corpus.dropped == [("data:src/__init__.py", "too_short", "")]
+    assert corpus.drops == [("data:src/__init__.py", "too_short", "")]
     assert project.passes_both_audits()
 
 
@@ -66,8 +66,8 @@ def test_init_writes_one_source_for_a_repository(project, path, monkeypatch):
     monkeypatch.chdir(project.folder)
     assert support.run("init", path, "-o", "r.toml").code == 0
     assert tomllib.loads((project.folder / "r.toml").read_text("utf-8"))["source"]["format"] == "code"
-    built = support.build("r.toml", project.store, until="corpus")
-    assert by_id(support.corpus_rows(project.store, built.corpus)) == SOURCES
+    built = builds.build("r.toml", project.store, until="corpus")
+    assert by_id(built.rows) == SOURCES
     assert built.dropped == {"malformed": 1, "too_short": 1}
 
 
@@ -84,7 +84,7 @@ def test_a_glob_of_source_files_takes_a_readme_beside_it(project):
     lay_out(project, "repo", SOURCES)
     recipe = project.recipe()
     recipe["source"]["files"] = ["repo/README.md", "repo/**/*.py"]
-    rows = support.corpus_rows(project.store, support.build(recipe, project.store, until="corpus").corpus)
+    rows = builds.build(recipe, project.store, until="corpus").rows
     assert by_id(rows) == {name: text for name, text in SOURCES.items() if name.endswith((".py", ".md"))}
 
 
@@ -106,7 +106,7 @@ def drafted(project, path, monkeypatch):
     monkeypatch.chdir(project.folder)
     outcome = support.run("init", path, "-o", "r.toml")
     assert outcome.code == 0, outcome.err
-    return support.corpus_rows(project.store, support.build("r.toml", project.store, until="corpus").corpus)
+    return builds.build("r.toml", project.store, until="corpus").rows
 
 
 @pytest.mark.parametrize("path", PACKINGS)
@@ -168,7 +168,7 @@ def test_a_repository_turns_no_dataset_beside_it_into_code(project):
     recipe = project.recipe()
     recipe["source"]["files"] = ["data", "repo"]
     with pytest.raises(InputError, match="repo holds source files and data holds data"):
-        support.build(recipe, project.store, until="corpus")
+        builds.build(recipe, project.store, until="corpus")
 
 
 @pytest.mark.parametrize("path", PACKINGS)

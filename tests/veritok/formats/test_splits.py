@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests import support
-from tests.corpora import jsonl
+from tests import builds, support
+from tests.support import jsonl
 from tests.veritok.formats.samples import tarred
 from veritok._formats.choosing import Splits
 
@@ -67,8 +67,8 @@ def test_a_build_stops_and_init_takes_the_training_split(project, names, path, m
     assert "holds the splits eval, train" in project.refusal(path)
     monkeypatch.chdir(project.folder)
     assert "left out the splits that aren't for training (eval)" in support.run("init", path, "-o", "r.toml").err
-    built = support.build("r.toml", project.store, until="corpus")
-    assert [row["text"] for row in support.corpus_rows(project.store, built.corpus)] == ["train"]
+    built = builds.build("r.toml", project.store, until="corpus")
+    assert built.column("text") == ["train"]
 
 
 @pytest.mark.parametrize("path", ["data", "data.tar"])
@@ -79,8 +79,8 @@ def test_members_must_name_each_split(project, names, path):
 
 
 def test_files_that_are_listed_one_by_one_are_meant(project, names):
-    recipe = support.recipe(*(project.folder / "data" / name for name in names))
-    assert support.build(recipe, project.store, until="corpus").documents == 2
+    recipe = builds.recipe(*(project.folder / "data" / name for name in names))
+    assert builds.build(recipe, project.store, until="corpus").documents == 2
 
 
 def test_a_benchmark_may_have_several_splits(project):

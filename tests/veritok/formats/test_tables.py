@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests import support
-from tests.corpora import jsonl, parquet
+from tests import builds, support
+from tests.support import jsonl, parquet
 from tests.veritok.formats.samples import RECORDS, arrow, delimited, indented
 from veritok._formats.base import FileSlice, FileType, ReadOptions
 from veritok._formats.segments import UnitBlock
@@ -142,7 +142,7 @@ def test_several_fields_are_joined_by_a_blank_line(corpora, pack):
 def test_a_broken_record_is_named_or_dropped(corpora, name, data, cause):
     assert corpora.refusal({name: data}).startswith(f"{name}, {cause}")
     corpus = corpora.build({name: data}, on_error="drop")
-    assert (corpus.dropped, corpus.rows[-1]["text"]) == ([("data:#2", "malformed", cause[8:])], "Last.")
+    assert (corpus.drops, corpus.rows[-1]["text"]) == ([("data:#2", "malformed", cause[8:])], "Last.")
 
 
 @pytest.mark.parametrize(
@@ -187,6 +187,6 @@ def test_what_datasets_saves_is_read(corpora, tmp_path):
     )
     datasets.load_from_disk(tmp_path / "saved/train").map(lambda row: {"text": "Cached."})
     with pytest.raises(InputError, match="holds the splits test, train"):
-        support.build(support.recipe(tmp_path / "saved"), corpora.store)
-    built = support.build(support.recipe(tmp_path / "saved/train"), corpora.store, until="corpus")
-    assert [row["text"] for row in support.corpus_rows(corpora.store, built.corpus)] == [r["text"] for r in RECORDS]
+        builds.build(builds.recipe(tmp_path / "saved"), corpora.store)
+    built = builds.build(builds.recipe(tmp_path / "saved/train"), corpora.store, until="corpus")
+    assert built.column("text") == [r["text"] for r in RECORDS]

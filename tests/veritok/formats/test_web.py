@@ -8,7 +8,7 @@ import brotli
 import pytest
 
 from tests import support
-from tests.corpora import COMPRESSORS
+from tests.support import COMPRESSORS
 from tests.veritok.formats.samples import response, warc, warc_record, web_page, wet
 from veritok.storage.manifests import CorpusManifest
 from veritok.storage.store import Store
@@ -25,7 +25,7 @@ def test_a_crawl_gives_each_pages_text_address_and_date(corpora, pack, libraries
         (f"data:urn:test:{n}", f"https://site.example/{n}", "2024-05-06T07:08:09Z", text)
         for n, text in enumerate(TEXTS, 1)
     ]
-    manifest = Store.open(corpora.store).get_record(corpus.result.corpus, CorpusManifest)
+    manifest = Store.open(corpora.store).get_record(corpus.corpus, CorpusManifest)
     assert (corpus.ledger, list(manifest.libraries)) == ([], libraries)
 
 
@@ -67,7 +67,7 @@ def test_what_is_no_page_to_edition_1_is_in_the_ledger(corpora):
         response(b"<div>" * 5000, 8),
         warc_record("revisit", b"", 9),
     ]
-    assert [entry[1:] for entry in corpora.build(warc(TEXTS) + b"".join(others)).dropped] == [
+    assert [entry[1:] for entry in corpora.build(warc(TEXTS) + b"".join(others)).drops] == [
         ("no_text", "HTTP 404"),
         ("content_model", "image/png"),
         ("malformed", "not valid utf-8"),

@@ -14,8 +14,8 @@ import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
 
-from tests import support
-from tests.support import prose, write
+from tests import builds, support
+from tests.support import jsonl, prose, write
 from tests.tools.test_reference import complaints
 from veritok.configs.editions import NEWEST
 
@@ -32,10 +32,6 @@ def _in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def jsonl(records):
-    return "".join(json.dumps(record) + "\n" for record in records)
-
-
 def init(*words, output="recipe.toml"):
     outcome = support.run("init", *words, "-o", output)
     assert outcome.code == 0, outcome.err
@@ -47,7 +43,7 @@ def init(*words, output="recipe.toml"):
 
 
 def built(recipe="recipe.toml"):
-    return support.corpus_rows("store", support.build(recipe, "store", until="corpus").corpus)
+    return builds.build(recipe, "store", until="corpus").rows
 
 
 def texts(recipe="recipe.toml"):
@@ -62,8 +58,9 @@ def pack(name, files):
     elif name.endswith(".tar.gz"):
         with tarfile.open(name, "w:gz") as archive:
             for path, text in files.items():
-                (info := tarfile.TarInfo(path)).size = len(text.encode())
-                archive.addfile(info, io.BytesIO(text.encode()))
+                data = text if isinstance(text, bytes) else text.encode()
+                (info := tarfile.TarInfo(path)).size = len(data)
+                archive.addfile(info, io.BytesIO(data))
     else:
         for path, text in files.items():
             write(Path(name, path), text)
@@ -80,7 +77,7 @@ def save(name, records):
     elif name.endswith(".json"):
         write(Path(name), json.dumps(records, indent=1).encode("utf-16"))
     else:
-        write(Path(name), gzip.compress(jsonl(records).encode()))
+        write(Path(name), gzip.compress(jsonl(records)))
 
 
 @pytest.mark.parametrize("name", ["a.jsonl.gz", "a.json", "a.csv", "a.parquet", "a.feather"])
@@ -124,7 +121,7 @@ def test_ids_that_repeat_across_files_lose_no_document():
 
 
 def test_broken_records_are_said_to_be_dropped():
-    write(Path("a.jsonl"), jsonl([{"text": TEXTS[0]}, {"text": None}]) + "{broken\n")
+    write(Path("a.jsonl"), jsonl([{"text": TEXTS[0]}, {"text": None}]) + b"{broken\n")
     assert "2 of its first records" in support.run("init", "a.jsonl").err
     assert texts() == TEXTS[:1]
 
@@ -182,9 +179,9 @@ def test_wikis_get_markdown_and_a_name_needs_no_mirror(mirror):
     write(Path("dump.xml"), support.export([support.page(1, f"{TEXTS[0]}\n== Part ==\n{TEXTS[1]}")]))
     assert [source["markup"] for source in init("dump.xml", "simplewiki")["source"]] == ["markdown"] * 2
     mirror.publish("simplewiki", "20240801", [support.multistream(support.pages(1, 2), database="simplewiki")])
-    result = support.build("recipe.toml", "store", overrides={"source.mirror": mirror.url}, until="corpus")
+    result = builds.build("recipe.toml", "store", overrides={"source.mirror": mirror.url}, until="corpus")
     assert result.sources == {"testwiki": 1, "simplewiki": 1}
-    assert "## Part" in support.corpus_rows("store", result.corpus)[0]["text"]
+    assert "## Part" in result.rows[0]["text"]
 
 
 def test_a_dumps_index_is_left_out():

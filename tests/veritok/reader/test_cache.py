@@ -4,7 +4,7 @@ import pytest
 
 import veritok
 from tests.servers import wait_until
-from tests.stories import flip_a_bit
+from tests.support import flip_a_bit
 from veritok.storage.store import object_key
 
 

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 import veritok
-from tests.stories import flip_a_bit
+from tests.support import flip_a_bit
 from veritok.errors import InputError, IntegrityError
 
 
@@ -18,7 +18,7 @@ def plain(document):
 
 
 def test_documents_decode_to_their_text(stories, dataset):
-    texts = {f"{source}:{row['id']}": row["text"] for source, rows in stories.sources.items() for row in rows}
+    texts = {f"{source}:{row['id']}": row["text"] for source, rows in stories.records.items() for row in rows}
     assert {document.id: dataset.tokenizer.decode(document.input_ids[:-1]) for document in dataset} == texts
 
 

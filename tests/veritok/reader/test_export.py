@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import veritok
-from tests.stories import flip_a_bit
+from tests.support import flip_a_bit
 from veritok._cli import run
 from veritok.errors import InputError, IntegrityError
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import veritok
-from tests.stories import flip_a_bit
+from tests.support import flip_a_bit
 from veritok._reader.order import ReadingOrder
 from veritok.errors import InputError, IntegrityError, UnsupportedError
 from veritok.storage.manifests import TokenShard

@@ -8,6 +8,7 @@ from html.parser import HTMLParser
 import pytest
 
 import veritok
+from tests import builds
 from veritok._cli import run
 from veritok.errors import InputError
 
@@ -79,7 +80,7 @@ def test_the_coloured_tokens_spell_the_text_of_each_source(stories, tmp_path, ki
     for sample, source in zip(samples, ["foxes", "foxes", "owls", "owls"], strict=True):
         start = sample.removesuffix(" …").removesuffix("</s>")
         assert len(start) > 20
-        assert any(row["text"].startswith(start) for row in stories.sources[source])
+        assert any(row["text"].startswith(start) for row in stories.records[source])
 
 
 def test_a_wikis_funnel_and_dropped_templates(tmp_path):
@@ -93,7 +94,7 @@ def test_a_wikis_funnel_and_dropped_templates(tmp_path):
         page(3, "Talk:Fox", "Hello.", namespace=1),
     ]
     (tmp_path / "wiki.xml").write_text(f'<mediawiki xml:lang="en">{"".join(pages)}</mediawiki>')
-    built = veritok.build(tmp_path / "wiki.xml", tmp_path / "store", until="corpus", workers=1)
+    built = builds.build(tmp_path / "wiki.xml", tmp_path / "store", until="corpus")
     text = page_of(built.corpus, tmp_path / "store", tmp_path).text
     assert (
         "Records read 3 100.0% − namespace 1 33.3% Talk:Fox − redirect 1 33.3% Vixen Documents kept 1" in text["funnel"]

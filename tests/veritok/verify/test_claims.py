@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import veritok
-from tests.veritok.verify import kit
+from tests import builds, tiny_wiki
 from veritok._audit.report import AuditError
 from veritok._verify import claims
 from veritok._verify.verify import VerificationError
@@ -48,7 +48,7 @@ def test_a_corpus_must_give_its_size(shards, forger):
 
 
 def test_a_document_over_the_size_has_a_shard_of_its_own_and_passes(honest, store):
-    built = veritok.build(honest.recipe | {"shards": {"size": 100}}, store, workers=1)
+    built = builds.build(honest.recipe | {"shards": {"size": 100}}, store)
     opened = Store.open(store)
     assert all(shard.text_bytes > 100 for shard in m.corpus_shards(opened, m.read_manifest(opened, built.corpus)))
     assert veritok.verify("tiny", store).ok
@@ -56,7 +56,7 @@ def test_a_document_over_the_size_has_a_shard_of_its_own_and_passes(honest, stor
 
 @pytest.fixture(scope="module")
 def corpus(honest):
-    return m.read_manifest(Store.open(honest.store), honest.result.corpus)
+    return honest.manifest(honest.corpus)
 
 
 def size_complaints(corpus, size, shards):
@@ -94,7 +94,7 @@ def test_the_limits_of_a_corpus_shard_are_exact(corpus):
 @pytest.mark.slow
 def test_a_ledger_shard_ends_with_the_unit_that_fills_it(limit, honest, forger, tmp_path, monkeypatch):
     monkeypatch.setattr(m, "MAX_SHARD_ROWS", limit)
-    built = veritok.build(honest.recipe, tmp_path / "small", until="corpus", workers=1)
+    built = builds.build(honest.recipe, tmp_path / "small", until="corpus")
     assert veritok.verify(built.corpus, tmp_path / "small").ok
     forger.shard_size = 1  # a shard for each document, and the whole ledger in one
     with pytest.raises(VerificationError, match=f"ledger shard 0 goes on past the unit that takes it to {limit} rows"):
@@ -125,11 +125,11 @@ def test_another_version_of_the_right_library_passes(version, forger):
 
 
 def test_a_sentencepiece_tokenizer_passes_whether_trained_or_imported(tmp_path):
-    (tmp_path / "tiny.xml").write_bytes(kit.wiki())
-    recipe = kit.recipe({"files": [str(tmp_path / "tiny.xml")]})
+    (tmp_path / "tiny.xml").write_bytes(tiny_wiki.wiki())
+    recipe = tiny_wiki.recipe({"files": [str(tmp_path / "tiny.xml")]})
     tokenizer = {"type": "sentencepiece-bpe", "vocab_size": 300}
     for _ in "trained", "imported":
-        built = veritok.build(recipe | {"tokenizer": tokenizer}, tmp_path / "store", workers=1)
+        built = builds.build(recipe | {"tokenizer": tokenizer}, tmp_path / "store")
         assert veritok.verify(built.dataset, tmp_path / "store").unchecked == ()
         tokenizer = {"from": built.tokenizer}
 

@@ -1,10 +1,8 @@
-import json
-
 import pytest
 
 import veritok
-from tests import support
-from tests.stories import flip_a_bit
+from tests import builds, support
+from tests.support import flip_a_bit
 from veritok.errors import IntegrityError
 from veritok.storage.manifests import corpus_shards, read_manifest
 from veritok.storage.store import Store, object_key
@@ -25,8 +23,8 @@ TEXTS = {
 def store(tmp_path_factory):
     folder = tmp_path_factory.mktemp("search")
     rows = [{"id": id_, "title": id_.title(), "url": f"https://a.example/{id_}", "text": TEXTS[id_]} for id_ in TEXTS]
-    data = support.write(folder / "data.jsonl", "\n".join(map(json.dumps, rows)))
-    support.build(support.recipe(data, corpus={"validation": 0.2}), folder / "store")
+    data = support.write(folder / "data.jsonl", rows)
+    builds.build(builds.recipe(data, corpus={"validation": 0.2}), folder / "store")
     veritok.copy("test", folder / "tokens", folder / "store", without=["raw", "text"])
     veritok.fetch("test", folder / "fetched", folder / "store")
     return folder / "store"

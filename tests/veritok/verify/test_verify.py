@@ -6,8 +6,7 @@ import pyarrow as pa
 import pytest
 
 import veritok
-from tests import support
-from tests.veritok.verify import kit
+from tests import builds, support
 from veritok import keygen
 from veritok._tokenizer import train
 from veritok._verify import inspection, jobs
@@ -35,25 +34,25 @@ def objects(store, digest, *parts):
 
 
 def test_each_kind_of_artifact_passes_and_every_object_is_counted(honest):
-    for digest in honest.digest, honest.result.corpus, honest.result.tokenizer:
+    for digest in honest.dataset, honest.corpus, honest.tokenizer:
         report = veritok.verify(digest, honest.store)
         assert (report.objects, report.unchecked) == (len(objects(honest.store, digest)), ())
 
 
 @pytest.mark.parametrize("fault", ["damaged", "missing"])
 def test_a_flipped_byte_in_any_object_or_its_loss_is_laid_at_its_door(fault, honest, store):
-    for digest in objects(store, honest.digest):
-        path = kit.path_of(store, digest)
+    for digest in objects(store, honest.dataset):
+        path = support.object_path(store, digest)
         sound = path.read_bytes()
-        kit.flip(path) if fault == "damaged" else path.unlink()
+        support.flip_a_bit(path) if fault == "damaged" else path.unlink()
         assert [(problem.fault, problem.digest) for problem in problems("tiny", store)] == [(fault, digest)]
         path.write_bytes(sound)
 
 
 def test_the_command_names_every_bad_object_and_exits_1(honest, store, command):
-    bad = objects(store, honest.digest, "raw", "text", "tokens", "ledger", "tokenizer", "index")
+    bad = objects(store, honest.dataset, "raw", "text", "tokens", "ledger", "tokenizer", "index")
     for digest in bad:
-        kit.flip(kit.path_of(store, digest))
+        support.flip_a_bit(support.object_path(store, digest))
     result = command("verify", "tiny")
     assert result.code == 1
     assert all(digest in result.out for digest in bad)
@@ -63,7 +62,7 @@ def test_the_command_names_every_bad_object_and_exits_1(honest, store, command):
 
 def test_worker_processes_find_what_threads_find(honest, store, monkeypatch):
     for part in "text", "tokens":
-        kit.flip(kit.path_of(store, objects(store, honest.digest, part)[0]))
+        support.flip_a_bit(support.object_path(store, objects(store, honest.dataset, part)[0]))
     expected = veritok.verify("tiny", honest.store), problems("tiny", store)
     monkeypatch.setattr(inspection, "ROWS_FOR_PROCESSES", 1)
     monkeypatch.setattr(inspection, "default_workers", lambda: 2)
@@ -89,18 +88,18 @@ class PicklingRunner:
 
 def test_a_callers_runner_gets_one_job_for_each_shard_and_file(honest, store):
     runner = PicklingRunner()
-    report = verify_complete(Store.open(store), honest.digest, runner)
-    assert report == veritok.verify(honest.digest, store, complete=True)
-    assert runner.jobs == len(objects(store, honest.digest, "raw", "text", "ledger"))
-    set_omitted_parts(Store.open(store), honest.result.corpus, ["raw"])
-    kit.path_of(store, lost := objects(store, honest.digest, "raw")[0]).unlink()
+    report = verify_complete(Store.open(store), honest.dataset, runner)
+    assert report == veritok.verify(honest.dataset, store, complete=True)
+    assert runner.jobs == len(objects(store, honest.dataset, "raw", "text", "ledger"))
+    set_omitted_parts(Store.open(store), honest.corpus, ["raw"])
+    support.object_path(store, lost := objects(store, honest.dataset, "raw")[0]).unlink()
     with pytest.raises(VerificationError, match=lost):
-        verify_complete(Store.open(store), honest.digest, runner)
+        verify_complete(Store.open(store), honest.dataset, runner)
 
 
 def test_workers_that_keep_dying_are_no_verdict_on_a_shard(honest):
-    report = verify_complete(Store.open(honest.store), honest.digest, PicklingRunner(BrokenExecutor()))
-    assert report == veritok.verify(honest.digest, honest.store)
+    report = verify_complete(Store.open(honest.store), honest.dataset, PicklingRunner(BrokenExecutor()))
+    assert report == veritok.verify(honest.dataset, honest.store)
 
 
 def other(tree):
@@ -239,22 +238,22 @@ def test_a_source_named_like_a_path_is_refused(forger):
 
 @pytest.mark.parametrize("harm", ["edit", "remove"])
 def test_an_edited_or_missing_inner_entry_of_the_history_fails(harm, honest, store):
-    for target in honest.result.corpus, honest.digest:
+    for target in honest.corpus, honest.dataset:
         refs.set_ref(Store.open(store), "tiny", target)
     assert veritok.verify("tiny", store).history == 3
     entry = store / "refs/tiny/00000002.json"
     if harm == "edit":
-        entry.write_text(entry.read_text().replace(honest.result.corpus, honest.digest))
+        entry.write_text(entry.read_text().replace(honest.corpus, honest.dataset))
     else:
         entry.unlink()
     assert [problem.what for problem in problems("tiny", store)] == ["history of tiny"]
-    assert veritok.verify(honest.digest, store).ok
+    assert veritok.verify(honest.dataset, store).ok
 
 
 def test_expect_pins_what_a_name_stands_for(honest):
-    assert veritok.verify("tiny", honest.store, expect=honest.digest).ok
+    assert veritok.verify("tiny", honest.store, expect=honest.dataset).ok
     with pytest.raises(IntegrityError, match="not the expected"):
-        veritok.verify("tiny", honest.store, expect=honest.result.corpus)
+        veritok.verify("tiny", honest.store, expect=honest.corpus)
     with pytest.raises(InputError, match="in full"):
         veritok.verify("tiny", honest.store, expect="")
 
@@ -262,21 +261,21 @@ def test_expect_pins_what_a_name_stands_for(honest):
 def test_a_server_that_refuses_is_no_verdict(honest, static_server):
     server = static_server(honest.store)
     assert veritok.verify("tiny", server.url).ok
-    server.fail(objects(honest.store, honest.digest, "tokens")[0][-64:], status=403, times=99)
+    server.fail(objects(honest.store, honest.dataset, "tokens")[0][-64:], status=403, times=99)
     with pytest.raises(UnreachableError):
         veritok.verify("tiny", server.url)
 
 
 def test_only_a_note_excuses_missing_raw_files_and_text_and_never_silently(honest, store, command):
-    bulk = objects(store, honest.digest, "raw", "text")
+    bulk = objects(store, honest.dataset, "raw", "text")
     for digest in bulk:
-        kit.path_of(store, digest).unlink()
+        support.object_path(store, digest).unlink()
     assert sorted(problem.digest for problem in problems("tiny", store)) == bulk
-    set_omitted_parts(Store.open(store), honest.result.corpus, ["raw", "text"])
+    set_omitted_parts(Store.open(store), honest.corpus, ["raw", "text"])
     result = command("verify", "tiny")
     assert (result.code, result.out.count("not checked"), result.out[:11]) == (0, 2, "OK, in part")
     assert command("verify", "tiny", "--complete").code == 1
-    kit.path_of(store, lost := objects(store, honest.digest, "tokens")[0]).unlink()
+    support.object_path(store, lost := objects(store, honest.dataset, "tokens")[0]).unlink()
     assert [problem.digest for problem in problems("tiny", store)] == [lost]
 
 
@@ -289,28 +288,28 @@ def test_a_light_copy_verifies_in_part_with_its_signature(command, tmp_path):
 
 
 def test_a_note_doesnt_excuse_damage(honest, store):
-    set_omitted_parts(Store.open(store), honest.result.corpus, ["raw", "text"])
-    kit.flip(kit.path_of(store, objects(store, honest.digest, "text")[0]))
+    set_omitted_parts(Store.open(store), honest.corpus, ["raw", "text"])
+    support.flip_a_bit(support.object_path(store, objects(store, honest.dataset, "text")[0]))
     assert [problem.fault for problem in problems("tiny", store)] == ["damaged"]
 
 
 def test_after_repair_a_build_heals_a_store_in_which_everything_was_damaged(honest, store, command):
     paths = list(store.glob("objects/*/*/*"))
     for path in paths:
-        kit.flip(path)
+        support.flip_a_bit(path)
     result = command("verify", "tiny", "--repair")
     assert (result.code, result.out.count("set aside")) == (1, len(paths))
     assert len(list(store.glob("damaged/*"))) == len(paths)
-    assert veritok.build(honest.recipe, store, workers=1).dataset == honest.digest
+    assert builds.build(honest.recipe, store).dataset == honest.dataset
     assert veritok.verify("tiny", store, repair=True).set_aside == ()
 
 
 def test_after_repair_a_build_heals_one_shard(honest, store):
-    kit.flip(kit.path_of(store, digest := objects(store, honest.digest, "tokens")[0]))
+    support.flip_a_bit(support.object_path(store, digest := objects(store, honest.dataset, "tokens")[0]))
     with pytest.raises(VerificationError) as error:
         veritok.verify("tiny", store, repair=True)
     assert error.value.report.set_aside == (digest,)
-    assert veritok.build(honest.recipe, store, workers=1).steps["run"] == 1
+    assert builds.build(honest.recipe, store).steps["run"] == 1
     assert veritok.verify("tiny", store).ok
 
 
@@ -321,23 +320,23 @@ class TestFetchedFolder:
 
     @pytest.mark.parametrize("kind", ["dataset", "corpus", "tokenizer"])
     def test_each_kind_passes(self, kind, honest, tmp_path):
-        digest = getattr(honest.result, kind)
+        digest = getattr(honest, kind)
         assert veritok.verify(veritok.fetch(digest, tmp_path, honest.store).folder, expect=digest).kind == kind
 
     def test_without_a_digest_it_says_that_the_folder_vouches_for_itself(self, folder, honest):
         assert "--expect" in veritok.verify(folder).unchecked[-1]
-        assert "--expect" not in str(veritok.verify(folder, expect=honest.digest).unchecked)
+        assert "--expect" not in str(veritok.verify(folder, expect=honest.dataset).unchecked)
 
     def test_a_flipped_byte_in_any_file_fails(self, folder, honest):
-        for path, sound in kit.snapshot(folder).items():
-            kit.flip(path)
+        for path, sound in support.snapshot(folder).items():
+            support.flip_a_bit(path)
             with pytest.raises(IntegrityError, match=path.name):
-                veritok.verify(folder, expect=honest.digest)
+                veritok.verify(folder, expect=honest.dataset)
             path.write_bytes(sound)
 
     def test_missing_and_extra_files_are_named_once(self, folder, honest):
         (folder / "train/part-00000.parquet").rename(folder / "train/part-00099.parquet")
-        found = problems(folder, expect=honest.digest)
+        found = problems(folder, expect=honest.dataset)
         assert [problem.fault for problem in found] == ["missing", "false"]
         assert "part-00000" in str(found[0])
         assert "part-00099" in str(found[1])
@@ -353,8 +352,8 @@ class TestFetchedFolder:
             (veritok.prove, {"id": "a:1"}),
             (veritok.sign, {"key": key}),
         ):
-            for ref, store in (str(folder), honest.store), (honest.digest, folder):
-                with pytest.raises(InputError, match=f"is a fetched folder.*give {honest.digest}"):
+            for ref, store in (str(folder), honest.store), (honest.dataset, folder):
+                with pytest.raises(InputError, match=f"is a fetched folder.*give {honest.dataset}"):
                     call(ref, store, **options)
 
     def test_it_is_never_complete_and_fetching_again_is_not_advised(self, folder, command):
@@ -364,13 +363,13 @@ class TestFetchedFolder:
     def test_another_dataset_fails(self, forger, honest, tmp_path):
         folder = veritok.fetch(forger.publish(), tmp_path / "fetched", forger.store).folder
         with pytest.raises(IntegrityError, match="not the expected"):
-            veritok.verify(folder, expect=honest.digest)
+            veritok.verify(folder, expect=honest.dataset)
 
 
 def test_unknown_tokens_are_the_one_special_id_that_text_may_give(honest, store):
     words = train(lambda: ["river stone"], TrainSettings(type="wordpiece", vocab_size=100)).save(Store.open(store))
     settings = {"tokenizer": {"from": words}, "shards": {"eos": "<unk>", "max_unknown": 1}}
-    assert veritok.build(honest.recipe | settings, store, workers=1).unknown_rate > 0
+    assert builds.build(honest.recipe | settings, store).unknown_rate > 0
     assert veritok.verify("tiny", store).ok
 
 
@@ -389,7 +388,7 @@ def test_a_corpus_without_its_text_is_not_verified_and_its_dataset_is(honest, st
     light = tmp_path / "light"
     veritok.copy("tiny", light, store, without=["raw", "text"])
     assert support.run("verify", "tiny", "--store", light).code == 0
-    done = support.run("verify", honest.result.corpus, "--store", light, "--json")
+    done = support.run("verify", honest.corpus, "--store", light, "--json")
     assert (done.code, done.json["ok"], "leaves out the text" in done.json["obstacle"]) == (4, False, True)
-    kit.flip(kit.path_of(light, objects(store, honest.digest, "ledger")[0]))
-    assert support.run("verify", honest.result.corpus, "--store", light).code == 1
+    support.flip_a_bit(support.object_path(light, objects(store, honest.dataset, "ledger")[0]))
+    assert support.run("verify", honest.corpus, "--store", light).code == 1

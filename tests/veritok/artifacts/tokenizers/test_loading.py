@@ -6,17 +6,11 @@ import sys
 import pytest
 
 import veritok
+from tests.support import flip_a_bit, object_path
 from tests.tokenizer_kit import TYPES, corpus, trained, write
 from veritok.errors import InputError, IntegrityError, NotFoundError
 from veritok.storage import refs
 from veritok.storage.store import object_key
-
-
-def damage(root, digest):
-    path = root / object_key(digest)
-    data = bytearray(path.read_bytes())
-    data[len(data) // 2] ^= 1
-    path.write_bytes(data)
 
 
 @pytest.mark.parametrize("kind", TYPES)
@@ -65,7 +59,7 @@ def test_a_stored_model_that_would_cut_or_randomize_ids_is_refused(store, edit):
 def test_a_damaged_store_is_caught_and_nothing_damaged_is_cached(store, cache, part):
     digest = trained().save(store)
     target = digest if part == "manifest" else trained().manifest.model
-    damage(store.backend.root, target)
+    flip_a_bit(object_path(store.backend.root, target))
     with pytest.raises(IntegrityError, match=f"{target} is damaged"):
         veritok.load_tokenizer(digest, store)
     assert not (cache / object_key(target)).exists()
@@ -74,11 +68,11 @@ def test_a_damaged_store_is_caught_and_nothing_damaged_is_cached(store, cache, p
 def test_a_damaged_cache_is_mended_from_the_store_and_never_used(store, cache):
     digest, model = trained().save(store), trained().manifest.model
     veritok.load_tokenizer(digest, store)
-    damage(cache, model)
+    flip_a_bit(object_path(cache, model))
     veritok.load_tokenizer(digest, store)
     assert (cache / object_key(model)).read_bytes() == trained().model
 
-    damage(cache, model)
+    flip_a_bit(object_path(cache, model))
     shutil.rmtree(store.backend.root)
     with pytest.raises(NotFoundError):
         veritok.load_tokenizer(digest, store)

@@ -16,14 +16,16 @@ def digests(store, part):
     return [one.digest for one in Artifact.read(store, refs.resolve(store, "test")).objects() if one.category == part]
 
 
-def test_a_copy_from_the_web_to_s3_carries_signatures_and_run_records(store, builds, serve_folder, s3_store, tmp_path):
+def test_a_copy_from_the_web_to_s3_carries_signatures_and_run_records(
+    store, versions, serve_folder, s3_store, tmp_path
+):
     pair = keygen(tmp_path / "key")
     sign("test", store, key=pair.private_key)
     first, again = (veritok.copy("test", s3_store, serve_folder(store.backend.root), include=RAW) for _ in range(2))
     assert (again.copied, again.present) == (0, first.copied)
     assert support.run("verify", "test", "--key", pair.public_key, "--store", s3_store).code == 0
     mirror = Store.open(s3_store)
-    assert read_runs(mirror, builds[2].dataset) == [run.published() for run in read_runs(store, builds[2].dataset)]
+    assert read_runs(mirror, versions[2].dataset) == [run.published() for run in read_runs(store, versions[2].dataset)]
     assert len(refs.history(mirror, "test")) == 1
 
 
@@ -37,7 +39,7 @@ def test_a_damaged_object_is_not_copied_and_no_ref_names_the_rest(store, tmp_pat
 
 
 @pytest.mark.usefixtures("no_waiting")
-def test_a_copy_that_broke_off_sends_only_the_rest(store, builds, static_server, tmp_path):
+def test_a_copy_that_broke_off_sends_only_the_rest(store, versions, static_server, tmp_path):
     server = static_server(store.backend.root)
     server.fail(object_key(max(digests(store, "text"))), status=503, times=float("inf"))
     with pytest.raises(UnreachableError):
@@ -64,19 +66,19 @@ def test_a_light_copy_says_what_it_lacks_and_can_be_copied_named_and_filled_in(s
     assert support.run("verify", "test", "--store", light).code == 1
 
 
-def test_a_copy_by_digest_gets_a_ref_too(store, builds, tmp_path):
-    done = veritok.copy(builds[0].corpus, tmp_path / "mirror", store, include=RAW)
-    assert refs.resolve(Store.open(tmp_path / "mirror"), done.name) == builds[0].corpus
+def test_a_copy_by_digest_gets_a_ref_too(store, versions, tmp_path):
+    done = veritok.copy(versions[0].corpus, tmp_path / "mirror", store, include=RAW)
+    assert refs.resolve(Store.open(tmp_path / "mirror"), done.name) == versions[0].corpus
 
 
-def test_imported_files_that_gc_has_freed_do_not_stop_a_copy(store, builds, tmp_path):
+def test_imported_files_that_gc_has_freed_do_not_stop_a_copy(store, versions, tmp_path):
     """The run record of the first import outlives its files, and the tokenizer comes back without them."""
     other = Store.open(tmp_path / "other")
-    veritok.fetch(builds[0].tokenizer, tmp_path / "files", store)
+    veritok.fetch(versions[0].tokenizer, tmp_path / "files", store)
     digest = veritok.import_tokenizer(tmp_path / "files", other, name="mine").digest
     veritok.remove_ref("mine", other)
     veritok.gc(other, delete=True)
-    veritok.copy(builds[0].tokenizer, other, store, name="mine")
+    veritok.copy(versions[0].tokenizer, other, store, name="mine")
     assert veritok.copy("mine", tmp_path / "mirror", other, include=RAW).digest == digest
     assert support.run("verify", "mine", "--store", tmp_path / "mirror").code == 0
 

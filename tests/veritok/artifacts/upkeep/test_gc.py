@@ -21,41 +21,41 @@ def objects_of(store, *builds):
     return {object_key(one.digest) for build in builds for one in Artifact.read(store, build.dataset).objects()}
 
 
-def test_nothing_is_deleted_without_yes(store, builds):
+def test_nothing_is_deleted_without_yes(store, versions):
     before = objects(store)
     shown = support.run("gc", "--keep", 1, "--store", store, "--json").json
     assert "Would release the data of test@1, test@2" in support.run("gc", "--keep", 1, "--store", store).out
     assert objects(store) == before
     assert support.run("gc", "--keep", 1, "--yes", "--store", store, "--json").json == {**shown, "deleted": True}
-    assert objects(store) == objects_of(store, builds[2])
+    assert objects(store) == objects_of(store, versions[2])
     assert len(before) - len(objects(store)) == shown["objects"]
 
 
-def test_by_default_every_entry_keeps_its_data(store, builds):
+def test_by_default_every_entry_keeps_its_data(store, versions):
     assert veritok.gc(store, delete=True).objects
-    assert objects(store) == objects_of(store, *builds)
+    assert objects(store) == objects_of(store, *versions)
 
 
-def test_released_entries_stay_in_the_history_and_do_not_stop_the_next_gc(store, builds):
+def test_released_entries_stay_in_the_history_and_do_not_stop_the_next_gc(store, versions):
     assert veritok.gc(store, keep=2, delete=True).released == ("test@1",)
     assert veritok.gc(store, delete=True).bytes == 0
-    assert objects(store) == objects_of(store, *builds[1:])
+    assert objects(store) == objects_of(store, *versions[1:])
     assert len(refs.history(store, "test")) == 3
 
 
-def test_keep_can_be_held_to_one_ref_and_a_removed_ref_keeps_nothing(store, builds):
+def test_keep_can_be_held_to_one_ref_and_a_removed_ref_keeps_nothing(store, versions):
     for entry in "test@1", "test@3":
         veritok.set_ref("other", entry, store)
     veritok.gc(store, keep=1, names=["test"], delete=True)
-    assert objects(store) == objects_of(store, builds[0], builds[2])
+    assert objects(store) == objects_of(store, versions[0], versions[2])
     veritok.remove_ref("other", store)
     veritok.gc(store, delete=True)
-    assert objects(store) == objects_of(store, builds[2])
+    assert objects(store) == objects_of(store, versions[2])
 
 
 @pytest.mark.parametrize("harm", ["missing", "damaged"])
-def test_a_manifest_that_cannot_be_read_stops_all_deletion(store, builds, harm):
-    key = object_key(builds[1].corpus)
+def test_a_manifest_that_cannot_be_read_stops_all_deletion(store, versions, harm):
+    key = object_key(versions[1].corpus)
     store.backend.delete(key) if harm == "missing" else store.backend.write(key, [b"{}"])
     before = objects(store)
     with pytest.raises(IntegrityError, match=rf"nothing was deleted.*test@2.*{harm}"):
@@ -71,8 +71,8 @@ def test_gc_refuses_while_a_build_is_live(store):
     assert objects(store) == before
 
 
-def test_an_imported_tokenizer_keeps_its_files_here_and_in_a_copy(store, builds, tmp_path):
-    veritok.fetch(builds[0].tokenizer, tmp_path / "files", store)
+def test_an_imported_tokenizer_keeps_its_files_here_and_in_a_copy(store, versions, tmp_path):
+    veritok.fetch(versions[0].tokenizer, tmp_path / "files", store)
     digest = veritok.import_tokenizer(tmp_path / "files", store, name="mine").digest
     files = [file for run in read_runs(store, digest) for file in run.files.values()]
     veritok.gc(store, keep=1, delete=True)
@@ -89,11 +89,11 @@ def test_a_mistyped_request_deletes_nothing(store, arguments):
     assert objects(store) == before
 
 
-def test_gc_on_s3(store, builds, s3_store):
+def test_gc_on_s3(store, versions, s3_store):
     for entry in "test@1", "test@2":
         veritok.copy(entry, s3_store, store, include=["raw"])
     veritok.gc(s3_store, keep=1, delete=True)
-    assert objects(Store.open(s3_store)) == objects_of(store, builds[1])
+    assert objects(Store.open(s3_store)) == objects_of(store, versions[1])
 
 
 def test_files_of_others_in_the_stores_folder_are_left_alone(store):
@@ -119,7 +119,7 @@ def test_a_store_that_refuses_is_no_reason_to_let_a_ref_go(store, s3_proxy, stat
     assert (outcome.code, f"answered {status}" in outcome.err, "ref rm" in outcome.err) == (3, True, False)
 
 
-def test_data_that_a_checkpoint_holds_is_not_said_to_be_released_until_it_goes(store, builds, tmp_path):
+def test_data_that_a_checkpoint_holds_is_not_said_to_be_released_until_it_goes(store, versions, tmp_path):
     receipt = receipt_of(veritok.open_dataset("test@1", store).sequences(8), 2)
     veritok.seal(support.write(tmp_path / "model.bin", "weights"), [receipt], name="model", store=store)
     shown = support.run("gc", "--keep", 1, "--store", store).out
@@ -130,11 +130,11 @@ def test_data_that_a_checkpoint_holds_is_not_said_to_be_released_until_it_goes(s
         assert (done["released"], done["held"]) == (released, held)
     veritok.remove_ref("model", store)
     last = veritok.gc(store, delete=True)
-    assert (last.released, last.held, store.has(builds[0].dataset)) == (("model@1", "test@1"), (), False)
+    assert (last.released, last.held, store.has(versions[0].dataset)) == (("model@1", "test@1"), (), False)
 
 
-def test_a_text_that_another_name_holds_is_not_said_to_be_released(store, builds):
-    veritok.set_ref("text", builds[0].corpus, store)
+def test_a_text_that_another_name_holds_is_not_said_to_be_released(store, versions):
+    veritok.set_ref("text", versions[0].corpus, store)
     veritok.set_ref("live", "test@2", store)
     garbage = veritok.gc(store, keep=1)
     assert garbage.released == ()

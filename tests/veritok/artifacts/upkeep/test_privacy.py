@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import veritok
-from tests import support
+from tests import builds, support
 from tests.veritok.checkpoints.kit import receipt_of
 from veritok.storage import refs
 from veritok.storage.artifacts import Artifact
@@ -36,11 +36,11 @@ def public(tmp_path):
 def build_dump(store, mirror, source=(), **sections):
     mirror.publish("testwiki", "20240801", [DUMP])
     source = {"wiki": "testwiki", "mirror": mirror.url, **dict(source)}
-    return support.build(support.recipe(source=source, **sections), store)
+    return builds.build(builds.recipe(source=source, **sections), store)
 
 
 def build_file(store, folder, **options):
-    return support.build(support.recipe(support.write(folder / "dump.xml.bz2", DUMP)), store, **options)
+    return builds.build(builds.recipe(support.write(folder / "dump.xml.bz2", DUMP)), store, **options)
 
 
 def raw_files(store, digest):
@@ -54,7 +54,7 @@ def spelt_in(folder, *secrets):
 
 
 def test_shipped_files_and_dumps_go_unasked_and_on_from_the_copy(own, mirror, public, tmp_path):
-    for built in support.build("demo", own), build_dump(own, mirror):
+    for built in builds.build("demo", own), build_dump(own, mirror):
         for ref in built.corpus, built.dataset:
             veritok.copy(ref, public, own)
             veritok.copy(ref, tmp_path / "further", public)
@@ -92,7 +92,7 @@ def test_a_dump_with_something_private_is_not_copied_unasked(own, mirror, public
 
 def test_files_of_this_machine_or_of_any_url_need_a_choice(own, public, tmp_path, serve_folder):
     build_file(own, tmp_path / "files")
-    support.build(support.recipe(f"{serve_folder(tmp_path / 'files')}/dump.xml.bz2"), own, name="served")
+    builds.build(builds.recipe(f"{serve_folder(tmp_path / 'files')}/dump.xml.bz2"), own, name="served")
     for name in "test", "served":
         refused = support.run("copy", name, public, "--without", "text", "--store", own)
         assert (refused.code, "archive member" in refused.err, public.exists()) == (2, True, False)
@@ -148,7 +148,7 @@ def test_a_copy_after_a_takedown_or_masking_says_how_to_remove_the_text_from_bef
     assert support.run(*words, "--json").json["before_takedown"] == []
     listed = {"exclude": str(support.write(tmp_path / "removed.txt", "testwiki:2"))}
     change = {"source": {"filters": ["pii"]}} if masks else {"corpus": listed}
-    support.build(support.recipe(tmp_path / "dump.xml.bz2", **change), own)
+    builds.build(builds.recipe(tmp_path / "dump.xml.bz2", **change), own)
     assert support.run(*words, "--json").json["before_takedown"] == ["test@1"]
     assert support.run(*shlex.split(support.run(*words).out.splitlines()[-1])[1:]).code == 0
     assert not Store.open(public).has(earlier.corpus)
@@ -172,7 +172,7 @@ def test_no_copy_names_the_host_a_path_or_a_private_url(own, mirror, public, tmp
         {"name": "shipped", "files": ["builtin://demo.xml"]},
     ]
     key = veritok.keygen(tmp_path / "key").private_key
-    built = support.build({**support.recipe(), "source": sources}, own, key=key)
+    built = builds.build({**builds.recipe(), "source": sources}, own, key=key)
     secrets = [HOST, tmp_path, "127.0.0.1", Path(veritok.__file__).parents[1]]
     assert spelt_in(own.backend.root, *secrets) == secrets
 
@@ -189,7 +189,7 @@ def test_no_copy_names_the_host_a_path_or_a_private_url(own, mirror, public, tmp
 
 
 def test_a_copy_that_is_killed_leaves_no_host_in_its_lease(own, public, tmp_path, monkeypatch):
-    support.build("demo", own)
+    builds.build("demo", own)
     set_ref = refs.set_ref
 
     def keep_what_is_there(*arguments):
@@ -202,7 +202,7 @@ def test_a_copy_that_is_killed_leaves_no_host_in_its_lease(own, public, tmp_path
 
 
 def test_an_imported_tokenizers_other_files_go_only_into_a_backup(own, public, tmp_path):
-    veritok.fetch(support.build("demo", own).tokenizer, tmp_path / "files", own)
+    veritok.fetch(builds.build("demo", own).tokenizer, tmp_path / "files", own)
     config = tmp_path / "files" / "tokenizer_config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | {"name_or_path": "/home/mira/run-3"}))
     veritok.import_tokenizer(tmp_path / "files", own, name="mine")

@@ -12,9 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import veritok
-from tests import support
-from tests.corpora import jsonl
-from tests.support import prose
+from tests import builds
+from tests.support import jsonl, prose
 from tests.web_servers import StaticServer
 
 TAKEN_DOWN = "Quenby Ashgrove kept a diary of her illness, and wishes that she had never put it on the web."
@@ -75,7 +74,7 @@ def built(project):
     ]
     corpus = {"exclude": "removed.txt", "decontaminate": "private-exam.jsonl", "dedup": "near"}
     recipe = {"name": "test", "folder": str(project.folder), "source": sources, "corpus": corpus}
-    result = support.build(recipe | {"tokenizer": {"vocab_size": 400}}, project.store, key=key)
+    result = builds.build(recipe | {"tokenizer": {"vocab_size": 400}}, project.store, key=key)
     server.stop()
     assert result.dropped == {"contaminated": 1, "duplicate": 1, "excluded": 3, "url": 1}
     return {"the machine": [str(project.folder.parent), server.url.partition("//")[2], f'"{platform.node()}"']}

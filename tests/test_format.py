@@ -16,7 +16,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import veritok
-from tests.veritok.verify import kit
+from tests import builds, support, tiny_wiki
 from veritok.storage import leaves, merkle
 from veritok.storage import manifests as m
 from veritok.storage.artifacts import Artifact
@@ -24,7 +24,7 @@ from veritok.storage.parquet import tables
 from veritok.storage.raw import put_raw, raw_tree
 from veritok.storage.store import Store
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[1]
 CHECKER = ROOT / "examples/check_dataset.py"
 SPECIFICATION = (ROOT / "docs/format.md").read_text(encoding="utf-8")
 checker = SimpleNamespace(**runpy.run_path(str(CHECKER)))
@@ -74,35 +74,35 @@ def test_every_field_is_specified(record):
 
 def test_the_checker_runs_where_veritok_cant_be_imported(honest):
     program = f"import runpy, sys; sys.modules['veritok'] = None; runpy.run_path({str(CHECKER)!r}, run_name='__main__')"
-    command = [sys.executable, "-c", program, honest.store, honest.digest]
+    command = [sys.executable, "-c", program, honest.store, honest.dataset]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert printed == f"OK: chain root {honest.result.roots['chain']}\n"
+    assert printed == f"OK: chain root {honest.roots['chain']}\n"
 
 
 def test_the_checker_reads_format_2(tmp_path):
-    result = veritok.build("demo-mix", tmp_path, workers=1)
+    result = builds.build("demo-mix", tmp_path)
     assert checker.check_store(checker.Store(tmp_path), result.dataset) == f"chain root {result.roots['chain']}"
 
 
 def test_the_checker_refuses_any_damaged_object_and_a_false_root(forger, honest, store):
-    for one in list(Artifact.read(forger.store, honest.digest).objects()):
-        kit.flip(kit.path_of(store, one.digest))
+    for one in list(Artifact.read(forger.store, honest.dataset).objects()):
+        support.flip_a_bit(support.object_path(store, one.digest))
         with pytest.raises(SystemExit, match=f"{one.digest} is damaged"):
-            checker.check_store(checker.Store(store), honest.digest)
-        kit.flip(kit.path_of(store, one.digest))
+            checker.check_store(checker.Store(store), honest.dataset)
+        support.flip_a_bit(support.object_path(store, one.digest))
     forger.units[0].train[0]["text"] = "Copper is poison."
     forger.dataset_fields["text"] = forger.corpus_fields["text"] = forger.dataset.text
     with pytest.raises(SystemExit, match="don't give the text root"):
         checker.check_store(checker.Store(store), forger.publish())
 
 
-@pytest.mark.parametrize("page", [1, kit.REDIRECT, 23, kit.DUPLICATE, 59])
+@pytest.mark.parametrize("page", [1, tiny_wiki.REDIRECT, 23, tiny_wiki.DUPLICATE, 59])
 def test_the_checker_checks_proofs(page, honest):
     proof = json.loads(veritok.prove("tiny", honest.store, id=f"tinywiki:{page}").to_json())
-    assert f"'tinywiki:{page}'" in checker.check_proof(proof, honest.digest)
+    assert f"'tinywiki:{page}'" in checker.check_proof(proof, honest.dataset)
     (proof.get("document") or proof["dropped"])["title"] += "!"
     with pytest.raises(SystemExit, match="doesn't lead to the"):
-        checker.check_proof(proof, honest.digest)
+        checker.check_proof(proof, honest.dataset)
 
 
 @given(st.dictionaries(st.text(), st.floats(0, 1) | st.text() | st.none() | st.lists(st.integers(0, 2**53 - 1))))

@@ -1,11 +1,13 @@
-"""A small wiki with one of everything that an audit must handle, and ways to damage a store."""
+"""A small wiki with one of everything that an audit must handle, its true build, and copies to damage or forge."""
 
 import json
 import random
 import re
-from pathlib import Path
 
-from veritok.storage.store import object_key
+import pytest
+
+from tests import builds, support
+from tests.forgery import Forger
 
 PAGES = 60
 REDIRECT, DUPLICATE, NEAR_DUPLICATE, REPEATED = 7, 48, 52, 56
@@ -50,15 +52,27 @@ def recipe(*sources, **corpus):
     }
 
 
-def path_of(store, digest):
-    return Path(store, object_key(digest))
+@pytest.fixture(scope="session")
+def honest(tmp_path_factory):
+    """Tests that change anything use `store`."""
+    folder = tmp_path_factory.mktemp("honest")
+    dump = support.write(folder / "tiny.xml", wiki())
+    built = builds.build(recipe({"files": [str(dump)]}), folder / "store")
+    assert {"redirect", "namespace", "duplicate", "near_duplicate", "repeated_id"} == set(built.dropped)
+    return built
 
 
-def flip(path, position=None):
-    data = bytearray(path.read_bytes())
-    data[len(data) // 2 if position is None else position] ^= 1
-    path.write_bytes(data)
+@pytest.fixture
+def store(honest, tmp_path):
+    return honest.copy_to(tmp_path / "store").store
 
 
-def snapshot(folder):
-    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+@pytest.fixture
+def forger(honest, store):
+    return Forger(store, honest.dataset)
+
+
+@pytest.fixture
+def command(store):
+    """Runs the command line on `store`."""
+    return lambda *words: support.run(*words, "--store", store)

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pytest
 
 import veritok
+from tests import builds, tiny_wiki
 from tests.forgery import Forger, page_number
-from tests.veritok.verify import kit
 from veritok._audit import sampling
 from veritok._audit.report import AuditError
 from veritok._formats import mediawiki
@@ -143,8 +143,8 @@ IN_A_UNIT = [
 
 def test_the_same_rows_in_other_shards_pass_every_check(forger, honest, store):
     digest = forger.publish()
-    assert digest != honest.digest
-    assert veritok.verify(digest, store).roots == honest.result.roots
+    assert digest != honest.dataset
+    assert veritok.verify(digest, store).roots == honest.roots
     assert veritok.audit(digest, store, all=True, workers=1).ok
     assert veritok.audit(digest, store, sample=99, workers=1).ok
 
@@ -194,8 +194,8 @@ def test_a_list_padded_with_empty_units_is_refused(forger, store):
 
 
 def test_the_cut_tail_of_a_file_that_cant_seek_is_caught(tmp_path):
-    (tmp_path / "tiny.xml.gz").write_bytes(gzip.compress(kit.wiki()))
-    built = veritok.build(kit.recipe({"files": [str(tmp_path / "tiny.xml.gz")]}), tmp_path / "s", workers=1)
+    (tmp_path / "tiny.xml.gz").write_bytes(gzip.compress(tiny_wiki.wiki()))
+    built = builds.build(tiny_wiki.recipe({"files": [str(tmp_path / "tiny.xml.gz")]}), tmp_path / "s")
     forger = Forger(tmp_path / "s", built.dataset)
     forger.units.pop()
     digest = forger.publish()
@@ -206,9 +206,9 @@ def test_the_cut_tail_of_a_file_that_cant_seek_is_caught(tmp_path):
 
 @pytest.mark.parametrize("field", ["records_before", "lines_before"])
 def test_false_positions_in_own_data_are_caught(field, tmp_path):
-    (tmp_path / "notes.jsonl").write_bytes(kit.json_lines())
-    recipe = kit.recipe({"files": [str(tmp_path / "notes.jsonl")], "on_error": "drop"})
-    forger = Forger(tmp_path / "s", veritok.build(recipe, tmp_path / "s", workers=1).dataset)
+    (tmp_path / "notes.jsonl").write_bytes(tiny_wiki.json_lines())
+    recipe = tiny_wiki.recipe({"files": [str(tmp_path / "notes.jsonl")], "on_error": "drop"})
+    forger = Forger(tmp_path / "s", builds.build(recipe, tmp_path / "s").dataset)
     entry = forger.units[1].entry
     forger.units[1].entry = entry.model_copy(update={"unit": entry.unit.model_copy(update={field: 3})})
     digest = forger.publish()
@@ -226,7 +226,7 @@ def swapped_merge(forger):
 
 
 def trained_on_other_text(forger):
-    forger.tokenizer = train(lambda: [kit.prose(n) for n in range(500, 520)], TrainSettings(vocab_size=300))
+    forger.tokenizer = train(lambda: [tiny_wiki.prose(n) for n in range(500, 520)], TrainSettings(vocab_size=300))
     return "train"
 
 
@@ -234,7 +234,7 @@ def duplicate_wrongly_kept(forger):
     unit = next(unit for unit in forger.units for row in unit.ledger if row["reason"] == "duplicate")
     unit.ledger = [row for row in unit.ledger if row["reason"] != "duplicate"]
     original = next(row for row in forger.units[0].train + forger.units[0].validation if page_number(row) == 2)
-    number = kit.DUPLICATE
+    number = tiny_wiki.DUPLICATE
     url = original["url"].replace("2", str(number))
     row = {**original, "id": f"tinywiki:{number}", "title": f"Page {number}", "url": url, "revision": 1000 + number}
     split = unit.validation if is_chosen("validation", row["id"], 0.25) else unit.train
@@ -265,8 +265,8 @@ def test_a_poisoned_cache_fools_a_build_and_no_audit(honest, store):
         else:
             path.unlink()
     assert poisoned
-    built = veritok.build(honest.recipe, store, workers=1)
-    assert built.roots["text"] != honest.result.roots["text"]
+    built = builds.build(honest.recipe, store)
+    assert built.roots["text"] != honest.roots["text"]
     assert veritok.verify(built.dataset, store).ok
     for how in {"all": True}, {"sample": 1, "seed": seed_for(store, built.dataset, 0)}:
         assert "Copper is poison" in caught(built.dataset, store, **how).published
@@ -307,17 +307,20 @@ def test_a_recipe_cant_send_the_auditor_to_a_mirror(forger, store, mirror):
 
 @pytest.mark.parametrize(
     ("second", "complaint"),
-    [(kit.wiki(1, 4), "not in page order"), (kit.wiki(21, 24).replace(b"tinywiki", b"other"), "different wikis")],
+    [
+        (tiny_wiki.wiki(1, 4), "not in page order"),
+        (tiny_wiki.wiki(21, 24).replace(b"tinywiki", b"other"), "different wikis"),
+    ],
     ids=["swapped", "foreign"],
 )
 def test_parts_that_no_build_would_join_are_caught(second, complaint, tmp_path, monkeypatch):
     paths = [tmp_path / "a.xml", tmp_path / "b.xml"]
-    paths[0].write_bytes(kit.wiki(11, 14))
+    paths[0].write_bytes(tiny_wiki.wiki(11, 14))
     paths[1].write_bytes(second)
     with monkeypatch.context() as dishonest:  # a builder that sees no header of a part
         blank = {"first_page": None, "database": "tinywiki"}
         dishonest.setattr(mediawiki, "read_site", lambda head: read_site(head).model_copy(update=blank))
-        digest = veritok.build(kit.recipe({"files": paths}), tmp_path / "s", workers=1).dataset
+        digest = builds.build(tiny_wiki.recipe({"files": paths}), tmp_path / "s").dataset
     assert veritok.verify(digest, tmp_path / "s").ok
     assert complaint in caught(digest, tmp_path / "s", sample=1).message
     assert caught(digest, tmp_path / "s", all=True).step in ("download", "recipe")

@@ -9,7 +9,7 @@ from securesystemslib.exceptions import VerificationError as EnvelopeError
 from securesystemslib.signer import CryptoSigner, SSlibKey
 
 import veritok
-from tests.veritok.verify import kit
+from tests import builds, support, tiny_wiki
 from veritok import keygen
 from veritok._verify.verify import VerificationError
 from veritok.errors import InputError, IntegrityError
@@ -30,7 +30,7 @@ def keys(tmp_path):
 def envelope(keys, store, honest):
     """The file that holds the signature."""
     veritok.sign("tiny", store, key=keys.private_key)
-    return store / "signatures" / hex_of(honest.digest) / "00000001.json"
+    return store / "signatures" / hex_of(honest.dataset) / "00000001.json"
 
 
 def test_the_commands_make_a_key_sign_and_verify(command, tmp_path, honest):
@@ -38,9 +38,9 @@ def test_the_commands_make_a_key_sign_and_verify(command, tmp_path, honest):
     assert command("keygen", key).code == 0
     assert key.stat().st_mode & 0o077 == 0
     assert "has no signature" in command("verify", "tiny", "--key", f"{key}.pub").out
-    assert json.loads(command("sign", "tiny", "--key", key, "--json").out)["digest"] == honest.digest
+    assert json.loads(command("sign", "tiny", "--key", key, "--json").out)["digest"] == honest.dataset
     assert command("sign", "tiny", "--key", key).out.startswith("Already signed")
-    for ref in "tiny", "tiny@1", honest.digest, honest.digest[7:15]:
+    for ref in "tiny", "tiny@1", honest.dataset, honest.dataset[7:15]:
         assert "signed by the key" in command("verify", ref, "--key", f"{key}.pub").out
 
 
@@ -67,10 +67,10 @@ def test_an_independent_library_accepts_the_envelope(envelope, keys, honest):
     parsed = Envelope.from_dict(json.loads(envelope.read_bytes()))
     assert list(parsed.verify([key], threshold=1)) == [keys.key_id]
     statement = json.loads(parsed.payload)
-    assert statement["subject"] == [{"name": "tiny", "digest": {"sha256": hex_of(honest.digest)}}]
+    assert statement["subject"] == [{"name": "tiny", "digest": {"sha256": hex_of(honest.dataset)}}]
     assert statement["predicateType"] == "https://slsa.dev/provenance/v1"
     inputs = statement["predicate"]["buildDefinition"]["resolvedDependencies"]
-    assert {"name": "tinywiki/0", "digest": {"sha256": hex_of(digest_of(kit.wiki()))}} in inputs
+    assert {"name": "tinywiki/0", "digest": {"sha256": hex_of(digest_of(tiny_wiki.wiki()))}} in inputs
     parsed.payload += b" "
     with pytest.raises(EnvelopeError):
         parsed.verify([key], threshold=1)
@@ -86,7 +86,7 @@ def test_an_envelope_from_an_independent_library_is_accepted(envelope, keys, sto
 
 @pytest.mark.parametrize("marker", [b'"payload":"', b'"payloadType":"', b'"sig":"'])
 def test_an_altered_envelope_fails(marker, envelope, keys, store):
-    kit.flip(envelope, envelope.read_bytes().index(marker) + len(marker) + 9)
+    support.flip_a_bit(envelope, envelope.read_bytes().index(marker) + len(marker) + 9)
     with pytest.raises(VerificationError, match="no signature of"):
         veritok.verify("tiny", store, key=keys.public_key)
 
@@ -108,7 +108,7 @@ def test_a_signature_cant_be_moved_to_another_dataset(envelope, keys, forger, st
 
 
 def test_a_name_cant_be_pointed_at_something_else_that_the_key_signed(envelope, keys, store, honest):
-    refs.set_ref(Store.open(store), "release", honest.digest)
+    refs.set_ref(Store.open(store), "release", honest.dataset)
     with pytest.raises(VerificationError, match="as tiny, and not as release"):
         veritok.verify("release", store, key=keys.public_key)
     veritok.sign("release", store, key=keys.private_key.read_bytes())
@@ -118,14 +118,14 @@ def test_a_name_cant_be_pointed_at_something_else_that_the_key_signed(envelope, 
 def test_junk_beside_a_good_signature_changes_nothing(keys, store, honest, serve_folder):
     shapes = [b"", b"[" * 10**5, b"{}", b'{"payload":1}', b'{"payload":"","signatures":{"a":1}}']
     for junk in [*shapes, b'{"payload":"","signatures":[1]}', b'{"payload":"\xc4\x81","signatures":[]}']:
-        signature_journal(Store.open(store), honest.digest).append(junk)
+        signature_journal(Store.open(store), honest.dataset).append(junk)
     veritok.sign("tiny", store, key=keys.private_key)
     assert veritok.verify("tiny", serve_folder(store), key=keys.public_key).ok
 
 
 def test_a_store_that_denies_a_name_after_resolving_it_still_owes_its_signature(keys, store, honest, monkeypatch):
     veritok.sign("tiny", store, key=keys.private_key)
-    refs.set_ref(Store.open(store), "release", honest.digest)
+    refs.set_ref(Store.open(store), "release", honest.dataset)
     resolve = refs.resolve
 
     def resolve_and_forget(opened, ref):
@@ -146,20 +146,20 @@ def objects(store, digest, part):
 
 
 def test_what_fails_or_cant_be_checked_is_not_signed(keys, honest, store, command):
-    text = kit.path_of(store, objects(store, honest.digest, "text")[0])
-    kit.flip(text)
+    text = support.object_path(store, objects(store, honest.dataset, "text")[0])
+    support.flip_a_bit(text)
     assert command("sign", "tiny", "--key", keys.private_key).code == 1
     text.unlink()
-    set_omitted_parts(Store.open(store), honest.result.corpus, ["text"])
-    assert command("sign", honest.result.corpus, "--key", keys.private_key).code == 4
+    set_omitted_parts(Store.open(store), honest.corpus, ["text"])
+    assert command("sign", honest.corpus, "--key", keys.private_key).code == 4
     assert not (store / "signatures").exists()
 
 
 @pytest.mark.parametrize("part", ["raw", "tokens"])
 def test_a_build_from_the_cache_signs_no_damaged_object(keys, honest, store, part):
-    kit.flip(kit.path_of(store, damaged := objects(store, honest.digest, part)[0]))
+    support.flip_a_bit(support.object_path(store, damaged := objects(store, honest.dataset, part)[0]))
     with pytest.raises(IntegrityError, match=f"nothing was signed.*{damaged}"):
-        veritok.build(honest.recipe, store, workers=1, key=keys.private_key)
+        builds.build(honest.recipe, store, key=keys.private_key)
     assert not (store / "signatures").exists()
-    veritok.build(honest.recipe, store, workers=1, key=keys.private_key)
-    assert veritok.verify("tiny", store, key=keys.public_key, expect=honest.digest).ok
+    builds.build(honest.recipe, store, key=keys.private_key)
+    assert veritok.verify("tiny", store, key=keys.public_key, expect=honest.dataset).ok

@@ -1,3 +1,0 @@
-from tests.veritok.verify.conftest import command, forger, honest, store
-
-__all__ = ["command", "forger", "honest", "store"]
