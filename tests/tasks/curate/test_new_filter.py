@@ -91,3 +91,16 @@ def test_a_filter_may_not_replace_a_field(monkeypatch):
     for source in {"keep": "quality", "filters": "scoring"}, {"filters": ["scoring", "scoring"]}:
         with pytest.raises(InputError, match="scoring would replace the field 'quality'"):
             load_recipe({"source": {"files": "a", **source}})
+
+
+def test_the_filter_in_the_docs_works_and_names_a_table_that_is_broken(project, monkeypatch, pytestconfig):
+    page = (pytestconfig.rootpath / "docs/architecture.md").read_text(encoding="utf-8")
+    project.write("rating.py", page.partition("### A filter")[2].split("```")[1].removeprefix("python"))
+    monkeypatch.syspath_prepend(project.folder)
+    monkeypatch.setitem(FILTERS, "rating", FilterEntry("rating:Rating"))
+    project.write("data/a.jsonl", [{"text": "Rated.", "url": "https://a.example/"}, {"text": "Not rated."}])
+    project.write("urls.json", '{"https://a.example/": 3}')
+    filters = [{"use": "rating", "table": "urls.json"}]
+    assert project.build(filters=filters).column("metadata") == ['{"rating":3}', '{"rating":0}']
+    project.write("urls.json", '{"https://a.example/": ')
+    assert "urls.json can't be read: Expecting value" in project.refusal(filters=filters)

@@ -37,7 +37,7 @@ def hub(tmp_path, monkeypatch):
 )
 def test_a_hub_source_is_pinned_to_the_commit_that_was_read(hub, tmp_path, source, revision, form, origin):
     found = read_hub(source)
-    assert (hub, found.form, found.origin) == ([("org/name", revision)], form, origin)
+    assert (hub, found.model_name, found.origin) == ([("org/name", revision)], form, origin)
     assert not (tmp_path / "c0ffee/weights.bin").exists()
 
 

@@ -50,10 +50,10 @@ def published(request):
 @pytest.mark.parametrize("source", SIZES)
 def test_hard_text_gets_the_reference_ids_and_special_token_text_gets_no_special_id(published, source):
     found, bundle = published(source)
-    if found.form == "tokenizer.model":
-        encode = sentencepiece.SentencePieceProcessor(model_proto=found.files[found.form]).encode
+    if found.model_name == "tokenizer.model":
+        encode = sentencepiece.SentencePieceProcessor(model_proto=found.files[found.model_name]).encode
     else:
-        encode = reference(found.json(found.form))
+        encode = reference(found.json(found.model_name))
     encoder, vocabulary = DocumentEncoder(bundle), bundle.vocabulary
     assert vocabulary.size == SIZES[source]
     assert (encoder._fast is not None) == ("merges.txt" in bundle.files())
