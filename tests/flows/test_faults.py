@@ -151,6 +151,23 @@ def test_ctrl_c_does_not_wait_for_a_stalled_server(scene, tmp_path):
 
 
 @slow
+def test_a_plan_that_is_told_to_stop_leaves_no_text_behind(tmp_path):
+    support.write(tmp_path / "a.jsonl", [{"text": support.prose(number)} for number in range(50)])
+    support.write(
+        tmp_path / "slow.py", "import time\ndef keep(document):\n    time.sleep(0.2)\n    return document.text\n"
+    )
+    recipe = '[source]\nfiles = "a.jsonl"\nfilters = [{ use = "python", file = "slow.py", function = "keep" }]'
+    (scratch := tmp_path / "tmp").mkdir()
+    plan = "plan", support.write(tmp_path / "a.toml", recipe), "--store", tmp_path / "store"
+    driver = start(*plan, env={"TMPDIR": str(scratch)})
+    wait_until(lambda: any(scratch.glob("veritok-plan-*/cache/*/*")), "the sample's text")
+    driver.terminate()
+    assert finish(driver).code == 143
+    assert list(scratch.glob("veritok-*")) == []
+    assert_no_orphans(driver)
+
+
+@slow
 def test_two_builds_race_to_one_entry(scene, s3_store, tmp_path):
     for store in tmp_path, s3_store:
         drivers = [scene.start(store) for _ in range(2)]

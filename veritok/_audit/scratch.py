@@ -5,7 +5,6 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from functools import lru_cache
 from pathlib import Path, PurePath
 
 from veritok._util.urls import join, scheme_of, split_query
@@ -47,7 +46,6 @@ def scratch_store(
             _delete(place, name)
 
 
-@lru_cache(maxsize=1)  # a worker keeps its loaded tokenizer by store
 def _is_within(place: str, store: Store) -> bool:
     inner, outer = (
         split_query(url)[0] if scheme_of(url) else Path(url).expanduser().resolve()

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 import threading
 import traceback
@@ -22,8 +23,8 @@ def run(arguments: Sequence[str]) -> int:
     log_to_stderr(debug)
     try:
         code = _call([*(word for word in arguments[:end] if word != "--debug"), *arguments[end:]])
-    except KeyboardInterrupt:
-        return _fail("interrupted; run the command again to go on from here", 130)
+    except KeyboardInterrupt as stop:
+        return _fail("interrupted; run the command again to go on from here", 143 if stop.args else 130)
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
@@ -37,6 +38,7 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> NoReturn:
     """The `veritok` program."""
     tune_process()
+    signal.signal(signal.SIGTERM, _interrupt)
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     if code := run(sys.argv[1:]):
@@ -52,6 +54,11 @@ def _call(words: list[str]) -> object:
     from veritok._cli.common import parse
 
     return parse(words)()
+
+
+def _interrupt(number: int, _: object) -> NoReturn:
+    """A command that is told to stop cleans up as after Ctrl-C, as its temporary folder may hold unmasked text."""
+    raise KeyboardInterrupt(number)
 
 
 def _exit_soon(code: int) -> None:

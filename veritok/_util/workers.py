@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextvars import copy_context
+from functools import partial
 from multiprocessing import resource_tracker
 from typing import Any, Self, TypeVar
 
@@ -50,7 +51,8 @@ class Pool:
         self._processes: Any = None
         self._is_closed = False
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="veritok-worker")
-        """The single worker, or else what hands the jobs to the processes, whose own thread must not end them."""
+        """The single worker, or else what hands out the jobs and their results. On loky's own thread, a caller's
+        callback could neither end the processes nor raise: the traceback would keep their semaphores alive."""
 
     def __enter__(self) -> Self:
         return self
@@ -70,9 +72,9 @@ class Pool:
     def close(self) -> None:
         """Abandon the jobs that are running, and take no more."""
         self._is_closed = True
-        self._thread.shutdown(wait=False)
         with self._lock:
             self._end_processes()
+        self._thread.shutdown(wait=False)
 
     def _queue(self, job: Callable[[], T], result: Future[T], attempts: int, broken: Any = None) -> None:
         try:
@@ -91,17 +93,18 @@ class Pool:
             else:
                 result.set_exception(StoppedError() if self._is_closed else error)
 
+        def collect(sent: Future[T]) -> None:
+            settle(error := sent.exception(), None if error else sent.result())
+
         try:
             with self._lock:
                 if self._is_closed:
                     raise StoppedError
                 if self.workers > 1:
                     processes = self._processes_other_than(broken)
-                    sent = _send(processes, job)
-            if processes is None:
-                settle(None, job())
-            else:
-                sent.add_done_callback(lambda _: settle(error := sent.exception(), None if error else sent.result()))
+                    _send(processes, job).add_done_callback(partial(self._thread.submit, collect))
+                    return
+            settle(None, job())
         except BaseException as error:
             settle(error)
 
