@@ -12,7 +12,6 @@ import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextvars import copy_context
-from functools import partial
 from multiprocessing import resource_tracker
 from typing import Any, Self, TypeVar
 
@@ -102,7 +101,7 @@ class Pool:
                     raise StoppedError
                 if self.workers > 1:
                     processes = self._processes_other_than(broken)
-                    _send(processes, job).add_done_callback(partial(self._thread.submit, collect))
+                    _send(processes, job).add_done_callback(lambda sent: self._thread.submit(collect, sent))
                     return
             settle(None, job())
         except BaseException as error:
