@@ -153,9 +153,8 @@ def test_ctrl_c_does_not_wait_for_a_stalled_server(scene, tmp_path):
 @slow
 def test_a_plan_that_is_told_to_stop_leaves_no_text_behind(tmp_path):
     support.write(tmp_path / "a.jsonl", [{"text": support.prose(number)} for number in range(50)])
-    support.write(
-        tmp_path / "slow.py", "import time\ndef keep(document):\n    time.sleep(0.2)\n    return document.text\n"
-    )
+    code = "import time\ndef keep(document):\n    time.sleep(0.2)\n    return document.text\n"
+    support.write(tmp_path / "slow.py", code)
     recipe = '[source]\nfiles = "a.jsonl"\nfilters = [{ use = "python", file = "slow.py", function = "keep" }]'
     (scratch := tmp_path / "tmp").mkdir()
     plan = "plan", support.write(tmp_path / "a.toml", recipe), "--store", tmp_path / "store"
