@@ -19,7 +19,7 @@ from pathlib import Path
 
 from measure import HEADINGS, VERITOK, measure
 
-from veritok._formats.segments import Stretch, segments
+from veritok._formats.segments import UnitBlock, segments
 
 READ_ALL = """
 import sys, veritok
@@ -30,7 +30,7 @@ print(sum(1 for _ in veritok.open_dataset("scale", sys.argv[1]).sequences(2048, 
 def parts(export: Path) -> Iterator[bytes]:
     """The header, then each page. They are streamed, as a command's peak memory counts its parent's."""
     with export.open("rb") as file:
-        pieces = (Stretch(data, True) for data in iter(partial(file.read, 2**20), b""))
+        pieces = (UnitBlock(data, True) for data in iter(partial(file.read, 2**20), b""))
         for segment in segments(pieces, b"<page>", with_head=True):
             yield segment.data.partition(b"</mediawiki>")[0]
 
