@@ -1,7 +1,6 @@
 """The rules for which folder may import which."""
 
 import ast
-import statistics
 import subprocess
 import sys
 import threading
@@ -14,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import veritok
+from tests.servers import wait_until
 from veritok._tokenizer.trainers import TRAINERS
 from veritok._wikitext import Cleaner
 from veritok.tasks.step import installation
@@ -85,16 +85,20 @@ def test_imports_point_one_way():
 def test_few_frames_stand_between_a_build_and_the_cleaner(tmp_path, monkeypatch):
     package, clean, depths = str(Path(veritok.__file__).parent), Cleaner.clean, []
 
-    def counting(*arguments, **options):
+    def depth():
         threads = [frame for thread, frame in sys._current_frames().items() if thread not in others]
         frames = [frame for innermost in threads for frame, _ in traceback.walk_stack(innermost)]
-        depths.append(1 + sum(frame.f_code.co_filename.startswith(package) for frame in frames))
+        return 1 + sum(frame.f_code.co_filename.startswith(package) for frame in frames)
+
+    def counting(*arguments, **options):
+        if not depths:  # the driver may still be handing out jobs, so the only worker is held until that is over
+            wait_until(lambda: depths.append(depth()) or depths[-1] <= 20, "the driver to come to rest")
         return clean(*arguments, **options)
 
     others = set(sys._current_frames()) - {threading.get_ident()}
     monkeypatch.setattr(Cleaner, "clean", counting)
     veritok.build("demo", tmp_path, workers=1)
-    assert 5 < statistics.median(depths) <= 20  # the driver may be caught in the middle of handing out a job
+    assert 5 < depths[-1] <= 20
 
 
 @pytest.mark.parametrize("folder", ["veritok", "tasks", "storage", "configs"])
