@@ -10,6 +10,8 @@ LEDGER_COLUMNS = ("id", "source", "title", "reason", "detail")
 
 REPEATS = ("repeated_id", "duplicate", "near_duplicate")
 """The ledger's reasons for a record that repeats an earlier one."""
+REPEATED_PARAGRAPHS = "repeated_paragraphs"
+"""Its reason for a document of which too little was left once they were cut."""
 
 TEXT_TAG, LEDGER_TAG, TOKENS_TAG = b"veritok.text.v1", b"veritok.ledger.v1", b"veritok.tokens.v1"
 NULL = b"\xff" * 8

@@ -13,6 +13,7 @@ from veritok.storage.manifests.parts import MAX_SHARD_ROWS as MAX_SHARD_ROWS
 from veritok.storage.manifests.parts import SPLITS as SPLITS
 from veritok.storage.manifests.parts import CorpusShard as CorpusShard
 from veritok.storage.manifests.parts import Counts as Counts
+from veritok.storage.manifests.parts import Cuts as Cuts
 from veritok.storage.manifests.parts import RawFile as RawFile
 from veritok.storage.manifests.parts import S as S
 from veritok.storage.manifests.parts import SealedFile as SealedFile

@@ -78,6 +78,17 @@ class Counts(Record):
         )
 
 
+class Cuts(Record):
+    """The repeated paragraphs that were cut out of documents which stayed."""
+
+    documents: Count = 0
+    paragraphs: Count = 0
+    text_bytes: Count = 0
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(**{name: value + getattr(other, name) for name, value in self})
+
+
 class Source(Record):
     """What a corpus records of one source."""
 
@@ -90,6 +101,7 @@ class Source(Record):
     """From edition 2 on, in how many sentences of its pages a dropped template stood as a word."""
     lost_rows: Count = added(0)
     """How many rows of tables its Markdown lacks, because their cells could not be placed."""
+    cuts: Cuts = added(Cuts())
 
 
 class Unit(Record):

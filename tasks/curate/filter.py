@@ -182,7 +182,7 @@ def check_filters(guard: Guard, source: SourceSettings, outputs: Sequence[Filter
     """Stop at a sign that a filter doesn't suit its source, such as that it dropped every document."""
     tell = {"error": guard.stop, "warning": guard.scheduler.warn, "absence": guard.stop_for_absence}
     topics = set()
-    for number, each in enumerate(source.filters):
+    for number, each in enumerate(filters_in(guard.recipe.edition, source.filters)):
         tally = sum((output.tallies[number] for output in outputs), Tally())
         for kind, message, topic in each.findings(tally) if tally.seen else ():
             if not topic or topic not in topics:

@@ -65,7 +65,8 @@ def read_options(resolved: SourceSettings, edition: int) -> ReadOptions:
 
 def filters_in(edition: int, filters: Sequence[Filter]) -> list[Filter]:
     """A source's filters as an edition runs them."""
-    return [each.in_version(version_in(edition, f"filter.{each.use}")) for each in filters]
+    own = [each.in_version(version_in(edition, f"filter.{each.use}")) for each in filters]
+    return [each.after(own[:number]) for number, each in enumerate(own)]
 
 
 def libraries_of(all_options: Sequence[ReadOptions]) -> set[str]:

@@ -155,6 +155,8 @@ def _source_caveats(source: SourceSettings) -> Iterator[str]:
         else:
             choices = _changed(each, tuple(name for name in type(each).model_fields if name != "use"))
             yield f"{source.name} goes through the filter {each.use}{choices and f', with {choices}'}"
+        if caveat := each.caveat():
+            yield f"{source.name}: {caveat}"
     if source.limit:
         yield f"{source.name} has a limit: only its first {source.limit:,} records were read"
     if source.members is not None:

@@ -186,6 +186,19 @@ class Filter(Settings):
         """The filter as it was in an edition that corrected it, or in the first."""
         return self
 
+    def after(self, earlier: Sequence["Filter"]) -> "Filter":
+        """The filter as it runs behind these, from which it may take a default."""
+        return self
+
+    @property
+    def kept_languages(self) -> tuple[str, ...]:
+        """The languages that it keeps, as the recipe spells them, if it chooses by language."""
+        return ()
+
+    def caveat(self) -> str | None:
+        """What an audit takes on the builder's word because of it, if that is more than its settings."""
+        return None
+
     @property
     def label_mask(self) -> Callable[[str], str] | None:
         """What it does to titles, URLs and kept fields, if anything. That is done to dropped records too."""
