@@ -16,7 +16,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import JsonValue
 
-from veritok._artifacts.opening import locate
 from veritok._tokenizer.bundle import TokenizerBundle
 from veritok._tokenizer.diff import TokenizerDiff, diff_bundles
 from veritok._util.arguments import whole_number
@@ -31,6 +30,7 @@ from veritok.storage.manifests import (
     ledger_shards,
     with_starts,
 )
+from veritok.storage.opening import locate
 from veritok.storage.parquet.tables import INDEX, LEDGER, TableFile, as_bytes
 from veritok.storage.store import Store, StoreLike
 

@@ -9,7 +9,16 @@ from pathlib import Path
 from veritok import storage
 from veritok._artifacts.card import dataset_card, is_reworded
 from veritok._artifacts.folders import FolderCheck, FolderKind, compare_files, file_digest, staged_folder
-from veritok._artifacts.opening import (
+from veritok._tokenizer import TokenizerBundle
+from veritok._tokenizer.engines.sentencepiece import LOADING_NOTE
+from veritok._util.arguments import output_path
+from veritok._util.files import write_file
+from veritok.errors import InputError, IntegrityError
+from veritok.storage.artifacts import Artifact
+from veritok.storage.digests import digest_of, expected_digest, hex_of
+from veritok.storage.holdings import keeps_weights
+from veritok.storage.manifests import CheckpointManifest
+from veritok.storage.opening import (
     CARD,
     HIDDEN,
     MANIFEST,
@@ -20,15 +29,6 @@ from veritok._artifacts.opening import (
     open_folder,
     shard_files,
 )
-from veritok._tokenizer import TokenizerBundle
-from veritok._tokenizer.engines.sentencepiece import LOADING_NOTE
-from veritok._util.arguments import output_path
-from veritok._util.files import write_file
-from veritok.errors import InputError, IntegrityError
-from veritok.storage.artifacts import Artifact
-from veritok.storage.digests import digest_of, expected_digest, hex_of
-from veritok.storage.holdings import keeps_weights
-from veritok.storage.manifests import CheckpointManifest
 from veritok.storage.records import MAX_JSON_BYTES
 from veritok.storage.store import Store, StoreLike
 

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
-from veritok._artifacts.opening import locate_in_store
 from veritok._audit import upstream as upstreams
 from veritok._audit.receipts import audit_checkpoint
 from veritok._audit.report import Audit, AuditError, Mismatch, MismatchFound, NotVerifiedError
@@ -26,6 +25,7 @@ from veritok.flows.compute import Compute
 from veritok.flows.requests import unasked_code
 from veritok.storage.artifacts import Artifact
 from veritok.storage.manifests import CheckpointManifest, CorpusManifest, read_manifest
+from veritok.storage.opening import locate_in_store
 from veritok.storage.store import Store, StoreLike
 from veritok.tasks.progress import Progress
 from veritok.tasks.scheduler import Scheduler

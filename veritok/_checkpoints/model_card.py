@@ -3,11 +3,11 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from veritok._artifacts.opening import locate
 from veritok._checkpoints.history import TrainingHistory
 from veritok._util.text import plural
 from veritok.storage.artifacts import Artifact
 from veritok.storage.manifests import CorpusManifest, DatasetManifest
+from veritok.storage.opening import locate
 from veritok.storage.store import Store, StoreLike
 
 

@@ -5,7 +5,6 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
-from veritok._artifacts.opening import locate_in_store
 from veritok._checkpoints.history import Segment, TrainingHistory
 from veritok._checkpoints.receipt import extended
 from veritok._reader.dataset import CACHE_BYTES, Dataset, open_dataset
@@ -16,6 +15,7 @@ from veritok.errors import InputError, IntegrityError
 from veritok.storage.artifacts import Artifact
 from veritok.storage.manifests import CheckpointManifest
 from veritok.storage.manifests.receipts import ReceiptRecord
+from veritok.storage.opening import locate_in_store
 from veritok.storage.store import Store, StoreLike
 
 _LARGEST_BATCH = 1024

@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from veritok._artifacts.folders import HUB_FILE, FolderCheck, compare_files, file_digest, file_names, is_litter
-from veritok._artifacts.opening import CARD
 from veritok._util.arguments import output_path
 from veritok._util.text import plural
 from veritok.errors import InputError
@@ -17,6 +16,7 @@ from veritok.storage.artifacts import Artifact
 from veritok.storage.digests import PREFIX
 from veritok.storage.holdings import keeps_weights
 from veritok.storage.manifests import MAX_FILES, CheckpointManifest, SealedFile
+from veritok.storage.opening import CARD
 
 _THREADS = 4
 

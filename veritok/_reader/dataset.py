@@ -15,7 +15,6 @@ import numpy as np
 import numpy.typing as npt
 
 from veritok._artifacts.cache import CachedBackend
-from veritok._artifacts.opening import locate
 from veritok._artifacts.tokenizers.loading import Tokenizer
 from veritok._reader.epoch import Array, Epoch, Mix, checked_tokens, checked_weights, shares_of
 from veritok._reader.order import MIX_ORDER, ORDER, ReadingOrder
@@ -39,6 +38,7 @@ from veritok.storage.manifests import (
     with_starts,
 )
 from veritok.storage.manifests.receipts import ReceiptRecord, SequenceSpec
+from veritok.storage.opening import locate
 from veritok.storage.parquet.tables import INDEX, as_bytes
 from veritok.storage.store import Store, StoreLike
 

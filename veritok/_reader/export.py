@@ -20,7 +20,6 @@ import numpy.typing as npt
 
 from veritok._artifacts.fetching import tokenizer_files
 from veritok._artifacts.folders import FolderCheck, FolderKind, compare_files, staged_folder
-from veritok._artifacts.opening import TOKENIZER_FILE, locate
 from veritok._reader.dataset import Dataset
 from veritok._reader.epoch import checked_tokens, checked_weights
 from veritok._reader.order import MIX_ORDER, ORDER, ReadingOrder
@@ -33,6 +32,7 @@ from veritok.errors import InputError, IntegrityError, NotFoundError
 from veritok.storage.digests import PREFIX, Digest, Hash, digest_of
 from veritok.storage.manifests import Split
 from veritok.storage.manifests.receipts import Positive, Weight
+from veritok.storage.opening import TOKENIZER_FILE, locate
 from veritok.storage.records import MAX_JSON_BYTES, Count, Record, parse_json
 from veritok.storage.store import Store, StoreLike
 

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 import tomli_w
 
 from veritok import storage
-from veritok._artifacts.opening import locate
 from veritok._checkpoints.history import TrainingHistory, TrainingSummary
 from veritok._util.text import UNPRINTABLE
 from veritok.configs.recipe import Recipe
@@ -15,6 +14,7 @@ from veritok.errors import ForbiddenError, IntegrityError
 from veritok.storage.artifacts import Artifact
 from veritok.storage.digests import parse_digest
 from veritok.storage.manifests import Manifest
+from veritok.storage.opening import locate
 from veritok.storage.runs import RunRecord, read_runs, signature_journal
 from veritok.storage.store import StoreLike
 

@@ -11,7 +11,6 @@ import jinja2
 import pyarrow.compute as pc
 
 from veritok._artifacts.card import licenses
-from veritok._artifacts.opening import locate
 from veritok._checkpoints.history import TrainingHistory
 from veritok._checkpoints.model_card import checking_commands, readings
 from veritok._report.description import as_toml, in_order
@@ -25,6 +24,7 @@ from veritok.storage import refs
 from veritok.storage.artifacts import Artifact
 from veritok.storage.digests import short
 from veritok.storage.manifests import CorpusManifest, TemplateCounts, corpus_shards, ledger_shards
+from veritok.storage.opening import locate
 from veritok.storage.parquet.tables import INDEX, LEDGER, TableFile, tokens_by_source
 from veritok.storage.store import Store, StoreLike
 

@@ -10,7 +10,6 @@ from functools import partial
 from multiprocessing import current_process
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from veritok._artifacts.opening import held_categories, is_fetched_store
 from veritok._checkpoints.checks import false_claims
 from veritok._tokenizer import TokenizerBundle, Vocabulary
 from veritok._tokenizer.bundle import MAX_MODEL_BYTES
@@ -37,6 +36,7 @@ from veritok.storage.manifests import (
     UnitList,
     with_starts,
 )
+from veritok.storage.opening import held_categories, is_fetched_store
 from veritok.storage.raw import raw_tree
 from veritok.storage.records import Record
 

@@ -7,7 +7,6 @@ from typing import Generic
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veritok._artifacts.opening import locate_in_store
 from veritok._util import ids
 from veritok._verify.proofs import DocumentProof, Dropped, DropProof, Proof, ProvenDocument, check_paths
 from veritok.configs.editions import HIDDEN_TAKEDOWNS
@@ -27,6 +26,7 @@ from veritok.storage.manifests import (
     token_shards,
     with_starts,
 )
+from veritok.storage.opening import locate_in_store
 from veritok.storage.parquet.tables import (
     CORPUS,
     INDEX,

@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veritok._artifacts.opening import is_fetched_store, locate
 from veritok._curation.filters.url import host_and_path, route_of
 from veritok._curation.words import RUN_WORDS, run_hashes, word_hashes, words_of
 from veritok._tokenizer import TokenizerBundle
@@ -32,6 +31,7 @@ from veritok.storage.manifests import (
     ledger_shards,
     token_shards,
 )
+from veritok.storage.opening import is_fetched_store, locate
 from veritok.storage.parquet.tables import CORPUS, INDEX, LEDGER, TableFile, token_schema, with_column
 from veritok.storage.store import Store, StoreLike
 

@@ -9,7 +9,6 @@ from itertools import compress
 
 from veritok._artifacts.fetching import check_folder
 from veritok._artifacts.folders import FolderCheck
-from veritok._artifacts.opening import is_fetched_store, locate, locate_in_store
 from veritok._checkpoints.weights import check_weights
 from veritok._reader.export import check_export, is_export
 from veritok._verify.inspection import THREADS, Runner, inspect
@@ -28,6 +27,7 @@ from veritok.storage import refs
 from veritok.storage.artifacts import Artifact
 from veritok.storage.digests import expected_digest, parse_digest
 from veritok.storage.manifests import read_manifest
+from veritok.storage.opening import is_fetched_store, locate, locate_in_store
 from veritok.storage.runs import signature_journal
 from veritok.storage.signing import KeyLike, check_envelopes, key_id, load_private_key, load_public_key, sign_artifact
 from veritok.storage.store import OBJECTS, Store, StoreLike, object_key

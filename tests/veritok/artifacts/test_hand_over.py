@@ -14,9 +14,9 @@ from tests import builds, support
 from tests.support import flip_a_bit, run
 from tests.tokenizer_kit import trained
 from veritok._artifacts import fetching
-from veritok._artifacts.opening import open_folder
 from veritok.errors import IntegrityError
 from veritok.storage.artifacts import Artifact
+from veritok.storage.opening import open_folder
 from veritok.storage.store import Store
 
 FORGED = "a\nOK: data:other\u202e"

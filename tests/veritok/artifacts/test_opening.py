@@ -10,9 +10,9 @@ import veritok
 from tests.support import flip_a_bit
 from veritok._artifacts import card
 from veritok._artifacts.fetching import check_folder
-from veritok._artifacts.opening import held_categories, locate, open_folder
 from veritok.errors import InputError, IntegrityError, UnsupportedError
 from veritok.storage.artifacts import Artifact
+from veritok.storage.opening import held_categories, locate, open_folder
 
 
 @pytest.fixture

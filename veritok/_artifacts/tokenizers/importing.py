@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from veritok._artifacts.opening import locate
 from veritok._tokenizer import TokenizerBundle
 from veritok._tokenizer.diff import TokenizerDiff, diff_bundles
 from veritok._tokenizer.importing import bundle_of, conflicts
@@ -25,6 +24,7 @@ from veritok.storage import refs
 from veritok.storage.digests import expected_digest, parse_digest, short
 from veritok.storage.leases import shared_lease
 from veritok.storage.manifests import TokenizerManifest, read_manifest
+from veritok.storage.opening import locate
 from veritok.storage.store import Store, StoreLike
 from veritok.tasks.train import find_files, import_files, import_ref
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self, SupportsIndex, TypedDict, Unpack
 
 from veritok._artifacts.cache import DiskCache
-from veritok._artifacts.opening import is_fetched, locate
 from veritok._tokenizer.bundle import TokenizerBundle
 from veritok._tokenizer.sources import HUB_PREFIX
 from veritok._util.arguments import whole_number
@@ -16,6 +15,7 @@ from veritok._util.files import cache_folder
 from veritok.errors import InputError
 from veritok.storage import refs
 from veritok.storage.digests import parse_digest
+from veritok.storage.opening import is_fetched, locate
 from veritok.storage.store import StoreLike
 
 Ids = Iterable[SupportsIndex] | SupportsIndex

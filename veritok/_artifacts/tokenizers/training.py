@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from veritok._artifacts.opening import is_fetched, is_fetched_store, locate
 from veritok._artifacts.tokenizers.importing import (
     TokenizerSummary,
     moving_refs,
@@ -31,6 +30,7 @@ from veritok.configs.tokenizer import TrainSettings
 from veritok.errors import InputError, NotFoundError
 from veritok.storage import refs
 from veritok.storage.manifests import CorpusManifest, CorpusShard, DatasetManifest, corpus_shards, read_manifest
+from veritok.storage.opening import is_fetched, is_fetched_store, locate
 from veritok.storage.parquet.tables import CORPUS, TableFile
 from veritok.storage.runs import RunRecord, add_run
 from veritok.storage.store import Store, StoreLike
