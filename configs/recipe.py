@@ -26,6 +26,8 @@ _DATA_KEYS = {
     *("text_field", "id_field", "title_field", "url_field", "keep"),
     *("wiki", "language", "templates", "markup", "holes", "drop_sections"),
 }
+_FORMAT_3 = 3
+"""The first edition whose manifests can record cuts and parents."""
 _AS_IN_EDITION_1 = (None, "plain", "keep")
 
 
@@ -199,6 +201,10 @@ class CorpusSettings(Settings):
     """Drop titles that match one of these, such as `"List of *"`."""
     dedup: Literal["none", "exact", "near"] = "exact"
     """Which duplicates are dropped, across all sources."""
+    similarity: float = added(0.75, ge=0.5, le=0.95, strict=True)
+    """With `dedup = "near"`, the share of five-word runs that near-duplicates have in common, from 0.5 to 0.95."""
+    paragraph_copies: Positive | None = added(None)
+    """Keep the first so many copies of each paragraph, and cut the rest out of their documents."""
     validation: float = Field(0.0, ge=0, lt=1, strict=True)
     """The fraction held out as the `validation` split, chosen by hash."""
     decontaminate: Annotated[tuple[EvaluationSettings, ...], LISTED] = ()
@@ -210,6 +216,12 @@ class CorpusSettings(Settings):
     def _lengths_agree(self) -> Self:
         if self.max_chars is not None and self.max_chars < self.min_chars:
             raise ValueError("max_chars is below min_chars, so no document could be kept")
+        return self
+
+    @model_validator(mode="after")
+    def _similarity_has_a_use(self) -> Self:
+        if "similarity" in self.model_fields_set and self.dedup != "near":
+            raise ValueError('similarity is that of near-duplicates: set dedup = "near", or take it out')
         return self
 
 
@@ -289,6 +301,8 @@ class Recipe(Settings):
         for key, since in (need for source in self.source for need in source.needs.items()):
             if self.edition < since:
                 raise ValueError(f"source.{key} needs edition {since}, but the edition is set to {self.edition}")
+        if self.corpus.paragraph_copies and self.edition < (since := _FORMAT_3):
+            raise ValueError(f"corpus.paragraph_copies needs edition {since}, but the edition is set to {self.edition}")
         return self
 
     @property

@@ -21,6 +21,7 @@ import pyarrow.compute as pc
 from veritok._curation.duplicates import Families, Fate, Keys, find_duplicates, pairs_sharing_a_key
 from veritok._util import ids
 from veritok._util.batches import batches as grouped
+from veritok.configs.recipe import CorpusSettings
 from veritok.storage.digests import Digest
 from veritok.storage.parquet.tables import TableFile, put_table
 from veritok.storage.records import Count, Record
@@ -40,7 +41,12 @@ _CANDIDATES = VERDICTS.append(pa.field("number", pa.int64()))
 _DUPLICATES = pa.schema([("number", pa.int64()), *((name, pa.string()) for name in ("id", "reason", "detail"))])
 """The candidates whose verdicts change."""
 
-Dedup = Literal["none", "exact", "near"]
+
+class Dedup(Record):
+    """Which duplicates are dropped."""
+
+    kind: Literal["none", "exact", "near"]
+    similarity: float
 
 
 class BlockJob(Job):
@@ -93,8 +99,9 @@ class Marked(Record):
     batches: tuple[Judged, ...]
 
 
-def drop_duplicates(scheduler: Scheduler, batches: Sequence[Judged], dedup: Dedup) -> list[Judged]:
+def drop_duplicates(scheduler: Scheduler, batches: Sequence[Judged], settings: CorpusSettings) -> list[Judged]:
     """The same batches, with a reason for each record that repeats an earlier one, and no id for two texts."""
+    dedup = Dedup(kind=settings.dedup, similarity=settings.similarity)
     total = sum(batch.candidates for batch in batches)
     size = max(BLOCK_CANDIDATES, total // _MAX_BLOCKS)
     groups = [tuple(group) for group in grouped(batches, size, lambda batch: batch.candidates)]
@@ -107,17 +114,15 @@ def drop_duplicates(scheduler: Scheduler, batches: Sequence[Judged], dedup: Dedu
         return list(scheduler.run(mark_duplicates, MarkJob(**dict(jobs[0]))).batches)
 
     keys = scheduler.map(scatter_keys, (ScatterJob(**dict(job), partitions=len(jobs)) for job in jobs))
-    pairs = scheduler.map(link_keys, (LinkJob(pieces=pieces, label=label) for pieces, label in _transposed(keys)))
+    pairs = scheduler.map(link_keys, (LinkJob(pieces=pieces, label=label) for pieces, label in transposed(keys)))
     families = scheduler.map(scatter_families, _scatter_jobs(scheduler.store, jobs, bounds, pairs, size))
-    partitions = (
-        FamiliesJob(pieces=own, dedup=dedup, bounds=bounds, label=name) for own, name in _transposed(families)
-    )
-    found = _transposed(scheduler.map(judge_families, partitions))
+    partitions = (FamiliesJob(pieces=own, dedup=dedup, bounds=bounds, label=name) for own, name in transposed(families))
+    found = transposed(scheduler.map(judge_families, partitions))
     marking = (MarkJob(**dict(job), duplicates=pieces) for job, (pieces, _) in zip(jobs, found, strict=True))
     return [batch for marked in scheduler.map(mark_duplicates, marking) for batch in marked.batches]
 
 
-def _transposed(outputs: Sequence[Pieces]) -> Iterator[tuple[tuple[str, ...], str]]:
+def transposed(outputs: Sequence[Pieces]) -> Iterator[tuple[tuple[str, ...], str]]:
     """For each partition, its piece of every output, and its label."""
     for number, pieces in enumerate(zip(*(output.objects for output in outputs), strict=True)):
         yield pieces, f"partition {number}"
@@ -143,7 +148,7 @@ def scatter_keys(store: Store, job: ScatterJob) -> Pieces:
     for keys, rows in _keys(_candidates(store, job), job.dedup).columns():
         homes = (keys % np.uint64(job.partitions)).astype(np.uint16)
         pairs = np.column_stack([keys, (rows + job.first).view(np.uint64)]).astype("<u8")
-        for piece, own in zip(pieces, _rows_by_partition(homes, job.partitions), strict=True):
+        for piece, own in zip(pieces, rows_by_partition(homes, job.partitions), strict=True):
             piece.append(pairs[own].tobytes())
     return Pieces(objects=tuple(store.put(b"".join(piece)) for piece in pieces))
 
@@ -160,7 +165,7 @@ def link_keys(store: Store, job: LinkJob) -> Pieces:
 def scatter_families(store: Store, job: ScatterJob) -> Pieces:
     """Send each candidate of a block that has a relative to its family's partition."""
     candidates, homes = _candidates(store, job), np.frombuffer(store.get(str(job.homes)), "<u2")
-    parts = (candidates.take(rows) for rows in _rows_by_partition(homes, job.partitions))
+    parts = (candidates.take(rows) for rows in rows_by_partition(homes, job.partitions))
     return Pieces(objects=tuple(put_table(store, _CANDIDATES, [part]) for part in parts))
 
 
@@ -228,11 +233,12 @@ def _keys(candidates: pa.Table, dedup: Dedup) -> Keys:
     return Keys(
         ids=_as_matrix(candidates["id_key"]),
         texts=_as_matrix(candidates["text_key"]),
-        signatures=_as_matrix(candidates["signature"]) if dedup == "near" else None,
+        signatures=_as_matrix(candidates["signature"]) if dedup.kind == "near" else None,
         has_signature=candidates["signature"].is_valid().to_numpy(),
         identities=candidates["identity"].to_numpy(),
         is_excluded=candidates["reason"].is_valid().to_numpy(),
-        drops_copies=dedup != "none",
+        drops_copies=dedup.kind != "none",
+        similarity=dedup.similarity,
     )
 
 
@@ -242,7 +248,8 @@ def _as_matrix(column: pa.ChunkedArray) -> npt.NDArray[np.uint8]:
     return np.frombuffer(data, np.uint8, len(values) * width, values.offset * width).reshape(-1, width)
 
 
-def _rows_by_partition(homes: npt.NDArray[np.uint16], partitions: int) -> list[npt.NDArray[np.intp]]:
+def rows_by_partition(homes: npt.NDArray[np.uint16], partitions: int) -> list[npt.NDArray[np.intp]]:
+    """For each partition, the rows whose home it is, in order."""
     order = np.argsort(homes, kind="stable")
     return np.split(order, homes[order].searchsorted(np.arange(1, partitions + 1)))[:-1]
 

@@ -1,7 +1,7 @@
 """Takedowns: finding the texts of the documents that `corpus.exclude` lists, so that their copies go too."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from hashlib import sha256
 from typing import NamedTuple
@@ -46,10 +46,13 @@ class Lists(Record):
     files: tuple[Digest, ...]
     only_source: str | None
     edition: Count
+    similarity: float
+    """That of a near copy."""
 
     @classmethod
-    def of(cls, files: Sequence[str], sources: Sequence[str], edition: int) -> "Lists":
-        return cls(files=tuple(files), only_source=sources[0] if len(sources) == 1 else None, edition=edition)
+    def of(cls, files: Sequence[str], sources: Sequence[str], recipe: Recipe) -> "Lists":
+        only, similarity = sources[0] if len(sources) == 1 else None, recipe.corpus.similarity
+        return cls(files=tuple(files), only_source=only, edition=recipe.edition, similarity=similarity)
 
 
 class Sighting(NamedTuple):
@@ -75,7 +78,8 @@ class Exclusions(Record):
 
     def detail(self, store: Store, record: Sequence[Sighting], signatures: Sequence[bytes | None]) -> str | None:
         """The ledger's detail for a record that is excluded: what it is listed by, or what kind of copy it is."""
-        hashes, texts = {sha256(seen.text).digest() for seen in record}, _read_texts(store, self.texts)
+        hashes = {sha256(seen.text).digest() for seen in record}
+        texts = _read_texts(store, self.texts, self.lists.similarity)
         for listed_by, _ in _matches(_read_lists(store, self.lists), record, hashes):
             return listed_by
         if any(map(texts.has, [*hashes, _page_hash(record[0].id)])):
@@ -105,7 +109,7 @@ class EditedCopiesJob(Job):
     records: Records
     texts: Digest
     with_signatures: bool
-    edition: Count
+    lists: Lists
 
 
 class FoundListed(Record):
@@ -136,7 +140,7 @@ def find_exclusions(
     texts = _put_rows(scheduler.store, found)
     edited = (each for each in searched if any(before != after for before, after in each.batches))
     more = (
-        EditedCopiesJob(records=each, texts=texts, with_signatures=is_near, edition=lists.edition, label=searched[each])
+        EditedCopiesJob(records=each, texts=texts, with_signatures=is_near, lists=lists, label=searched[each])
         for each in edited
     )
     texts = _put_rows(scheduler.store, [*found, *scheduler.map(find_edited_copies, more)])
@@ -170,6 +174,16 @@ def check_matches(guard: Guard, files: Sequence[Download], sources: Sequence[str
         first += len(lines)
 
 
+def refuse_listed_cuts(store: Store, lists: Lists, texts: Mapping[str, str]) -> None:
+    """Stop if a list names one of these texts, which are by id. Taking it down would change what others lose."""
+    for id_, text in texts.items():
+        if any(_read_lists(store, lists).matches(id_, "", [digest := sha256(text.encode()).digest()])):
+            raise InputError(
+                f"corpus.exclude has sha256:{digest.hex()}, the hash of a text after paragraphs were cut out of it, "
+                f"which changes with the other documents: list its id instead, {id_}"
+            )
+
+
 @step("curate")
 def find_listed(store: Store, job: ListedJob) -> FoundListed:
     """Find the documents that the exclusion lists name, and note their texts."""
@@ -192,10 +206,10 @@ def find_listed(store: Store, job: ListedJob) -> FoundListed:
 @step("curate")
 def find_edited_copies(store: Store, job: EditedCopiesJob) -> FoundListed:
     """Find the records that were copies of a listed document until a filter edited them, and note their new texts."""
-    texts, rows = _read_texts(store, job.texts), set()
+    texts, rows = _read_texts(store, job.texts, job.lists.similarity), set()
     for before, after in ((one.text, other.text) for one, other in _records(store, job.records)):
         if after and after != before and not texts.has(digest := sha256(after).digest()):
-            signature = signature_of(before, job.with_signatures, job.edition)
+            signature = signature_of(before, job.with_signatures, job.lists.edition)
             if texts.has(sha256(before).digest()) or (signature and texts.has_near(signature)):
                 rows.add(text_row(digest, None))
     return FoundListed(rows=_in_hex(rows))
@@ -251,5 +265,5 @@ def _read_lists(store: Store, lists: Lists) -> ExclusionList:
 
 
 @lru_cache(maxsize=1)
-def _read_texts(store: Store, digest: str) -> ListedTexts:
-    return ListedTexts(store.get(digest))
+def _read_texts(store: Store, digest: str, similarity: float) -> ListedTexts:
+    return ListedTexts(store.get(digest), similarity)

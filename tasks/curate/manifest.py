@@ -25,11 +25,12 @@ from veritok.tasks.step import Job, Written, step
 
 
 class CuratedSource(NamedTuple):
-    """A source, the final verdicts on each of its batches, and how many documents each filter changed."""
+    """A source, the final verdicts on each of its batches, how many documents each filter changed, and the cuts."""
 
     source: ExtractedSource
     judged: list[Judged]
     edited: dict[str, int]
+    cuts: m.Cuts = m.Cuts()
 
 
 class CorpusJob(Job):
@@ -63,8 +64,9 @@ def write_corpus(store: Store, job: CorpusJob) -> Written:
                 edited=edited,
                 holes=sum(batch.extracted.holes for batch in source.batches),
                 lost_rows=sum(batch.extracted.lost_rows for batch in source.batches),
+                cuts=cuts,
             )
-            for source, judged, edited in job.sources
+            for source, judged, edited, cuts in job.sources
         ),
         evaluation=_raw_files(download for _, download in side.evaluation),
         inputs=_raw_files([*of_filters.values(), *side.exclusions]),
@@ -106,7 +108,7 @@ def _resolved_recipe(store: Store, job: CorpusJob) -> dict[str, JsonValue]:
         corpus["exclude"] = [download.file.digest for download in job.side.exclusions]
     tables = (entry.model_dump(mode="json", exclude_none=True) for entry in job.decontaminate)
     return {
-        "source": [_recorded(store, source, judged, job.recipe.edition) for source, judged, _ in job.sources],
+        "source": [_recorded(store, source, judged, job.recipe.edition) for source, judged, *_ in job.sources],
         "corpus": {**corpus, "decontaminate": [table if len(table) > 1 else table["path"] for table in tables]},
         "shards": {"size": job.recipe.shards.size},
     }

@@ -30,6 +30,7 @@ from veritok.tasks.step import Job, step
 
 _WITHOUT_TITLE = (EXCLUDED, "namespace", "redirect")
 """A talk page, a category or a redirect may spell the title of a page that was taken down."""
+_NOT_THE_SCREENS = {"decontaminate", "exclude", "similarity", "paragraph_copies"}
 
 
 class Screen(Record):
@@ -48,7 +49,7 @@ class Screen(Record):
     ) -> Self:
         """The screen of a source whose settings are resolved."""
         return cls(
-            settings=recipe.corpus.model_copy(update={"decontaminate": (), "exclude": ()}),
+            settings=CorpusSettings(**recipe.corpus.model_dump(exclude=_NOT_THE_SCREENS)),
             edition=recipe.edition,
             share=source.share,
             has_pages=source.format in WIKI_FORMATS,

@@ -9,7 +9,7 @@ from veritok.configs.editions import IDS_BY_TEXT, LEDGER_URLS
 from veritok.configs.formats import WIKI_FORMATS
 from veritok.configs.recipe import EvaluationSettings, SourceSettings
 from veritok.errors import InputError
-from veritok.storage.manifests import Counts
+from veritok.storage.manifests import Counts, Cuts
 from veritok.tasks.curate.duplicates import drop_duplicates
 from veritok.tasks.curate.evaluation import Evaluation, index_evaluations
 from veritok.tasks.curate.exclude import Lists, check_lists, check_matches
@@ -17,6 +17,7 @@ from veritok.tasks.curate.filter import FilterJob, check_filters, edits, filter_
 from veritok.tasks.curate.judging import judge
 from veritok.tasks.curate.manifest import CorpusJob, CuratedSource, write_corpus
 from veritok.tasks.curate.pack import CuratedBatch, ledger_jobs, pack_corpus, pack_jobs, pack_ledger
+from veritok.tasks.curate.paragraphs import drop_paragraphs
 from veritok.tasks.curate.screen import Screened
 from veritok.tasks.download.stage import SideFiles
 from veritok.tasks.extract.stage import ExtractedSource
@@ -41,7 +42,7 @@ def curate_corpus(guard: Guard, extracted: Sequence[ExtractedSource], side: Side
     scheduler, recipe = guard.scheduler, guard.recipe
     sources, names = [_with_stored_files(source, side) for source in extracted], [source.name for source in extracted]
     check_lists(guard, side.exclusions, names)
-    lists = Lists.of([each.file.digest for each in side.exclusions], names, recipe.edition) if side.exclusions else None
+    lists = Lists.of([each.file.digest for each in side.exclusions], names, recipe) if side.exclusions else None
 
     found = judge(scheduler, recipe, sources, tuple(index for _, index in evaluations), lists)
     for source, filtered in zip(sources, found.filtered, strict=True):
@@ -49,7 +50,7 @@ def curate_corpus(guard: Guard, extracted: Sequence[ExtractedSource], side: Side
     check_matches(guard, side.exclusions, names, found.listed)
     _check_patterns(guard, found.screened)
 
-    judged = drop_duplicates(scheduler, found.judged, recipe.corpus.dedup)
+    judged = drop_duplicates(scheduler, found.judged, recipe.corpus)
 
     verdicts = iter(judged)
     curated = [
@@ -57,6 +58,9 @@ def curate_corpus(guard: Guard, extracted: Sequence[ExtractedSource], side: Side
         for source, filtered in zip(sources, found.filtered, strict=True)
     ]
     _check_repeated_ids(guard, curated)
+    if recipe.corpus.paragraph_copies:
+        curated = _without_repeated_paragraphs(guard, curated, found.records, lists)
+        judged = [batch for source in curated for batch in source.judged]
     if not (counts := Counts.total([batch.counts for batch in judged])).documents:
         raise InputError(f"no document was kept: {describe_counts(counts)}")
 
@@ -88,6 +92,21 @@ def _with_stored_files(source: ExtractedSource, side: SideFiles) -> ExtractedSou
     return replace(source, settings=source.settings.model_copy(update={"filters": _filters_of(source.settings, side)}))
 
 
+def _without_repeated_paragraphs(
+    guard: Guard, sources: list[CuratedSource], records: list[str], lists: Lists | None
+) -> list[CuratedSource]:
+    """A program's source files stay as they are."""
+    every = zip(records, ((each.source, batch) for each in sources for batch in each.judged), strict=True)
+    prose = [(own, batch) for own, (source, batch) in every if not source.is_code]
+    outputs = iter(drop_paragraphs(guard.scheduler, prose, guard.recipe.corpus, lists) if prose else ())
+
+    def shortened(each: CuratedSource) -> CuratedSource:
+        own = [next(outputs) for _ in each.judged]
+        return each._replace(judged=[batch for batch, _ in own], cuts=sum((cuts for _, cuts in own), Cuts()))
+
+    return [each if each.source.is_code else shortened(each) for each in sources]
+
+
 def _check_patterns(guard: Guard, screened: Sequence[Screened]) -> None:
     settings = guard.recipe.corpus
     for number, pattern in enumerate((*settings.include_titles, *settings.exclude_titles)):
@@ -104,7 +123,7 @@ def _check_patterns(guard: Guard, screened: Sequence[Screened]) -> None:
 
 def _check_repeated_ids(guard: Guard, sources: Sequence[CuratedSource]) -> None:
     """A user's files often each number their records from 1, and an old edition keeps only the first of each."""
-    for source, judged, _ in sources if guard.recipe.edition < IDS_BY_TEXT else ():
+    for source, judged, *_ in sources if guard.recipe.edition < IDS_BY_TEXT else ():
         repeated = sum(batch.counts.dropped.get("repeated_id", 0) for batch in judged)
         if repeated and source.settings.format not in WIKI_FORMATS:
             guard.scheduler.warn(

@@ -48,6 +48,10 @@ class ExtractedSource:
     def name(self) -> str:
         return str(self.settings.name)
 
+    @property
+    def is_code(self) -> bool:
+        return self.settings.format == "code"
+
 
 class Extraction:
     """One source on its way to being extracted."""

@@ -37,7 +37,7 @@ class DerivedUnits:
         if corpus.excluded:
             paths, names = [file.path for file in recipe.corpus.exclude], [source.name for source in corpus.sources]
             texts = scheduler.store.put(subject.store.get(corpus.excluded))
-            self._exclusions = Exclusions(lists=Lists.of(paths, names, recipe.edition), texts=texts)
+            self._exclusions = Exclusions(lists=Lists.of(paths, names, recipe), texts=texts)
 
     def jobs(self, numbers: Sequence[int]) -> list[ExtractJob]:
         """A job for the step `extract` for each unit."""

@@ -12,10 +12,13 @@ from veritok._audit.report import Mismatch
 from veritok._audit.units import Candidate, Claim, claimed_newest
 from veritok._curation import minhash
 from veritok._curation.duplicates import Identity
+from veritok.storage.leaves import REPEATED_PARAGRAPHS
 from veritok.storage.manifests import with_starts
 from veritok.storage.parquet.tables import INDEX, LEDGER, TableFile
 from veritok.storage.store import Store
 from veritok.tasks.curate.revisions import SUPERSEDED
+
+_DROPPED_LATE = ("duplicate", "near_duplicate", REPEATED_PARAGRAPHS)
 
 
 def original_id(claim: Claim) -> str:
@@ -24,7 +27,7 @@ def original_id(claim: Claim) -> str:
 
 
 def locate_originals(store: Store, layout: Layout, claims: Sequence[Claim]) -> tuple[dict[int, list[str]], set[str]]:
-    """The ids to look for in each unit, and those of them that the corpus keeps."""
+    """The ids to look for in each unit, and those of them that the search for duplicates kept."""
     wanted = {original_id(claim) for claim in claims}
     units: dict[str, int] = {}
     for start, shard in with_starts(layout.text):
@@ -32,12 +35,13 @@ def locate_originals(store: Store, layout: Layout, claims: Sequence[Claim]) -> t
             ids = TableFile(store, shard.index, INDEX).read(["id"])["id"]
             units = _units_of(wanted, ids, start, layout.unit_of_document) | units
     kept = set(units)
-    # The first record with an id that repeats may itself have been dropped, for its text.
+    # The first record with an id that repeats may itself have been dropped for its text, and any for its paragraphs.
     for start, ledger in with_starts(layout.ledger):
         if len(units) < len(wanted):
             rows = TableFile(store, ledger.data, LEDGER).read(["id", "reason"])
-            ids = pc.if_else(pc.is_in(rows["reason"], pa.array(["duplicate", "near_duplicate"])), rows["id"], None)
+            ids = pc.if_else(pc.is_in(rows["reason"], pa.array(_DROPPED_LATE)), rows["id"], None)
             units = _units_of(wanted, ids, start, layout.unit_of_drop) | units
+            kept |= wanted.intersection(ids.filter(pc.equal(rows["reason"], REPEATED_PARAGRAPHS)).to_pylist())
     by_unit = defaultdict(list)
     for id_, unit in units.items():
         if unit < len(layout.units):
@@ -65,15 +69,17 @@ def locate_newest(store: Store, layout: Layout, ids: set[str]) -> set[int]:
     return {unit for unit in units if unit < len(layout.units)}
 
 
-def false_claims(claims: Sequence[Claim], originals: dict[str, Candidate], kept: set[str]) -> Iterator[Mismatch]:
+def false_claims(
+    claims: Sequence[Claim], originals: dict[str, Candidate], kept: set[str], similarity: float
+) -> Iterator[Mismatch]:
     """The duplicates in the ledger that their originals don't bear out."""
     for claim in sorted(claims, key=lambda claim: (claim.candidate.unit, claim.candidate.row)):
-        if flaw := _flaw(claim, originals.get(original_id(claim)), kept):
+        if flaw := _flaw(claim, originals.get(original_id(claim)), kept, similarity):
             message = f"the ledger drops it as {claim.reason} of {original_id(claim)}, but {flaw}"
             yield Mismatch(step="curate", unit=claim.candidate.unit, document=claim.candidate.id, message=message)
 
 
-def _flaw(claim: Claim, original: Candidate | None, kept: set[str]) -> str | None:
+def _flaw(claim: Claim, original: Candidate | None, kept: set[str], similarity: float) -> str | None:
     copy = claim.candidate
     if original is None or (original.unit, original.row) >= (copy.unit, copy.row):
         return "the raw bytes hold no such document before it"
@@ -84,16 +90,16 @@ def _flaw(claim: Claim, original: Candidate | None, kept: set[str]) -> str | Non
     is_same_text = claim.reason == "duplicate" or (claim.reason == "repeated_id" and copy.identity != Identity.ID)
     if is_same_text and original.text_key != copy.text_key:
         return "their texts differ"
-    if claim.reason == "near_duplicate" and not _are_near(original.signature, copy.signature):
+    if claim.reason == "near_duplicate" and not _are_near(original.signature, copy.signature, similarity):
         return "their texts are not alike"
     return None
 
 
-def _are_near(one: str | None, other: str | None) -> bool:
+def _are_near(one: str | None, other: str | None, similarity: float) -> bool:
     if not (one and other):
         return False
     signatures = np.frombuffer(bytes.fromhex(one + other), np.uint8).reshape(2, -1)
-    return bool(minhash.are_near(signatures, np.array([0]), np.array([1]))[0])
+    return bool(minhash.are_near(signatures, np.array([0]), np.array([1]), similarity)[0])
 
 
 def _units_of(wanted: Set[str], ids: pa.ChunkedArray, start: int, unit_of: Callable[[int], int]) -> dict[str, int]:

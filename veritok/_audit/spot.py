@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import pyarrow.compute as pc
 
-from veritok._audit import duplicates, sampling, tiling
+from veritok._audit import duplicates, paragraphs, sampling, tiling
 from veritok._audit.derived import DerivedUnits
 from veritok._audit.layout import Layout
 from veritok._audit.report import Audit, DrawnUnit, Mismatch, MismatchFound
@@ -76,6 +76,11 @@ def audit_sample(subject: Subject, scheduler: Scheduler, report: Audit, size: in
     if repeats := [claim for result in results for claim in result.claims]:
         _stop_at(_false_duplicates(units, repeats))
         report.checked.append(f"{plural(len(repeats), 'duplicate')} in them, against the raw bytes of each original")
+    if cuts := [cut for result in results for cut in result.cuts]:
+        _stop_at(paragraphs.false_cuts(scheduler, subject.store, layout, cuts, subject.code_sources))
+        report.checked.append(
+            f"{plural(len(cuts), 'paragraph')} cut out of them, against the earlier copies in the text"
+        )
     scheduler.finish("extract", plural(len(drawn), "unit"))
     scheduler.finish("curate", plural(records, "record"))
 
@@ -93,7 +98,8 @@ def _check_units(
             published=subject.store,
             place=units.layout.place(number),
             source=subject.corpus.sources[units.layout.units[number].source].name,
-            dedup=subject.recipe.corpus.dedup,
+            settings=subject.recipe.corpus,
+            is_code=subject.corpus.sources[units.layout.units[number].source].name in subject.code_sources,
             has_urls=subject.recipe.edition >= LEDGER_URLS,
             tokenizer=dataset.tokenizer if dataset else None,
             framing=Framing(**dataset.model_dump(include=set(Framing.model_fields))) if dataset else None,
@@ -115,7 +121,7 @@ def _false_duplicates(units: DerivedUnits, repeats: list[Claim]) -> Iterator[Mis
     # The first record with an id is nearly always the one that passed the screen.
     if left := {unit: ids for unit, ids in by_unit.items() if not originals.keys() >= set(ids)}:
         originals |= _find_originals(units, left, newest, is_to_end=True)
-    return duplicates.false_claims(repeats, originals, kept)
+    return duplicates.false_claims(repeats, originals, kept, subject.recipe.corpus.similarity)
 
 
 def _find_originals(
@@ -209,6 +215,8 @@ def _unchecked(subject: Subject, units: int, decoded_files: int) -> Iterator[str
         yield "the counts of holes and of lost rows, which take --all"
     if any(source.filters for source in subject.recipe.source):
         yield "the counts of edited documents, which take --all"
+    if subject.recipe.corpus.paragraph_copies:
+        yield "the counts of cuts, and whether a repeated paragraph was wrongly kept, which take --all"
     yield "whether a duplicate was wrongly kept or an id wrongly tagged, which takes --all"
     yield "the objects that it didn't read, and that the rows hash to the roots, which take `veritok verify`"
 

@@ -66,6 +66,11 @@ class Subject:
             artifact.store, artifact.digest, corpus, artifact.dataset, artifact.tokenizer, recipe, frozenset(inputs)
         )
 
+    @property
+    def code_sources(self) -> tuple[str, ...]:
+        """The names of the sources whose documents are a program's source files."""
+        return tuple(str(source.name) for source in self.recipe.source if source.format == "code")
+
     def caveats(self) -> Iterator[str]:
         for source, counted in zip(self.recipe.source, self.corpus.sources, strict=True):
             holes = source.holes or (counted.holes and default_in(self.recipe.edition, "holes"))
@@ -79,6 +84,8 @@ class Subject:
             yield "the builder's exclusion lists take documents out, with their copies; the ledger says `excluded`"
         if corpus.dedup == "near":
             yield "near-duplicates are dropped, so an earlier document can push out a later one that differs from it"
+        if corpus.paragraph_copies:
+            yield "repeated paragraphs are cut, so an earlier document can take a paragraph out of a later one"
         if self.tokenizer:
             yield from _token_caveats(self.recipe, self.tokenizer)
 

@@ -12,16 +12,18 @@ from pydantic import Field, InstanceOf
 
 from veritok._audit.differences import compare_rows, compare_tokens
 from veritok._audit.layout import UnitRows, UnitSlices, read_tokens
+from veritok._audit.paragraphs import Cut, with_cuts
 from veritok._audit.report import Mismatch
 from veritok._curation.duplicates import Identity
 from veritok._tokenizer import DocumentEncoder, TokenizerBundle
 from veritok._tokenizer.bundle import Framing
 from veritok._util import ids
+from veritok.configs.recipe import CorpusSettings
 from veritok.storage.digests import Digest
+from veritok.storage.leaves import REPEATED_PARAGRAPHS
 from veritok.storage.parquet.tables import CORPUS_WITH_METADATA, TableFile, put_table
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
-from veritok.tasks.curate.duplicates import Dedup
 from veritok.tasks.curate.revisions import SUPERSEDED
 from veritok.tasks.curate.verdicts import EXCLUDED, VERDICTS, amend, corpus_rows, is_candidate, ledger_rows
 from veritok.tasks.extract.steps import RECORDS, Extracted, ExtractJob, RecordReader
@@ -64,7 +66,8 @@ class CheckJob(Job):
     published: InstanceOf[Store] = Field(exclude=True)
     place: UnitSlices
     source: str
-    dedup: Dedup
+    settings: CorpusSettings
+    is_code: bool
     has_urls: bool
     tokenizer: Digest | None
     framing: Framing | None
@@ -75,6 +78,7 @@ class Checked(Record):
 
     mismatch: Mismatch | None
     claims: tuple[Claim, ...]
+    cuts: tuple[Cut, ...]
     has_excluded_copies: bool
     """Whether it loses a record on the builder's word that a listed document has that text."""
 
@@ -87,13 +91,16 @@ def check_unit(store: Store, job: CheckJob) -> Checked:
     claims = tuple(_claims(job, verdicts, published.ledger))
     drops = [{"row": claim.candidate.row, "reason": claim.reason, "detail": claim.detail} for claim in claims]
     verdicts = amend(verdicts, pa.Table.from_pylist(drops)) if drops else verdicts
-    derived = _sorted_out(job, TableFile(store, job.records, RECORDS).read(), verdicts)
+    records, cuts = TableFile(store, job.records, RECORDS).read(), list[Cut]()
+    if (copies := job.settings.paragraph_copies) and not job.is_code:
+        verdicts, cuts = with_cuts(job.number, records, verdicts, published, copies, job.settings.min_chars)
+    derived = _sorted_out(job, records, verdicts)
     mismatch = compare_rows(job.number, published, derived) or _check_tokens(job, published)
     has_copies = any(
         row["reason"] == EXCLUDED and "copy" in row["detail"]
         for row in verdicts.select(["reason", "detail"]).to_pylist()
     )
-    return Checked(mismatch=mismatch, claims=claims, has_excluded_copies=has_copies)
+    return Checked(mismatch=mismatch, claims=claims, cuts=tuple(cuts), has_excluded_copies=has_copies)
 
 
 class WantedJob(ExtractJob):
@@ -168,7 +175,7 @@ def _check_tokens(job: CheckJob, rows: UnitRows) -> Mismatch | None:
 
 def _claims(job: CheckJob, verdicts: pa.Table, ledger: pa.Table) -> Iterator[Claim]:
     """Match the ledger's duplicates to candidates. Of several with one id, only the first can have been kept."""
-    reasons = _DUPLICATE_REASONS[job.dedup]
+    reasons = _DUPLICATE_REASONS[job.settings.dedup]
     listed = defaultdict(list)
     for entry in ledger.to_pylist():
         if entry["reason"] in reasons:
@@ -183,9 +190,9 @@ def _claims(job: CheckJob, verdicts: pa.Table, ledger: pa.Table) -> Iterator[Cla
 
 def _with_published_ids(verdicts: pa.Table, published: UnitRows) -> pa.Table:
     """Whether an id needs a tag or a number depends on other units, so that is taken on trust."""
-    kept = [
-        id_ for rows in (published.train, published.validation) for id_ in rows["id"].to_pylist() if id_ and "~" in id_
-    ]
+    spent = published.ledger.filter(pc.equal(published.ledger["reason"], REPEATED_PARAGRAPHS))
+    listed = (id_ for rows in (published.train, published.validation, spent) for id_ in rows["id"].to_pylist())
+    kept = [id_ for id_ in listed if id_ and "~" in id_]
     numbered = defaultdict(list)
     for own, tag, number in map(ids.split, kept):
         if number:

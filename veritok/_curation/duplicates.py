@@ -43,6 +43,7 @@ class Keys:
     is_excluded: npt.NDArray[np.bool_]
     """Such a record has no fate. It counts among those with its id, so that a takedown changes no id."""
     drops_copies: bool
+    similarity: float
 
     def columns(self) -> Iterator[tuple[Hashes, Indices]]:
         """Short keys, each with its row. Two candidates can bear on each other's fate only if they share one."""
@@ -50,7 +51,7 @@ class Keys:
             yield keys.view("<u8")[:, 0], np.arange(len(keys))
         if self.signatures is not None:
             rows = np.flatnonzero(self.has_signature)
-            for band in self.signatures.view("<u8").T:
+            for band in minhash.bands_of(self.signatures, self.similarity):
                 yield band[rows], rows
 
 
@@ -108,13 +109,17 @@ def find_duplicates(keys: Keys) -> Fates:
         originals = _first_alike(keys.texts, np.flatnonzero(stays & ~is_repeated))
         fates[originals != everyone] = Fate.DUPLICATE
     if keys.signatures is not None:
-        near = minhash.find_originals(
-            keys.signatures, np.flatnonzero(stays & (fates == Fate.KEPT) & keys.has_signature)
-        )
+        members = np.flatnonzero(stays & (fates == Fate.KEPT) & keys.has_signature)
+        near = minhash.find_originals(keys.signatures, members, keys.similarity)
         # The exact copy of a near-duplicate is a near-duplicate too, so that the ledger names a kept document.
         fates[near[originals] != originals] = Fate.NEAR_DUPLICATE
         originals = near[originals]
     return Fates(fates, originals, shares_its_id, _ranks(firsts) * (fates == Fate.KEPT))
+
+
+def earlier_alike(keys: npt.NDArray[np.uint8]) -> Indices:
+    """How many earlier rows have each row's key."""
+    return _ranks(_first_alike(keys, np.arange(len(keys))))
 
 
 def _ranks(groups: Indices) -> Indices:

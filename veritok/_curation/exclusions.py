@@ -132,20 +132,22 @@ def hashes_in(rows: bytes) -> set[bytes]:
 class ListedTexts:
     """The texts of the listed documents, from their rows one after another."""
 
-    def __init__(self, rows: bytes) -> None:
+    def __init__(self, rows: bytes, similarity: float) -> None:
+        self._similarity = similarity
         table = np.frombuffer(rows, np.uint8, len(rows) // _ROW_BYTES * _ROW_BYTES).reshape(-1, _ROW_BYTES)
         self._hashes = set(map(bytes, table[:, :_HASH_BYTES]))
         self._signatures = np.ascontiguousarray(table[:, _HASH_BYTES:])
         self._by_band: dict[tuple[int, int], list[int]] = defaultdict(list)
-        for number, bands in enumerate(self._signatures.view("<u8").tolist()):
-            for band in enumerate(bands if any(bands) else ()):
+        for number, bands in enumerate(minhash.bands_of(self._signatures, similarity).T.tolist()):
+            for band in enumerate(bands if self._signatures[number].any() else ()):
                 self._by_band[band].append(number)
 
     def has(self, digest: bytes) -> bool:
         return digest in self._hashes
 
     def has_near(self, signature: bytes) -> bool:
-        bands = enumerate(np.frombuffer(signature, "<u8").tolist())
+        own = np.frombuffer(signature, np.uint8)[None]
+        bands = enumerate(minhash.bands_of(own, self._similarity)[:, 0].tolist())
         rivals = sorted({number for band in bands for number in self._by_band.get(band, ())})
-        both = np.vstack([np.frombuffer(signature, np.uint8), self._signatures[rivals]])
-        return bool(minhash.are_near(both, np.arange(1, len(both)), 0).any())
+        both = np.vstack([own, self._signatures[rivals]])
+        return bool(minhash.are_near(both, np.arange(1, len(both)), 0, self._similarity).any())

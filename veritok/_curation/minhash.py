@@ -1,8 +1,8 @@
 """Near-duplicates, by MinHash and locality-sensitive hashing.
 
 A signature keeps one byte of each of 128 minima over a document's five-word runs. Two documents become candidates if
-one of its sixteen 8-byte bands is equal, and are near-duplicates if 96 bytes agree: a Jaccard similarity of about
-0.75. A pair at 0.9 is found 9,999 times in 10,000, and a pair at 0.5 seven times in a billion.
+one of its bands is equal, and are near-duplicates if as large a share of its bytes agrees as the Jaccard similarity
+that is asked for. For 0.75 that is sixteen bands of 8 bytes, and 96 bytes.
 """
 
 import numpy as np
@@ -13,7 +13,8 @@ from veritok._curation.words import Hashes, Indices, Words, mix, run_hashes
 SIGNATURE_BYTES = 128
 
 _RUN_WORDS = 5
-_MIN_AGREEING = 96
+_BAND_BYTES = {0.75: 8, 0.65: 6, 0.58: 5, 0: 4}
+"""From each similarity up, a width at which four in five pairs of just that similarity share a band."""
 _SEED = 0x76657269746F6B
 _FACTORS = (mix(np.arange(_SEED, _SEED + SIGNATURE_BYTES, dtype=np.uint64)) | np.uint64(1))[:, None]
 _BATCH = 1024
@@ -48,16 +49,28 @@ def _runs(words: Words) -> tuple[Hashes, Indices]:
     return mix(np.concatenate(hashes)), np.concatenate(texts)
 
 
-def are_near(signatures: Signatures, these: Indices, those: Indices | int) -> npt.NDArray[np.bool_]:
+def bands_of(signatures: Signatures, similarity: float) -> Hashes:
+    """A row for each band, with each signature's key in it."""
+    width = next(width for least, width in _BAND_BYTES.items() if similarity >= least)
+    if width == 8:
+        return signatures.view("<u8").T
+    count = SIGNATURE_BYTES // width
+    keys = np.zeros((len(signatures), count, 8), np.uint8)
+    keys[:, :, :width] = signatures[:, : count * width].reshape(-1, count, width)
+    keys[:, :, -1] = np.arange(count)  # or such short keys would often be equal across bands
+    return keys.view("<u8")[:, :, 0].T
+
+
+def are_near(signatures: Signatures, these: Indices, those: Indices | int, similarity: float) -> npt.NDArray[np.bool_]:
     """For each pair of rows, whether enough of their signatures agree to make them near-duplicates."""
     agreeing: Indices = (signatures[these] == signatures[those]).sum(axis=1)
-    return agreeing >= _MIN_AGREEING
+    return agreeing >= similarity * SIGNATURE_BYTES
 
 
-def find_originals(signatures: Signatures, members: Indices) -> Indices:
+def find_originals(signatures: Signatures, members: Indices, similarity: float) -> Indices:
     """For each document, the earlier one that is kept in its place, or itself. Only `members` take part."""
     originals = np.arange(len(signatures))
-    bands = signatures.view("<u8").T
+    bands = bands_of(signatures, similarity)
     suspects = _sharing_a_band(bands, members)
     buckets = np.empty((len(suspects), len(bands)), np.int32)
     for number, band in enumerate(bands):
@@ -67,7 +80,7 @@ def find_originals(signatures: Signatures, members: Indices) -> Indices:
     each_band = np.arange(len(bands))
     for document, own_buckets in zip(suspects, buckets, strict=True):
         rivals = last_kept[own_buckets, each_band].astype(np.int64)
-        near = rivals[are_near(signatures, rivals, document) & (rivals >= 0)]
+        near = rivals[are_near(signatures, rivals, document, similarity) & (rivals >= 0)]
         if len(near):
             originals[document] = near.min()
         else:

@@ -10,6 +10,7 @@ from tests import support
 from tests.support import jsonl
 from veritok._curation import minhash
 from veritok._curation.words import run_hashes, word_hashes, words_of
+from veritok.tasks.curate import duplicates
 
 SCRIPTS = {
     "spaced": (" ", sorted(set(support.prose(0, 6000).lower().replace(".", "").split()))),
@@ -34,9 +35,9 @@ def planted_pair(rng, vocabulary, low, high):
             return original, copy
 
 
-def originals(texts):
+def originals(texts, similarity=0.75):
     signatures = np.frombuffer(b"".join(minhash.signatures(words_of(texts, with_signs=True))), np.uint8)
-    return minhash.find_originals(signatures.reshape(len(texts), -1), np.arange(len(texts))).tolist()
+    return minhash.find_originals(signatures.reshape(len(texts), -1), np.arange(len(texts)), similarity).tolist()
 
 
 @pytest.mark.parametrize("script", SCRIPTS)
@@ -47,6 +48,37 @@ def test_pairs_at_nine_tenths_are_found_and_none_under_a_half(corpora, script):
     records = [{"id": f"{name}-{n}", "text": space.join(pair[n])} for n in (0, 1) for name, pair in pairs.items()]
     corpus = corpora.build(jsonl(records), {"dedup": "near", "validation": 0.5}, unit_size="64KiB")
     assert corpus.drops == [(f"data:near{n}-1", "near_duplicate", f"data:near{n}-0") for n in range(100)]
+
+
+@pytest.mark.parametrize(
+    ("similarity", "near", "far"), [(0.5, 0.6, 0.25), (0.6, 0.7, 0.35), (0.7, 0.8, 0.45), (0.9, 0.96, 0.7)]
+)
+def test_similarity_moves_the_line_between_near_and_far(project, monkeypatch, similarity, near, far):
+    monkeypatch.setattr(duplicates, "BLOCK_CANDIDATES", 70)
+    rng, vocabulary = random.Random(similarity), SCRIPTS["spaced"][1]
+    pairs = {f"near{n}": planted_pair(rng, vocabulary, near, near + 0.02) for n in range(60)}
+    pairs |= {f"far{n}": planted_pair(rng, vocabulary, far - 0.02, far) for n in range(40)}
+    records = [{"id": f"{name}-{n}", "text": " ".join(pair[n])} for n in (0, 1) for name, pair in pairs.items()]
+    built = project.build(jsonl(records), {"dedup": "near", "similarity": similarity}, unit_size="64KiB")
+    assert len(built.drops) >= 0.9 * 60
+    assert set(built.drops) <= {(f"data:near{n}-1", "near_duplicate", f"data:near{n}-0") for n in range(60)}
+    assert veritok.audit("test", project.store, sample=10, workers=1).ok
+
+
+def test_a_takedown_reaches_the_copies_that_are_near_by_the_recipes_similarity(project):
+    pair = planted_pair(random.Random(1), SCRIPTS["spaced"][1], 0.6, 0.62)
+    project.write("data/a.jsonl", [{"id": n, "text": " ".join(words)} for n, words in enumerate([*pair, ["other"]])])
+    corpus = {"dedup": "near", "exclude": [str(project.write("list.txt", "data:0"))]}
+    assert project.build(corpus=corpus).column("id") == ["data:1", "data:2"]
+    assert project.build(corpus={**corpus, "similarity": 0.5}).column("id") == ["data:2"]
+
+
+@pytest.mark.parametrize(
+    ("corpus", "complaint"),
+    [({"similarity": 0.6}, 'set dedup = "near"'), ({"dedup": "near", "similarity": 75}, "0.95")],
+)
+def test_a_similarity_that_can_do_nothing_is_refused(project, corpus, complaint):
+    assert complaint in project.refusal(b"One text.", corpus, format="text")
 
 
 def test_copies_are_found_among_documents_made_from_one_template():
