@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NoReturn
 
 from veritok._util.urls import redact
@@ -59,6 +60,10 @@ class Backend(ABC):
     @abstractmethod
     def size(self, key: str) -> int | None:
         """How many bytes a key holds; None if there is no such key."""
+
+    def path(self, key: str) -> Path | None:
+        """The file of this machine that holds a key, if keys are files."""
+        return None
 
     def exists(self, key: str) -> bool:
         return self.size(key) is not None

@@ -51,6 +51,9 @@ class FolderBackend(Backend):
             except FileNotFoundError:
                 return None
 
+    def path(self, key: str) -> Path:
+        return self.root / key
+
     def write(self, key: str, blocks: Iterable[bytes]) -> None:
         with self._staged(key, blocks) as staged:
             os.replace(staged, f"{self.url}/{key}")

@@ -1,6 +1,7 @@
 """One back end over another, which is only read: a place to work in that leaves a store as it is."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 
 from veritok.storage.backends.base import Backend, Listed
 
@@ -22,6 +23,9 @@ class LayeredBackend(Backend):
 
     def size(self, key: str) -> int | None:
         return self._layer_of(key).size(key)
+
+    def path(self, key: str) -> Path | None:
+        return self._layer_of(key).path(key)
 
     def write(self, key: str, blocks: Iterable[bytes]) -> None:
         self.upper.write(key, blocks)

@@ -15,6 +15,7 @@ from veritok.configs.editions import version_in
 from veritok.configs.recipe import SourceSettings
 from veritok.errors import InputError
 from veritok.storage.digests import Digest
+from veritok.storage.mapping import mapped
 from veritok.storage.parquet.tables import TableFile, put_table
 from veritok.storage.records import Count, Record, canonical_json
 from veritok.storage.runs import library_versions
@@ -102,9 +103,13 @@ class _Link:
 def _loaded(store: Store, parse: Callable[..., Any], files: tuple[tuple[str, str], ...]) -> Any:
     """A list or a model takes far longer to load than a job takes, and a worker opens its store only once."""
     try:
-        return parse(*(StoredFile(name, partial(store.get, file), partial(store.stream, file)) for name, file in files))
+        return parse(*(_stored(store, name, digest) for name, digest in files))
     except ValueError as error:  # as from bytes that aren't text, or text that isn't JSON
         raise InputError(f"{' or '.join(name for name, _ in files)} can't be read: {error}") from error
+
+
+def _stored(store: Store, name: str, digest: str) -> StoredFile:
+    return StoredFile(name, partial(store.get, digest), partial(store.stream, digest), partial(mapped, store, digest))
 
 
 def _documents(rows: dict[str, list[Any]]) -> _Passing:

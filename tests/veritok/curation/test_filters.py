@@ -175,7 +175,7 @@ def test_addresses_are_masked_and_versions_are_not(text, masked):
     assert judge("pii", text) == ([masked] if masked else "kept")
 
 
-@pytest.mark.parametrize("name", [name for name in FILTERS if name not in ("field", "language", "python", "url")])
+@pytest.mark.parametrize("name", sorted(FILTERS.keys() - {"fasttext", "field", "language", "python", "scores", "url"}))
 @pytest.mark.parametrize("unit", ["a.", " ", "a@", "[a](", "www.", "1.", "- ", "```\n", "a'", "!"])
 def test_a_page_of_one_thing_gets_a_verdict(name, unit):
     assert judge(name, "# T\n" + unit * 20_000)

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
+from mmap import mmap
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, NewType, Protocol, Self, TypeVar, get_args
 
@@ -33,6 +34,7 @@ class FilterEntry(NamedTuple):
 
 FILTERS = {
     "c4": FilterEntry(".c4:C4"),
+    "fasttext": FilterEntry(".fasttext:FastText"),
     "field": FilterEntry(".field:FieldFilter"),
     "fineweb": FilterEntry(".fineweb:FineWeb"),
     "gopher_quality": FilterEntry(".gopher_quality:GopherQuality"),
@@ -114,6 +116,8 @@ class StoredFile(NamedTuple):
     """All of its bytes, checked."""
     stream: Callable[[], Iterator[bytes]]
     """The same in blocks. The check comes after the last, so read to the end."""
+    map: Callable[[], bytes | mmap] = bytes
+    """All of its bytes, checked, in memory that the workers of a machine share."""
 
 
 class Load(Protocol):

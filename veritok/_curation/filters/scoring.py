@@ -1,12 +1,15 @@
 """What the filters share that give each document a number, and keep it by that."""
 
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from veritok._curation.filters import Drop, Filter, Keep, TextDocument, Verdict
+from veritok._curation.filters import Drop, Filter, Judge, Keep, Load, TextDocument, Verdict
 
 Score = Annotated[float, Field(strict=True)]
+Scorer = Callable[[Sequence[TextDocument]], Iterable[float]]
+"""Gives a batch's scores in order."""
 
 
 class Scoring(Filter):
@@ -31,6 +34,21 @@ class Scoring(Filter):
     def measure(self) -> str:
         """What the score is of. The ledger's detail is this, and then `min` or `max`."""
         return self.save_as or "score"
+
+    @property
+    def score_key(self) -> tuple[str, ...] | None:
+        """All that decides a score besides the text, if scores are worth remembering from one build to the next."""
+        return None
+
+    def scorer(self, load: Load) -> Scorer:
+        """What scores one job's documents."""
+        raise NotImplementedError
+
+    def start(self, load: Load) -> Judge:
+        return self.judging(self.scorer(load))
+
+    def judging(self, scorer: Scorer) -> Judge:
+        return lambda documents: map(self.verdict, documents, scorer(documents))
 
     def adds(self) -> tuple[str, ...]:
         return (self.save_as,) if self.save_as else ()
