@@ -6,6 +6,7 @@ skipped. Of the others, memory holds 41 bytes for each of B's documents, and one
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self
@@ -16,9 +17,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import JsonValue
 
+from veritok._formats.base import ReadOptions, SniffOptions
 from veritok._tokenizer.bundle import TokenizerBundle
 from veritok._tokenizer.diff import TokenizerDiff, diff_bundles
 from veritok._util.arguments import whole_number
+from veritok.configs.formats import FORMAT_LIBRARIES
 from veritok.errors import IntegrityError
 from veritok.storage.artifacts import Artifact
 from veritok.storage.manifests import (
@@ -42,7 +45,9 @@ Rows = npt.NDArray[np.intp]
 
 Stage = Literal["download", "extract", "curate", "train", "import", "tokenize"]
 
-_NOT_READ_BY_EXTRACTION = ("files", "wiki", "date", "license", "share", "unit_size")
+_READ_BY_EXTRACTION = {"name", "limit", "files", *ReadOptions.model_fields, *SniffOptions.model_fields}
+"""A source's keys. A reader is told nothing but these options, so any other key, present or future, is curation's."""
+_HIDDEN_NAME = re.compile("~[0-9a-f]{32}")
 
 
 class Corpus(NamedTuple):
@@ -179,7 +184,7 @@ def _with_reasons(corpus: Corpus, examples: list[Example]) -> tuple[Example, ...
     reasons: dict[str, str] = {}
     wanted = pa.array([example.id for example in examples], pa.string())
     for shard in ledger_shards(*corpus):
-        if len(reasons) == len(wanted) or not corpus.store.has(shard.data):  # a fetched folder has no ledger
+        if len(reasons) == len(wanted) or not corpus.store.has(shard.data):  # a fetched folder may have no ledger
             break
         ledger = TableFile(corpus.store, shard.data, LEDGER).read(["id", "reason"])
         rows = ledger.filter(pc.is_in(ledger["id"], wanted)).to_pylist()
@@ -232,13 +237,13 @@ class _Build:
         corpus = self.corpus
         facts: dict[str, dict[str, JsonValue]] = {
             "recipe": dict(corpus.recipe),
-            "versions": corpus.model_dump(include={"steps", "rules"}),
+            "versions": corpus.model_dump(include={"steps", "rules"}) | {"libraries": {**corpus.libraries}},
             "roots": dict(corpus.roots()),
             "counts": corpus.counts.model_dump(),
         }
         if with_tokens and (dataset := self.dataset):
             facts["recipe"] |= dataset.recipe
-            facts["versions"] |= dataset.model_dump(include={"steps", "libraries"})
+            facts["versions"] |= {"steps": {**dataset.steps}, "libraries": {**corpus.libraries, **dataset.libraries}}
             facts["roots"] |= {"tokenizer": dataset.tokenizer, "tokens": dataset.tokens.root}
             facts["counts"] |= {"tokens": dataset.token_count, "vocab_size": dataset.vocab_size}
         return facts
@@ -284,10 +289,16 @@ def _first_step(same: dict[str, bool], changes: tuple[Change, ...], new: _Build)
 
 
 def _shapes_extraction(change: Change) -> bool:
-    section, *path = change.key.split(".")
-    if section == "source":
-        return len(path) < 2 or path[1] not in _NOT_READ_BY_EXTRACTION
-    return section == "rules" or change.key == "steps.extract"
+    match change.key.split("."):
+        case ["source", _, "files", _, "name"]:  # an exclusion hides the name of the file that it takes down
+            return not any(_HIDDEN_NAME.fullmatch(str(name)) for name in (change.a, change.b))
+        case ["source", _, key, *_]:
+            return key in _READ_BY_EXTRACTION
+        case ["libraries", name]:
+            return name in FORMAT_LIBRARIES
+        case ["source" | "rules", *_] | ["steps", "extract", *_]:
+            return True
+    return False
 
 
 def _changes(a: JsonValue, b: JsonValue, path: tuple[str, ...] = ()) -> Iterator[Change]:

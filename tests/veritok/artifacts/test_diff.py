@@ -3,8 +3,10 @@ import json
 import pytest
 
 import veritok
-from veritok._artifacts.diff import Change
+from tests.support import prose
+from veritok._artifacts.diff import Change, _shapes_extraction
 from veritok._cli import run
+from veritok.configs.formats import FORMAT_LIBRARIES
 from veritok.errors import InputError
 
 
@@ -76,6 +78,36 @@ def test_the_first_step_at_which_builds_part_is_found(stories, setting, value, s
     assert {change.key.rpartition(".")[2] for change in diff.recipe} == {setting.partition("__")[2]}
     if step == "train":
         assert diff.tokenizer.witness.a != diff.tokenizer.witness.b
+
+
+PAGES = {f"{n}.txt": " ".join([prose(n)] * (1 + n % 2)) + f" Write to a{n}@mail.com." for n in range(12)}
+
+
+@pytest.mark.parametrize(
+    ("source", "corpus"),
+    [
+        ({"filters": [{"use": "gopher_quality", "min_words": 200, "min_stop_words": 0}]}, {}),
+        ({"filters": ["pii"]}, {}),
+        ({"filters": []}, {"exclude": ["gone.list"]}),
+        ({"filters": []}, {"validation": 0.5}),
+    ],
+)
+def test_filters_and_side_files_belong_to_curation(project, source, corpus):
+    for name, text in PAGES.items():
+        project.write(f"data/{name}", text)
+    project.write("gone.list", "data:3.txt\n")
+    filters = source["filters"] and [{"use": "gopher_quality", "min_words": 5, "min_stop_words": 0}]
+    before = project.build("data", format="text", filters=filters)
+    after = project.build("data", corpus, format="text", **source)
+    assert veritok.diff_builds(before.corpus, after.corpus, project.store).first_step == "curate"
+
+
+def test_only_what_a_reader_is_told_belongs_to_extraction():
+    theirs = ["source.0.markup", "source.1.templates.cite", "source.0.files.2.name", "source.0.limit", "source.1"]
+    theirs += ["steps.extract.warc", "rules.en", f"libraries.{min(FORMAT_LIBRARIES)}"]
+    others = ["source.0.filters.1.min", "source.0.a_later_key", "source.0.corpus", "corpus.similarity"]
+    others += ["corpus.paragraph_copies", "steps.filter.c4", "libraries.pycld2"]
+    assert [key for key in theirs + others if _shapes_extraction(Change(key, 1, 2))] == theirs
 
 
 def test_a_document_that_moves_between_splits_is_changed(stories):
