@@ -22,6 +22,7 @@ from veritok.storage.manifests import (
     CorpusShard,
     TokenShard,
     corpus_shards,
+    ledger_shards,
     parse_manifest,
     token_shards,
 )
@@ -30,14 +31,15 @@ from veritok.storage.store import OBJECTS, Store, StoreLike, object_key
 
 MANIFEST = "manifest.json"
 CARD = "README.md"
+LEDGER_FOLDER = "ledger"
 HIDDEN = ".veritok-objects"
 """The folder of the small objects that checks and look-ups need, each named by its hash."""
 
 SMALL_OBJECTS: frozenset[Category] = frozenset({"manifest", "index", "tokenizer"})
 TOKENIZER_FILE = r"(tokenizer\.(json|model)|tokenizer_config\.json|vocab\.json|merges\.txt|LOADING\.txt)"
 OWN_NAME = re.compile(
-    rf"{re.escape(HIDDEN)}/[0-9a-f]{{64}}|manifest\.json|README\.md|(train|validation)/part-[0-9]{{5,}}\.parquet"
-    rf"|(tokenizer/)?{TOKENIZER_FILE}"
+    rf"{re.escape(HIDDEN)}/[0-9a-f]{{64}}|manifest\.json|README\.md"
+    rf"|(train|validation|{LEDGER_FOLDER})/part-[0-9]{{5,}}\.parquet|(tokenizer/)?{TOKENIZER_FILE}"
 )
 """The files that some fetch could have written."""
 
@@ -52,13 +54,19 @@ def is_fetched_store(store: Store) -> bool:
     return isinstance(store.backend, FetchedBackend)
 
 
+def lacks_ledger(store: Store) -> bool:
+    """Whether it is a folder that was fetched without the ledger. One with any of the ledger must have all of it."""
+    return isinstance(store.backend, FetchedBackend) and not store.backend.has_ledger
+
+
 def held_categories(artifact: Artifact) -> frozenset[Category]:
-    """The objects of an artifact that its fetched folder holds. It never holds the raw files or the ledger's rows."""
-    return SMALL_OBJECTS | {"text" if artifact.kind == "corpus" else "tokens"}
+    """The objects of an artifact that its fetched folder holds. It never holds the raw files."""
+    held: frozenset[Category] = SMALL_OBJECTS | {"text" if artifact.kind == "corpus" else "tokens"}
+    return held if lacks_ledger(artifact.store) else held | {"ledger"}
 
 
-def shard_files(artifact: Artifact) -> dict[str, str]:
-    """The digest of each of its own shards, by file name."""
+def shard_files(artifact: Artifact, with_ledger: bool = False) -> dict[str, str]:
+    """The digest of each of its own shards, and if asked of its ledger's, by file name."""
     shards: tuple[CorpusShard | TokenShard, ...] = ()
     if artifact.dataset:
         shards = token_shards(artifact.store, artifact.dataset)
@@ -68,6 +76,9 @@ def shard_files(artifact: Artifact) -> dict[str, str]:
     for shard in shards:
         files[f"{shard.split}/part-{numbers[shard.split]:05d}.parquet"] = shard.data
         numbers[shard.split] += 1
+    if with_ledger and artifact.corpus:
+        for number, part in enumerate(ledger_shards(artifact.store, artifact.corpus)):
+            files[f"{LEDGER_FOLDER}/part-{number:05d}.parquet"] = part.data
     return files
 
 
@@ -90,7 +101,7 @@ def open_folder(path: str | os.PathLike[str]) -> tuple[Store, str]:
     hidden = Store(FetchedBackend(folder))
     if not hidden.has(digest):
         raise IntegrityError(f"{folder / MANIFEST} was changed after it was fetched: fetch the folder again")
-    shards = shard_files(Artifact(hidden, digest, parse_manifest(data, digest)))
+    shards = shard_files(Artifact(hidden, digest, parse_manifest(data, digest)), not lacks_ledger(hidden))
     return Store(FetchedBackend(folder, shards)), digest
 
 
@@ -143,6 +154,7 @@ class FetchedBackend(ReadOnlyBackend):
         self._folder = FolderBackend(folder)
         self._names = {object_key(digest): name for name, digest in shards.items()}
         self.url = self._folder.url
+        self.has_ledger = any((folder / LEDGER_FOLDER).glob("part-*.parquet"))
 
     def stream(self, key: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         if not self.exists(key):

@@ -25,6 +25,8 @@ from veritok.storage.opening import (
     OWN_NAME,
     SMALL_OBJECTS,
     FetchedBackend,
+    is_fetched_store,
+    lacks_ledger,
     locate,
     open_folder,
     shard_files,
@@ -49,15 +51,20 @@ class Fetched:
     """Of all files, in bytes."""
 
 
-def fetch(ref: str, folder: str | os.PathLike[str], store: StoreLike = None) -> Fetched:
+def fetch(
+    ref: str, folder: str | os.PathLike[str], store: StoreLike = None, *, corpus: bool = False, ledger: bool = False
+) -> Fetched:
     """Write the tokenizer, corpus or dataset that `ref` names into `folder`, or a checkpoint's stored files.
 
     The folder must be new, empty, or an earlier fetch, which is then replaced; its intact shards aren't downloaded
     again. No file appears until all have passed their checks.
+
+    `corpus` takes a dataset's corpus, which has the text, in its place. `ledger` adds the ledger, in `ledger/`.
     """
     target = output_path(folder).resolve()
     source, digest = locate(ref, store)
-    objects, derived, kind = _layout(artifact := Artifact.read(source, digest))
+    artifact = _chosen(Artifact.read(source, digest), corpus, ledger)
+    objects, derived, kind = _layout(artifact, ledger)
     with staged_folder(target, kind) as staging, ThreadPoolExecutor(_DOWNLOADS) as pool:
         if kind is _FETCHED:  # first, as it shows whose folder this is if the fetch is killed
             (staging / HIDDEN).mkdir()
@@ -66,13 +73,25 @@ def fetch(ref: str, folder: str | os.PathLike[str], store: StoreLike = None) -> 
         list(pool.map(lambda name: _place(source, objects[name], staging / name, target / name), objects))
     names = sorted([*objects, *derived])
     visible = tuple(name for name in names if not name.startswith(HIDDEN))
-    return Fetched(artifact.kind, digest, target, visible, sum((target / name).stat().st_size for name in names))
+    size = sum((target / name).stat().st_size for name in names)
+    return Fetched(artifact.kind, artifact.digest, target, visible, size)
 
 
-def _layout(artifact: Artifact) -> tuple[dict[str, str], dict[str, bytes], FolderKind]:
+def _chosen(artifact: Artifact, corpus: bool, ledger: bool) -> Artifact:
+    if not (corpus or ledger):
+        return artifact
+    store = artifact.store
+    manifest = artifact.require_corpus(f"{artifact.digest} is a tokenizer, which has no corpus and no ledger")
+    lacking = "text" if corpus and artifact.dataset else "ledger" if ledger and lacks_ledger(store) else None
+    if lacking and is_fetched_store(store):
+        raise InputError(f"{store} is a fetched folder without the {lacking}: give {artifact.digest} and its store")
+    return Artifact(store, artifact.dataset.corpus, manifest) if corpus and artifact.dataset else artifact
+
+
+def _layout(artifact: Artifact, with_ledger: bool) -> tuple[dict[str, str], dict[str, bytes], FolderKind]:
     """The files that are objects, those that are computed, and the kind of folder. A model's holds only its files."""
     if not isinstance(artifact.manifest, CheckpointManifest):
-        return _object_files(artifact), _derived_files(artifact), _FETCHED
+        return _object_files(artifact, with_ledger), _derived_files(artifact), _FETCHED
     if not keeps_weights(artifact):
         raise InputError(
             f"{artifact.store} has only the hashes of this checkpoint's files. Get them from its trainer, and check "
@@ -92,10 +111,10 @@ def _place(store: Store, digest: str, path: Path, earlier: Path) -> None:
     write_file(path, store.stream(digest))
 
 
-def _object_files(artifact: Artifact) -> dict[str, str]:
+def _object_files(artifact: Artifact, with_ledger: bool) -> dict[str, str]:
     """The files that are objects of the store: the digest of each, by name."""
     small = {f"{HIDDEN}/{hex_of(one.digest)}": one.digest for one in artifact.objects(*SMALL_OBJECTS)}
-    return small | shard_files(artifact) | {MANIFEST: artifact.digest}
+    return small | shard_files(artifact, with_ledger) | {MANIFEST: artifact.digest}
 
 
 def _derived_files(artifact: Artifact) -> dict[str, bytes]:
@@ -126,7 +145,8 @@ def check_folder(path: str | os.PathLike[str], expect: str | None = None) -> Fol
     except IntegrityError:  # a shard that the card's figures come from; any other fault is raised again here
         derived = _tokenizer_files_of(artifact) | {CARD: card}
         obstacle = f"{CARD} couldn't be checked, as its figures come from a shard that can't be read"
-    wanted = _object_files(artifact) | {name: digest_of(data) for name, data in derived.items()}
+    wanted = _object_files(artifact, not lacks_ledger(hidden))
+    wanted |= {name: digest_of(data) for name, data in derived.items()}
     if CARD in derived and card != derived[CARD]:
         if card == _card(artifact, first_release=True):
             wanted[CARD] = digest_of(card)

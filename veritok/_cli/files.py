@@ -9,7 +9,16 @@ from veritok._util.text import format_size, plural
 from veritok.errors import InputError
 
 
-def fetch(ref: str, folder: str, /, *, store: StoreOption = None, json: JsonOption = False) -> None:
+def fetch(
+    ref: str,
+    folder: str,
+    /,
+    *,
+    corpus: bool = False,
+    ledger: bool = False,
+    store: StoreOption = None,
+    json: JsonOption = False,
+) -> None:
     """Check a tokenizer, corpus, dataset or stored checkpoint, and write it as ordinary named files.
 
     Example: veritok fetch demo data/demo
@@ -20,13 +29,19 @@ def fetch(ref: str, folder: str, /, *, store: StoreOption = None, json: JsonOpti
         A name, a digest or a unique digest prefix.
     folder
         A new or empty folder, or an earlier fetch, which is replaced.
+    corpus
+        Of a dataset, fetch the corpus, which has the text, in place of the tokens.
+    ledger
+        Also write the ledger of dropped records, as Parquet files in ledger/.
     """
-    fetched = veritok.fetch(ref, folder, store)
+    fetched = veritok.fetch(ref, folder, store, corpus=corpus, ledger=ledger)
     if json:
         print_json(fetched)
         return
     say(f"Fetched the {fetched.kind} {fetched.digest}")
     say(f"{len(fetched.files):,} files, {format_size(fetched.size)}, in {fetched.folder}")
+    if ledger and not any(name.startswith("ledger/") for name in fetched.files):
+        say("No record was dropped, so the ledger has no files.")
     place = quote(str(fetched.folder))
     words = (
         f"{fetched.digest} --files {place}" if fetched.kind == "checkpoint" else f"{place} --expect {fetched.digest}"

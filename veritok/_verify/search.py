@@ -31,7 +31,7 @@ from veritok.storage.manifests import (
     ledger_shards,
     token_shards,
 )
-from veritok.storage.opening import is_fetched_store, locate
+from veritok.storage.opening import is_fetched_store, lacks_ledger, locate
 from veritok.storage.parquet.tables import CORPUS, INDEX, LEDGER, TableFile, token_schema, with_column
 from veritok.storage.store import Store, StoreLike
 
@@ -185,7 +185,7 @@ class _Ledger:
     def __init__(self, store: Store, corpus: CorpusManifest) -> None:
         self._store, self._corpus = store, corpus
         self._shards = ledger_shards(store, corpus)
-        self._is_withheld = is_fetched_store(store)
+        self._is_withheld = lacks_ledger(store)
 
     def rows(self, condition: pc.Expression) -> Iterator[dict[str, Any]]:
         for shard in () if self._is_withheld else self._shards:
@@ -199,7 +199,9 @@ class _Ledger:
             return None
         if self._corpus.edition < LEDGER_URLS:
             return f"the ledger of edition {self._corpus.edition} has no URLs, so search for the page's text"
-        return "a fetched folder has no ledger, so search for the page's text" if self._is_withheld else None
+        if self._is_withheld:
+            return "this fetched folder has no ledger, so search for the page's text, or fetch it with --ledger"
+        return None
 
 
 class _Url:

@@ -34,6 +34,44 @@ def test_a_dataset_and_its_corpus_have_the_same_rows_and_the_ids_are_the_tokeniz
     assert len(rows(tmp_path, "train") + rows(tmp_path, "validation")) == 180
 
 
+@pytest.fixture(scope="module")
+def shortened(stories):
+    return stories.rebuild("shortened", corpus__min_chars=100)
+
+
+@pytest.mark.parametrize("words", [[], ["--corpus"]])
+def test_the_ledger_is_fetched_as_parquet_and_verified(shortened, tmp_path, words):
+    assert run(["fetch", "shortened", str(tmp_path), "--ledger", *words, "--store", str(shortened.store)]) == 0
+    assert rows(tmp_path, "ledger") == shortened.ledger != []
+    report = veritok.verify(tmp_path, expect=shortened.corpus if words else shortened.dataset)
+    assert not any("ledger" in note for note in report.unchecked)
+    flip_a_bit(tmp_path / "ledger/part-00000.parquet")
+    with pytest.raises(IntegrityError, match="ledger/part-00000"):
+        veritok.verify(tmp_path)
+
+
+def test_a_ledger_comes_and_goes_with_each_fetch(shortened, tmp_path):
+    for ledger in False, True, True, False:
+        veritok.fetch("shortened", tmp_path, shortened.store, ledger=ledger)
+        assert (tmp_path / "ledger").exists() == ledger
+        assert any("ledger" in note for note in veritok.verify(tmp_path).unchecked) != ledger
+
+
+def test_a_part_of_a_ledger_fails_the_check(shortened, tmp_path):
+    veritok.fetch("shortened", tmp_path, shortened.store, ledger=True)
+    (tmp_path / "ledger/part-00000.parquet").rename(tmp_path / "ledger/part-00001.parquet")
+    check = check_folder(tmp_path)
+    assert (check.missing, check.extra) == (("ledger/part-00000.parquet",), ("ledger/part-00001.parquet",))
+
+
+@pytest.mark.parametrize(("option", "lacking"), [("corpus", "text"), ("ledger", "ledger")])
+def test_what_is_not_there_to_fetch_is_named(stories, fetched_stories, tmp_path, option, lacking):
+    with pytest.raises(InputError, match=f"fetched folder without the {lacking}"):
+        veritok.fetch(str(fetched_stories), tmp_path, **{option: True})
+    with pytest.raises(InputError, match="is a tokenizer"):
+        veritok.fetch(stories.tokenizer, tmp_path, stories.store, **{option: True})
+
+
 def test_the_manifest_file_hashes_to_the_digest(stories, fetched_stories):
     assert f"sha256:{hashlib.sha256((fetched_stories / 'manifest.json').read_bytes()).hexdigest()}" == stories.dataset
 
