@@ -55,6 +55,7 @@ FORMATS = {
     "text": FormatEntry("plain_text:PlainText", ("txt", "text", "md")),
     "code": FormatEntry("plain_text:Code"),
     "lines": FormatEntry("plain_text:Lines"),
+    "corpus": FormatEntry("corpus:CorpusShard", is_binary=True),
 }
 
 _BEFORE_BROWSER_PAGES = {

@@ -26,6 +26,7 @@ _DATA_KEYS = {
     *("text_field", "id_field", "title_field", "url_field", "keep"),
     *("wiki", "language", "templates", "markup", "holes", "drop_sections"),
 }
+_NOT_FOR_A_CORPUS = ("wiki", "files", "encoding", "members", "text_field", "id_field", "title_field", "url_field")
 _FORMAT_3 = 3
 """The first edition whose manifests can record cuts and parents."""
 _AS_IN_EDITION_1 = (None, "plain", "keep")
@@ -85,7 +86,7 @@ class EvaluationSettings(FileSettings):
 
 
 class SourceSettings(Settings):
-    """One `[[source]]`: a wiki or some files, and how they are read."""
+    """One `[[source]]`: a wiki, some files or a corpus, and how they are read."""
 
     wiki: Wiki | None = None
     """A wiki to download, by its database name, such as `"enwiki"`."""
@@ -97,9 +98,13 @@ class SourceSettings(Settings):
     """Multistream dumps (classic), Content File Exports (content), or either."""
     files: Annotated[tuple[FileSettings, ...], LISTED] = ()
     """The files to read, all in one format. With them, `wiki` and `date` only label the source."""
+    corpus: Annotated[str, AfterValidator(path_without_escapes)] | None = added(None, min_length=1)
+    """A corpus or dataset whose documents are read: its digest, a ref, or a folder that `fetch` wrote."""
+    store: Annotated[str, AfterValidator(path_without_escapes)] | None = added(None, min_length=1)
+    """The folder or URL of the store that has `corpus`. By default, the build's own."""
 
     name: Name | None = None
-    """The prefix of its ids. By default, the wiki's name or `data`."""
+    """The prefix of its ids. By default, the wiki's name or `data`. With `corpus`, the one of its sources to read."""
     license: str | None = Field(None, max_length=200)
     """Goes into the dataset card. A Wikimedia wiki has `CC-BY-SA-4.0`."""
     limit: Positive | None = None
@@ -138,7 +143,7 @@ class SourceSettings(Settings):
     url_field: str = "url"
     """The field with the URL, or `""` for none."""
     keep: Fields | None = added(None)
-    """Fields to keep in a `metadata` column."""
+    """Fields to keep in a `metadata` column. Of a `corpus`, all are kept by default."""
     filters: Annotated[tuple[AnyFilter, ...], LISTED] = added((), max_length=64)
     """Filters that drop or edit documents, in order."""
 
@@ -161,9 +166,20 @@ class SourceSettings(Settings):
         # Where two rules name one template the later wins, and manifests and cache keys don't keep their order.
         return dict(sorted(rules.items()))
 
+    @field_validator("corpus", "store", mode="before")
+    @classmethod
+    def _from_path(cls, value: object) -> object:
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
     @model_validator(mode="after")
     def _has_input(self) -> Self:
-        if not self.wiki and not self.files:
+        if self.corpus:
+            others = [key for key in _NOT_FOR_A_CORPUS if getattr(self, key) != type(self).model_fields[key].default]
+            for key in others + ["format"] * (self.format not in (None, "corpus")):
+                raise ValueError(f"the documents of a corpus are read as they are, so it takes no {key}")
+        elif self.store or self.format == "corpus":
+            raise ValueError('give the corpus to read, as corpus = "sha256:…"')
+        elif not self.wiki and not self.files:
             raise ValueError('give wiki = "simplewiki", or files = ["a/path", "or://a/url"]')
         return self
 
@@ -301,8 +317,12 @@ class Recipe(Settings):
         for key, since in (need for source in self.source for need in source.needs.items()):
             if self.edition < since:
                 raise ValueError(f"source.{key} needs edition {since}, but the edition is set to {self.edition}")
-        if self.corpus.paragraph_copies and self.edition < (since := _FORMAT_3):
-            raise ValueError(f"corpus.paragraph_copies needs edition {since}, but the edition is set to {self.edition}")
+        newer = {
+            "source.corpus": any(each.corpus for each in self.source),
+            "corpus.paragraph_copies": self.corpus.paragraph_copies,
+        }
+        for key in (key for key, is_set in newer.items() if is_set and self.edition < _FORMAT_3):
+            raise ValueError(f"{key} needs edition {_FORMAT_3}, but the edition is set to {self.edition}")
         return self
 
     @property

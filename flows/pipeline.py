@@ -51,7 +51,7 @@ def make_corpus(scheduler: Scheduler, recipe: Recipe, is_audit: bool = False) ->
     """Download, extract and curate, unless the cache has this very corpus. Returns all its files, and its digest."""
     store, guard = scheduler.store, Guard(scheduler, recipe)
     scheduler.expect("download", 0)
-    sources = downloads.locate_sources(recipe, scheduler.warn)
+    sources = downloads.locate_sources(recipe, scheduler.warn, store)
     side = downloads.download_side_files(scheduler, downloads.locate_side_files(recipe, scheduler.warn))
     are_at_hand = all(
         is_at_hand(store, origin) for each in sources if not each.settings.limit for origin in each.origins

@@ -91,7 +91,7 @@ class Plan:
 def make_plan(request: BuildRequest) -> Plan:
     """Nothing is written to the request's store."""
     recipe = with_newest_dates(request)
-    sources, side_files = locate_sources(recipe, log.warning), locate_side_files(recipe, log.warning)
+    sources, side_files = locate_sources(recipe, log.warning, request.store), locate_side_files(recipe, log.warning)
     of_sources = [[_planned(request.store, origin) for origin in source.origins] for source in sources]
     others = [_planned(request.store, file.origin) for file in side_files]
     files = [*(file for own in of_sources for file in own), *others]

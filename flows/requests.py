@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from veritok import storage
@@ -15,7 +16,9 @@ from veritok.errors import InputError, UnsupportedError
 from veritok.flows.pipeline import Until
 from veritok.storage import refs
 from veritok.storage.digests import parse_digest
+from veritok.storage.opening import is_fetched
 from veritok.storage.store import Store, StoreLike, object_key
+from veritok.tasks.download.parents import with_parents
 from veritok.tasks.scheduler import Runner
 
 if TYPE_CHECKING:
@@ -83,8 +86,13 @@ def make_request(
     opened = Store.open(store)
     check_recipe(loaded, opened, run_code)
     ref = refs.check_name(name or "-".join(filter(None, [loaded.name, "trial" if changes else None, until])))
+    if any(
+        source.corpus == ref and not source.store and not is_fetched(Path(loaded.folder, ref))
+        for source in loaded.source
+    ):
+        raise InputError(f"each build of {ref} would read the one before it: give this one another name")
     secret = None if key is None else storage.signing.load_private_key(key)
-    return BuildRequest(loaded, opened, ref, until, secret, max_shrink)
+    return BuildRequest(with_parents(loaded, opened), opened, ref, until, secret, max_shrink)
 
 
 def check_recipe(recipe: Recipe, store: Store, run_code: bool) -> None:

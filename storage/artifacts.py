@@ -1,11 +1,12 @@
 """An artifact of any kind, and the one walk along its links that `verify`, `copy`, `gc`, `show` and `fetch` go by."""
 
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
-from veritok.errors import InputError, IntegrityError
+from veritok.errors import ForbiddenError, InputError, IntegrityError, MissingObjectError
 from veritok.storage.manifests import (
     Category,
     CheckpointManifest,
@@ -68,6 +69,12 @@ class Artifact:
                         raise
                     broken[link] = error
         return found
+
+    def held_ancestors(self) -> list["Artifact"]:
+        """The corpora that its own were derived from, the eldest first, as far as the store holds them."""
+        corpora = manifests_of(self.lineage(), CorpusManifest).values()
+        digests = dict.fromkeys(digest for corpus in corpora for digest in reversed(corpus.ancestors))
+        return [held for digest in digests if (held := held_corpus(self.store, digest))]
 
     def contents(self) -> Iterator[tuple["Artifact", list[StoredObject]]]:
         """Each artifact of the lineage with the objects that this one needs of it, in an order that is safe to write.
@@ -132,6 +139,15 @@ class Artifact:
         if isinstance(self.manifest, kind):
             return self.manifest
         return self.store.get_record(digest, kind) if (digest := self.digest_of(name)) else None
+
+
+def held_corpus(store: Store, digest: str) -> Artifact | None:
+    """A corpus, if the store has more of it than the manifest and the text that a build from it takes."""
+    with suppress(MissingObjectError, ForbiddenError):  # without the right to list, S3 answers 403 for an absent key
+        corpus = store.get_record(digest, CorpusManifest)
+        if store.has_all([corpus.units, corpus.shards, corpus.ledger_shards]):
+            return Artifact(store, digest, corpus)
+    return None
 
 
 def manifests_of(artifacts: Iterable[Artifact], kind: type[M]) -> dict[str, M]:

@@ -188,7 +188,8 @@ def _needs(store: Store, retentions: list[_Retention]) -> tuple[set[str], dict[s
 def _needed_by(store: Store, entry: refs.RefEntry) -> Iterator[tuple[str, bool]]:
     """The key of each object, and whether it is a manifest."""
     try:
-        for each, objects in Artifact.read(store, str(entry.target)).contents():
+        artifact = Artifact.read(store, str(entry.target))
+        for each, objects in (own for kept in (artifact, *artifact.held_ancestors()) for own in kept.contents()):
             yield from ((object_key(one.digest), one.category == "manifest") for one in objects)
             for run in read_runs(store, each.digest):
                 yield from ((object_key(file), False) for file in run.files.values())

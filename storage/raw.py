@@ -25,6 +25,12 @@ def hash_raw(blocks: Iterable[bytes]) -> tuple[str, int, bytes]:
     return PREFIX + whole.hexdigest(), size, b"".join(hashes)
 
 
+def describe_raw(data: bytes) -> RawFile:
+    """What `put_raw` would give for a small file. Nothing is stored."""
+    digest, size, hashes = hash_raw([data])
+    return RawFile(digest=digest, size=size, chunks=digest_of(hashes))
+
+
 def put_raw(store: Store, read: Callable[[], Iterable[bytes]]) -> tuple[RawFile, bool]:
     """Store a file, and say whether it was new. It is read once to learn its name, and again if the store lacks it."""
     digest, size, hashes = hash_raw(read())

@@ -208,6 +208,7 @@ def _dependencies(artifact: Artifact) -> Iterator[tuple[str, str]]:
         sources = [(source.name, source.files) for source in corpus.sources]
         for name, files in [*sources, ("evaluation", corpus.evaluation), ("inputs", corpus.inputs)]:
             yield from ((f"{name}/{number}", file.digest) for number, file in enumerate(files))
+        yield from ((f"{each.name}/parent", each.parent.manifest.digest) for each in corpus.sources if each.parent)
     elif tokenizer := artifact.tokenizer:
         yield "model", tokenizer.model
 

@@ -35,7 +35,7 @@ def corpus_key(
     """`files` are those of each source. A name stands beside each digest because a suffix can decide a format."""
     tables = [
         {
-            **source.settings.model_dump(mode="json", exclude={"mirror", "layout"}),
+            **source.settings.model_dump(mode="json", exclude={"mirror", "layout", "store"}),
             "files": [[each.name, each.is_named, each.file.digest] for each in own],
         }
         for source, own in zip(sources, files, strict=True)

@@ -21,6 +21,7 @@ from veritok.storage.artifacts import Artifact
 from veritok.storage.leases import shared_lease
 from veritok.storage.signing import KeyLike, load_private_key, sign_artifact
 from veritok.storage.store import Store, StoreLike
+from veritok.tasks.download.parents import with_parents
 from veritok.tasks.publish import PublishJob, publish_artifact, record_run
 from veritok.tasks.scheduler import Healing, Scheduler
 from veritok.tasks.train import prepare_tokenizer, train_tokenizer
@@ -57,6 +58,7 @@ def preprocess(
     """Download, extract and curate a recipe's sources, and return the corpus. The arguments are those of `build`."""
     loaded, opened = load_recipe(recipe, overrides), Store.open(store)
     check_recipe(loaded, opened, run_code)
+    loaded = with_parents(loaded, opened)
     with _running(opened, Compute(workers, dask)) as healing:
         while True:
             with healing as scheduler:

@@ -9,11 +9,13 @@ from pydantic import Field, JsonValue, field_validator, model_validator
 from veritok._util.models import added, uses_added
 from veritok.errors import InputError
 from veritok.storage.digests import Digest, Hash, digest_of
+from veritok.storage.manifests.parts import MAX_GENERATIONS as MAX_GENERATIONS
 from veritok.storage.manifests.parts import MAX_SHARD_ROWS as MAX_SHARD_ROWS
 from veritok.storage.manifests.parts import SPLITS as SPLITS
 from veritok.storage.manifests.parts import CorpusShard as CorpusShard
 from veritok.storage.manifests.parts import Counts as Counts
 from veritok.storage.manifests.parts import Cuts as Cuts
+from veritok.storage.manifests.parts import Parent as Parent
 from veritok.storage.manifests.parts import RawFile as RawFile
 from veritok.storage.manifests.parts import S as S
 from veritok.storage.manifests.parts import SealedFile as SealedFile
@@ -163,6 +165,14 @@ class CorpusManifest(_ManifestWithSteps):
         for name, files in [*sources, ("the evaluation text", self.evaluation), ("the other inputs", self.inputs)]:
             for number, file in enumerate(files):
                 yield f"file {number} of {name}", file
+        for name, parent in ((source.name, source.parent) for source in self.sources if source.parent):
+            yield f"manifest of the parent of {name}", parent.manifest
+            yield f"list of shards of the parent of {name}", parent.shards
+
+    @property
+    def ancestors(self) -> list[str]:
+        """The corpora that its documents came through, each once, the nearest first."""
+        return list(dict.fromkeys(each for source in self.sources if source.parent for each in source.parent.lineage))
 
 
 class DatasetManifest(_ManifestWithSteps):

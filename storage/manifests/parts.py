@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Generic, Literal, Self, TypeVar
 
-from pydantic import StringConstraints
+from pydantic import Field, StringConstraints
 
 from veritok._util.models import added
 from veritok.errors import IntegrityError
@@ -18,6 +18,8 @@ SPLITS: tuple[Split, ...] = ("train", "validation")
 
 MAX_SHARD_ROWS = 250_000
 """Bounds a shard of tiny documents, and a shard of the ledger (which ends with the unit that reaches it)."""
+MAX_GENERATIONS = 64
+"""How many corpora a source's documents may have come through."""
 
 SourceName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
 
@@ -89,6 +91,28 @@ class Cuts(Record):
         return type(self)(**{name: value + getattr(other, name) for name, value in self})
 
 
+class Parent(Record):
+    """The corpus whose shards are a source's files. Its manifest counts as raw too, as it may name documents."""
+
+    manifest: RawFile
+    shards: RawFile
+    """Its list of shards."""
+    ancestors: tuple[Digest, ...] = Field(max_length=MAX_GENERATIONS - 1)
+    """The corpora that the documents came through before it, the nearest first."""
+    format: str
+    """That of the files which the documents were first read from."""
+    train_files: Count | None
+    """How many of the source's files are train shards. None if the parent has no validation split to keep."""
+
+    @property
+    def lineage(self) -> tuple[str, ...]:
+        return self.manifest.digest, *self.ancestors
+
+    @property
+    def keeps_split(self) -> bool:
+        return self.train_files is not None
+
+
 class Source(Record):
     """What a corpus records of one source."""
 
@@ -102,6 +126,7 @@ class Source(Record):
     lost_rows: Count = added(0)
     """How many rows of tables its Markdown lacks, because their cells could not be placed."""
     cuts: Cuts = added(Cuts())
+    parent: Parent | None = added(None)
 
 
 class Unit(Record):

@@ -5,6 +5,7 @@ A build runs this on all units, and a sampled audit on a few. A step that is add
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from veritok._util.batches import batches
@@ -69,9 +70,16 @@ def judge(
         }
         exclusions, listed = find_exclusions(scheduler, recipe, lists, searched)
 
-    screens = {source.name: Screen.of(recipe, source.settings, evaluations, exclusions) for source in sources}
+    screens = {source.name: Screen.of(recipe, source, evaluations, exclusions) for source in sources}
+    splits = (source.is_held_out(batch) for source in sources for batch in source.batches)
     jobs = (
-        ScreenJob(batches=own, screen=screens[source.name], label=label, weight=weight)
+        ScreenJob(
+            batches=own,
+            held_out=tuple(islice(splits, len(own))),
+            screen=screens[source.name],
+            label=label,
+            weight=weight,
+        )
         for source, own, label, weight in groups
     )
     screened = scheduler.map(screen_units, jobs)

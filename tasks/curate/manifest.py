@@ -13,7 +13,7 @@ from veritok.configs.recipe import EvaluationSettings, Recipe
 from veritok.storage import manifests as m
 from veritok.storage.digests import Digest
 from veritok.storage.parquet.tables import TableFile
-from veritok.storage.raw import raw_tree
+from veritok.storage.raw import hash_raw, raw_tree
 from veritok.storage.store import Store
 from veritok.tasks.curate.filter import what_shaped
 from veritok.tasks.curate.verdicts import EXCLUDED, VERDICTS, Judged
@@ -55,7 +55,7 @@ def write_corpus(store: Store, job: CorpusJob) -> Written:
         recipe=_resolved_recipe(store, job),
         **what_shaped([source.settings for source in sources], recipe.edition),
         has_metadata=recipe.has_metadata,
-        partial=any(source.settings.limit for source in sources),
+        partial=any(source.settings.limit or (source.inherited and source.inherited.is_partial) for source in sources),
         sources=tuple(
             m.Source(
                 name=source.name,
@@ -65,6 +65,7 @@ def write_corpus(store: Store, job: CorpusJob) -> Written:
                 holes=sum(batch.extracted.holes for batch in source.batches),
                 lost_rows=sum(batch.extracted.lost_rows for batch in source.batches),
                 cuts=cuts,
+                parent=_stored_parent(store, source),
             )
             for source, judged, edited, cuts in job.sources
         ),
@@ -81,6 +82,12 @@ def write_corpus(store: Store, job: CorpusJob) -> Written:
         templates=store.put_record(m.TemplateCounts(sources={source.name: _templates(source) for source in sources})),
     )
     return Written(manifest=store.put_record(manifest.in_oldest_format()))
+
+
+def _stored_parent(store: Store, source: ExtractedSource) -> m.Parent | None:
+    for data in source.inherited.objects if source.inherited else ():
+        store.put_all([data, hash_raw([data])[2]])
+    return source.inherited.parent if source.inherited else None
 
 
 def _raw_files(downloads: Iterable[Download]) -> tuple[m.RawFile, ...]:

@@ -16,7 +16,7 @@ from veritok._curation.words import words_of
 from veritok._util import ids
 from veritok.configs.editions import HIDDEN_TAKEDOWNS, IDS_BY_TEXT, SIGNS_COUNT
 from veritok.configs.formats import WIKI_FORMATS
-from veritok.configs.recipe import CorpusSettings, Recipe, SourceSettings
+from veritok.configs.recipe import CorpusSettings, Recipe
 from veritok.storage.digests import Digest
 from veritok.storage.parquet.tables import TableFile, as_bytes
 from veritok.storage.records import Count, Record
@@ -25,6 +25,7 @@ from veritok.tasks.choice import are_chosen
 from veritok.tasks.curate.evaluation import Evaluation, contaminating_files
 from veritok.tasks.curate.exclude import Exclusions, Sighting, signature_of
 from veritok.tasks.curate.verdicts import EXCLUDED, KEY_BYTES, VERDICTS, Judged, put_verdicts
+from veritok.tasks.extract.stage import ExtractedSource
 from veritok.tasks.extract.steps import RECORDS
 from veritok.tasks.step import Job, step
 
@@ -39,26 +40,29 @@ class Screen(Record):
     settings: CorpusSettings
     edition: Count
     share: float
-    has_pages: bool
+    generation: Count
+    """How many corpora its documents have come through. Each chooses its `share` afresh."""
+    has_own_ids: bool
+    """Whether an id alone tells a document, as that of a wiki's page does, or one that a corpus gave."""
     evaluations: tuple[Evaluation, ...]
     exclusions: Exclusions | None
 
     @classmethod
     def of(
-        cls, recipe: Recipe, source: SourceSettings, evaluations: tuple[Evaluation, ...], exclusions: Exclusions | None
+        cls, recipe: Recipe, source: ExtractedSource, evaluations: tuple[Evaluation, ...], exclusions: Exclusions | None
     ) -> Self:
-        """The screen of a source whose settings are resolved."""
         return cls(
             settings=CorpusSettings(**recipe.corpus.model_dump(exclude=_NOT_THE_SCREENS)),
             edition=recipe.edition,
-            share=source.share,
-            has_pages=source.format in WIKI_FORMATS,
+            share=source.settings.share,
+            generation=len(source.inherited.parent.lineage) if source.inherited else 0,
+            has_own_ids=source.settings.format in (*WIKI_FORMATS, "corpus"),
             evaluations=evaluations,
             exclusions=exclusions,
         )
 
-    def judge(self, store: Store, extracted: pa.Table, records: pa.Table) -> pa.Table:
-        """`VERDICTS` for `RECORDS`, given before and after the filters."""
+    def judge(self, store: Store, extracted: pa.Table, records: pa.Table, held_out: bool | None) -> pa.Table:
+        """`VERDICTS` for `RECORDS`, given before and after the filters, and their split if a parent has decided it."""
         names, texts = as_bytes(records["id"]), as_bytes(records["text"])
         reasons, details = self._filter(records, names)
         signatures = pa.nulls(len(names))
@@ -80,10 +84,8 @@ class Screen(Record):
                 reasons[row], details[row] = EXCLUDED, detail
             if self.edition >= HIDDEN_TAKEDOWNS:
                 labels = _hidden_labels(records, reasons)
-        is_validation, sizes = (
-            are_chosen("validation", names, self.settings.validation),
-            pc.binary_length(records["text"]),
-        )
+        is_validation = are_chosen("validation", names, self.settings.validation if held_out is None else held_out)
+        sizes = pc.binary_length(records["text"])
         keys = self._identities(records), _keys(names), _keys(texts), signatures
         columns = *labels, reasons, details, pa.nulls(len(names)), records["unit"], is_validation, sizes, *keys
         return pa.table(list(columns), schema=VERDICTS)
@@ -106,7 +108,7 @@ class Screen(Record):
                 yield row, detail
 
     def _identities(self, records: pa.Table) -> pa.Array:
-        if self.has_pages or self.edition < IDS_BY_TEXT:
+        if self.has_own_ids or self.edition < IDS_BY_TEXT:
             return pa.array(np.full(len(records), Identity.ID, np.int8))
         has_none = pc.match_substring_regex(records["id"], ids.MADE_FROM_TEXT).to_numpy()
         return pa.array(np.where(has_none, Identity.NONE, Identity.ID_AND_TEXT).astype(np.int8))
@@ -114,7 +116,8 @@ class Screen(Record):
     def _filter(self, records: pa.Table, names: list[bytes]) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
         """Each record's reason and detail: those that it came with, or else the first of these that applies."""
         settings, chars = self.settings, pc.utf8_length(records["text"]).to_numpy()
-        faults = {"share": ~are_chosen("share", names, self.share)}
+        salted = [b"%d/%b" % (self.generation, name) for name in names] if self.generation else names
+        faults = {"share": ~are_chosen("share", salted, self.share)}
         if settings.include_titles or settings.exclude_titles:
             faults["title"] = np.array([not self._is_wanted(title) for title in records["title"].to_pylist()], bool)
         faults["too_short"] = chars < settings.min_chars
@@ -133,6 +136,7 @@ class ScreenJob(Job):
 
     batches: tuple[tuple[Digest, Digest], ...]
     """Each one's records, before and after the filters. One is too little work to be worth a job."""
+    held_out: tuple[bool | None, ...]
     screen: Screen
 
 
@@ -153,7 +157,7 @@ def screen_units(store: Store, job: ScreenJob) -> Screened:
     idle = dict(enumerate((*settings.include_titles, *settings.exclude_titles)))
     patterns, near = set(idle), set[int]()
 
-    def judged(before: str, after: str) -> Iterator[pa.Table]:
+    def judged(before: str, after: str, held_out: bool | None) -> Iterator[pa.Table]:
         extracted = TableFile(store, before, RECORDS) if job.screen.exclusions and before != after else None
         groups = TableFile(store, after, RECORDS).groups([*Sighting._fields, "reason", "detail", "unit"])
         for place, group in enumerate(groups):
@@ -163,9 +167,14 @@ def screen_units(store: Store, job: ScreenJob) -> Screened:
                     del idle[number]
                 elif any(map(re.compile(translate(_loose(pattern).replace("[", "[[]"))).match, map(_loose, titles))):
                     near.add(number)
-            yield job.screen.judge(store, extracted.group(place, Sighting._fields) if extracted else group, group)
+            yield job.screen.judge(
+                store, extracted.group(place, Sighting._fields) if extracted else group, group, held_out
+            )
 
-    batches = tuple(put_verdicts(store, judged(*records)) for records in job.batches)
+    batches = tuple(
+        put_verdicts(store, judged(*records, held_out))
+        for records, held_out in zip(job.batches, job.held_out, strict=True)
+    )
     return Screened(batches=batches, patterns=tuple(sorted(patterns - idle.keys())), near_patterns=tuple(sorted(near)))
 
 

@@ -13,6 +13,7 @@ from veritok._util.urls import redact, split_query
 from veritok.configs.recipe import FileSettings, SourceSettings
 from veritok.errors import InputError
 from veritok.storage.digests import PREFIX
+from veritok.storage.opening import is_fetched
 from veritok.tasks.download.files import list_files
 from veritok.tasks.download.origins import Located, Origin
 
@@ -43,6 +44,8 @@ def locate_listed(source: SourceSettings, folder: Path, edition: int, warn: Warn
             origins = _data_in(name, origins, members, warn)
         if not is_code and (splits := Splits((origin.name for origin in origins), members)).mixed:
             remedy = () if _is_folder(origins) else ("choose one, as with a glob that has *train*",)
+            if is_fetched(Path(origins[-1].url).parent.parent):
+                remedy = ('write corpus = "…" with the fetched folder, so that each document keeps its split',)
             raise InputError(f"{name} {splits.refusal(*remedy)}")
         found += _named(file, _pinned(file, origins))
     return Located(source.date if source.wiki and source.date != "latest" else None, tuple(found), is_code)

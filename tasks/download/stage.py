@@ -21,6 +21,7 @@ from veritok.storage.raw import hash_raw
 from veritok.storage.records import Record
 from veritok.storage.store import Store
 from veritok.tasks.download import Origin, download, is_at_hand, locate, locate_files, open_stream
+from veritok.tasks.download.parents import Inheritance, locate_shards
 from veritok.tasks.download.storing import MAX_CONNECTIONS, is_local, store_small
 from veritok.tasks.scheduler import Scheduler
 from veritok.tasks.step import Job, step
@@ -38,6 +39,7 @@ class LocatedSource:
     origins: tuple[Origin, ...]
     default_name: str
     """For when neither the recipe nor a dump names it."""
+    inherited: Inheritance | None = None
 
     def groups(self) -> Iterator[list[Origin]]:
         """The files as they are handed out: each alone, but for small ones of this machine."""
@@ -119,10 +121,14 @@ class Downloaded(Record):
     files: tuple[Download, ...]
 
 
-def locate_sources(recipe: Recipe, warn: Callable[[str], None]) -> list[LocatedSource]:
+def locate_sources(recipe: Recipe, warn: Callable[[str], None], store: Store | None = None) -> list[LocatedSource]:
     """List each source's files."""
     sources = []
     for number, source in enumerate(recipe.source, 1):
+        if source.corpus:
+            inherited, origins = locate_shards(source, Path(recipe.folder), Store.open(store))
+            sources.append(LocatedSource(source, origins, str(source.name), inherited))
+            continue
         found = locate(source, Path(recipe.folder), recipe.edition, warn)
         told = {"date": found.date or source.date, "format": "code" if found.is_code else source.format}
         default_name = "data" if len(recipe.source) == 1 else f"data{number}"

@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from io import SEEK_END
 from itertools import islice
 
-from veritok._formats.base import FileSlice, ReadOptions
+from veritok._formats.base import FileSlice
 from veritok._formats.faults import naming
 from veritok._formats.sniffing import WHOLE_FILE, sniff
 from veritok._formats.streams import BLOCK_BYTES, SeekableStream, blocks_of
@@ -48,7 +48,7 @@ def _read_prefix(
         else:
             incoming.seek(0, SEEK_END)
             whole, reader = FileSlice(incoming, (), WHOLE_FILE, limit=limit), file_type.reader
-            records = 1 if file.is_one_record else reader(ReadOptions(), file_type).count(whole).records
+            records = 1 if file.is_one_record else reader(jobs.cut_options.fields, file_type).count(whole).records
         raw, is_new = put_raw(store, lambda: islice(blocks_of(incoming), -(-incoming.taken // BLOCK_BYTES)))
     download = Download.of(origin, SourceFile(**dict(raw), limit=limit), is_new)
     if unpacked:  # finding the prefix decoded it, so the build need not do that again

@@ -36,18 +36,21 @@ def resolve_source(source: SourceSettings, file_type: FileType, fallback_name: s
 
 def recorded(resolved: SourceSettings, files: Sequence[tuple[str, str]], edition: int) -> dict[str, JsonValue]:
     """A source as a manifest holds it, given each file's digest and the path that names its document, if one does."""
-    unused = {"mirror", "layout", "files"} | ({"date"} if resolved.date == "latest" else set())
+    unused = {"mirror", "layout", "store", "files"} | ({"date"} if resolved.date == "latest" else set())
     unused |= _FORMAT_SETTINGS - set(format_named(str(resolved.format), edition).settings)
     unused |= {"holes"} if resolved.holes == default_in(edition, "holes") else set()
     listed: list[JsonValue] = [{"path": digest, "name": path} if path else digest for digest, path in files]
-    return {**resolved.model_dump(mode="json", exclude=unused, exclude_none=True), "files": listed}
+    table = resolved.model_dump(mode="json", exclude=unused, exclude_none=True)
+    return table if resolved.corpus else {**table, "files": listed}
 
 
 def fields_of(source: SourceSettings) -> ReadOptions:
-    """Only which fields are read from a source's records."""
+    """Only which fields are read from a source's records, and of a corpus, which rows."""
     needed = tuple(sorted({name for each in source.filters for name in each.fields()}))
     return ReadOptions(
-        source="-", fields=needed, **source.model_dump(include={*_FIELD_SETTINGS, "keep"}, exclude_none=True)
+        source=str(source.name) if source.corpus else "-",
+        fields=needed,
+        **source.model_dump(include={*_FIELD_SETTINGS, "keep"}, exclude_none=True),
     )
 
 

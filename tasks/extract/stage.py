@@ -15,6 +15,7 @@ from veritok.configs.editions import FORMATS_SINCE, KEYS_SINCE, NEWEST
 from veritok.configs.recipe import SourceSettings
 from veritok.errors import InputError
 from veritok.storage.manifests import Unit
+from veritok.tasks.download.parents import Inheritance
 from veritok.tasks.download.stage import Download, Downloaded, LocatedSource
 from veritok.tasks.download.transport import is_web
 from veritok.tasks.extract.files import InputFile
@@ -43,6 +44,7 @@ class ExtractedSource:
     """Resolved: its name, format, language and licence are filled in."""
     batches: list[Batch]
     files: list[InputFile] = field(default_factory=list)
+    inherited: Inheritance | None = None
 
     @property
     def name(self) -> str:
@@ -50,7 +52,12 @@ class ExtractedSource:
 
     @property
     def is_code(self) -> bool:
-        return self.settings.format == "code"
+        return (self.inherited.parent.format if self.inherited else self.settings.format) == "code"
+
+    def is_held_out(self, batch: Batch) -> bool | None:
+        """Whether a batch is of a parent's validation split. None if its documents have no split yet."""
+        train_files = self.inherited.parent.train_files if self.inherited else None
+        return None if train_files is None else batch.units[0][0] >= train_files
 
 
 class Extraction:
@@ -59,7 +66,7 @@ class Extraction:
     def __init__(self, guard: Guard, source: LocatedSource) -> None:
         self._guard, self._scheduler = guard, guard.scheduler
         self._started: list[tuple[PlacedJob, Future[Extracted]]] = []
-        self.jobs = SourceJobs(guard.recipe, source)
+        self.jobs, self._inherited = SourceJobs(guard.recipe, source), source.inherited
 
     def start(self, arrivals: Iterable[Future[Downloaded]]) -> None:
         """Each file is downloaded, inspected and counted in turn, and takes its next step when it is first in line."""
@@ -105,7 +112,8 @@ class Extraction:
         self._check_fields({name for output in outputs for name in output.fields})
         # In a manifest, `members` says that there is an archive. An empty list is the default choice.
         members = (settings.members or ()) if any(file.file_type.archive for file in files) else None
-        return ExtractedSource(settings.model_copy(update={"members": members}), batches, [files[n] for n in order])
+        settings = settings.model_copy(update={"members": members})
+        return ExtractedSource(settings, batches, [files[n] for n in order], self._inherited)
 
     def _inspect(self, downloads: Sequence[Download]) -> tuple[Sequence[Download], Future[Inspections]]:
         for download in downloads:
@@ -144,7 +152,7 @@ class Extraction:
                 raise InputError(f"no record of {first} has the field {name!r} that {setting} names")
         for name in set(() if isinstance(settings.text_field, str) else settings.text_field) - seen:
             raise InputError(f"no record of {first} has the field {name!r} that text_field names")
-        if absent := [name for name in settings.keep or () if name not in seen]:
+        if absent := [name for name in settings.keep or () if name not in seen and not settings.corpus]:
             names = " or ".join(map(repr, absent))
             self._guard.stop_for_absence(f"no record of {settings.name} has the field {names} that keep names")
 

@@ -54,6 +54,7 @@ def dataset_card(
         *(["This is a trial: it holds only the first records of its sources."] if manifest.partial else []),
         "## Sources",
         _sources(corpus, tokens, first_release),
+        *_lineage(corpus),
         "## Identity",
         _identity(digest, manifest),
         "To check every file here against a digest that you trust, run this in the folder:",
@@ -116,6 +117,12 @@ def _sources(corpus: CorpusManifest, tokens: Mapping[str, int] | None, first_rel
     ]
     names = ["Source", "Documents", *["Tokens"] * bool(tokens), "Licence"]
     return "\n".join([f"| {' | '.join(names)} |", "|---" * len(names) + "|", *rows])
+
+
+def _lineage(corpus: CorpusManifest) -> list[str]:
+    chains = {each.name: "`, which has it from `".join(each.parent.lineage) for each in corpus.sources if each.parent}
+    rows = [f"- {_plain(name, False)} is from the corpus `{chain}`." for name, chain in chains.items()]
+    return ["## Lineage", "\n".join(rows)] if rows else []
 
 
 def _identity(digest: str, manifest: CorpusManifest | DatasetManifest) -> str:

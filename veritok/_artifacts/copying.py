@@ -102,9 +102,11 @@ def copy(
     digest = refs.find(source, ref)
     artifact = Artifact.read(source, digest)
     name = refs.check_name(name or refs.name_asked(ref, digest) or f"{artifact.kind}-{short(digest)}")
-    lineage = [_Held.read(*each) for each in artifact.contents()]
+    ancestors = artifact.held_ancestors()
+    taken = [artifact] if "raw" in without else [*ancestors, artifact]  # a parent is its child's raw data
+    lineage = [_Held.read(*each) for one in taken for each in one.contents()]
     if not include:
-        _refuse_to_leak(lineage, ref, takes_raw="raw" not in without)
+        _refuse_to_leak(lineage, ancestors, ref, takes_raw="raw" not in without)
     objects = {one.digest for held in lineage for one in held.objects if one.category not in {*without, *held.lacking}}
     imported = _imported_files(lineage)
     if include:
@@ -151,14 +153,18 @@ def _imported_files(lineage: list[_Held]) -> set[str]:
     return files.difference(_digests(lineage, "tokenizer"))
 
 
-def _refuse_to_leak(lineage: list[_Held], ref: str, takes_raw: bool) -> None:
+def _refuse_to_leak(lineage: list[_Held], ancestors: list[Artifact], ref: str, takes_raw: bool) -> None:
     """What isn't known to be public is private. A source that lacks the raw files is a copy: its builder has chosen."""
     public = {digest for held in lineage for run in held.runs for digest in run.public_inputs}
-    corpora = manifests_of((held.artifact for held in lineage if "raw" not in held.lacking), CorpusManifest).values()
-    contents = [text for corpus in corpora for text in _private_contents(corpus, public)]
+    corpora = manifests_of((held.artifact for held in lineage if "raw" not in held.lacking), CorpusManifest)
+    contents = list[str]()
+    for digest, corpus in corpora.items():  # parents come first, and the text of a public one is public
+        contents += (own := list(_private_contents(corpus, public)))
+        public |= set() if own else {digest}
+    inherits_addresses = any(map(_has_unmasked_labels, manifests_of(ancestors, CorpusManifest).values()))
     found = f"nothing was copied, as the raw files of {ref} hold {'; '.join(dict.fromkeys(contents))}"
     backup = "For a backup that stays private, add --with raw"
-    if any(map(_spells_what_it_removed, corpora)):
+    if inherits_addresses or any(map(_spells_what_it_removed, corpora.values())):
         raise InputError(
             f"{found}. Leaving them out is not enough: before edition 3, the ledger and the titles spell some of what "
             f"was excluded or masked. {backup}. To publish, build again with --edition 3, and copy that --without raw"
@@ -253,7 +259,10 @@ def _private_contents(corpus: CorpusManifest, public: Collection[str]) -> Iterat
     if number := count(corpus.inputs):
         yield f"{plural(number, 'file')} of lists or code, not known to be public"
     for source in corpus.sources:
-        if number := count(source.files):
+        if source.parent:
+            if (parent := source.parent.manifest.digest) not in public:
+                yield f"the whole text of the parent corpus {parent}, with every document that was dropped since"
+        elif number := count(source.files):
             yield (
                 f"{plural(number, 'file')} of {source.name} from the builder's machine or a URL that may be private, "
                 "with every record, field and archive member that the build passed over"
@@ -271,7 +280,11 @@ def _removals(artifact: Artifact) -> set[str] | None:
 def _spells_what_it_removed(corpus: CorpusManifest) -> bool:
     """Whether leaving out the raw files would not be enough to withhold what was excluded or masked."""
     spells_titles = bool(corpus.excluded) and corpus.edition < HIDDEN_TAKEDOWNS
-    return spells_titles or (_uses(corpus, "pii") and corpus.edition < WHOLE_MASKS)
+    return spells_titles or _has_unmasked_labels(corpus)
+
+
+def _has_unmasked_labels(corpus: CorpusManifest) -> bool:
+    return _uses(corpus, "pii") and corpus.edition < WHOLE_MASKS
 
 
 def _uses(corpus: CorpusManifest, name: str) -> bool:

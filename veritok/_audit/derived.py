@@ -52,10 +52,14 @@ class DerivedUnits:
         With `newest`, that and the builder's list of excluded texts are taken on trust. Without, both are worked out
         from these units alone.
         """
-        recipe, pairs = self.subject.recipe, zip(numbers, outputs, strict=True)
+        recipe, listed = self.subject.recipe, self.layout.units
+        batches = (
+            (listed[number].source, Batch(f"unit {number}", output, [(listed[number].file, listed[number].unit)]))
+            for number, output in zip(numbers, outputs, strict=True)
+        )
         sources = [
-            ExtractedSource(recipe.source[source], [Batch(f"unit {number}", output) for number, output in own])
-            for source, own in groupby(pairs, lambda pair: self._file_of[pair[0]].source)
+            ExtractedSource(recipe.source[source], [batch for _, batch in own], [], self.subject.inherited[source])
+            for source, own in groupby(batches, lambda pair: pair[0])
         ]
         claimed = None if newest is None else Claimed(newest, self._exclusions)
         lists = self._exclusions.lists if self._exclusions else None

@@ -41,11 +41,7 @@ def audit_checkpoint(
             report.datasets.append(of_dataset(dataset))
         except (AuditError, NotVerifiedError) as error:
             report.datasets.append(error.report)
-    # A dataset that can't be judged must not hide one that fails.
-    for verdict, kind in ("failed", AuditError), ("not verified", NotVerifiedError):
-        if worst := next((one for one in report.datasets if one.verdict == verdict), None):
-            report.verdict, report.mismatch, report.obstacle = worst.verdict, worst.mismatch, worst.obstacle
-            raise kind(report)
+    report.rest_on(report.datasets)
     if found.gaps:
         report.verdict = "not verified"
         report.obstacle = f"the receipts don't say all that was read: {first_few(found.gaps, '; ')}"

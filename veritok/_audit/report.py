@@ -69,10 +69,19 @@ class Audit:
     """Why this installation can't give a verdict, and how to get one that can."""
     datasets: list["Audit"] = field(default_factory=list)
     """Of a checkpoint, the audit of each dataset that it read."""
+    parents: list["Audit"] = field(default_factory=list)
+    """In a full audit, that of each corpus which the documents came through, the nearest first."""
 
     @property
     def ok(self) -> bool:
         return self.verdict == "passed"
+
+    def rest_on(self, others: list["Audit"]) -> None:
+        """Take the worst of their verdicts, and raise unless all passed. One that can't be judged hides no failure."""
+        for verdict, kind in ("failed", AuditError), ("not verified", NotVerifiedError):
+            if worst := next((one for one in others if one.verdict == verdict), None):
+                self.verdict, self.mismatch, self.obstacle = worst.verdict, worst.mismatch, worst.obstacle
+                raise kind(self)
 
 
 class _WithReport(Exception):

@@ -9,6 +9,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 from veritok._audit.report import Mismatch, MismatchFound
@@ -23,9 +24,10 @@ from veritok.configs.recipe import FileSettings, Recipe, SourceSettings
 from veritok.configs.tokenizer import ImportSettings, RoleSettings
 from veritok.errors import HOW_TO_UPGRADE, InputError, UnsupportedError
 from veritok.storage.artifacts import Artifact
-from veritok.storage.manifests import CorpusManifest, DatasetManifest, RawFile, TokenizerManifest
+from veritok.storage.manifests import CorpusManifest, DatasetManifest, RawFile, Source, TokenizerManifest
 from veritok.storage.raw import RawReader
 from veritok.storage.store import Store
+from veritok.tasks.download.parents import Inheritance
 from veritok.tasks.extract.files import CutOptions
 from veritok.tasks.extract.settings import resolve_source
 
@@ -58,8 +60,7 @@ class Subject:
             raise MismatchFound(Mismatch(step="recipe", message=str(error))) from None
         for message in _contradictions(recipe, corpus, artifact.dataset):
             raise MismatchFound(Mismatch(step="recipe", message=message))
-        files = [*(file for source in corpus.sources for file in source.files), *corpus.evaluation, *corpus.inputs]
-        inputs = {digest for file in files for digest in (file.digest, file.chunks)}
+        inputs = {digest for _, file in corpus.raw_files() for digest in (file.digest, file.chunks)}
         if artifact.dataset and artifact.tokenizer and isinstance(recipe.tokenizer, ImportSettings):
             inputs |= {artifact.dataset.tokenizer, artifact.tokenizer.model}
         return cls(
@@ -69,7 +70,32 @@ class Subject:
     @property
     def code_sources(self) -> tuple[str, ...]:
         """The names of the sources whose documents are a program's source files."""
-        return tuple(str(source.name) for source in self.recipe.source if source.format == "code")
+        pairs = zip(self.recipe.source, self.corpus.sources, strict=True)
+        return tuple(each.name for settings, each in pairs if (each.parent or settings).format == "code")
+
+    @cached_property
+    def inherited(self) -> list[Inheritance | None]:
+        """What each source takes from its parent, by the parent's own manifest. That is among the raw files."""
+        return [self._inherited(*pair) for pair in zip(self.recipe.source, self.corpus.sources, strict=True)]
+
+    def _inherited(self, settings: SourceSettings, source: Source) -> Inheritance | None:
+        if not source.parent:
+            return None
+        try:
+            [found] = Inheritance.of(settings, Artifact.read(self.store, source.parent.manifest.digest))
+        except UnknownSettingError as error:
+            raise UnsupportedError(f"this release can't follow the parent's {error}. {HOW_TO_UPGRADE}") from None
+        except InputError as error:
+            raise MismatchFound(Mismatch(step="recipe", message=f"the parent of {source.name}: {error}")) from None
+        files = tuple(file.digest for file in source.files)
+        is_cut = settings.limit is not None and source.counts.records >= settings.limit
+        is_true = (found.settings, found.parent) == (
+            settings,
+            source.parent,
+        ) and self.corpus.partial >= found.is_partial
+        if not is_true or files != found.shards[: len(files) if is_cut else None]:
+            raise MismatchFound(Mismatch(step="download", message=f"{source.name} is not as its parent has it"))
+        return found
 
     def caveats(self) -> Iterator[str]:
         for source, counted in zip(self.recipe.source, self.corpus.sources, strict=True):
@@ -132,7 +158,9 @@ def _contradictions(recipe: Recipe, corpus: CorpusManifest, dataset: DatasetMani
     if [source.name for source in recipe.source] != [source.name for source in corpus.sources]:
         yield "the recipe's sources are not those of the manifest"
     for settings, source in zip(recipe.source, corpus.sources, strict=False):
-        if not source.files or not _names_exactly(settings.files, source.files):
+        if settings.store or settings.corpus != (source.parent and source.parent.manifest.digest):
+            yield f"the recipe doesn't name the parent of {source.name} by its digest alone"
+        if not source.files or not (source.parent or _names_exactly(settings.files, source.files)):
             yield f"the recipe doesn't list the files of {source.name} by their digests"
         if any((file.limit is None) != (settings.limit is None) for file in source.files):
             yield f"the recipe and the manifest disagree on whether {source.name} has a limit"

@@ -43,7 +43,8 @@ def tiled_files(subject: Subject, units: Sequence[UnitEntry]) -> list[TiledFile]
         first, entry = numbered[0]
         source, file = entry.source, entry.file
         settings, stored = subject.recipe.source[source], subject.corpus.sources[source].files[file]
-        cut = InputFile.of(stored, subject.file_type(source, file), options[source], settings.files[file].name or "")
+        path = "" if settings.corpus else settings.files[file].name or ""
+        cut = InputFile.of(stored, subject.file_type(source, file), options[source], path)
         return TiledFile(source, subject.label(source, file), cut, first, [entry for _, entry in numbered])
 
     runs = [list(run) for _, run in groupby(enumerate(units), lambda pair: (pair[1].source, pair[1].file))]

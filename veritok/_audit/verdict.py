@@ -23,7 +23,7 @@ from veritok.errors import InputError, IntegrityError, UnsupportedError
 from veritok.flows import orchestration
 from veritok.flows.compute import Compute
 from veritok.flows.requests import unasked_code
-from veritok.storage.artifacts import Artifact
+from veritok.storage.artifacts import Artifact, held_corpus
 from veritok.storage.manifests import CheckpointManifest, CorpusManifest, read_manifest
 from veritok.storage.opening import locate_in_store
 from veritok.storage.store import Store, StoreLike
@@ -77,7 +77,8 @@ def audit(
         sample: Derive this many units again, drawn at random.
         all: Redo everything instead, duplicates and training included.
         seed: Repeats an earlier draw. One that the builder could have known makes the sample worthless.
-        raw: A store, or a folder of files under any names, that has the raw files which this copy leaves out.
+        raw: A store, or a folder of files under any names, that has the raw files which this copy leaves out. Or the
+            store of the corpus that it was derived from.
         upstream: Also compare the raw files with the checksums that a mirror publishes. A source that can't be looked
             up there leaves the artifact not verified.
         mirror: That mirror, by default Wikimedia's. Giving one implies `upstream`.
@@ -104,6 +105,33 @@ def audit(
 
 
 def _audit_data(request: _Request, published: Store, digest: str, ref: str | None = None) -> Audit:
+    """A corpus or dataset, and with `all` the corpora that it was derived from."""
+    report, corpus = _audit_one(request, published, digest, ref), Artifact.read(published, digest).corpus
+    ancestors = corpus.ancestors if corpus else []
+    if request.sample:
+        report.unchecked += (f"that the corpus {each} came from its sources, which takes --all" for each in ancestors)
+    else:
+        report.parents = [_audit_ancestor(request, published, each) for each in ancestors]
+        report.rest_on(report.parents)
+    return report
+
+
+def _audit_ancestor(request: _Request, published: Store, digest: str) -> Audit:
+    """It is looked for only where the auditor has said."""
+    stores = [published, *([Store.open(request.raw)] if request.raw else [])]
+    if not (store := next((each for each in stores if held_corpus(each, digest)), None)):
+        obstacle = (
+            f"it was derived from the corpus {digest}, of which only the text is here. Give --raw with a store that "
+            "has that corpus, or first `veritok copy` it into this one"
+        )
+        return Audit(digest, "corpus", "all", roots={}, caveats=[], verdict="not verified", obstacle=obstacle)
+    try:
+        return _audit_one(request, store, digest)
+    except (AuditError, NotVerifiedError) as error:
+        return error.report
+
+
+def _audit_one(request: _Request, published: Store, digest: str, ref: str | None = None) -> Audit:
     artifact, sample = Artifact.read(published, digest), request.sample
     if not (corpus := artifact.corpus):
         raise InputError(
@@ -149,9 +177,12 @@ def _admit(artifact: Artifact, corpus: CorpusManifest, report: Audit, run_code: 
         if obstacle:  # another release's recipe may well be unreadable here
             raise UnsupportedError(obstacle) from None
         raise
-    report.caveats += [*subject.caveats(), *map(upstreams.unconfirmed, subject.recipe.source)]
+    report.caveats += subject.caveats()
+    report.caveats += (upstreams.unconfirmed(source) for source in subject.recipe.source if not source.corpus)
     if obstacle := obstacle or left_out(artifact, has_raw):
         raise UnsupportedError(obstacle)
+    if derived := [each.settings.name for each in subject.inherited if each]:
+        report.checked.append(f"that the raw files of {', '.join(map(str, derived))} are a parent corpus's shards")
     report.caveats += subject.header_caveats()
     if subject.recipe.code_files and not run_code:
         raise UnsupportedError(unasked_code(subject.recipe.code_files, artifact.store))

@@ -155,7 +155,8 @@ def audit(
     seed
         Repeat an earlier draw. A seed that the builder could have known makes the sample worthless.
     raw
-        A store, or a folder of files under any names, that has the raw files which this copy leaves out.
+        A store, or a folder of files under any names, that has the raw files which this copy leaves out. Or the store
+        of the corpus that it was derived from.
     upstream
         Also compare the raw files with the checksums that a mirror publishes. Exit 4 if it lacks a source.
     mirror
@@ -192,9 +193,10 @@ def audit(
 
 def _say_report(report: Audit) -> None:
     say(f"{report.verdict.upper()}: {report.kind} {report.digest}")
-    is_own = all(dataset.ok for dataset in report.datasets)
+    others = [*report.datasets, *report.parents]
+    is_own = all(other.ok for other in others)
     if not is_own:
-        say("  the cause is in a dataset that it read, below")
+        say(f"  the cause is in {'a dataset that it read' if report.datasets else 'a corpus that it came from'}, below")
     if report.obstacle and is_own:
         say(f"  {report.obstacle}")
     if (mismatch := report.mismatch) and is_own:
@@ -216,9 +218,9 @@ def _say_report(report: Audit) -> None:
             (f"{share:>3} forged: at least {chance:.2%}" for share, chance in report.chances.items()),
         )
     _say_list("Re-execution can't vouch for this", report.caveats)
-    for dataset in report.datasets:
+    for other in others:
         say("")
-        _say_report(dataset)
+        _say_report(other)
 
 
 def _say_list(heading: str, items: Iterable[str]) -> None:

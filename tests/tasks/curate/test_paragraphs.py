@@ -176,4 +176,4 @@ def test_a_false_cut_fails_a_sampled_audit(project, forge):
     veritok.verify(forged := forger.publish(), built.store)
     with pytest.raises(AuditError) as caught:
         veritok.audit(forged, built.store, sample=100, workers=1)
-    assert caught.value.report.mismatch.step == "curate"
+    assert caught.value.report.mismatch.document.startswith("data:")
