@@ -2,9 +2,11 @@
 
     python benchmarks/duplicates.py time TOKENIZER [--baseline CHECKOUT] [--documents 500000] [--repeat 3]
     python benchmarks/duplicates.py memory [--documents 1000000 10000000]
+    python benchmarks/duplicates.py paragraphs [--documents 50000 500000]
 
 Each document has 16 words, and one in ten is a copy or a near copy of an earlier one. `memory` builds the corpus on
-the pool and on a loopback Dask cluster, and gives the peak of the driver's process alone.
+the pool and on a loopback Dask cluster, and gives the peak of the driver's process alone. `paragraphs` does the
+same on the pool for documents of eight paragraphs, two of which many others have, with and without `paragraph_copies`.
 """
 
 import argparse
@@ -15,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 from compare import CORES
-from measure import VERITOK, checkout, measure, median
+from measure import VERITOK, Cost, checkout, measure, median
 
 DRIVER = """
 import re, sys
@@ -39,6 +41,20 @@ def write_documents(path: Path, documents: int) -> None:
             file.writelines(f'{{"text": "{" ".join(row)}"}}\n' for row in rows[: documents - start])
 
 
+def write_pages(path: Path, documents: int) -> None:
+    chance = np.random.default_rng(0)
+    words = np.array(["".join(chance.choice(list("etaoinshrdlu"), 5)) for _ in range(5000)], object)
+
+    def paragraphs(count: int) -> list[str]:
+        return [" ".join(row) + "." for row in words[chance.integers(len(words), size=(count, 40))]]
+
+    common = paragraphs(documents // 20)
+    with path.open("w") as file:
+        for _ in range(documents):
+            lines = [*paragraphs(6), *(common[number] for number in chance.integers(len(common), size=2))]
+            file.write(json.dumps({"text": "\n\n".join(lines)}) + "\n")
+
+
 def compare_times(folder: Path, tokenizer: str, baseline: Path | None, repeat: int) -> None:
     releases = {"baseline": checkout(baseline), "this": {}} if baseline else {"this": {}}
     costs = {(release, dedup): [] for release in releases for dedup in ("exact", "near")}
@@ -56,13 +72,13 @@ def compare_times(folder: Path, tokenizer: str, baseline: Path | None, repeat: i
         print(f"| {release} | {exact:.1f} | {near:.1f} | {near / exact:.2f} |")
 
 
-def driver_peak(folder: Path, *options: str | int) -> tuple[float, float, str]:
-    """The driver's peak in MB, the build's seconds, and its text root."""
+def driver_peak(folder: Path, *options: str | int, setting: str = "dedup=near") -> tuple[float, Cost, dict]:
+    """The driver's peak in MB, the build's cost, and its result."""
     with tempfile.TemporaryDirectory(dir=folder) as store:
-        build = ["build", folder / "documents.jsonl", "--set", "corpus.dedup=near", "--until", "corpus", "--no-prefect"]
+        build = ["build", folder / "documents.jsonl", "--set", f"corpus.{setting}", "--until", "corpus", "--no-prefect"]
         cost = measure([sys.executable, "-c", DRIVER, *build, "--json", "--store", store, *options])
     result, peak = cost.output.rsplit(maxsplit=1)
-    return int(peak) * 1024 / 1e6, cost.wall, json.loads(result)["roots"]["text"]
+    return int(peak) * 1024 / 1e6, cost, json.loads(result)
 
 
 def compare_memory(folder: Path, sizes: list[int]) -> None:
@@ -75,14 +91,28 @@ def compare_memory(folder: Path, sizes: list[int]) -> None:
         pool = driver_peak(folder, "--workers", max(CORES, 2))
         with LocalCluster(**shape, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
             dask = driver_peak(folder, "--dask", cluster.scheduler_address)
-        if pool[2] != dask[2]:
+        if pool[2]["roots"] != dask[2]["roots"]:
             raise SystemExit("the runners disagree on the text root")
-        print(f"| {documents:,} | {pool[0]:.0f} | {pool[1]:.0f} | {dask[0]:.0f} | {dask[1]:.0f} |", flush=True)
+        print(f"| {documents:,} | {pool[0]:.0f} | {pool[1].wall:.0f} | {dask[0]:.0f} | {dask[1].wall:.0f} |")
+
+
+def compare_paragraphs(folder: Path, sizes: list[int]) -> None:
+    print("| text MB | cut | wall s, without | with | ratio | driver MB, without | with | largest process MB |")
+    print("|--:" * 8 + "|")
+    for documents in sizes:
+        write_pages(folder / "documents.jsonl", documents)
+        peak, cost, whole = driver_peak(folder, "--workers", max(CORES, 2), setting="dedup=exact")
+        own_peak, own_cost, cut = driver_peak(folder, "--workers", max(CORES, 2), setting="paragraph_copies=1")
+        print(
+            f"| {whole['text_bytes'] / 1e6:.0f} | {1 - cut['text_bytes'] / whole['text_bytes']:.0%} "
+            f"| {cost.wall:.1f} | {own_cost.wall:.1f} | {own_cost.wall / cost.wall:.2f} "
+            f"| {peak:.0f} | {own_peak:.0f} | {own_cost.largest:.0f} |"
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=["time", "memory"])
+    parser.add_argument("what", choices=["time", "memory", "paragraphs"])
     parser.add_argument("tokenizer", nargs="?")
     parser.add_argument("--baseline", type=Path)
     parser.add_argument("--documents", type=int, nargs="+")
@@ -91,6 +121,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         if args.what == "memory":
             compare_memory(Path(scratch), args.documents or [10**6, 10**7])
+        elif args.what == "paragraphs":
+            compare_paragraphs(Path(scratch), args.documents or [50_000, 500_000])
         else:
             write_documents(Path(scratch, "documents.jsonl"), (args.documents or [500_000])[0])
             compare_times(Path(scratch), args.tokenizer, args.baseline, args.repeat)
