@@ -18,7 +18,7 @@ import numpy.typing as npt
 import pyarrow as pa
 
 from veritok._curation.duplicates import earlier_alike
-from veritok._curation.paragraphs import BLANKS, paragraphs, without_lines
+from veritok._curation.paragraphs import BLANKS, paragraphs, without
 from veritok._util.batches import batches as grouped
 from veritok.configs.recipe import CorpusSettings
 from veritok.storage.digests import Digest
@@ -149,10 +149,10 @@ def cut_paragraphs(store: Store, job: CutJob) -> Shortened:
 
 
 def changes(texts: Mapping[int, str], lines: Mapping[int, Collection[int]], min_chars: int) -> pa.Table:
-    """What `amend` takes, to cut these lines out of the texts in these rows."""
+    """What `amend` takes, to cut the paragraphs that start at these lines out of the texts in these rows."""
     rows: list[dict[str, object]] = []
     for row, own in lines.items():
-        left = without_lines(texts[row], own)
+        left = without(texts[row], own)
         is_short = len(left.strip(BLANKS + "\n")) < max(min_chars, 1)
         is_spent = is_short and all(line in own for line, _ in paragraphs(texts[row]))
         rows.append({"row": row, "reason": REPEATED_PARAGRAPHS} if is_spent else {"row": row, "text": left})

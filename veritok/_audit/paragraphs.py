@@ -57,7 +57,7 @@ class CopiesJob(Job):
     published: InstanceOf[Store] = Field(exclude=True)
     shard: Digest
     wanted: Digest
-    """The paragraphs, a line each."""
+    """The paragraphs, with blank lines between them."""
     most: Count
     """How many copies of one are enough."""
     code: tuple[str, ...]
@@ -73,8 +73,9 @@ class Copies(Record):
 @step("curate")
 def find_copies(store: Store, job: CopiesJob) -> Copies:
     """Find some paragraphs in a shard of the published text."""
-    wanted = {paragraph: number for number, paragraph in enumerate(store.get(job.wanted).decode().split("\n"))}
-    among, seen, places, first = pa.array(wanted), Counter[str](), [], 0
+    wanted = {paragraph: number for number, paragraph in enumerate(store.get(job.wanted).decode().split("\n\n"))}
+    among = pa.array([paragraph.partition("\n")[0] for paragraph in wanted])
+    seen, places, first = Counter[str](), [], 0
     for group in TableFile(job.published, job.shard, CORPUS).checked_groups():
         lines = pc.split_pattern(group["text"].combine_chunks(), "\n")
         is_wanted = pc.is_in(pc.utf8_rtrim(lines.flatten(), BLANKS), among)
@@ -100,7 +101,7 @@ def false_cuts(
         by_paragraph = defaultdict(list)
         for cut in open_:
             by_paragraph[cut.paragraph].append(cut)
-        wanted, most = scheduler.store.put("\n".join(by_paragraph).encode()), max(cut.copies for cut in open_)
+        wanted, most = scheduler.store.put("\n\n".join(by_paragraph).encode()), max(cut.copies for cut in open_)
         jobs = (
             CopiesJob(published=published, shard=shard, wanted=wanted, most=most, code=code, label=f"from row {start}")
             for _, start, shard in wave

@@ -10,10 +10,11 @@ from collections.abc import Collection, Iterator
 from veritok._curation.words import count_unspaced
 
 BLANKS = " \t\r"
-"""A paragraph is its line without these at the end."""
+"""These don't count at the end of a line."""
 
 _MIN_CHARS = 50
-_MAX_HEADING_CHARS = 80
+_WRAP_CHARS = 80
+"""A line up to this long is a heading, or is wrapped, unless it ends a sentence."""
 _FENCE = re.compile(r"[ \t]*(`{3,}+(?!.*`)|~{3,})")
 _UNDERLINE = re.compile(r"(?:={3,}|-{3,})[ \t\r]*")
 _OTHER_STARTS = ("#", "=", "--", "___", "***", "|", "+-", "  ", "//", "/*", " *", "<", ">>>", "$ ", "@", "{", "\\")
@@ -23,41 +24,59 @@ _SENTENCE_ENDS = tuple(".!?…。！？।۔؟።។։\"'”’»」)]")
 
 
 def paragraphs(text: str) -> Iterator[tuple[int, str]]:
-    """Each paragraph, with the number of its line."""
-    lines, fence = text.split("\n"), ""
+    """Each paragraph, with the number of its first line. It is one line, unless it was wrapped."""
+    lines, fence, wrapped = text.split("\n"), "", list[str]()
     has_fences, has_underlines = "```" in text or "~~~" in text, "\n===" in text or "\n---" in text
     for number, line in enumerate(lines):
+        before, wrapped = wrapped, []
         if has_fences and (mark := _FENCE.match(line)):
             if not fence:
                 fence = mark[1]
             elif mark[1].startswith(fence) and not line[mark.end() :].strip(BLANKS):
                 fence = ""
-        elif 2 * len(line) >= _MIN_CHARS and not fence and _is_prose(line := line.rstrip(BLANKS)):
-            is_heading = has_underlines and number + 1 < len(lines) and _UNDERLINE.fullmatch(lines[number + 1])
-            if not is_heading:
+            continue
+        if fence or (2 * len(line) < _MIN_CHARS and not before) or not _is_prose(line := line.rstrip(BLANKS)):
+            continue
+        if _hangs(line):
+            before.append(line)
+            wrapped = before
+        elif not (has_underlines and number + 1 < len(lines) and _UNDERLINE.fullmatch(lines[number + 1])):
+            if (size := _size(line)) > _WRAP_CHARS:
                 yield number, line
+            elif line.endswith(_SENTENCE_ENDS) and (before or size >= _MIN_CHARS):
+                yield number - len(before), "\n".join([*before, line])
 
 
-def _is_prose(line: str) -> bool:
-    size = len(line)
-    if size < _MAX_HEADING_CHARS and not line.isascii():
-        size += count_unspaced(line)  # such a character says as much as two letters, or more
-    if size < _MIN_CHARS or (size < _MAX_HEADING_CHARS and not line.endswith(_SENTENCE_ENDS)):
-        return False
-    is_row = "\t" in line or " | " in line
-    return not (is_row or line.startswith(_OTHER_STARTS) or line.endswith(_OTHER_ENDS) or _CODE.match(line))
+def without(text: str, firsts: Collection[int]) -> str:
+    """The text without the paragraphs that start at these lines. Those that stay are still its paragraphs.
 
-
-def without_lines(text: str, numbers: Collection[int]) -> str:
-    """The text without these lines. Of the gaps that meet where one stood the wider stays, and at either end none."""
+    Of the gaps that meet where one stood the wider stays, and at either end none.
+    """
+    cut = {first + n for first, own in paragraphs(text) if first in firsts for n in range(own.count("\n") + 1)}
     kept: list[str] = []
     gaps: list[list[str]] = [[]]
     for number, line in enumerate(text.split("\n")):
-        if number in numbers:
+        if number in cut:
             gaps.append([])
+            if kept and _hangs(kept[-1].rstrip(BLANKS)):  # or the next line would seem to go on from it
+                gaps += [[""], []]
         elif not line.strip(BLANKS):
             gaps[-1].append(line)
         else:
             kept += [*(max(gaps, key=len) if kept else gaps[0]), line]
             gaps = [[]]
     return "\n".join(kept + gaps[-1] if kept else kept)
+
+
+def _is_prose(line: str) -> bool:
+    is_row = "\t" in line or " | " in line
+    return not (is_row or line.startswith(_OTHER_STARTS) or line.endswith(_OTHER_ENDS) or _CODE.match(line))
+
+
+def _hangs(line: str) -> bool:
+    return not line.endswith(_SENTENCE_ENDS) and _MIN_CHARS <= _size(line) <= _WRAP_CHARS
+
+
+def _size(line: str) -> int:
+    """A character of a script without spaces says as much as two letters, or more."""
+    return len(line) + (count_unspaced(line) if len(line) <= _WRAP_CHARS and not line.isascii() else 0)

@@ -1,6 +1,7 @@
 """`corpus.paragraph_copies`: what is cut, however the work is shared out, and that audits check it."""
 
 import random
+import textwrap
 from collections import Counter
 
 import pytest
@@ -9,11 +10,12 @@ import veritok
 from tests import support
 from tests.forgery import Forger
 from veritok._audit.report import AuditError
-from veritok._curation.paragraphs import paragraphs, without_lines
+from veritok._curation.paragraphs import paragraphs, without
 from veritok.storage.digests import digest_of
 from veritok.tasks.curate import paragraphs as steps
 
 NOTICE = "This site uses cookies to remember you, and by reading on you agree to all of them."
+WRAPPED = textwrap.fill(NOTICE[:-1] + ", for as long as you stay, and for a year after you have left.", 60)
 ONCE = {"paragraph_copies": 1}
 LEFT_ALONE = {
     "short": "Read more about it here.",
@@ -75,15 +77,18 @@ def test_a_sentence_without_spaces_needs_fewer_characters():
     ],
 )
 def test_a_cut_leaves_no_hole(text, left):
-    assert without_lines(text, {n for n, line in enumerate(text.split("\n")) if "X" in line}) == left
+    assert without(text.replace("X", NOTICE), range(9)) == left
 
 
 def test_a_cut_changes_what_no_other_line_is():
-    rng, pieces = random.Random(0), [*LEFT_ALONE.values(), *map(own, range(9)), "", "", "```", "---"]
-    for _ in range(500):
+    rng, pieces = (
+        random.Random(0),
+        [*LEFT_ALONE.values(), *map(own, range(9)), *WRAPPED.split("\n") * 4, "", "", "```", "---"],
+    )
+    for _ in range(2000):
         found = list(paragraphs(text := "\n".join(rng.choices(pieces, k=8))))
         cut = {line for line, _ in found if rng.random() < 0.5}
-        assert [p for _, p in paragraphs(without_lines(text, cut))] == [p for line, p in found if line not in cut]
+        assert [p for _, p in paragraphs(without(text, cut))] == [p for line, p in found if line not in cut]
 
 
 @pytest.mark.parametrize("copies", [1, 3])
@@ -102,6 +107,14 @@ def test_the_first_copies_stay_however_the_work_is_shared_out(project, monkeypat
     monkeypatch.setattr(steps, "PARTITION_BYTES", 2**14)
     shared = project.build(rows(texts), corpus, unit_size="8KiB")
     assert (shared.rows, shared.ledger) == (whole.rows, whole.ledger)
+    assert project.passes_both_audits()
+
+
+def test_a_wrapped_paragraph_is_cut_whole_or_not_at_all(project):
+    other = WRAPPED.replace("cookies", "beacons")
+    texts = [f"{own(n)}\n\n{wrapped}\n\nEnd" for n, wrapped in enumerate([WRAPPED, other, WRAPPED])]
+    built = project.build(dict(zip(["a.txt", "b.txt", "c.txt"], texts, strict=True)), ONCE)
+    assert built.column("text") == [*texts[:2], f"{own(2)}\n\nEnd"]
     assert project.passes_both_audits()
 
 
