@@ -1,37 +1,50 @@
-"""Objects that are too large for each worker to hold, such as models. A machine's processes share one mapping."""
+"""Objects that are too large for each worker to hold, such as models. The processes of a machine share one file."""
 
 import hashlib
-import os
+import time
 from contextlib import suppress
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 from veritok._util.files import cache_folder, locked, staged_file, writing
-from veritok.errors import DamagedObjectError
 from veritok.storage.digests import hex_of
 from veritok.storage.store import Store, object_key
 
+_UNUSED_SECONDS = 7 * 24 * 3600
+
+
+def local_file(store: Store, digest: str) -> Path:
+    """A file that was just found to hold an object: a folder store's own, or else a copy in this machine's cache."""
+    if (own := store.backend.path(object_key(digest))) and _holds(own, digest):
+        return own
+    copy = cache_folder() / "mapped" / hex_of(digest)
+    if own or not _holds(copy, digest):
+        with writing(copy), locked(copy.with_suffix(".lock"), wait=True):
+            if own or not _holds(copy, digest):  # another worker may have fetched it meanwhile
+                _remove_unused(copy.parent)
+                (partial := copy.with_suffix(".partial")).unlink(missing_ok=True)
+                with staged_file(partial, store.stream(digest)):  # this says what is wrong with a store's own file
+                    partial.replace(copy)
+    with suppress(OSError):
+        copy.touch()
+    return copy
+
 
 def mapped(store: Store, digest: str) -> bytes | mmap:
-    """An object's bytes, checked. Unless the store is a folder, they are those of a copy in this machine's cache."""
-    if (path := store.backend.path(object_key(digest))) and (data := _checked(path, digest)) is not None:
-        return data
-    copy = cache_folder() / "mapped" / hex_of(digest)
-    if path or (data := _checked(copy, digest)) is None:
-        with writing(copy), locked(copy.with_suffix(".lock"), wait=True):
-            if path or (data := _checked(copy, digest)) is None:  # another worker may have fetched it meanwhile
-                (partial := copy.with_suffix(".partial")).unlink(missing_ok=True)
-                with staged_file(partial, store.stream(digest)):  # which says what is wrong with the object
-                    partial.replace(copy)
-                data = _checked(copy, digest)
-    if data is None:
-        raise DamagedObjectError(f"the copy of {digest} in {copy.parent} changed as soon as it was written", digest)
-    return data
+    """An object's bytes, checked, and read from the disk as they are used."""
+    with (path := local_file(store, digest)).open("rb") as file:
+        return mmap(file.fileno(), 0, access=ACCESS_READ) if path.stat().st_size else b""
 
 
-def _checked(path: Path, digest: str) -> bytes | mmap | None:
+def _holds(path: Path, digest: str) -> bool:
     with suppress(OSError), path.open("rb") as file:
-        data = mmap(file.fileno(), 0, access=ACCESS_READ) if os.fstat(file.fileno()).st_size else b""
-        if hashlib.sha256(data).hexdigest() == hex_of(digest):
-            return data
-    return None
+        return hashlib.file_digest(file, "sha256").hexdigest() == hex_of(digest)
+    return False
+
+
+def _remove_unused(folder: Path) -> None:
+    """A process that has one of them open keeps it."""
+    for path in folder.iterdir():
+        with suppress(OSError):
+            if path.suffix != ".lock" and path.stat().st_mtime < time.time() - _UNUSED_SECONDS:
+                path.unlink()

@@ -23,7 +23,7 @@ _OPEN_SITES = tuple(
     f"{scheme}://{host}/" for scheme in ("http", "https") for host in ("dumps.wikimedia.org", "data.commoncrawl.org")
 )
 """Anyone can download what these serve. Any other URL may be internal."""
-_HUB = "hf://datasets/"
+_HUB = "hf://"
 
 
 def library_versions(names: Iterable[str]) -> dict[str, str]:
@@ -52,7 +52,7 @@ class RunRecord(Record):
     files: dict[str, Digest] = {}
     """The files that a tokenizer was imported from, by name. They stay in the store as long as the tokenizer does."""
     public: tuple[Digest, ...] = added(())
-    """The inputs that the build found open to anyone: shipped files, dumps, and open datasets on the hub."""
+    """The inputs that the build found open to anyone: shipped files, dumps, and open datasets and models on the hub."""
 
     @property
     def public_inputs(self) -> set[str]:

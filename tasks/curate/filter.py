@@ -3,13 +3,16 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache, partial
+from hashlib import sha256
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from veritok._curation.filters import FILTERS, AnyFilter, Drop, Filter, Keep, StoredFile, Tally, TextDocument, Verdict
+from veritok._curation.filters.scoring import Scorer, Scoring
 from veritok._util import ids
 from veritok.configs.editions import version_in
 from veritok.configs.recipe import SourceSettings
@@ -20,19 +23,36 @@ from veritok.storage.parquet.tables import TableFile, put_table
 from veritok.storage.records import Count, Record, canonical_json
 from veritok.storage.runs import library_versions
 from veritok.storage.store import Store
+from veritok.tasks.curate.score_tables import ScoreIndex
 from veritok.tasks.extract.settings import filters_in, libraries_of, read_options, what_ran
 from veritok.tasks.extract.steps import RECORDS
 from veritok.tasks.guard import Guard
-from veritok.tasks.step import Job, step
+from veritok.tasks.step import Job, Memo, step
 
 _Passing = Iterator[tuple[int, TextDocument]]
 """The documents that are still kept, each with its row."""
+
+
+class _Scored(Job):
+    batch: Digest
+    by: tuple[str, ...]
+
+
+class _Scores(Record):
+    batch: Digest
+    """Named here too, so that `gc` frees both together."""
+    by_text: dict[str, float]
+
+
+_SCORES = Memo[_Scored, _Scores]("scores", _Scores)
+"""What a classifier made of a batch's texts. No threshold is in the key, nor any other filter."""
 
 
 class FilterChain:
     """A source's filters, in order."""
 
     def __init__(self, store: Store, filters: Sequence[Filter], edition: int) -> None:
+        self._store = store
         self.links = [_Link(store, each) for each in filters_in(edition, filters)]
 
     def apply(self, records: pa.Table) -> pa.Table:
@@ -50,17 +70,35 @@ class FilterChain:
             _mask_labels(rows, mask)
         return pa.table(rows, schema=records.schema)
 
+    @contextmanager
+    def remembering(self, batch: str) -> Iterator[None]:
+        """Take scores from the cache while this batch is filtered, and add the new ones to it."""
+        known: dict[tuple[str, ...], dict[str, float]] = {}
+        for link in self.links:
+            if link.score_key and link.score_key not in known:
+                found = _SCORES.lookup(self._store, _Scored(batch=batch, by=link.score_key))
+                known[link.score_key] = found.by_text if found else {}
+            link.known = known.get(link.score_key)
+        before = {key: len(scores) for key, scores in known.items()}
+        yield
+        for key, scores in known.items():
+            if len(scores) > before[key]:
+                _SCORES.remember(self._store, _Scored(batch=batch, by=key), _Scores(batch=batch, by_text=scores))
+
 
 class _Link:
     """One filter at work."""
 
     def __init__(self, store: Store, each: Filter) -> None:
-        def load(parse: Callable[..., Any], *files: str) -> Any:
-            return _loaded(store, parse, tuple((each.name_of(digest), digest) for digest in files))
-
-        self.filter, self.tally = each, Tally()
+        self.filter, self.tally, load = each, Tally(), _Load(store, each.name_of)
+        self.score_key = each.score_key if isinstance(each, Scoring) else ()
+        self.known: dict[str, float] | None = None
+        """The scores that it needn't work out, by the hashes of their texts."""
         try:
-            self._judge = each.start(load)
+            if isinstance(each, Scoring) and self.score_key:
+                self._judge = each.judging(partial(self._scores, each.scorer(load)))
+            else:
+                self._judge = each.start(load)
         except InputError as error:
             raise type(error)(f"the filter {each.use} can't start: {error}") from error
 
@@ -85,6 +123,13 @@ class _Link:
                     document.text = verdict
                 yield row, document
 
+    def _scores(self, scorer: Scorer, documents: Sequence[TextDocument]) -> list[float]:
+        known = {} if self.known is None else self.known
+        hashes = [sha256(document.text.encode()).hexdigest()[:32] for document in documents]
+        if new := {key: document for key, document in zip(hashes, documents, strict=True) if key not in known}:
+            known.update(zip(new, scorer([*new.values()]), strict=True))
+        return [known[key] for key in hashes]
+
     def _verdicts(self, documents: list[TextDocument]) -> list[Verdict]:
         for document in documents:
             self.tally.seen += 1
@@ -97,6 +142,22 @@ class _Link:
             which = f"{document.id}{f' ({label[:200]})' if (label := document.url or document.title) else ''}"
             raise type(error)(f"the filter {self.filter.use} stopped at the document {which}: {error}") from error
         return verdicts
+
+
+class _Load(NamedTuple):
+    store: Store
+    name_of: Callable[[str], str]
+
+    def __call__(self, parse: Callable[..., Any], *files: str) -> Any:
+        return _loaded(self.store, parse, tuple((self.name_of(digest), digest) for digest in files))
+
+    def scores(self, *files: str) -> ScoreIndex:
+        return _indexed(self.store, tuple((self.name_of(digest), digest) for digest in files))
+
+
+@lru_cache(maxsize=8)
+def _indexed(store: Store, files: tuple[tuple[str, str], ...]) -> ScoreIndex:
+    return ScoreIndex(store, {digest: _stored(store, name, digest) for name, digest in files})
 
 
 @lru_cache(maxsize=8)
@@ -158,10 +219,11 @@ class Filtered(Record):
 @step("curate")
 def filter_units(store: Store, job: FilterJob) -> Filtered:
     """Pass the documents of a few batches through their source's filters."""
-    chain = FilterChain(store, job.filters, job.edition)
-    tables = (TableFile(store, records, RECORDS) for records in job.batches)
-    batches = tuple(put_table(store, RECORDS, map(chain.apply, table.groups())) for table in tables)
-    return Filtered(batches=batches, tallies=tuple(link.tally for link in chain.links))
+    chain, batches = FilterChain(store, job.filters, job.edition), []
+    for batch in job.batches:
+        with chain.remembering(batch):
+            batches.append(put_table(store, RECORDS, map(chain.apply, TableFile(store, batch, RECORDS).groups())))
+    return Filtered(batches=tuple(batches), tallies=tuple(link.tally for link in chain.links))
 
 
 def what_shaped(sources: Sequence[SourceSettings], edition: int) -> dict[str, Any]:

@@ -84,8 +84,10 @@ def curate_corpus(guard: Guard, extracted: Sequence[ExtractedSource], side: Side
 
 
 def _filters_of(source: SourceSettings, side: SideFiles) -> tuple[Filter, ...]:
-    digests = {name: download.file.digest for name, download in side.filters.items()}
-    return tuple(each.with_files(digests) for each in source.filters)
+    found: dict[str, list[tuple[str, str]]] = {}
+    for (entry, name), download in side.filters.items():
+        found.setdefault(entry, []).append((name, download.file.digest))
+    return tuple(each.with_files(found) for each in source.filters)
 
 
 def _with_stored_files(source: ExtractedSource, side: SideFiles) -> ExtractedSource:

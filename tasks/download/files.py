@@ -1,4 +1,4 @@
-"""The files that a recipe lists: paths, globs, URLs, digests, and datasets on the Hugging Face hub."""
+"""The files that a recipe lists: paths, globs, URLs, digests, and datasets and models on the Hugging Face hub."""
 
 import glob
 import os
@@ -10,7 +10,7 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
-from veritok._formats.choosing import is_clutter
+from veritok._formats.choosing import is_about_the_rest, is_clutter
 from veritok._util import retry
 from veritok._util.urls import redact, split_query
 from veritok.configs.loading import SHIPPED
@@ -21,8 +21,8 @@ from veritok.tasks.download.origins import Origin
 from veritok.tasks.download.transport import as_path, file_system, is_web
 
 BUILTIN = "builtin://"
-_DATASET = re.compile(
-    r"hf://datasets/(?P<repo>[^/@*?\[]+/[^/@*?\[]+)"
+_ON_THE_HUB = re.compile(
+    r"hf://(?:(?P<kind>datasets/)|models/|(?!(?:datasets|spaces|buckets)/))(?P<repo>[^/@*?\[]+/[^/@*?\[]+)"
     r"(?:@(?P<revision>refs/(?:convert|pr)/[^/]+|[^/]+))?(?P<inner>/.*)?"
 )
 _COMMIT = re.compile("[0-9a-f]{40}")
@@ -37,6 +37,16 @@ def list_files(path: str, folder: Path, warn: Callable[[str], None]) -> list[Ori
     return origins
 
 
+def list_inputs(path: str, folder: Path, warn: Callable[[str], None]) -> list[Origin]:
+    """The same for a filter, whose files need no suffix. Each is named by its entry, as messages call it."""
+    origins = list_files(path, folder, warn)
+    if len(origins) == 1 and not origins[0].is_named:
+        return [replace(origins[0], name=redact(path))]
+    if not (origins := [origin for origin in origins if not is_about_the_rest(origin.name, None)]):
+        raise InputError(f"{redact(path)} has no file to read")
+    return [replace(origin, name=f"{origin.name} in {redact(path)}") for origin in origins]
+
+
 def _expand(text: str, folder: Path) -> list[Origin]:
     if "\0" in text:
         raise InputError(f"{redact(text)!r} can't name a file: it holds a null character")
@@ -45,7 +55,10 @@ def _expand(text: str, folder: Path) -> list[Origin]:
     if text.startswith(BUILTIN):
         return [_builtin(text.removeprefix(BUILTIN))]
     if re.fullmatch(r"hf:[^/]+/.*", text) and not os.path.lexists(folder / text):
-        raise InputError(f"{text}: no such file; a dataset on the hub is written hf://datasets/{text[3:]}")
+        raise InputError(
+            f"{text}: no such file; a dataset on the hub is written hf://datasets/{text[3:]}, "
+            f"and a model's file hf://{text[3:]}"
+        )
     if path := as_path(text):
         return _expand_path(path, folder)
     if is_web(text):
@@ -165,33 +178,36 @@ def _with_path(url: str, pattern: str, match: str) -> str:
 
 
 def at_commit(url: str, warn: Callable[[str], None]) -> tuple[str, bool]:
-    """A dataset's URL with the commit that its revision stands for now, and whether it is open to anyone.
+    """A URL on the hub with the commit that its revision stands for now, and whether it is open to anyone.
 
     Any other URL comes back as it is.
     """
-    if not (match := _DATASET.fullmatch(url)):
+    if not (match := _ON_THE_HUB.fullmatch(url)):
         return url, False
     repo, revision = match["repo"], unquote(match["revision"] or "main")
-    commit, is_public = _commit_of(repo, revision)
-    pinned = f"hf://datasets/{repo}@{commit}{(match['inner'] or '').rstrip('/')}"
+    commit, is_public = _commit_of("dataset" if match["kind"] else "model", repo, revision)
+    pinned = f"hf://{match['kind'] or ''}{repo}@{commit}{(match['inner'] or '').rstrip('/')}"
     if not _COMMIT.fullmatch(revision):
         warn(f"{revision} of {repo} can move: to build from these very files again, write {pinned}")
     return pinned, is_public
 
 
-def _commit_of(repo: str, revision: str) -> tuple[str, bool]:
+def _commit_of(kind: str, repo: str, revision: str) -> tuple[str, bool]:
     from huggingface_hub import HfApi, errors  # slow to import, and few builds need it
 
     try:
         api = HfApi()
-        info = api.dataset_info(repo, revision=revision, expand=["sha", "private", "gated"])
-        api.auth_check(repo, repo_type="dataset")  # anyone may list a gated dataset
+        info = (api.model_info if kind == "model" else api.dataset_info)(
+            repo, revision=revision, expand=["sha", "private", "gated"]
+        )
+        api.auth_check(repo, repo_type=kind)  # anyone may list a gated one
     except errors.GatedRepoError:
         raise ForbiddenError(f"{repo} is gated: accept its terms on the hub, and set HF_TOKEN") from None
     except errors.RevisionNotFoundError:
         raise InputError(f"{repo} has no revision {revision!r} on the hub") from None
     except (errors.RepositoryNotFoundError, errors.HFValidationError):
-        raise InputError(f"the hub has no dataset {repo!r}; if it is private, set HF_TOKEN") from None
+        other = f", and if it is a dataset, write hf://datasets/{repo}" if kind == "model" else ""
+        raise InputError(f"the hub has no {kind} {repo!r}; if it is private, set HF_TOKEN{other}") from None
     except Exception as error:  # the client lets its transport's own errors through
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
         raise UnreachableError(f"can't reach {repo} on the hub: {reason}") from None

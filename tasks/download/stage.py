@@ -14,13 +14,13 @@ from veritok._util.batches import batches
 from veritok._util.text import format_size, plural
 from veritok._util.urls import redact, scheme_of
 from veritok.configs.recipe import FileSettings, Recipe, SourceSettings
-from veritok.errors import InputError
 from veritok.storage.digests import digest_of
 from veritok.storage.manifests import RawFile, SourceFile
 from veritok.storage.raw import hash_raw
 from veritok.storage.records import Record
 from veritok.storage.store import Store
 from veritok.tasks.download import Origin, download, is_at_hand, locate, locate_files, open_stream
+from veritok.tasks.download.files import list_inputs
 from veritok.tasks.download.parents import Inheritance, locate_shards
 from veritok.tasks.download.storing import MAX_CONNECTIONS, is_local, store_small
 from veritok.tasks.scheduler import Scheduler
@@ -91,8 +91,8 @@ class SideFiles:
 
     evaluation: list[tuple[FileSettings, Download]] = field(default_factory=list)
     exclusions: list[Download] = field(default_factory=list)
-    filters: dict[str, Download] = field(default_factory=dict)
-    """By the name that a filter gives."""
+    filters: dict[tuple[str, str], Download] = field(default_factory=dict)
+    """By the entry that a filter gives, and what messages call the file."""
 
     @classmethod
     def of(cls, located: Sequence[SideFile], downloads: Sequence[Download]) -> Self:
@@ -100,7 +100,7 @@ class SideFiles:
         return cls(
             [(file.entry, stored) for file, stored in pairs if file.role == "evaluation"],
             [stored for file, stored in pairs if file.role == "exclusions"],
-            {file.entry.path: stored for file, stored in pairs if file.role == "filter"},
+            {(file.entry.path, stored.name): stored for file, stored in pairs if file.role == "filter"},
         )
 
     @property
@@ -147,12 +147,11 @@ def locate_side_files(recipe: Recipe, warn: Callable[[str], None]) -> list[SideF
     files += (
         SideFile("exclusions", entry, origin) for entry in corpus.exclude for origin in locate_files([entry], folder)
     )
-    for path in recipe.filter_files:
-        origin, *others = locate_files([entry := FileSettings(path=path)], folder)
-        if others:
-            raise InputError(f"a filter's input is one file, and {redact(path)} matches {len(others) + 1}")
-        files.append(SideFile("filter", entry, origin))
-    return files
+    found = {path: list_inputs(path, folder, warn) for path in recipe.filter_files}
+    names = {path: [origin.name for origin in origins] for path, origins in found.items()}
+    for each in (each for source in recipe.source for each in source.filters):
+        each.check_matches(names)
+    return files + [SideFile("filter", FileSettings(path=path), origin) for path in found for origin in found[path]]
 
 
 def download_side_files(scheduler: Scheduler, located: Sequence[SideFile]) -> SideFiles:

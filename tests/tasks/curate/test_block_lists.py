@@ -1,6 +1,7 @@
 """The `url` filter's `block_files`, as people save them and as public lists are written."""
 
 import gzip
+import json
 import pickle
 from pathlib import Path
 
@@ -107,7 +108,7 @@ def test_a_file_given_as_a_site_is_pointed_to_block_files(project):
 
 def stored(store, name, data):
     (each,) = load_recipe(builds.recipe("a", source={"filters": {"use": "url", "block_files": name}})).source[0].filters
-    return each.with_files({name: store.put(data)})
+    return each.with_files({name: [(name, store.put(data))]})
 
 
 def test_a_worker_names_a_list_without_its_secrets(tmp_path):
@@ -127,3 +128,14 @@ def test_a_list_is_checked_and_is_loaded_once_for_all_jobs(tmp_path):
     FilterChain(*pickle.loads(job))
     with pytest.raises(DamagedObjectError):
         FilterChain(Store.open(tmp_path / "store"), [each], 3)
+
+
+def test_lists_may_be_a_glob_or_a_folder_without_suffixes(project):
+    records = [{"id": site, "url": f"https://{site}.example/", "text": f"On {site}."} for site in "abcd"]
+    files = {"a.jsonl": "".join(json.dumps(record) + "\n" for record in records)}
+    for name, site in {"ut1/adult/domains": "a", "ut1/drugs/domains": "b", "more/urls": "c"}.items():
+        project.write(name, f"{site}.example\n")
+    filters = [{"use": "url", "block_files": ["ut1/*/domains", "more"]}]
+    assert project.build(files, name="s", filters=filters).column("id") == ["s:d"]
+    project.write("more/expressions", "(a|b)\n")
+    assert "expressions in more, line 1" in project.refusal(files, filters=filters)

@@ -1,4 +1,4 @@
-"""Datasets on a loopback stand-in for the Hugging Face hub. Its client reads the address only at import."""
+"""Datasets and models on a loopback stand-in for the Hugging Face hub. Its client reads the address only at import."""
 
 import hashlib
 import json
@@ -10,6 +10,7 @@ import pytest
 import veritok
 from tests import processes, support
 from tests.builds import Built
+from tests.fasttext_kit import quality_model
 from tests.support import parquet
 from tests.web_servers import StaticServer
 from veritok.storage.runs import read_runs
@@ -23,7 +24,7 @@ pytestmark = pytest.mark.slow
 
 
 class Hub(StaticServer):
-    """It has the dataset org/notes, whose branch main is at `NEW`, and the gated org/shut."""
+    """It has the dataset org/notes, whose branch main is at `NEW`, the gated org/shut, and a model of each name."""
 
     def __init__(self, root):
         super().__init__(root)
@@ -31,9 +32,11 @@ class Hub(StaticServer):
         for commit, texts in TEXTS.items():
             files = {f"data/train-0000{n}-of-00002.parquet": parquet([{"text": text}]) for n, text in enumerate(texts)}
             files |= {"data/test-00000-of-00001.parquet": parquet([{"text": "Held out."}]), "README.md": b"# Notes"}
+            files["model.bin"] = quality_model()
             self.listed[commit] = [{"type": "directory", "oid": "0", "path": "data"}]
             for name, data in files.items():
                 support.write(self.path_of(commit, name), data)
+                support.write(self.root / "org/notes/resolve" / commit / name, data)
                 lfs = {"oid": hashlib.sha256(data).hexdigest(), "size": len(data), "pointerSize": 130}
                 self.listed[commit].append({"type": "file", "oid": "0", "path": name, "size": len(data), "lfs": lfs})
 
@@ -42,7 +45,7 @@ class Hub(StaticServer):
 
     def respond(self, request, body):
         url = urlsplit(request.path)
-        if not (asked := re.fullmatch(r"/api/datasets/([^/]+/[^/]+)/?([^/]*)/?([^/]*)/?(.*)", url.path)):
+        if not (asked := re.fullmatch(r"/api/(?:datasets|models)/([^/]+/[^/]+)/?([^/]*)/?([^/]*)/?(.*)", url.path)):
             return super().respond(request, body)
         repo, what, revision, folder = map(unquote, asked.groups())
         commit = NEW if revision in ("", "main") else revision
@@ -124,5 +127,39 @@ def test_a_file_that_is_not_the_listed_one_is_refused(hub, build):
 )
 def test_a_refusal_names_its_cause(build, path, message):
     outcome = build(f"hf://datasets/{path}")
+    assert outcome.code
+    assert message in outcome.err
+
+
+@pytest.fixture
+def classify(build, tmp_path):
+    texts = support.write(tmp_path / "a.jsonl", support.jsonl([{"text": "river study"}, {"text": "click casino"}]))
+    filters = 'source.filters=[{{use="fasttext", model="{}", label="hq", min=0.5}}]'
+    return lambda model: build(texts, "--set", filters.format(model))
+
+
+def test_a_model_is_read_at_one_commit_fetched_once_and_known_to_be_open(hub, classify, tmp_path):
+    first, pinned = classify("hf://org/notes/model.bin"), f"hf://org/notes@{NEW}/model.bin"
+    assert texts_of(tmp_path, first) == ["river study"]
+    assert pinned in first.err
+    (run,) = read_runs(Store.open(tmp_path / "store"), first.json["corpus"])
+    assert list(run.published().origins.values()) == [pinned]
+    fetched = len(hub.gets("/resolve/"))
+    again = classify(pinned)
+    assert (again.json["corpus"], len(hub.gets("/resolve/"))) == (first.json["corpus"], fetched)
+    assert "can move" not in again.err
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [
+        ("org/notes", "the model of the filter fasttext is one file"),
+        ("org/notes/other.bin", "other.bin: no such file"),
+        ("org/other/model.bin", "the hub has no model 'org/other'"),
+        ("org/shut/model.bin", "is gated"),
+    ],
+)
+def test_a_model_s_refusal_names_its_cause(classify, path, message):
+    outcome = classify(f"hf://{path}")
     assert outcome.code
     assert message in outcome.err

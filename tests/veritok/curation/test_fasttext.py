@@ -1,12 +1,21 @@
 """fastText in integers, against the library."""
 
+import hashlib
+import json
+import lzma
+import os
 import random
+import struct
+import tracemalloc
+from pathlib import Path
 
 import pytest
 
 from tests.fasttext_kit import library_scores, quality_model, text_like, train
+from veritok._curation.fasttext import features, reading
 from veritok._curation.filters import StoredFile, TextDocument
 from veritok._curation.filters.fasttext import FastText
+from veritok.errors import InputError
 
 ODD_TEXTS = [
     "",
@@ -69,3 +78,133 @@ def test_many_labels_with_a_quantized_output(loss):
 def test_a_text_scores_alike_alone_and_among_others():
     score = scorer(quality_model(), "hq")
     assert [score([text])[0] for text in TEXTS] == score(TEXTS)
+
+
+def test_no_score_depends_on_how_the_work_is_cut_up_or_on_python_s_hash(monkeypatch):
+    model = train(**KINDS["single characters and runs of four words"])
+    expected = scorer(model, "hq")(TEXTS)
+    small = {"_ROUND_BYTES": 9, "_WINDOW_BYTES": 31, "_CACHED_WORDS": 5, "_WEIGHTS_AT_ONCE": 70, "_FEW_WORDS": 1}
+    for name, value in small.items():
+        monkeypatch.setattr(features, name, value)
+    monkeypatch.setattr(reading, "hash", len, raising=False)
+    assert scorer(model, "hq")(TEXTS) == expected
+
+
+def handmade(loss=3, dim=3, words=(b"</s>", b"river", b"click"), counts=(5, 3, 2), weight=None, **header):
+    """A model that owes nothing to the library's floats. Its weights are multiples of 1/1024 below 4."""
+    values = {"version": 12, "word_ngrams": 2, "kind": 3, "buckets": 50, "shortest": 2, "longest": 3} | header
+    version, word_ngrams, kind, buckets, shortest, longest = values.values()
+    data = struct.pack("<3i16x6i12x", 793712314, version, dim, word_ngrams, loss, kind, buckets, shortest, longest)
+    data += struct.pack("<3i8xq", len(words) + len(counts), len(words), len(counts), -1)
+    data += b"".join(word + struct.pack("<xqb", 1, 0) for word in words)
+    data += b"".join(b"__label__%d" % n + struct.pack("<xqb", count, 1) for n, count in enumerate(counts))
+    for rows in len(words) + 50, len(counts):
+        weights = [(n * 2654435761 % 8191 - 4095) / 1024 if weight is None else weight for n in range(rows * 3)]
+        data += struct.pack(f"<xqq{rows * 3}f", rows, 3, *weights)
+    return data
+
+
+@pytest.mark.parametrize(
+    ("loss", "digest"), [(1, "620e44904b42088a"), (3, "3537c4acda0dca67"), (4, "8fe6dd39932bee33")]
+)
+def test_scores_are_these_very_numbers_on_every_machine(loss, digest):
+    scores = scorer(handmade(loss), "2")(ODD_TEXTS)
+    assert scores == pytest.approx(library_scores(handmade(loss), "2", ODD_TEXTS), abs=2e-5)
+    assert hashlib.sha256(json.dumps(scores).encode()).hexdigest()[:16] == digest
+
+
+@pytest.mark.parametrize(
+    "keys", [{"version": 11}, {"words": [b"river"], "longest": 0}, {"counts": [1]}, {"counts": [1], "loss": 1}]
+)
+def test_unusual_models(keys):
+    expected = library_scores(handmade(**keys), "0", ODD_TEXTS)
+    assert scorer(handmade(**keys), "__label__0")(ODD_TEXTS) == pytest.approx(expected, abs=2e-5)
+
+
+def test_the_largest_weights_overflow_nothing():
+    assert scorer(handmade(weight=4095.9), "0")(["river " * 50_000]) == pytest.approx([1 / 3], abs=2e-5)
+    assert scorer(handmade(loss=4, weight=-4095.9), "0")(["river"]) == [1]
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (b"", "an empty file"),
+        (b"\n<!DOCTYPE html>", "a web page"),
+        (b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
+        (b"\x1f\x8b\x08", "unpack it"),
+        (b"2000000 300\nthe 0.1", "word vectors"),
+        (handmade(kind=2), "word vectors, and has no labels"),
+        (handmade(version=13), "version 13"),
+        (handmade(loss=9), "no known kind"),
+        (handmade(dim=-3), "sizes don't add up"),
+        (handmade(dim=2**31 - 1), "its dimension is 2,147,483,647, which is over the limit"),
+        (handmade(buckets=0), "no bucket"),
+        (handmade(buckets=2**31 - 1), "doesn't have the size"),
+        (handmade(longest=10**9), "over the limit of 32"),
+        (handmade(shortest=-1), "negative"),
+        (handmade(words=[b"a", b"a"]), "a word twice"),
+        (handmade(counts=[10**15, 1], loss=1), "count is out of range"),
+        (handmade(weight=float("nan")), "infinite or not a number"),
+        (handmade(weight=float("-inf")), "infinite or not a number"),
+        (handmade(weight=4096), "a weight of 4,096 or more"),
+        (handmade() + b"\0", "goes on after"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_model_is_refused_with_its_cause(model, message):
+    with pytest.raises(ValueError, match=message):
+        reading.read_model(model)
+
+
+@pytest.mark.parametrize("kind", ["hs", "pruned, with norms"])
+def test_any_damage_is_refused_or_still_gives_probabilities(kind):
+    model, chance, outcomes = train(**KINDS[kind]), random.Random(0), set()
+    for trial in range(300):
+        at = chance.randrange(chance.choice([100, 4000, len(model)]))
+        value = struct.pack("<i", chance.choice([-1, 0, 1, 7, 2**31 - 1, -(2**31), 2**20]))
+        try:
+            score = scorer(model[:at] + value + model[at + 4 :] if trial % 10 else model[:at], "hq")
+        except (ValueError, InputError) as error:
+            assert str(error).startswith(("it", "the model is", "model.bin has no label"))  # noqa: PT017
+            outcomes.add("refused")
+        else:
+            assert trial % 10
+            assert all(0 <= each <= 1 for each in score(ODD_TEXTS[:-1]))
+            outcomes.add("scored")
+    assert outcomes == {"refused", "scored"}
+
+
+@pytest.mark.parametrize("separator", ["", " "])
+def test_a_huge_word_or_text_takes_little_memory(separator, monkeypatch):
+    monkeypatch.setattr(features, "_CACHED_WORDS", 1000)
+    score, text = scorer(handmade(word_ngrams=1), "0"), separator.join(map(str, range(10**9, 10**9 + 300_000)))
+    tracemalloc.start()
+    try:
+        score([text])
+        assert tracemalloc.get_traced_memory()[1] < 5 * len(text) + 8 * 2**20
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("keys", "languages"),
+    [
+        ({"label": "el", "min": 0.65}, ("el",)),
+        ({"label": "__label__ell_Grek", "min": 0.3}, ("ell_Grek",)),
+        ({"label": "el", "max": 0.1}, ()),
+        ({"label": "el", "min": 0.0, "save_as": "greek"}, ()),
+        *(({"label": label, "min": 0.5}, ()) for label in ("hq", "cc", "pos", "bad", "no", "hi", "lo", "it")),
+    ],
+)
+def test_only_a_plain_code_is_taken_for_a_language(keys, languages):
+    assert FastText(use="fasttext", model="m", **keys).kept_languages == languages
+
+
+def test_lid_176_on_real_pages():
+    data = Path(os.environ.get("VERITOK_TEST_DATA", "-"))
+    if not (path := data / "models/lid.176.ftz").exists():
+        pytest.skip("needs models/lid.176.ftz in VERITOK_TEST_DATA")
+    lines = lzma.decompress((data / "web/documents.jsonl.xz").read_bytes()).splitlines()
+    model, texts = path.read_bytes(), [json.loads(line)["text"] for line in lines]
+    assert scorer(model, "en")(texts) == pytest.approx(library_scores(model, "en", texts), abs=1e-4)

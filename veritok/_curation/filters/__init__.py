@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
+from itertools import chain
 from mmap import mmap
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, NewType, Protocol, Self, TypeVar, get_args
@@ -21,6 +22,7 @@ from pydantic_core import PydanticCustomError
 
 from veritok._util.models import LISTED, Settings, path_without_escapes
 from veritok._util.urls import redact
+from veritok.errors import InputError
 
 
 class FilterEntry(NamedTuple):
@@ -42,11 +44,15 @@ FILTERS = {
     "language": FilterEntry(".language:LanguageFilter", libraries=("pycld2",)),
     "pii": FilterEntry(".pii:Pii"),
     "python": FilterEntry(".python:PythonFilter"),
+    "scores": FilterEntry(".scores:Scores"),
     "url": FilterEntry(".url:UrlFilter"),
 }
 """By the name that `use` gives."""
 
 FILTER_LIBRARIES = {name for entry in FILTERS.values() for name in entry.libraries}
+
+MAX_FILES = 2**16
+"""For one key of a filter, once its globs and folders are listed."""
 
 LIST_FILE = re.compile(r"[^?]+\.(txt|csv|tsv|list|lst|jsonl?|toml|ya?ml|dat|conf|hosts)(\.gz)?", re.IGNORECASE)
 
@@ -61,6 +67,7 @@ FilterFile = Annotated[
 ]
 """The type of a key that names a file. That is all it takes to have the file stored, hashed and audited."""
 FilterFiles = Annotated[tuple[FilterFile, ...], LISTED]
+"""The same for several files, where an entry may also be a glob or a folder."""
 Ratio = Annotated[float, Field(ge=0, le=1e6, strict=True)]
 Amount = Annotated[int, Field(ge=0, lt=2**53, strict=True)]
 
@@ -120,6 +127,15 @@ class StoredFile(NamedTuple):
     """All of its bytes, checked, in memory that the workers of a machine share."""
 
 
+class ScoreTable(Protocol):
+    """Scores by id, of which there may be more than memory holds."""
+
+    def get(self, id_: str) -> float | None: ...
+
+    def first_from(self, id_: str) -> str:
+        """The first id that sorts at this one or after it, or an empty string."""
+
+
 class Load(Protocol):
     """Gives what `parse` makes of a `StoredFile` for each of these files.
 
@@ -127,6 +143,9 @@ class Load(Protocol):
     """
 
     def __call__(self, parse: Callable[..., T], *files: str) -> T: ...
+
+    def scores(self, *files: str) -> ScoreTable:
+        """The rows of these tables of `id` and `score`, in any format."""
 
 
 @dataclass
@@ -219,15 +238,27 @@ class Filter(Settings):
         values = self._file_keys().values()
         return tuple(file for value in values for file in ([value] if isinstance(value, str) else value))
 
-    def with_files(self, digests: Mapping[str, str]) -> Self:
-        """The filter as a manifest records it, with each of its `files` replaced by its digest."""
+    def check_matches(self, found: Mapping[str, Sequence[str]]) -> None:
+        """Refuse too many files for a key, given the names of those that each of its `files` stands for."""
+        for key, value in self._file_keys().items():
+            if isinstance(value, str) and len(names := found[value]) > 1:
+                raise InputError(
+                    f"the {key} of the filter {self.use} is one file, and {redact(value)} matches {len(names):,}, "
+                    f"such as {names[0]} and {names[-1]}"
+                )
+            if not isinstance(value, str) and sum(len(found[entry]) for entry in value) > MAX_FILES:
+                raise InputError(f"the {key} of the filter {self.use} are over the limit of {MAX_FILES:,}: join some")
+
+    def with_files(self, found: Mapping[str, Sequence[tuple[str, str]]]) -> Self:
+        """The filter as a manifest records it, given the name and digest of all that each of its `files` stands for."""
+        digests = {entry: [digest for _, digest in found[entry]] for entry in self.files}
         stored = self.model_copy(
             update={
-                key: digests[value] if isinstance(value, str) else tuple(digests[file] for file in value)
+                key: digests[value][0] if isinstance(value, str) else tuple(chain(*(digests[one] for one in value)))
                 for key, value in self._file_keys().items()
             }
         )
-        stored._names = {digests[file]: redact(file) for file in self.files}
+        stored._names = {digest: redact(name) for entry in self.files for name, digest in found[entry]}
         return stored
 
     def name_of(self, digest: str) -> str:

@@ -45,7 +45,7 @@ class FastText(Scoring):
 
     @property
     def score_key(self) -> tuple[str, ...]:
-        return self.model, self.label
+        return self.use, self.model, self.label
 
     def scorer(self, load: Load) -> Scorer:
         model = load(_Model, self.model)

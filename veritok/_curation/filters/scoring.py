@@ -36,9 +36,9 @@ class Scoring(Filter):
         return self.save_as or "score"
 
     @property
-    def score_key(self) -> tuple[str, ...] | None:
+    def score_key(self) -> tuple[str, ...]:
         """All that decides a score besides the text, if scores are worth remembering from one build to the next."""
-        return None
+        return ()
 
     def scorer(self, load: Load) -> Scorer:
         """What scores one job's documents."""

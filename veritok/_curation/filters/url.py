@@ -13,6 +13,7 @@ from pydantic import AfterValidator, model_validator
 
 from veritok._curation.filters import (
     LIST_FILE,
+    MAX_FILES,
     Drop,
     Filter,
     FilterFiles,
@@ -79,8 +80,8 @@ class UrlFilter(Filter):
 
     block: Sites = ()
     """Sites to drop, such as `"forum.example/off-topic"`."""
-    block_files: FilterFiles = added((), max_length=256)
-    """Text files with a site to drop on each line. They are stored and hashed as inputs."""
+    block_files: FilterFiles = added((), max_length=MAX_FILES)
+    """Text files with a site to drop on each line, or globs or folders of them. They are stored as inputs."""
     allow: Sites = ()
     """The only sites to keep. A document without a URL is then dropped."""
 
@@ -148,7 +149,7 @@ class _BlockList:
         for site in _listed_sites(files):
             self._buckets[hash(site) % _BUCKETS] += site.encode() + b"\xff"
         if max(map(len, self._buckets)) == 1:
-            raise InputError(f"there is no site in {' or '.join(file.name for file in files)}")
+            raise InputError(f"there is no site in {' or '.join(file.name for file in files[:3])}")
 
     def __contains__(self, site: str) -> bool:
         return b"\xff%b\xff" % site.encode() in self._buckets[hash(site) % _BUCKETS]
