@@ -12,7 +12,7 @@ from veritok._checkpoints.history import TrainingSummary
 from veritok._checkpoints.model_card import model_card
 from veritok._cli.common import JsonOption, StoreOption, print_json, say, say_table
 from veritok._report.description import Description, as_toml, rebuilding_recipe
-from veritok._util.text import describe_share, format_size
+from veritok._util.text import describe_share, format_size, plural
 from veritok.errors import InputError
 from veritok.storage.digests import short
 from veritok.storage.manifests import CheckpointManifest, CorpusManifest, DatasetManifest, TokenizerManifest
@@ -148,6 +148,8 @@ def _corpus(corpus: CorpusManifest) -> Fields:
             yield "    file", f"{file.digest} ({format_size(file.size)}{limit})"
         if source.edited:
             yield "    edited", _pairs({name: f"{count:,}" for name, count in source.edited.items()})
+        if (cuts := source.cuts).documents:
+            yield "    cut", f"repeated_paragraphs {cuts.paragraphs:,}, from {plural(cuts.documents, 'document')}"
     counts = corpus.counts
     yield "  documents", f"{counts.train:,} train, {counts.validation:,} validation, {format_size(counts.text_bytes)}"
     yield "  dropped", _pairs({reason: f"{count:,}" for reason, count in counts.dropped.items()})

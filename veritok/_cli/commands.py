@@ -23,6 +23,7 @@ _GROUPS = {
         _Command("ls", "catalog:ls", "List the names in a store."),
         _Command("show", "catalog:show", "Print an artifact's lineage, or a recipe that rebuilds it."),
         _Command("log", "catalog:log", "Print a name's history."),
+        _Command("sample", "sample:sample", "Print random documents: kept, dropped or cut."),
         _Command("diff", "catalog:diff", "Say what differs between two builds."),
         _Command("report", "catalog:report", "Describe a dataset or checkpoint in one HTML page."),
     ),

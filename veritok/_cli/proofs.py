@@ -11,7 +11,7 @@ from veritok._cli.common import JsonOption, StoreOption, print_json, say
 from veritok._cli.terminal import tell
 from veritok._util.files import read_text
 from veritok._util.text import plural
-from veritok.errors import InputError
+from veritok.errors import InputError, IntegrityError
 from veritok.storage.records import MAX_JSON_BYTES
 
 _ONE_RECORD = "That speaks of this record alone; `veritok search` finds copies of its text."
@@ -91,6 +91,13 @@ def prove(
             tell(f"Not in the dataset: {proof.claim}", _ONE_RECORD, f"To check that: {check} --dropped")
         return 1
     tell(f"To check it: {check}")
+    from veritok._verify.prove import copies_of  # checking a proof loads no Parquet
+
+    try:
+        if (copies := copies_of(proof, store)) > 1:
+            tell(f"The ledger counts {copies:,} copies of it, itself included. That is no part of the proof.")
+    except IntegrityError as error:  # the proof stands without the ledger
+        tell(f"Its copies can't be counted: {error}")
     return 0
 
 

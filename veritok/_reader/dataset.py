@@ -16,6 +16,7 @@ import numpy.typing as npt
 
 from veritok._artifacts.cache import CachedBackend
 from veritok._artifacts.tokenizers.loading import Tokenizer
+from veritok._reader.copies import Copies
 from veritok._reader.epoch import Array, Epoch, Mix, checked_tokens, checked_weights, shares_of
 from veritok._reader.order import MIX_ORDER, ORDER, ReadingOrder
 from veritok._reader.sequences import Packed, Provenance, Sequences, parse_record
@@ -140,6 +141,17 @@ class Dataset:
     def documents(self, split: Split | None = None) -> Iterator[Document]:
         """The documents of one split, or of all, in source order."""
         return self._documents(self._shards if split is None else self._shards_of(split))
+
+    def copies(self) -> npt.NDArray[np.uint32]:
+        """How many copies each document had before duplicates were dropped, itself included, in the dataset's order.
+
+        This reads the whole ledger, and no text or tokens. A fetched folder needs `fetch --ledger`.
+        """
+        copies, counts = Copies(self._store, self._corpus), np.empty(len(self), np.uint32)
+        for start, shard in with_starts(corpus_shards(self._store, self._corpus)):
+            names = open_table(self._store, shard.index, INDEX).read(["id"])["id"]
+            counts[start : start + shard.rows] = copies.of(names)
+        return counts
 
     @overload
     def sequences(

@@ -1,9 +1,10 @@
 """The numbers behind the page's charts and samples. Few shards are read, so the cost doesn't grow with the data."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from veritok._reader.shards import ShardFile
+from veritok._report.filtering import MASK
 from veritok._tokenizer.bundle import TokenizerBundle
 from veritok.errors import IntegrityError
 from veritok.storage.manifests import CorpusManifest, DatasetManifest, TokenShard, corpus_shards, token_shards
@@ -48,6 +50,9 @@ class Histogram:
 
     def __init__(self) -> None:
         self._counts = np.zeros(len(_STARTS), np.int64)
+
+    def __len__(self) -> int:
+        return int(self._counts.sum())
 
     def add(self, values: npt.NDArray[Any]) -> None:
         bins = _STARTS.searchsorted(values, side="right") - 1
@@ -152,10 +157,15 @@ def _sample_rows(corpus: CorpusManifest) -> Iterator[int]:
 
 def _sample(bundle: TokenizerBundle, index: pa.Table, file: ShardFile, row: int) -> ShownDocument:
     _, ids = file.document(row)
-    pieces = tuple(_pieces(bundle, ids[:SAMPLE_TOKENS].tolist()))
-    return ShownDocument(
-        index["id"][row].as_py(), index["title"][row].as_py(), len(ids), pieces, len(ids) > SAMPLE_TOKENS
-    )
+    pieces = list(_pieces(bundle, ids[:SAMPLE_TOKENS].tolist()))
+    # Tokens can't be masked, so a sample ends before its first address, even one that the last token cuts short.
+    text = bundle.engine.decode(ids[: 2 * SAMPLE_TOKENS].tolist(), skip_special_tokens=True)
+    pairs = enumerate(zip(text, MASK.mask_label(text), strict=False))
+    clean = next((place for place, (one, other) in pairs if one != other), math.inf)
+    ends = accumulate(0 if piece.special else len(piece.text) for piece in pieces)
+    shown = tuple(piece for piece, end in zip(pieces, ends, strict=True) if end <= clean)
+    id_, title = (MASK.mask_label(index[name][row].as_py()) for name in ("id", "title"))
+    return ShownDocument(id_, title, len(ids), shown, len(ids) > SAMPLE_TOKENS or len(shown) < len(pieces))
 
 
 def _pieces(bundle: TokenizerBundle, ids: list[int]) -> Iterator[ShownToken]:

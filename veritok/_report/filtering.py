@@ -1,19 +1,23 @@
 """What each filter dropped and edited, with examples from the ledger."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from veritok._curation.filters.pii import Pii
-from veritok.configs.loading import UnknownSettingError, load_recipe
-from veritok.storage.artifacts import Artifact
+from veritok._report.documents import SampledDocument
+from veritok.configs.recipe import Recipe
 from veritok.storage.manifests import CorpusManifest, ledger_shards, with_starts
 from veritok.storage.parquet.tables import LEDGER, TableFile
 from veritok.storage.store import Store
 
+MASK = Pii(use="pii")
+"""The page is made to be passed on, so it gives no addresses away."""
+
+_QUOTED_CHARS = 4000
 _RULES = 8
 _EXAMPLES = 2
 
@@ -41,12 +45,13 @@ class FilterFacts:
     rules: list[Rule]
 
 
-def filter_facts(store: Store, artifact: Artifact, corpus: CorpusManifest) -> Iterator[FilterFacts]:
+def without_addresses(document: SampledDocument) -> SampledDocument:
+    """As much of a document as the page may quote."""
+    return replace(document, text=document.text and document.text[:_QUOTED_CHARS]).masked(MASK)
+
+
+def filter_facts(store: Store, recipe: Recipe, corpus: CorpusManifest) -> Iterator[FilterFacts]:
     """Each source's filters, in the order in which they ran. No code of the builder's is run."""
-    try:
-        recipe = load_recipe(artifact.recipe())
-    except UnknownSettingError:  # a later release's; the funnel still gives each filter's count
-        return
     first_row = 0
     for settings, source in zip(recipe.source, corpus.sources, strict=False):
         if settings.filters:
@@ -61,7 +66,7 @@ def filter_facts(store: Store, artifact: Artifact, corpus: CorpusManifest) -> It
 
 
 def _ledger_from(store: Store, corpus: CorpusManifest, row: int) -> pa.Table:
-    """The shard that holds this row. A fetched folder has no ledger."""
+    """The shard that holds this row. A fetched folder may have no ledger."""
     for start, shard in with_starts(ledger_shards(store, corpus)):
         if row < start + shard.rows and store.has(shard.data):
             return TableFile(store, shard.data, LEDGER).read()
@@ -69,11 +74,10 @@ def _ledger_from(store: Store, corpus: CorpusManifest, row: int) -> pa.Table:
 
 
 def _rules(dropped: pa.Table) -> list[Rule]:
-    mask = Pii(use="pii").mask_label  # the page is made to be passed on, so it gives no addresses away
     counts = sorted(dropped["detail"].value_counts().to_pylist(), key=lambda count: -count["counts"])
     rules = []
     for count in counts[:_RULES]:
         rows = dropped.filter(pc.equal(dropped["detail"], count["values"]))[:_EXAMPLES].to_pylist()
-        examples = [mask(row["title"] or row["id"]) for row in rows]
-        rules.append(Rule(count["values"], count["counts"] / len(dropped), examples))
+        examples = [MASK.mask_label(row["title"] or row["id"]) for row in rows]
+        rules.append(Rule(MASK.mask_label(count["values"]), count["counts"] / len(dropped), examples))
     return rules

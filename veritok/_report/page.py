@@ -6,6 +6,7 @@ import shlex
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import pyarrow.compute as pc
@@ -13,12 +14,16 @@ import pyarrow.compute as pc
 from veritok._artifacts.card import licenses
 from veritok._checkpoints.history import TrainingHistory
 from veritok._checkpoints.model_card import checking_commands, readings
+from veritok._report.derived import Derivation
 from veritok._report.description import as_toml, in_order
 from veritok._report.figures import Histogram, bars, token_facts
-from veritok._report.filtering import filter_facts
+from veritok._report.filtering import MASK, filter_facts
+from veritok._report.origins import origins
+from veritok._report.scores import paragraph_facts, score_charts
 from veritok._util.arguments import output_path
 from veritok._util.files import replace_file, writing
 from veritok._util.text import printable
+from veritok.configs.loading import UnknownSettingError, load_recipe
 from veritok.errors import InputError
 from veritok.storage import refs
 from veritok.storage.artifacts import Artifact
@@ -27,10 +32,12 @@ from veritok.storage.manifests import CorpusManifest, TemplateCounts, corpus_sha
 from veritok.storage.opening import locate
 from veritok.storage.parquet.tables import INDEX, LEDGER, TableFile, tokens_by_source
 from veritok.storage.store import Store, StoreLike
+from veritok.tasks.curate.verdicts import EXCLUDED
 
 _TEMPLATES = 12
 _DROPPED_EXAMPLES = 3
 _LEDGER_SHARDS = 4
+_INDEXES = 100
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,7 @@ def _data_page(artifact: Artifact, name: str) -> str:
     store, digest, dataset = artifact.store, artifact.digest, artifact.dataset
     corpus = artifact.require_corpus(f"{name} is a tokenizer, which has no documents: name a dataset or a corpus")
     sizes, first_id = _text_sizes(store, corpus)
+    tokens = tokens_by_source(store, dataset, corpus) if dataset else None
     templates = sum(map(Counter, store.get_record(corpus.templates, TemplateCounts).sources.values()), Counter[str]())
     return _template("page.html").render(
         name=name,
@@ -73,14 +81,28 @@ def _data_page(artifact: Artifact, name: str) -> str:
         raw_bytes=sum(file.size for source in corpus.sources for file in source.files),
         dropped=bars(corpus.counts.dropped, len(corpus.counts.dropped)),
         dropped_examples=_dropped_examples(store, corpus),
-        filters=list(filter_facts(store, artifact, corpus)),
-        tokens_by_source=tokens_by_source(store, dataset, corpus) if dataset else None,
+        **_curation(artifact, corpus),
+        origins=origins(artifact, corpus, tokens),
+        tokens_by_source=tokens,
         sizes=sizes,
         tokens=token_facts(store, dataset, corpus) if dataset else None,
         templates=bars(templates, _TEMPLATES),
         recipe=as_toml(in_order(artifact.recipe())).split("\n"),
         commands=_commands(digest, first_id if dataset else None),
     )
+
+
+def _curation(artifact: Artifact, corpus: CorpusManifest) -> dict[str, list[Any]]:
+    try:
+        recipe = load_recipe(artifact.recipe())
+    except UnknownSettingError:  # a later release's; the funnel still gives each step's count
+        return {"filters": [], "scores": [], "paragraphs": []}
+    with Derivation(artifact, corpus) as derivation:
+        return {
+            "filters": list(filter_facts(artifact.store, recipe, corpus)),
+            "scores": list(score_charts(derivation, recipe)),
+            "paragraphs": list(paragraph_facts(derivation, recipe)),
+        }
 
 
 def _checkpoint_page(artifact: Artifact, name: str) -> str:
@@ -114,9 +136,9 @@ def _template(name: str) -> jinja2.Template:
 
 
 def _text_sizes(store: Store, corpus: CorpusManifest) -> tuple[Histogram, str | None]:
-    """The sizes of all documents, and the id of the first."""
-    sizes, first_id = Histogram(), None
-    for shard in corpus_shards(store, corpus):
+    """The sizes of the documents in every n-th shard, and the id of the first."""
+    sizes, first_id, shards = Histogram(), None, corpus_shards(store, corpus)
+    for shard in shards[:: len(shards) // _INDEXES + 1]:
         index = TableFile(store, shard.index, INDEX).read(["id", "text_bytes"])
         sizes.add(index["text_bytes"].to_numpy())
         first_id = first_id or next(iter(index["id"][:1].to_pylist()), None)
@@ -124,14 +146,14 @@ def _text_sizes(store: Store, corpus: CorpusManifest) -> tuple[Histogram, str | 
 
 
 def _dropped_examples(store: Store, corpus: CorpusManifest) -> dict[str, list[str]]:
-    """For each reason, the first titles (or ids) in the start of the ledger. A fetched folder has no ledger."""
+    """For each reason, the first titles (or ids) in the start of the ledger. A fetched folder may have no ledger."""
     examples: dict[str, list[str]] = {reason: [] for reason in corpus.counts.dropped}
     for shard in ledger_shards(store, corpus)[:_LEDGER_SHARDS]:
         if store.has(shard.data):
             ledger = TableFile(store, shard.data, LEDGER).read(["id", "title", "reason"])
             for reason, names in examples.items():
                 rows = ledger.filter(pc.equal(ledger["reason"], reason))[: _DROPPED_EXAMPLES - len(names)]
-                names += [row["title"] or row["id"] for row in rows.to_pylist()]
+                names += [MASK.mask_label(row["title"] or row["id"]) for row in rows.to_pylist() if reason != EXCLUDED]
     return examples
 
 
@@ -141,7 +163,7 @@ def _commands(digest: str, document: str | None) -> dict[str, list[str]]:
         "Rehash every object, and recompute the roots from the rows": [f"veritok verify {digest}"],
         "Run a sample of the steps again, from the raw bytes": [f"veritok audit {digest} --sample 8"],
     }
-    if document:
+    if document and MASK.mask_label(document) == document:
         commands["Prove that one document is in it, and check the proof offline"] = [
             f"veritok prove {digest} --id {shlex.quote(document)} > proof.json",
             f"veritok check-proof proof.json --dataset {digest}",

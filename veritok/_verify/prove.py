@@ -7,6 +7,7 @@ from typing import Generic
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from veritok._reader.copies import Copies
 from veritok._util import ids
 from veritok._verify.proofs import DocumentProof, Dropped, DropProof, Proof, ProvenDocument, check_paths
 from veritok.configs.editions import HIDDEN_TAKEDOWNS
@@ -77,6 +78,12 @@ def prove(ref: str, store: StoreLike = None, *, id: str | None = None, title: st
     if title and corpus.excluded and corpus.edition >= HIDDEN_TAKEDOWNS:
         hint = " by that title; after a takedown, excluded pages, redirects and other namespaces are found by id alone"
     raise NotFoundError(f"{ref} has no document with the {column} {value!r}, and dropped none{hint}")
+
+
+def copies_of(proof: DocumentProof, store: StoreLike = None) -> int:
+    """How many copies the ledger counts of a proven document, itself included."""
+    opened, names = Store.open(store), [proof.document.id]
+    return int(Copies(opened, opened.get_record(proof.manifest.corpus, CorpusManifest), names).of(names)[0])
 
 
 def _one_record(hits: Iterator[_Hit[S]], value: str) -> list[_Hit[S]]:

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -9,6 +10,8 @@ import pytest
 
 import veritok
 from tests import builds
+from tests.fasttext_kit import library_scores, quality_model, text_like
+from tests.support import prose, snapshot
 from veritok._cli import run
 from veritok.errors import InputError
 
@@ -158,3 +161,101 @@ def test_a_tokenizer_or_a_folder_to_write_to_is_refused(stories, tmp_path):
     with pytest.raises(InputError, match="is a folder"):
         veritok.write_report("stories", tmp_path, stories.store)
     assert not os.listdir(tmp_path)
+
+
+FOOTER = "Send all of your complaints about these pages to keeper@mail.com, and wait for an answer."
+
+
+def scored_rows():
+    """From all spam to all study."""
+    texts = [f"{text_like('hq', n, n % 21)} {text_like('cc', n, 20 - n % 21)} me{n}@mail.com" for n in range(63)]
+    return [
+        {"id": n, "title": f"<b>Page {n} me{n}@mail.com", "url": f"https://www.s{n % 2}.example/{n}", "text": text}
+        for n, text in enumerate(texts)
+    ]
+
+
+def build_scored(project, corpus=None, *, before=(), after=(), **keys):
+    project.write("model.bin", quality_model())
+    project.write("data/rows.jsonl", scored_rows())
+    scoring = {"use": "fasttext", "model": "model.bin", "label": "hq", "min": 0.018, **keys}
+    return project.build("data/*", corpus, filters=[*before, scoring, *after], unit_size="4KiB")
+
+
+def test_a_score_is_charted_with_its_threshold_and_the_nearest_documents_on_both_sides(project, tmp_path):
+    built = build_scored(project)
+    stored = snapshot(project.store)
+    page, html = page_of("test", project.store, tmp_path), (tmp_path / "report.html").read_text("utf-8")
+    assert (
+        f"rests on 63 documents that reached this filter, which keeps {len(built.rows) / 63:.1%}" in page.text["scores"]
+    )
+    assert sum(map(int, re.findall(r'title="Scores from [^:]+: (\d+) ', html))) == 63
+    scores = library_scores(quality_model(), "hq", [row["text"] for row in scored_rows()])
+    below, above = (
+        [int(n) for n in re.findall(r"<b>Page (\d+)", side)]
+        for side in page.text["scores"].partition("Just below min")[2].split("Just above min")
+    )
+    ranked, dropped = sorted(range(63), key=scores.__getitem__), len(built.ledger)
+    assert (below[::-1], above) == (ranked[dropped - 3 : dropped], ranked[dropped : dropped + 3])
+    # On a linear scale, the threshold would be lost at the left edge.
+    assert 10 < float(re.search(r'left: ([0-9.]+)%"><small>min = 0.018', html)[1]) < 50
+    assert "@mail.com" not in html
+    assert snapshot(project.store) == stored
+
+
+def test_an_excluded_document_is_neither_quoted_nor_counted(project, tmp_path):
+    build_scored(project)
+    nearest = re.findall(r"<b>Page (\d+)", page_of("test", project.store, tmp_path).text["scores"])[0]
+    project.write("gone.list", f"https://www.s{int(nearest) % 2}.example/{nearest}\n")
+    build_scored(project, {"exclude": ["gone.list"]})
+    text = " ".join(page_of("test", project.store, tmp_path).text.values())
+    assert "rests on 62 documents" in text
+    assert f"Page {nearest} " not in text
+
+
+@pytest.mark.parametrize("save_as", ["quality", None])
+def test_without_raw_files_a_chart_rests_on_metadata_or_is_explained(project, tmp_path, save_as):
+    built = build_scored(project, **({"save_as": save_as} if save_as else {}))
+    veritok.copy("test", tmp_path / "copy", project.store, without=["raw"])
+    folder = veritok.fetch("test", tmp_path / "folder", project.store).folder
+    for ref, store in ("test", tmp_path / "copy"), (folder, None):
+        text = page_of(ref, store, tmp_path).text["scores"]
+        assert "raw files" in text
+        assert (f"metadata of {len(built.rows)} kept documents" if save_as else "There is no chart") in text
+
+
+@pytest.mark.parametrize("place", ["before", "after"])
+def test_a_report_runs_no_code_and_quotes_nothing_that_code_would_have_changed(project, tmp_path, place):
+    ran = tmp_path / "ran"
+    project.write("own.py", f"open({str(ran)!r}, 'w').close()\ndef clean(document):\n    return document.text[:-20]\n")
+    build_scored(project, **{place: [{"use": "python", "file": "own.py"}]})
+    ran.unlink()
+    text = page_of("test", project.store, tmp_path).text["scores"]
+    assert ("Python code comes first" if place == "before" else "rests on 63 documents") in text
+    assert "casino" not in text
+    assert not ran.exists()
+
+
+def test_cut_paragraphs_are_counted_and_quoted(project, tmp_path):
+    rows = [{"id": n, "text": f"{prose(n)}\n{FOOTER}"} for n in range(6)] + [{"id": "last", "text": FOOTER}]
+    project.build({"a.jsonl": rows}, {"paragraph_copies": 1})
+    text = page_of("test", project.store, tmp_path).text["paragraphs"]
+    assert f"lost 5 paragraphs ({5 * (len(FOOTER) + 1)} Bytes) from 5 documents, and 1 documents" in text
+    assert text.count(FOOTER.replace("keeper@mail.com", "email@example.com")) == 3
+    assert "repeated_paragraphs 5, from 5 documents" in project.run("show", "test").out
+    folder = veritok.fetch("test", tmp_path / "folder", project.store).folder
+    assert "no examples, as a fetched folder has no raw files" in page_of(folder, None, tmp_path).text["paragraphs"]
+
+
+def test_sites_and_languages_are_ranked_by_tokens_and_a_sample_ends_before_an_address(project, tmp_path):
+    greek = "Το ποτάμι περνά μέσα από την πόλη και χύνεται στη θάλασσα, κοντά στο παλιό λιμάνι. " * 9
+    rows = [{"id": "el", "url": "http://WWW.potami.example/a", "text": greek}]
+    rows += [{"id": n, "url": f"https://news.example/{n}", "text": f"{n}. {FOOTER}"} for n in range(3)]
+    built = project.build({"a.jsonl": rows}, until=None)
+    share = built.token_rows[0]["n_tokens"] / sum(row["n_tokens"] for row in built.token_rows)
+    page = page_of("test", project.store, tmp_path)
+    assert f"potami.example {share:.1%}" in page.text["origins"]
+    assert f"news.example {1 - share:.1%}" in page.text["origins"]
+    assert f"el {share:.1%}" in page.text["origins"].partition("Languages")[2]
+    assert "complaints" in page.samples[1]
+    assert "keeper" not in "".join(page.samples)
