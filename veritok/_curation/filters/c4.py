@@ -1,12 +1,13 @@
 """C4's rules (Raffel et al., 2020, section 2.2) without the list of bad words. They remove lines as well as pages."""
 
 import re
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from pydantic import StrictBool
 
 from veritok._curation.filters import Amount, Drop, TextDocument, prose
 from veritok._curation.filters.language import EnglishRules
+from veritok._util.models import added
 
 _CITATION = re.compile(r"\[(?:[0-9]*|edit|citation needed)\]")
 _UNSPACED = re.compile(f"[^{prose.SPACES}]+")
@@ -26,6 +27,8 @@ class C4(EnglishRules):
 
     lists: ClassVar[tuple[str, ...]] = ("drop_lines_with", "drop_pages_with")
 
+    language: Literal["en"] | None = added(None)
+    """`"en"` applies the rules even if most of the source is in another language."""
     min_sentences: Amount = 5
     """The fewest sentences in a page."""
     min_line_words: Amount = 3

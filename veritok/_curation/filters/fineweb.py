@@ -1,13 +1,17 @@
 """The rules that FineWeb adds to Gopher's and C4's (Penedo et al., 2024, section 3.6)."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 from veritok._curation.filters import Amount, Drop, Ratio, TextDocument, prose
-from veritok._curation.filters.language import EnglishRules
+from veritok._curation.filters.language import LanguageRules
 
 
-class FineWeb(EnglishRules):
-    """The rules for English that FineWeb adds to Gopher's and C4's."""
+class FineWeb(LanguageRules):
+    """The rules that FineWeb adds to Gopher's and C4's. The defaults are those for English."""
+
+    tuned: ClassVar[tuple[str, ...]] = ("min_punctuated_lines", "max_lines_per_word")
+    beyond_english: ClassVar[dict[str, float]] = {"max_short_lines": 1, "max_repeated_line_chars": 0.1}
 
     min_punctuated_lines: Ratio = 0.12
     """The fraction of lines that end as a sentence does."""
@@ -32,4 +36,5 @@ class FineWeb(EnglishRules):
         yield "max_short_lines", short / len(lines) <= self.max_short_lines
         breaks = text.count("\n")
         yield "max_repeated_line_chars", prose.repeats(lines)[1] / (len(text) - breaks) <= self.max_repeated_line_chars
-        yield "max_lines_per_word", breaks / len(prose.words(text)) <= self.max_lines_per_word
+        words = prose.words(text, self.is_unspaced)
+        yield "max_lines_per_word", breaks / max(len(words), 1) <= self.max_lines_per_word

@@ -2,16 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from veritok._curation.filters import Amount, Drop, Ratio, TextDocument, prose
-from veritok._curation.filters.language import EnglishRules
+from veritok._curation.filters import Amount, Drop, Ratio, TextDocument, prose, thresholds
+from veritok._curation.filters.language import LanguageRules
+
+_PUNCTUATION = frozenset(prose.SENTENCE_ENDS + ",;:،؛、，；：()（）\"'“”„‘’«»「」『』《》")
+"""The marks of running text. Counted as words, they make FineWeb-2's thresholds drop most of an encyclopedia."""
 
 
-class GopherQuality(EnglishRules):
-    """Gopher's quality rules for English."""
+class GopherQuality(LanguageRules):
+    """Gopher's quality rules. The defaults are those for English."""
 
     lists: ClassVar[tuple[str, ...]] = ("stop_words",)
+    tuned: ClassVar[tuple[str, ...]] = ("min_word_length", "max_word_length", "min_alphabetic_words", "stop_words")
 
     min_words: Amount = 50
     """The number of words."""
@@ -28,7 +32,7 @@ class GopherQuality(EnglishRules):
     max_ellipsis_lines: Ratio = 0.3
     """The fraction of lines that end in an ellipsis."""
     min_alphabetic_words: Ratio = 0.8
-    """The fraction of words that hold a letter."""
+    """The fraction of words that hold a letter. Stops, commas, brackets and quotes are words only in English."""
     min_stop_words: Amount = 2
     """How many of `stop_words` must occur."""
     stop_words: tuple[str, ...] = ("the", "be", "to", "of", "and", "that", "have", "with")
@@ -37,8 +41,13 @@ class GopherQuality(EnglishRules):
     def judge(self, document: TextDocument) -> str | Drop:
         return next((Drop(rule) for rule, holds in self._rules(prose.plain(document.text)) if not holds), document.text)
 
+    def _defaults_in(self, name: str) -> dict[str, Any]:
+        # Where there are no spaces, a word is as long as the pieces that `prose` cuts, whatever the text.
+        lengths = {"min_word_length": 0, "max_word_length": 10} if thresholds.is_unspaced(name) else {}
+        return super()._defaults_in(name) | lengths
+
     def _rules(self, text: str) -> Iterator[tuple[str, bool]]:
-        counts = Counter(prose.words(text))
+        counts = Counter(prose.words(text, self.is_unspaced))
         tokens = max(counts.total(), 1)
         letterless = {word: counts[word] for word in prose.without_letters(counts)}
         marks = {word: count for word, count in letterless.items() if prose.is_mark(word)}
@@ -54,8 +63,11 @@ class GopherQuality(EnglishRules):
         yield "max_bullet_lines", bullets / len(lines) <= self.max_bullet_lines
         ellipses = sum(line.endswith(("...", "…")) for line in lines)
         yield "max_ellipsis_lines", ellipses / len(lines) <= self.max_ellipsis_lines
-        yield "min_alphabetic_words", (tokens - sum(letterless.values())) / tokens >= self.min_alphabetic_words
-        yield "min_stop_words", len(counts.keys() & self.stop_words) >= self.min_stop_words
+        uncounted = () if self.language in (None, thresholds.ENGLISH) else _PUNCTUATION & marks.keys()
+        counted = max(tokens - sum(marks[mark] for mark in uncounted), 1)
+        yield "min_alphabetic_words", (tokens - sum(letterless.values())) / counted >= self.min_alphabetic_words
+        found = {word for word in self.stop_words if word in (text if self.is_unspaced else counts)}
+        yield "min_stop_words", len(found) >= self.min_stop_words
 
 
 def _characters(counts: dict[str, int]) -> int:

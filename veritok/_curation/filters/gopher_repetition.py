@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator
 from itertools import chain
+from typing import ClassVar
 
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
 from veritok._curation.filters import Drop, Ratio, TextDocument, prose
-from veritok._curation.filters.language import EnglishRules
+from veritok._curation.filters.language import LanguageRules
 
 _PARAGRAPH_BREAK, _LINE_BREAKS = re.compile(r"\n\n\n*"), re.compile(r"\n\n*")  # so spelled, `re` skips to them
 _LONGEST_TOP, _LONGEST_RUN = 4, 10
@@ -17,8 +18,17 @@ _LONGEST_TOP, _LONGEST_RUN = 4, 10
 Numbers = npt.NDArray[np.intp]
 
 
-class GopherRepetition(EnglishRules):
-    """Gopher's rules against repeated text, for English."""
+class GopherRepetition(LanguageRules):
+    """Gopher's rules against repeated text. The defaults are those for English."""
+
+    tuned: ClassVar[tuple[str, ...]] = (
+        "max_repeated_lines",
+        *(f"max_top_{length}_gram" for length in range(2, _LONGEST_TOP + 1)),
+        *(f"max_repeated_{length}_grams" for length in range(_LONGEST_TOP + 1, _LONGEST_RUN + 1)),
+    )
+    beyond_english: ClassVar[dict[str, float]] = dict.fromkeys(
+        ("max_repeated_paragraphs", "max_repeated_paragraph_chars", "max_repeated_line_chars"), 1
+    )
 
     max_repeated_paragraphs: Ratio = 0.3
     """The fraction of paragraphs that repeat an earlier one."""
@@ -50,17 +60,18 @@ class GopherRepetition(EnglishRules):
     def judge(self, document: TextDocument) -> str | Drop:
         if not (text := prose.plain(document.text)):
             return Drop("empty")
-        return next((Drop(rule) for rule, share in _shares(text) if share > getattr(self, rule)), document.text)
+        shares = _shares(text, self.is_unspaced)
+        return next((Drop(rule) for rule, share in shares if share > getattr(self, rule)), document.text)
 
 
-def _shares(text: str) -> Iterator[tuple[str, float]]:
+def _shares(text: str, is_unspaced: bool) -> Iterator[tuple[str, float]]:
     paragraphs, lines = _PARAGRAPH_BREAK.split(text.strip(prose.SPACES)), _LINE_BREAKS.split(text)
     for name, parts in ("paragraph", paragraphs), ("line", lines):
         count, characters = prose.repeats(parts)
         yield f"max_repeated_{name}s", count / len(parts)
         yield f"max_repeated_{name}_chars", characters / len(text)
 
-    words = prose.words(text)
+    words = prose.words(text, is_unspaced)
     ends = np.fromiter(chain([0], map(len, words)), np.intp, len(words) + 1).cumsum()
     for length, starts, kinds, counts in _repeated_runs(words):
         if length <= _LONGEST_TOP:

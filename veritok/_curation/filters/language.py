@@ -1,22 +1,30 @@
 """Filters that mind a text's language, as CLD2 tells it. Its package holds its tables, and it scores in integers."""
 
+import difflib
+import json
 import re
 from collections import Counter
-from collections.abc import Iterator
-from typing import Annotated, Literal
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, lru_cache, partial
+from typing import Annotated, Any, ClassVar, Self
 
 import pycld2
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, SerializerFunctionWrapHandler, field_validator, model_serializer
 
-from veritok._curation.filters import Drop, Filter, Finding, Tally, TextDocument
+from veritok._curation.filters import Drop, Filter, Finding, Judge, Load, Tally, TextDocument, thresholds
+from veritok._curation.filters.thresholds import ENGLISH
 from veritok._util.models import LISTED, added
 
 UNKNOWN = "un"
+KEPT_LANGUAGES_SINCE = 3
+"""The version from which rules take their language from a filter before them."""
 
 _SAMPLE_CHARS = 2**16
 _FIRST_DETECTED, _THEN_EVERY = 64, 13
 """Of the documents that a job gives to rules made for English, those whose language is looked at."""
-_NOTABLE_SHARE = 0.2
+_NOTABLE_SHARE, _ADVISED_SHARE = 0.2, 0.02
+_MAX_LANGUAGES = 256
+_MISTAKEN_CODES = {"cn": "zh", "cz": "cs", "dk": "da", "gr": "el", "iw": "he", "jp": "ja", "ua": "uk", "vn": "vi"}
 _CURRENT_CODES = {"iw": "he", "jw": "jv", "zh-Hant": "zh"}
 _CODES = {
     name.lower(): _CURRENT_CODES.get(code, code) for name, code in pycld2.LANGUAGES if name in pycld2.DETECTED_LANGUAGES
@@ -28,6 +36,7 @@ _REFUSED_BY_CLD2 = re.compile(
 )
 
 
+@lru_cache(maxsize=1)  # the next filter may ask for the same
 def detect(text: str, *, guess: bool = True) -> tuple[str, int]:
     """The code of the main language of a text's start, and the percentage of it that is in that language.
 
@@ -58,6 +67,10 @@ class LanguageFilter(Filter):
     min_share: float = Field(0.5, ge=0, le=1, strict=True)
     """The fraction of the text that must be in its main language."""
 
+    @property
+    def kept_languages(self) -> tuple[str, ...]:
+        return self.keep
+
     def judge(self, document: TextDocument) -> str | Drop:
         code, percent = detect(document.text)
         if code not in self.keep:
@@ -68,8 +81,8 @@ class LanguageFilter(Filter):
 class EnglishRules(Filter):
     """A set of rules that were made for English, and drop most good text in another language."""
 
-    language: Literal["en"] | None = added(None)
-    """`"en"` applies the rules even if most of the source is in another language."""
+    language: str | tuple[str, ...] | None = added(None)
+    """The language to take the text for. With it, the rules apply whatever the source seems to be in."""
 
     def observe(self, document: TextDocument, tally: Tally) -> None:
         stands_for = 1 if tally.seen <= _FIRST_DETECTED else _THEN_EVERY
@@ -77,14 +90,108 @@ class EnglishRules(Filter):
             tally.notes[detect(document.text[:1000], guess=False)[0]] += stands_for
 
     def findings(self, tally: Tally) -> Iterator[Finding]:
-        others = Counter({code: count for code, count in tally.notes.items() if code not in ("en", UNKNOWN)})
+        others = Counter({code: count for code, count in tally.notes.items() if code not in (ENGLISH, UNKNOWN)})
         if (share := others.total() / max(tally.notes.total(), 1)) > _NOTABLE_SHARE:
             yield Finding(
                 "error" if share > 0.5 else "warning",
                 f"the rules of {self.use} are made for English, but about {share:.0%} of the documents "
                 f"are in other languages ({', '.join(code for code, _ in others.most_common(3))}), and would be lost: "
-                'take the filter out, put { use = "language", keep = ["en"] } before it, or give it language = "en" '
-                "to apply its rules anyway",
+                f'{self._remedy(tally.notes)}, put {{ use = "language", keep = ["en"] }} before it, '
+                'or give it language = "en" to apply its rules anyway',
                 topic="language",
             )
         yield from super().findings(tally)
+
+    def _remedy(self, found: Counter[str]) -> str:
+        return "take the filter out"
+
+
+def code_with_rules(spelling: str) -> str:
+    """A language's code in its usual letter case. Raises `ValueError`, with a suggestion, if it has no thresholds."""
+    if code := thresholds.known_code(spelling):
+        return code
+    start = spelling[:40].lower().strip()
+    guesses = start.replace("-", "_"), _CODES.get(start), _MISTAKEN_CODES.get(start), re.split("[-_, ]", start)[0]
+    meant = [code for guess in guesses if guess and (code := thresholds.known_code(guess))]
+    by_spelling = {code.lower(): code for code in thresholds.codes() if "_" in code} | _CODES
+    meant += filter(thresholds.known_code, map(by_spelling.__getitem__, difflib.get_close_matches(start, by_spelling)))
+    advice = f" (did you mean {meant[0]!r}?)" if meant else ""
+    raise ValueError(f'expected the code of a language that FineWeb-2 has, such as "el" or "ell_Grek"{advice}')
+
+
+class LanguageRules(EnglishRules):
+    """Rules that FineWeb-2 has tuned to other languages. The defaults of their keys are those for English."""
+
+    tuned: ClassVar[tuple[str, ...]] = ()
+    """The keys that have a value for each language."""
+    beyond_english: ClassVar[dict[str, float]] = {}
+    """Those that have one value for all other languages."""
+
+    language: str | tuple[str, ...] | None = added(None)
+    """Whose thresholds the keys that you leave unset get, such as `"el"` or `"ell_Grek"`. With a list, each document
+    gets those of its own language. By default, what a filter before it keeps, or else English."""
+    _takes_language: bool = True
+
+    @field_validator("language")
+    @classmethod
+    def _spell_language(cls, given: str | tuple[str, ...] | None) -> str | tuple[str, ...] | None:
+        if given is None or isinstance(given, str):
+            return given if given is None else code_with_rules(given)
+        if not 0 < len(given) <= _MAX_LANGUAGES:
+            raise ValueError(f"expected 1 to {_MAX_LANGUAGES} languages")
+        return _one_or_all(map(code_with_rules, given))
+
+    @model_serializer(mode="wrap")
+    def _without_english(self, dump: SerializerFunctionWrapHandler) -> Any:
+        """Read back, a default for English would be a key that the recipe sets, and win over the language's."""
+        unset = set() if self.language in (None, ENGLISH) else {*self.tuned, *self.beyond_english} - self.model_fields_set
+        return {key: value for key, value in dump(self).items() if key not in unset}
+
+    def in_version(self, version: int) -> Filter:
+        own = self.model_copy()
+        own._takes_language = version >= KEPT_LANGUAGES_SINCE
+        return own
+
+    def after(self, earlier: Sequence[Filter]) -> Filter:
+        if self._takes_language and not self.language:
+            for each in reversed(earlier):
+                if kept := _one_or_all(filter(None, map(thresholds.known_code, each.kept_languages))):
+                    return self if kept == ENGLISH else self.model_copy(update={"language": kept})
+        return self
+
+    def start(self, load: Load) -> Judge:
+        rules = cache(self.in_language)
+        return partial(map, lambda document: rules(self._name_for(document.text)).judge(document))
+
+    def in_language(self, name: str) -> Self:
+        """The rules for one language in one script, with every threshold filled in. Only these may `judge`."""
+        own = {} if name == ENGLISH else self._defaults_in(name)
+        unset = {key: value for key, value in own.items() if key not in self.model_fields_set}
+        return self.model_copy(update={**unset, "language": name})
+
+    @property
+    def is_unspaced(self) -> bool:
+        return thresholds.is_unspaced(str(self.language))
+
+    def _defaults_in(self, name: str) -> dict[str, Any]:
+        return {key: thresholds.figures(name)[key] for key in self.tuned} | self.beyond_english
+
+    def _name_for(self, text: str) -> str:
+        """A text in none of several languages is judged as the first."""
+        code = self.language or ENGLISH
+        if not isinstance(code, str):
+            found = thresholds.known_code(detect(text)[0])
+            names = set(thresholds.names_of(found) if found else ())
+            code = next((each for each in code if names.intersection(thresholds.names_of(each))), code[0])
+        return thresholds.name_for(code, text)
+
+    def _remedy(self, found: Counter[str]) -> str:
+        common = [code for code, count in found.most_common() if count >= found.total() * _ADVISED_SHARE]
+        if (codes := _one_or_all(filter(thresholds.known_code, common))) in ((), ENGLISH):
+            return "give it the language of your text"
+        return f"give it language = {json.dumps(codes)}"
+
+
+def _one_or_all(codes: Iterable[str]) -> str | tuple[str, ...]:
+    distinct = tuple(dict.fromkeys(codes))
+    return distinct[0] if len(distinct) == 1 else distinct

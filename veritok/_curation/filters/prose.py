@@ -1,7 +1,8 @@
-"""Text as the rules for English see it: its words, lines and sentences, without Markdown's marks.
+"""Text as the quality rules see it: its words, lines and sentences, without Markdown's marks.
 
 The published thresholds were tuned on spaCy's tokens, where a punctuation mark counts as a word and a URL is one word.
-One regular expression comes close to those.
+One regular expression comes close to those. A script without spaces is cut into pieces that are about as long as its
+words, which needs no dictionary and is near enough for counting.
 """
 
 import re
@@ -34,6 +35,12 @@ _WORD = re.compile(
     rf"(?:(?=[^{SPACES}])(?!{_SPLITS_A_WORD})[^{SPACES}]{{1,3}}?{_ALNUM}++)*+"
     rf"|\.{{2,}}|-{{2,}}|[^{SPACES}])"
 )
+_PIECE = re.compile(
+    "([々\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af]{1,2}"  # Han
+    "|[ぁ-ゖ]{1,2}|[ァ-ヺーｦ-ﾟ]{1,6}|[가-힣]{1,2}"
+    "|[\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ecd\u1000-\u103f\u1050-\u109d\u1780-\u17d3]{1,4})"  # Thai to Khmer
+    "|[\u200b\u0f0b]"  # a zero-width space, and the dot between Tibetan syllables
+)
 _NAMING_MARK = re.compile(f"[{MARKS}]+")
 _HAS_LETTER = re.compile(_LETTER)
 _STOPS_AND_BREAK = re.compile(rf"[{SENTENCE_ENDS}][{SENTENCE_ENDS}\"'”’)\]]*+([{SPACES}]++(?=[\"'“‘(]*+{_ALNUM}))?")
@@ -46,9 +53,9 @@ _INLINE_MARKS = re.compile(r"!?\[([^\[\]\n]*+)\]\([^()\n]*+\)|\*+|__+|`+|\\(?=[!
 
 
 @lru_cache(maxsize=1)  # the next filter usually asks for the same
-def words(text: str) -> list[str]:
+def words(text: str, is_unspaced: bool = False) -> list[str]:
     """A text's words. The last result is kept, as several filters ask about one document in turn."""
-    return _WORD.findall(text)
+    return _WORD.findall(" ".join(filter(None, _PIECE.split(text))) if is_unspaced else text)
 
 
 def is_mark(word: str) -> bool:
