@@ -15,13 +15,12 @@ from typing import Any
 CREDIT = "The thresholds and stop words of FineWeb-2 (Penedo et al., 2025; huggingface/fineweb-2), under Apache-2.0."
 
 # These codes stand for a group of languages, or FineWeb-2 uses another. Each gets the one that is written most.
-MEANT = {
-    **{"ak": "twi", "ar": "arb", "ay": "ayr", "az": "azj", "bh": "bho", "cr": "crk", "et": "ekk", "ff": "fuv"},
-    **{"gn": "gug", "hmn": "mww", "ik": "esk", "iu": "ike", "kg": "kng", "kr": "knc", "ku": "kmr", "kv": "kpv"},
-    **{"lv": "lvs", "mg": "plt", "mn": "khk", "ms": "zsm", "ne": "npi", "no": "nob", "oj": "ojb", "om": "gaz"},
-    **{"or": "ory", "ps": "pbt", "qu": "quy", "sh": "hrv", "sq": "als", "sw": "swh", "syr": "syc", "tl": "fil"},
-    **{"uz": "uzn", "yi": "ydd", "za": "zyb", "zh": "cmn"},
-}
+_MEANT = """
+ak:twi ar:arb ay:ayr az:azj bh:bho cr:crk et:ekk ff:fuv gn:gug hmn:mww ik:esk iu:ike kg:kng kr:knc ku:kmr kv:kpv
+lv:lvs mg:plt mn:khk ms:zsm ne:npi no:nob oj:ojb om:gaz or:ory ps:pbt qu:quy sh:hrv sq:als sw:swh syr:syc tl:fil
+uz:uzn yi:ydd za:zyb zh:cmn
+"""
+MEANT = dict(pair.split(":") for pair in _MEANT.split())
 
 
 def figures(settings: dict[str, Any]) -> dict[str, Any]:
@@ -45,7 +44,9 @@ def table(thresholds: Path, iso_639_3: Path) -> str:
     with lzma.open(thresholds) as file:
         rows = {settings["language"]: figures(settings) for settings in map(json.loads, file)}
     known = {name.partition("_")[0] for name in rows}
-    iso = {each["alpha_2"]: each["alpha_3"] for each in json.loads(iso_639_3.read_bytes())["639-3"] if "alpha_2" in each}
+    iso = {
+        each["alpha_2"]: each["alpha_3"] for each in json.loads(iso_639_3.read_bytes())["639-3"] if "alpha_2" in each
+    }
     codes = iso | MEANT | {iso[code]: meant for code, meant in MEANT.items() if code in iso}
     codes = {code: meant for code, meant in sorted(codes.items()) if meant in known and code not in known}
     head = {"credit": CREDIT, "codes": codes, "keys": list(next(iter(rows.values())))}

@@ -26,6 +26,8 @@ _FILES_LISTED = 3
 def init(
     *data: str,
     output: Annotated[str, Parameter(name=["--output", "-o"])] = "recipe.toml",
+    preset: str | None = None,
+    language: str | None = None,
     format: str | None = None,
     encoding: str | None = None,
     force: bool = False,
@@ -37,9 +39,13 @@ def init(
     Parameters
     ----------
     data
-        Files, folders, archives, globs or URLs, or the names of wikis.
+        Files, folders, archives, globs or URLs, the names of wikis, or the folder of a fetched corpus.
     output
         The recipe to write.
+    preset
+        Write out the recipe of a well-known corpus: fineweb, fineweb-2 or dclm.
+    language
+        The language that fineweb-2 keeps, such as el or ell_Grek. By default, that of most of the text.
     format
         The files' format, where neither their start nor their suffix tells it.
     encoding
@@ -53,7 +59,7 @@ def init(
     if path.exists() and not force:
         raise InputError(f"{output} exists: choose another name with -o, or add --force to replace it")
     require_whole("write a recipe")
-    text = _init.draft_recipe(data, path.parent, format=format, encoding=encoding)
+    text = _init.draft_recipe(data, path.parent, format=format, encoding=encoding, preset=preset, language=language)
     with writing(path):
         (replace_file if force else write_file)(path, [text.encode()])
     say(*text.splitlines()[2:])

@@ -7,15 +7,16 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import count, takewhile
 from pathlib import Path, PurePath
 
-from veritok._curation.filters.language import UNKNOWN, detect
 from veritok._formats.base import SniffOptions
-from veritok._formats.survey import CRAWL_FORMATS, field_names, label_field
+from veritok._formats.survey import CRAWL_FORMATS, WEB_FORMATS, field_names, label_field
+from veritok._init import presets
 from veritok._init.file_groups import FileGroup, find_sources, is_wiki
+from veritok._init.presets import Preset
+from veritok._init.web_filters import web_filters
 from veritok._util.text import UNPRINTABLE, slug
 from veritok._util.urls import redact, scheme_of, split_query
 from veritok.configs.editions import NEWEST
@@ -23,23 +24,24 @@ from veritok.configs.formats import WIKI_FORMATS
 from veritok.configs.loading import SCHEMA, load_recipe, parse_toml
 from veritok.errors import InputError
 from veritok.flows.sample_build import SampleBuild, temporary_scheduler
+from veritok.storage.manifests import CorpusManifest, corpus_shards
+from veritok.storage.opening import open_folder
+from veritok.storage.parquet.tables import CORPUS, TableFile
+from veritok.storage.store import Store
 from veritok.tasks.download.stage import SideFiles, locate_sources
 
 log = logging.getLogger(__name__)
 
-_SAMPLE_BYTES = 2**20
+_SAMPLE_BYTES, _WEB_SAMPLE_BYTES = 2**20, 2**23  # a page is mostly markup
+_MAX_TEXTS = 1000
 _MAX_OFFERED = 12
 _ESCAPES = {code: f"\\u{code:04x}" for code in UNPRINTABLE}
 
 _MARKDOWN = 'markup = "markdown"  # keeps headings, lists and tables; "plain" gives prose alone'
-_ENDING = """
-[corpus]
-{min_chars}dedup = "{dedup}"  # "none", "exact" or "near"
-# validation = 0.01  # holds out this fraction of the documents
-
-[tokenizer]
-vocab_size = 32000  # to import a tokenizer instead, write: from = "hf:org/name"
-"""
+_VALIDATION = "# validation = 0.01  # holds out this fraction of the documents"
+_TOKENIZER = 'vocab_size = 32000  # to import a tokenizer instead, write: from = "hf:org/name"'
+_CORPUS = "corpus"
+"""Stands for the format of a fetched corpus."""
 
 
 @dataclass
@@ -47,12 +49,27 @@ class _DraftSource:
     name: str
     format: str
     lines: list[str]
-    filters: list[str] = field(default_factory=list)
-    are_filters_on: bool = False
+    texts: Sequence[str] = ()
+    """Some of its documents, if any were read."""
+    language: str = ""
+    """That of its wiki."""
+    has_urls: bool = False
 
 
-def draft_recipe(words: Sequence[str], folder: Path, *, format: str | None = None, encoding: str | None = None) -> str:
-    """The text of a recipe that will lie in `folder`. Files on this machine are tried on a sample first."""
+def draft_recipe(
+    words: Sequence[str],
+    folder: Path,
+    *,
+    format: str | None = None,
+    encoding: str | None = None,
+    preset: str | None = None,
+    language: str | None = None,
+) -> str:
+    """The text of a recipe that will lie in `folder`. Files on this machine are tried on a sample first.
+
+    `preset` names a published recipe, and `language` the language to write it for. No model is downloaded.
+    """
+    published, code = presets.chosen(preset, language)
     if not words:
         raise InputError("give files, a folder or a wiki's name, as in: veritok init notes.jsonl")
     given = {key: value for key, value in (("format", format), ("encoding", encoding)) if value is not None}
@@ -64,42 +81,79 @@ def draft_recipe(words: Sequence[str], folder: Path, *, format: str | None = Non
     try:
         as_in_a_build = dict.fromkeys(["may_be_pages", "is_guarded"], True) | {"may_be_code": not format}
         found = find_sources(paths, sniff_options.model_copy(update=as_in_a_build), log.warning)
-        from_files = [_file_source(each, folder, given) for each in found]
-        for source, each in zip(from_files, found, strict=True):
-            if not any(map(scheme_of, each.paths)):
-                _try_out(source, _entries(each, Path.cwd()))
+        from_files = [
+            _corpus_source(each.paths[0], folder) if each.is_corpus else _file_source(each, folder, given)
+            for each in found
+        ]
     except InputError as error:  # the advice is worded for a recipe, and there is none yet
         if key := re.search(r"set (format|encoding)", str(error)):
             raise InputError(f"{error} (init takes it as --{key[1]})") from None
         raise
     _name_apart(sources := from_files + wikis)
-    return _text(sources)
+    for source in sources:
+        source.lines += _preset_lines(source, published, code) if published else _filter_lines(source)
+    return _text(sources, published)
 
 
-def _text(sources: Sequence[_DraftSource]) -> str:
+def _text(sources: Sequence[_DraftSource], preset: Preset | None = None) -> str:
     lines = [
         f"#:schema {SCHEMA.absolute().as_uri()}",
         "",
-        f"name = {_toml(sources[0].name if len(sources) == 1 else 'mix')}  # the ref that a build moves",
+        *([*preset.notes, ""] if preset else []),
+        f"name = {_toml(_ref_name(sources))}  # the ref that a build moves",
         f"edition = {NEWEST}  # keeps the result the same in later releases",
     ]
     for source in sources:
-        lines += ["", "[source]" if len(sources) == 1 else "[[source]]"]
-        lines += [f"name = {_toml(source.name)}"] if len(sources) > 1 else []
+        if source.format == _CORPUS:
+            lines += ["", "[[source]]"]
+        else:
+            lines += ["", "[[source]]", f"name = {_toml(source.name)}"] if len(sources) > 1 else ["", "[source]"]
         lines += source.lines
-        filters = ["filters = [", *(f"  {line}" for line in source.filters), "]"] if source.filters else []
-        lines += filters if source.are_filters_on else (f"# {line}" for line in filters)
     formats = {source.format for source in sources}
-    min_chars = "min_chars = 50  # drops pages with next to no text\n" * formats.issubset(
-        {*WIKI_FORMATS, *CRAWL_FORMATS}
-    )
-    ending = _ENDING.format(min_chars=min_chars, dedup="exact" if formats.isdisjoint(CRAWL_FORMATS) else "near")
-    return "\n".join([*lines, ending])
+    lines += ["", "[corpus]"]
+    if preset:
+        lines += preset.corpus
+    else:
+        if formats.issubset({*WIKI_FORMATS, *CRAWL_FORMATS}):
+            lines.append("min_chars = 50  # drops pages with next to no text")
+        lines.append(
+            f'dedup = "{"exact" if formats.isdisjoint(CRAWL_FORMATS) else "near"}"  # "none", "exact" or "near"'
+        )
+    lines += [] if formats == {_CORPUS} else [_VALIDATION]
+    return "\n".join([*lines, "", "[tokenizer]", _TOKENIZER, ""])
+
+
+def _ref_name(sources: Sequence[_DraftSource]) -> str:
+    """A fetched folder is often named after its ref, which a build from it must not move."""
+    return "mix" if len(sources) > 1 else sources[0].name + "-derived" * (sources[0].format == _CORPUS)
+
+
+def _preset_lines(source: _DraftSource, preset: Preset, code: str | None) -> list[str]:
+    if source.format == "code":
+        raise InputError(f"{source.name} is a program's source, and a preset keeps only prose: leave one of them out")
+    language = presets.language_of(source.name, preset, code, source.language, source.texts)
+    return [line.translate(_ESCAPES) for line in preset.filters(language)]
+
+
+def _filter_lines(source: _DraftSource) -> list[str]:
+    """Records with URLs may be a crawl that has been filtered already, so they are only offered filters."""
+    if source.format not in WEB_FORMATS and not source.has_urls:
+        return []
+    lines = ["filters = [", *(f"  {line}" for line in web_filters(source.texts)), "]"]
+    return lines if source.format in WEB_FORMATS else [f"# {line}" for line in lines]
 
 
 def _wiki_source(wiki: str) -> _DraftSource:
     date = 'date = "latest"  # or one dump, such as "20240801"'
-    return _DraftSource(wiki[:64], "mediawiki", [f"wiki = {_toml(wiki)}", date, _MARKDOWN])
+    language = wiki.rpartition("wik")[0].partition("_")[0].replace("simple", "en")
+    return _DraftSource(wiki[:64], "mediawiki", [f"wiki = {_toml(wiki)}", date, _MARKDOWN], language=language)
+
+
+def _corpus_source(path: str, folder: Path) -> _DraftSource:
+    spelt = _from(folder, path)
+    spelt = spelt if "/" in spelt else f"./{spelt}"  # a bare word could be taken for a ref
+    line = f"corpus = {_toml(spelt)}  # its documents keep their ids and their split"
+    return _DraftSource(_name_from(path), _CORPUS, [line], _texts_in(*open_folder(path)))
 
 
 def _file_source(found: FileGroup, folder: Path, given: dict[str, str]) -> _DraftSource:
@@ -120,13 +174,15 @@ def _file_source(found: FileGroup, folder: Path, given: dict[str, str]) -> _Draf
         lines.append('on_error = "drop"  # the ledger will list files that are not UTF-8')
     elif site:
         lines.append(_MARKDOWN)
+        source.language = site.language
     elif first.text:
         lines += _field_lines(found)
-    texts = [page for seen in found.surveys for page in seen.pages]
-    if label_field(first.records, "url", first.text):
-        texts = [record[first.text[0]] for record in first.records if first.text[0] in record]
-    if texts:
-        source.filters, source.are_filters_on = list(_web_filters(texts)), file_type.format in CRAWL_FORMATS
+    source.has_urls = bool(label_field(first.records, "url", first.text))
+    if any(map(scheme_of, found.paths)):
+        values = (record.get(name) for record in first.records for name in first.text)
+        source.texts = [page for seen in found.surveys for page in seen.pages] or [str(each) for each in values if each]
+    else:
+        source.texts = _build_sample(source, _entries(found, Path.cwd()))
     return source
 
 
@@ -165,32 +221,23 @@ def _field_lines(found: FileGroup) -> Iterator[str]:
         yield 'on_error = "drop"  # some records are broken or lack the text; the ledger will list them'
 
 
-def _web_filters(texts: Sequence[str]) -> Iterator[str]:
-    languages = Counter(code for text in texts if (code := detect(text)[0]) != UNKNOWN)
-    for code, pages in languages.most_common(1):
-        yield f'{{ use = "language", keep = [{_toml(code)}] }},  # {pages} of the first {len(texts)} pages'
-        if code == "en":
-            yield '{ use = "gopher_repetition" },  # drops pages that repeat themselves'
-            yield '{ use = "gopher_quality" },  # drops pages that are not prose'
-    yield '{ use = "pii" },  # masks e-mail and IP addresses'
-
-
-def _try_out(source: _DraftSource, files: list[dict[str, str]]) -> None:
-    """Raise what a build would. Filters that leave nothing are only offered.
+def _build_sample(source: _DraftSource, files: list[dict[str, str]]) -> list[str]:
+    """Raise what a build would, or give some of its texts.
 
     `files` are its own, spelt from here, as the recipe's folder may not exist yet.
     """
-    if source.are_filters_on:
-        with suppress(InputError):
-            return _build_sample(source, files)
-    source.are_filters_on = False
-    return _build_sample(source, files)
-
-
-def _build_sample(source: _DraftSource, files: list[dict[str, str]]) -> None:
     recipe = load_recipe(parse_toml(_text([source]), "the new recipe"), {"source.files": files})
+    budget = _WEB_SAMPLE_BYTES if source.format in WEB_FORMATS else _SAMPLE_BYTES
     with temporary_scheduler() as scheduler:
-        SampleBuild(scheduler, recipe).corpus(locate_sources(recipe, scheduler.warn), SideFiles(), [_SAMPLE_BYTES])
+        located = locate_sources(recipe, scheduler.warn)
+        return _texts_in(scheduler.store, SampleBuild(scheduler, recipe).corpus(located, SideFiles(), [budget]))
+
+
+def _texts_in(store: Store, corpus: str) -> list[str]:
+    """Some from all over a corpus's first shard."""
+    shard = corpus_shards(store, store.get_record(corpus, CorpusManifest))[0]
+    texts = TableFile(store, shard.data, CORPUS).read(["text"])["text"]
+    return [texts[row].as_py() for row in range(0, len(texts), len(texts) // _MAX_TEXTS + 1)]
 
 
 def _from(folder: Path, path: str) -> str:

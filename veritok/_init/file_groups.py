@@ -19,6 +19,7 @@ from veritok._formats.repositories import Contents
 from veritok._formats.sniffing import archive_of, sniff, sniff_member
 from veritok._formats.streams import Compression, File
 from veritok._formats.survey import Survey, survey
+from veritok._init.fetched import fetched_corpora, refuse_fetched
 from veritok._util.urls import redact, scheme_of
 from veritok.configs.recipe import FileSettings
 from veritok.errors import InputError
@@ -53,6 +54,8 @@ class FileGroup:
     names: list[str] = field(default_factory=list)
     """Each file's path from its folder or archive."""
     members: tuple[str, ...] = ()
+    is_corpus: bool = False
+    """Whether its one path is that of a fetched corpus. Such a source has no surveys."""
 
 
 def is_wiki(word: str) -> bool:
@@ -65,7 +68,9 @@ def find_sources(paths: Sequence[str], options: SniffOptions, warn: Callable[[st
     sources: dict[object, FileGroup] = {}
     for path in dict.fromkeys(paths):
         for found in _in_path(path, options, warn):
-            if (earlier := sources.setdefault((_kind(found.surveys[0]), found.members), found)) is not found:
+            if found.is_corpus:
+                sources.setdefault(Path(found.paths[0]).expanduser().resolve(), found)
+            elif (earlier := sources.setdefault((_kind(found.surveys[0]), found.members), found)) is not found:
                 earlier.paths += found.paths
                 earlier.surveys += found.surveys[: max(_LOCAL_LOOKS - len(earlier.surveys), 0)]
                 earlier.names += found.names
@@ -81,10 +86,14 @@ def _in_path(path: str, options: SniffOptions, warn: Callable[[str], None]) -> l
         raise InputError(f"no recipe can name {path!r}: rename it") from None
     if not origins:
         raise InputError(f"{redact(path)} {choosing.nothing_to_read(None)}")
+    if folders := fetched_corpora(path, origins, warn):
+        return [FileGroup([folder], is_corpus=True) for folder in folders]
     code = [FileGroup([path], [_CODE], [origin.name for origin in origins])]
     if options.format == "code" or (not options.format and names_programs(path, origins)):
         return code
-    contents = Contents(() if options.format else _files_in(path, origins, options))
+    files = _files_in(path, origins, options)
+    refuse_fetched(path, [name for name, _ in files])
+    contents = Contents(() if options.format else files)
     if contents.is_data:
         try:
             return _data_in(path, origins, options, warn)

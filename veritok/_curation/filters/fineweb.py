@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from veritok._curation.filters import Amount, Drop, Ratio, TextDocument, prose
+from veritok._curation.filters import Amount, Ratio, prose
 from veritok._curation.filters.language import LanguageRules
 
 
@@ -24,8 +24,8 @@ class FineWeb(LanguageRules):
     max_lines_per_word: Ratio = 0.3
     """Line breaks for each word."""
 
-    def judge(self, document: TextDocument) -> str | Drop:
-        return next((Drop(rule) for rule, holds in self._rules(prose.plain(document.text)) if not holds), document.text)
+    def broken(self, text: str) -> Iterator[str]:
+        return (rule for rule, holds in self._rules(text) if not holds)
 
     def _rules(self, text: str) -> Iterator[tuple[str, bool]]:
         lines = [line for line in text.split("\n") if line.strip(prose.SPACES)]

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-from veritok._curation.filters import Amount, Drop, Ratio, TextDocument, prose, thresholds
+from veritok._curation.filters import Amount, Ratio, prose, thresholds
 from veritok._curation.filters.language import LanguageRules
 
-_PUNCTUATION = frozenset(prose.SENTENCE_ENDS + ",;:،؛、，；：()（）\"'“”„‘’«»「」『』《》")
+_PUNCTUATION = frozenset(prose.SENTENCE_ENDS + ",;:،؛、，；：()（）\"'“”„‘’«»「」『』《》-–—")
 """The marks of running text. Counted as words, they make FineWeb-2's thresholds drop most of an encyclopedia."""
 
 
@@ -32,14 +32,14 @@ class GopherQuality(LanguageRules):
     max_ellipsis_lines: Ratio = 0.3
     """The fraction of lines that end in an ellipsis."""
     min_alphabetic_words: Ratio = 0.8
-    """The fraction of words that hold a letter. Stops, commas, brackets and quotes are words only in English."""
+    """The fraction of words that hold a letter. Punctuation counts as words only in English."""
     min_stop_words: Amount = 2
     """How many of `stop_words` must occur."""
     stop_words: tuple[str, ...] = ("the", "be", "to", "of", "and", "that", "have", "with")
     """The commonest words of the language."""
 
-    def judge(self, document: TextDocument) -> str | Drop:
-        return next((Drop(rule) for rule, holds in self._rules(prose.plain(document.text)) if not holds), document.text)
+    def broken(self, text: str) -> Iterator[str]:
+        return (rule for rule, holds in self._rules(text) if not holds)
 
     def _defaults_in(self, name: str) -> dict[str, Any]:
         # Where there are no spaces, a word is as long as the pieces that `prose` cuts, whatever the text.
@@ -63,7 +63,7 @@ class GopherQuality(LanguageRules):
         yield "max_bullet_lines", bullets / len(lines) <= self.max_bullet_lines
         ellipses = sum(line.endswith(("...", "…")) for line in lines)
         yield "max_ellipsis_lines", ellipses / len(lines) <= self.max_ellipsis_lines
-        uncounted = () if self.language in (None, thresholds.ENGLISH) else _PUNCTUATION & marks.keys()
+        uncounted = () if self.language == thresholds.ENGLISH else _PUNCTUATION & marks.keys()
         counted = max(tokens - sum(marks[mark] for mark in uncounted), 1)
         yield "min_alphabetic_words", (tokens - sum(letterless.values())) / counted >= self.min_alphabetic_words
         found = {word for word in self.stop_words if word in (text if self.is_unspaced else counts)}

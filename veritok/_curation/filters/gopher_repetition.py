@@ -9,7 +9,7 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from veritok._curation.filters import Drop, Ratio, TextDocument, prose
+from veritok._curation.filters import Ratio, prose
 from veritok._curation.filters.language import LanguageRules
 
 _PARAGRAPH_BREAK, _LINE_BREAKS = re.compile(r"\n\n\n*"), re.compile(r"\n\n*")  # so spelled, `re` skips to them
@@ -57,11 +57,10 @@ class GopherRepetition(LanguageRules):
     max_repeated_10_grams: Ratio = 0.1
     """The fraction of characters in repeated runs of so many words."""
 
-    def judge(self, document: TextDocument) -> str | Drop:
-        if not (text := prose.plain(document.text)):
-            return Drop("empty")
-        shares = _shares(text, self.is_unspaced)
-        return next((Drop(rule) for rule, share in shares if share > getattr(self, rule)), document.text)
+    def broken(self, text: str) -> Iterator[str]:
+        if not text:
+            return iter(["empty"])
+        return (rule for rule, share in _shares(text, self.is_unspaced) if share > getattr(self, rule))
 
 
 def _shares(text: str, is_unspaced: bool) -> Iterator[tuple[str, float]]:

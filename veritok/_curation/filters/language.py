@@ -5,13 +5,13 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, lru_cache, partial
+from functools import lru_cache
 from typing import Annotated, Any, ClassVar, Self
 
 import pycld2
 from pydantic import AfterValidator, Field, SerializerFunctionWrapHandler, field_validator, model_serializer
 
-from veritok._curation.filters import Drop, Filter, Finding, Judge, Load, Tally, TextDocument, thresholds
+from veritok._curation.filters import Drop, Filter, Finding, Tally, TextDocument, prose, thresholds
 from veritok._curation.filters.thresholds import ENGLISH
 from veritok._util.models import LISTED, added
 
@@ -144,7 +144,9 @@ class LanguageRules(EnglishRules):
     @model_serializer(mode="wrap")
     def _without_english(self, dump: SerializerFunctionWrapHandler) -> Any:
         """Read back, a default for English would be a key that the recipe sets, and win over the language's."""
-        unset = set() if self.language in (None, ENGLISH) else {*self.tuned, *self.beyond_english} - self.model_fields_set
+        unset = (
+            set() if self.language in (None, ENGLISH) else {*self.tuned, *self.beyond_english} - self.model_fields_set
+        )
         return {key: value for key, value in dump(self).items() if key not in unset}
 
     def in_version(self, version: int) -> Filter:
@@ -159,12 +161,16 @@ class LanguageRules(EnglishRules):
                     return self if kept == ENGLISH else self.model_copy(update={"language": kept})
         return self
 
-    def start(self, load: Load) -> Judge:
-        rules = cache(self.in_language)
-        return partial(map, lambda document: rules(self._name_for(document.text)).judge(document))
+    def judge(self, document: TextDocument) -> str | Drop:
+        rules = self.in_language(self._name_for(document.text))
+        return next(map(Drop, rules.broken(prose.plain(document.text))), document.text)
+
+    def broken(self, text: str) -> Iterator[str]:
+        """The rules that a text breaks, in order. It is called on what `in_language` gives."""
+        raise NotImplementedError
 
     def in_language(self, name: str) -> Self:
-        """The rules for one language in one script, with every threshold filled in. Only these may `judge`."""
+        """The rules for one language in one script, with every threshold filled in."""
         own = {} if name == ENGLISH else self._defaults_in(name)
         unset = {key: value for key, value in own.items() if key not in self.model_fields_set}
         return self.model_copy(update={**unset, "language": name})
