@@ -22,7 +22,7 @@ _MODELS = """\
 # --set source.filters.N.model=PATH, counting from 0. To pin one on the hub, write hf://org/name@COMMIT/file."""
 _NO_BLOCK_LIST = '# - No site is blocked. If you have the lists, add a first filter with use = "url" and block_files.'
 _OWN_EXTRACTOR = "# - Web pages go through veritok's extractor, and not {}."
-_OWN_WORDS = "# - Words are found by a pattern, and not by {}, so a few verdicts differ."
+_OWN_WORDS = "# - Words are found by a pattern, and not by {}, so some verdicts differ."
 
 
 class Preset(NamedTuple):
@@ -71,7 +71,7 @@ def _dclm(language: str) -> Iterator[str]:
     yield from _table("fasttext", "keeps English; the model has 130 MB", model=_LID_176, label="en", min=0.65)
     yield from _rules("gopher_quality", "drops pages that are not prose", language)
     yield from _rules("gopher_repetition", "drops pages that repeat themselves", language)
-    note = "keeps about a tenth of a crawl, by quality; the model has about 2 GB"
+    note = "keeps the best tenth or so of a crawl; the model has about 2 GB"
     yield from _table("fasttext", note, model=_DCLM, label="hq", min=0.018112, save_as="quality")
 
 
@@ -158,7 +158,7 @@ def language_of(source: str, preset: Preset, given: str | None, stated: str, tex
         code = next((thresholds.known_code(each) for each, share in shares.items() if share > 0.5), None)
         texts = [text for text in texts if detect(text)[0] == code]
     if code == ENGLISH:
-        raise InputError(f"{source} is in English: {_other_presets(preset)}, or choose a part of it with --language")
+        raise InputError(f"{source} is mostly English ({seen}): {_other_presets(preset)}, or choose another --language")
     if not code:
         found = f"; a sample has {seen}" if seen else ""
         raise InputError(f"can't tell which language to keep of {source}{found}: give it, as in --language el")

@@ -195,11 +195,13 @@ def wet(*pages):
     return "".join(f"{header.format(n, len(page.encode()))}{page}\r\n\r\n" for n, page in enumerate(pages))
 
 
-def test_a_crawl_gets_filters_unless_they_leave_nothing():
+def test_a_crawl_gets_filters_unless_they_lose_most_of_it():
     filters = init(write(Path("a.wet"), wet(ENGLISH, "Home | About us | Contact")))["source"]["filters"]
     assert [each["use"] for each in filters] == ["language", "gopher_repetition", "gopher_quality", "pii"]
     assert texts() == [ENGLISH]
-    assert "filters" not in init(write(Path("b.wet"), wet(ENGLISH[:107])), output="b.toml")["source"]
+    filters = init(write(Path("b.wet"), wet(ENGLISH[:107])), output="b.toml")["source"]["filters"]
+    assert [each["use"] for each in filters] == ["language", "pii"]
+    assert '# { use = "gopher_quality" },' in Path("b.toml").read_text()
     assert texts("b.toml") == [ENGLISH[:107]]
 
 
