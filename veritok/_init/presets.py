@@ -156,15 +156,18 @@ def language_of(source: str, preset: Preset, given: str | None, stated: str, tex
         return ENGLISH
     if not code:
         code = next((thresholds.known_code(each) for each, share in shares.items() if share > 0.5), None)
-        texts = [text for text in texts if detect(text)[0] == code]
     if code == ENGLISH:
         raise InputError(f"{source} is mostly English ({seen}): {_other_presets(preset)}, or choose another --language")
     if not code:
         found = f"; a sample has {seen}" if seen else ""
         raise InputError(f"can't tell which language to keep of {source}{found}: give it, as in --language el")
-    if len(names := thresholds.names_of(code)) > 1 and not texts:
+    if len(names := thresholds.names_of(code)) == 1:
+        return names[0]
+    if code != stated:  # a crawl's other languages would vote for their own script
+        texts = [text for text in texts if thresholds.are_alike(detect(text)[0], code)]
+    if not texts:
         raise InputError(f"can't tell which script {source} is in: give --language {' or '.join(names)}")
-    return Counter(thresholds.name_for(code, text) for text in texts or [""]).most_common(1)[0][0]
+    return Counter(thresholds.name_for(code, text) for text in texts).most_common(1)[0][0]
 
 
 def _other_presets(preset: Preset) -> str:

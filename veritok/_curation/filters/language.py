@@ -186,9 +186,8 @@ class LanguageRules(EnglishRules):
         """A text in none of several languages is judged as the first."""
         code = self.language or ENGLISH
         if not isinstance(code, str):
-            found = thresholds.known_code(detect(text)[0])
-            names = set(thresholds.names_of(found) if found else ())
-            code = next((each for each in code if names.intersection(thresholds.names_of(each))), code[0])
+            found = detect(text)[0]
+            code = next((each for each in code if thresholds.are_alike(each, found)), code[0])
         return thresholds.name_for(code, text)
 
     def _remedy(self, found: Counter[str]) -> str:

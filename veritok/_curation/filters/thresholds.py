@@ -51,8 +51,14 @@ def names_of(code: str) -> tuple[str, ...]:
     return _names_by_code()[code]
 
 
+def are_alike(one: str, other: str) -> bool:
+    """Whether two codes stand for one language that has thresholds."""
+    names = _names_by_code()
+    return not set(names.get(one, ())).isdisjoint(names.get(other, ()))
+
+
 def name_for(code: str, text: str) -> str:
-    """Of those, the one whose stop words make up most of a text's start."""
+    """Of a language's names, the one whose stop words make up most of a text's start."""
     if len(names := names_of(code)) == 1:
         return names[0]
     sample = text[:_SAMPLE_CHARS]
