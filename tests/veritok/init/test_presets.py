@@ -1,6 +1,7 @@
 """`veritok init` on crawls and fetched folders, and with a preset."""
 
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,8 @@ from tests import builds, fasttext_kit, support
 from tests.languages import STORIES
 from tests.support import jsonl, prose, write
 from tests.veritok.init.test_init import init, pack, texts, wet
+from veritok.storage.manifests import corpus_shards
+from veritok.storage.store import Store
 
 MENU = "Home | About us | Contact | Your basket | Sign in | Terms of sale"
 
@@ -114,6 +117,11 @@ def test_a_preset_that_would_lose_the_text_names_the_choice(codes, words, cause)
     assert cause in refusal(stories(*codes), *words)
 
 
+def rows_by_split(built):
+    shards = corpus_shards(Store.open(built.store), built.manifest(built.corpus))
+    return Counter(shard.split for shard in shards for _ in range(shard.rows))
+
+
 @pytest.fixture(scope="module")
 def parent(tmp_path_factory):
     folder = tmp_path_factory.mktemp("parent")
@@ -138,7 +146,7 @@ def test_a_fetched_corpus_is_a_source_that_keeps_its_splits(parent, typed):
     assert "validation" not in Path("out/r.toml").read_text()
     built = builds.build("out/r.toml", "store", until="corpus")
     assert built.column("id") == parent.column("id")
-    assert built.manifest(built.corpus).counts.splits == parent.manifest(parent.corpus).counts.splits
+    assert rows_by_split(built) == rows_by_split(parent) > Counter(["train", "validation"])
 
 
 def test_a_fetched_corpus_takes_a_preset_and_other_sources(parent):
