@@ -108,7 +108,9 @@ class Forger:
         for split in m.SPLITS:
             rows = [row for unit in self.units for row in getattr(unit, split)]
             for shard in self._fill(rows):
-                table = pa.Table.from_pylist(shard, tables.CORPUS)
+                table = pa.Table.from_pylist(
+                    shard, tables.CORPUS_WITH_METADATA if self.corpus.has_metadata else tables.CORPUS
+                )
                 leaves = tables.text_leaves(table, split)
                 text.append(self._corpus_shard(table, split, leaves, start))
                 tokens.append(self._token_shard(table, split, leaves, start))
