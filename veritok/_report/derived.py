@@ -112,6 +112,11 @@ class Derivation(ExitStack):
             is_slow = far and self._file(source, far.file).input.is_unpacked
         return [number for number, entry in own.items() if not is_slow or entry.unit.start < REACH] or list(own)[:1]
 
+    def is_out_of_reach(self, source: int) -> bool:
+        """Whether some of a source's records are."""
+        within = sum(self.layout.units[unit].records for unit in self.units_in_reach(source))
+        return within < self.corpus.sources[source].counts.records
+
     def dropped_in(self, unit: int) -> pa.Table:
         """A unit's rows of the ledger."""
         parts = (self.ledger(part.data)[part.start : part.stop] for part in self.layout.place(unit).ledger)

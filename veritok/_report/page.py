@@ -22,7 +22,7 @@ from veritok._report.origins import origins
 from veritok._report.scores import paragraph_facts, score_charts
 from veritok._util.arguments import output_path
 from veritok._util.files import replace_file, writing
-from veritok._util.text import printable
+from veritok._util.text import plural, printable
 from veritok.configs.loading import UnknownSettingError, load_recipe
 from veritok.errors import InputError
 from veritok.storage import refs
@@ -131,7 +131,7 @@ def _template(name: str) -> jinja2.Template:
         trim_blocks=True,
         finalize=_shown,
     )
-    environment.filters |= {"short": short, "number": "{:,}".format, "percent": "{:.1%}".format}
+    environment.filters |= {"short": short, "plural": plural, "number": "{:,}".format, "percent": "{:.1%}".format}
     return environment.get_template(name)
 
 

@@ -106,11 +106,10 @@ class Removed:
         return found
 
     def _in_reach(self, source: int) -> list[int]:
-        units = self._derivation.units_in_reach(source)
-        if sum(self._units[unit].records for unit in units) < self._sources[source].counts.records:
+        if self._derivation.is_out_of_reach(source):
             name = self._sources[source].name
             self.notes.append(f"The files of {name} can't seek, so the draw prefers their first {REACH >> 20} MiB.")
-        return units
+        return self._derivation.units_in_reach(source)
 
     def _draw_rows(self, count: int) -> dict[int, list[int]]:
         """By unit, the places of some rows among that unit's own in the ledger."""

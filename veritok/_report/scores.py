@@ -71,6 +71,8 @@ class ScoreChart:
     name: str
     obstacle: str | None = None
     """Why they couldn't be derived. Any that the chart has are then those in the kept documents' metadata."""
+    is_from_start: bool = False
+    """Whether they are all from the start of files that can't seek."""
     documents: int = 0
     kept: int = 0
     is_stretched: bool = False
@@ -106,6 +108,7 @@ def score_charts(derivation: Derivation, recipe: Recipe) -> Iterator[ScoreChart]
                         raise NotDerivedError(_NO_CODE)
                     spread = spread or _spread(derivation, number)
                     scored = list(_derived(derivation, *spread, [*settings.filters[:place], unbounded(each)]))
+                    chart = replace(chart, is_from_start=derivation.is_out_of_reach(number))
                 except NotDerivedError as error:
                     chart, scored = replace(chart, obstacle=str(error)), list(_saved(derivation, source.name, each))
                 yield _drawn(chart, each, scored, is_quoted or bool(chart.obstacle)) if scored else chart

@@ -240,7 +240,7 @@ def test_cut_paragraphs_are_counted_and_quoted(project, tmp_path):
     rows = [{"id": n, "text": f"{prose(n)}\n{FOOTER}"} for n in range(6)] + [{"id": "last", "text": FOOTER}]
     project.build({"a.jsonl": rows}, {"paragraph_copies": 1})
     text = page_of("test", project.store, tmp_path).text["paragraphs"]
-    assert f"lost 5 paragraphs ({5 * (len(FOOTER) + 1)} Bytes) from 5 documents, and 1 documents" in text
+    assert f"lost 5 paragraphs ({5 * (len(FOOTER) + 1)} Bytes) from 5 documents, and 1 document of" in text
     assert text.count(FOOTER.replace("keeper@mail.com", "email@example.com")) == 3
     assert "repeated_paragraphs 5, from 5 documents" in project.run("show", "test").out
     folder = veritok.fetch("test", tmp_path / "folder", project.store).folder
@@ -259,3 +259,13 @@ def test_sites_and_languages_are_ranked_by_tokens_and_a_sample_ends_before_an_ad
     assert f"el {share:.1%}" in page.text["origins"].partition("Languages")[2]
     assert "complaints" in page.samples[1]
     assert "keeper" not in "".join(page.samples)
+
+
+def test_scores_that_are_no_probabilities_get_a_plain_scale_and_both_bounds(project, tmp_path):
+    project.write("scores.jsonl", [{"id": f"data:{n}", "score": n / 4} for n in range(21)])
+    rows = [{"id": n, "title": f"Page {n}", "text": prose(n, 12)} for n in range(21)]
+    project.build({"a.jsonl": rows}, filters=[{"use": "scores", "files": ["scores.jsonl"], "min": 2.5, "max": 4}])
+    text, html = page_of("test", project.store, tmp_path).text["scores"], (tmp_path / "report.html").read_text("utf-8")
+    assert "keeps 33.3% of them. 0 1 2 3 4 5 min = 2.5 max = 4" in text
+    assert 'left: 50.0%"><small>min = 2.5' in html
+    assert re.findall(r"Page (\d+)", text) == "9 8 7 10 11 12 16 15 14 17 18 19".split()  # noqa: SIM905
