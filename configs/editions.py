@@ -36,6 +36,7 @@ def _row(edition: int, steps: str, description: str, **more: Any) -> int:
 
 
 _WIKI = "extract.mediawiki"
+_RULE_SETS = "filter.fineweb filter.gopher_quality filter.gopher_repetition"
 
 _row(1, "", "A sentence that lost a word to a template is kept.", default=("holes", "keep"))
 _row(1, "", "`shards.max_unknown` is 0.5.", default=("max_unknown", 0.5))
@@ -58,6 +59,7 @@ HIDDEN_TAKEDOWNS = _row(3, "curate", "Neither the ledger nor a manifest spells a
 SHORT_PASSAGES = _row(3, "curate", "Decontamination also matches short fields, and choices with labels between them.")
 SIGNS_COUNT = _row(3, "curate", "Texts that differ in a sign such as `+` or `-` are not near-duplicates.")
 WHOLE_MASKS = _row(3, "filter.pii", "`pii` tells addresses from code, in any script, and masks all that is published.")
+_row(3, _RULE_SETS, "Gopher's and FineWeb's rules take their `language` from a filter before them that keeps one.")
 SHORT_RUNS = _row(3, "train", "Training cuts a long run into pieces, and WordPiece skips a word that it can't encode.")
 # These change a corpus, and need no step: `IDS_BY_TEXT` has raised `extract` and `curate` in every build.
 URL_ROUTES = _row(3, "", "To an exclusion list, a fragment such as `#/post/1` is part of a page's URL.")

@@ -10,6 +10,7 @@ from pydantic import JsonValue
 
 from veritok.configs.recipe import Recipe
 from veritok.tasks.download.stage import Download, LocatedSource, SideFiles
+from veritok.tasks.extract.settings import filters_in
 from veritok.tasks.scheduler import Scheduler
 from veritok.tasks.step import Job, Memo, Written
 
@@ -36,6 +37,7 @@ def corpus_key(
     tables = [
         {
             **source.settings.model_dump(mode="json", exclude={"mirror", "layout", "store"}),
+            "filters": [each.model_dump(mode="json") for each in filters_in(recipe.edition, source.settings.filters)],
             "files": [[each.name, each.is_named, each.file.digest] for each in own],
         }
         for source, own in zip(sources, files, strict=True)

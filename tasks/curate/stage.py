@@ -20,6 +20,7 @@ from veritok.tasks.curate.pack import CuratedBatch, ledger_jobs, pack_corpus, pa
 from veritok.tasks.curate.paragraphs import drop_paragraphs
 from veritok.tasks.curate.screen import Screened
 from veritok.tasks.download.stage import SideFiles
+from veritok.tasks.extract.settings import filters_in
 from veritok.tasks.extract.stage import ExtractedSource
 from veritok.tasks.guard import Guard
 from veritok.tasks.progress import describe_counts
@@ -40,7 +41,8 @@ def read_side_files(guard: Guard, side: SideFiles) -> Evaluations:
 def curate_corpus(guard: Guard, extracted: Sequence[ExtractedSource], side: SideFiles, evaluations: Evaluations) -> str:
     """Write the corpus, and return the digest of its manifest."""
     scheduler, recipe = guard.scheduler, guard.recipe
-    sources, names = [_with_stored_files(source, side) for source in extracted], [source.name for source in extracted]
+    sources = [_as_it_runs(source, side, recipe.edition) for source in extracted]
+    names = [source.name for source in extracted]
     check_lists(guard, side.exclusions, names)
     lists = Lists.of([each.file.digest for each in side.exclusions], names, recipe) if side.exclusions else None
 
@@ -90,8 +92,10 @@ def _filters_of(source: SourceSettings, side: SideFiles) -> tuple[Filter, ...]:
     return tuple(each.with_files(found) for each in source.filters)
 
 
-def _with_stored_files(source: ExtractedSource, side: SideFiles) -> ExtractedSource:
-    return replace(source, settings=source.settings.model_copy(update={"filters": _filters_of(source.settings, side)}))
+def _as_it_runs(source: ExtractedSource, side: SideFiles, edition: int) -> ExtractedSource:
+    """Cache keys and the manifest must hold what a filter takes from those before it, as well as its files."""
+    filters = tuple(filters_in(edition, _filters_of(source.settings, side)))
+    return replace(source, settings=source.settings.model_copy(update={"filters": filters}))
 
 
 def _without_repeated_paragraphs(

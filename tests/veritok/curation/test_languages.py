@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests import builds
+from tests import builds, fasttext_kit
 from tests.languages import STORIES
 from tools import make_language_table
 from veritok._curation.filters import Drop, TextDocument, filter_class, prose, thresholds
@@ -108,6 +108,34 @@ def test_a_key_that_equals_the_english_default_wins_in_the_manifest_too(project)
     [recorded] = shown["source"][0]["filters"]
     assert (recorded["stop_words"], "max_word_length" in recorded) == (stop_words, False)
     assert builds.build(shown, project.store, until="corpus").corpus == built.corpus
+
+
+def test_the_language_is_by_default_what_a_filter_before_keeps(project):
+    project.write("data/a.jsonl", [{"text": story} for story in STORIES.values()])
+    filters = [{"use": "language", "keep": ["ja", "un", "el", "en"]}, *RULE_SETS]
+    assert project.build(filters=filters).column("text") == [STORIES[code] for code in ("en", "el", "ja")]
+    assert project.passes_both_audits()
+    assert "made for English" in project.refusal(filters=filters, edition=2)
+
+
+def test_a_key_that_is_set_wins_over_a_language_that_is_taken_over(project):
+    project.write("data/a.jsonl", [{"text": STORIES["el"]}, {"text": f"{STORIES['el']} To the end of it."}])
+    greek, stop_words = {"use": "language", "keep": "el"}, list(rules("gopher_quality").stop_words)
+    assert project.build(filters=[greek, "gopher_quality"]).documents == 2
+    built = project.build(filters=[greek, {"use": "gopher_quality", "stop_words": stop_words}])
+    assert built.documents == 1
+    assert project.passes_both_audits()
+    shown = tomllib.loads(project.run("show", "test", "--recipe").out)
+    assert shown["source"][0]["filters"][1]["language"] == "el"
+    assert builds.build(shown, project.store, until="corpus").corpus == built.corpus
+
+
+def test_a_language_identifier_gives_its_language_and_another_classifier_does_not(project):
+    project.write("data/a.jsonl", [{"text": STORIES["el"]}])
+    model = project.write("m.bin", fasttext_kit.train([("ell_Grek", STORIES["el"]), ("hq", STORIES["en"])] * 50))
+    scoring = {"use": "fasttext", "model": str(model), "min": 1e-6}
+    assert project.build(filters=[{**scoring, "label": "ell_Grek"}, "gopher_quality"]).documents == 1
+    assert "made for English" in project.refusal(filters=[{**scoring, "label": "hq"}, "gopher_quality"])
 
 
 @pytest.mark.parametrize(("codes", "key"), [(["el"], '"el"'), (["ja", "ja", "el"], '["ja", "el"]')])

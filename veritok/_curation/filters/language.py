@@ -129,7 +129,7 @@ class LanguageRules(EnglishRules):
 
     language: str | tuple[str, ...] | None = added(None)
     """Whose thresholds the keys that you leave unset get, such as `"el"` or `"ell_Grek"`. With a list, each document
-    gets those of its own language. By default, English."""
+    gets those of its own language. By default, what a filter before it keeps, or else English."""
     _takes_language: bool = True
 
     @field_validator("language")
