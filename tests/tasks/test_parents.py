@@ -130,7 +130,7 @@ def test_each_generation_takes_its_own_share_and_is_in_the_lineage(parent, tmp_p
     report = veritok.audit("grandchild", parent.store, **ALL)
     assert [each.digest for each in report.parents] == [child.corpus, parent.corpus]
     veritok.fetch("grandchild", tmp_path / "out", parent.store)
-    for text in [(tmp_path / "out/README.md").read_text()]:
+    for text in (tmp_path / "out/README.md").read_text(), support.run("show", tmp_path / "out").out:
         assert 0 < text.index(child.corpus) < text.index(parent.corpus)
 
 

@@ -143,6 +143,8 @@ def _tokenizer(tokenizer: TokenizerManifest) -> Fields:
 def _corpus(corpus: CorpusManifest) -> Fields:
     for source in corpus.sources:
         yield "  source", f"{source.name}: kept {source.counts.documents:,} of {source.counts.records:,} records"
+        for corpus_above in source.parent.lineage if source.parent else ():
+            yield "    from corpus", corpus_above
         for file in source.files:
             limit = "" if file.limit is None else f", the first {file.limit:,} records"
             yield "    file", f"{file.digest} ({format_size(file.size)}{limit})"

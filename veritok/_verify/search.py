@@ -240,6 +240,9 @@ def _with_lines(matches: list[Match], corpus: CorpusManifest, ledger: _Ledger) -
     tables = corpus.recipe.get("source")
     sources = [table for table in tables if isinstance(table, dict)] if isinstance(tables, list) else []
     wikis = {str(table.get("name")) for table in sources if table.get("format") in WIKI_FORMATS}
+    by_id = wikis | {
+        source.name for source in corpus.sources if source.cuts.documents
+    }  # a cut text has no lasting hash
     edited = {source.name for source in corpus.sources if source.edited}  # a new filter would change such a text's hash
     shared = {row["id"] for row in ledger.rows(pc.field("id").isin([match.id for match in matches]))}
 
@@ -247,6 +250,6 @@ def _with_lines(matches: list[Match], corpus: CorpusManifest, ledger: _Ledger) -
         source, _, own = match.id.partition(":")
         may_be_renumbered = own.isdecimal() and match.to_exclude and source not in edited
         is_unsafe = match.id in shared or _POSITION.fullmatch(own) or may_be_renumbered or own != own.strip(' \t,;"')
-        return match if is_unsafe and source not in wikis else replace(match, to_exclude=match.id)
+        return match if is_unsafe and source not in by_id else replace(match, to_exclude=match.id)
 
     return list(map(with_line, matches))

@@ -148,6 +148,8 @@ def test_a_takedown_by_the_hash_of_a_shortened_text_names_the_id_to_list(project
     listed = project.write("list.txt", digest_of(own(2).encode()))
     refusal = project.refusal(rows([NOTICE, f"{NOTICE}\n{own(2)}"]), {**ONCE, "exclude": [str(listed)]})
     assert "list its id instead, data:1" in refusal
+    project.build(rows([NOTICE, f"{NOTICE}\n{own(2)}"]), ONCE)
+    assert "list: data:1" in project.run("search", "test", own(2)).out
 
 
 def test_an_old_edition_is_refused(project):
