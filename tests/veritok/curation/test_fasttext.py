@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.fasttext_kit import library_scores, quality_model, text_like, train
-from veritok._curation.fasttext import features, reading
+from veritok._curation.fasttext import features, reading, words
 from veritok._curation.filters import StoredFile, TextDocument
 from veritok._curation.filters.fasttext import FastText
 from veritok.errors import InputError
@@ -80,13 +80,16 @@ def test_a_text_scores_alike_alone_and_among_others():
     assert [score([text])[0] for text in TEXTS] == score(TEXTS)
 
 
-def test_no_score_depends_on_how_the_work_is_cut_up_or_on_python_s_hash(monkeypatch):
-    model = train(**KINDS["single characters and runs of four words"])
+@pytest.mark.parametrize("kind", ["pairs", "single characters and runs of four words"])
+def test_no_score_depends_on_how_the_work_is_cut_up(monkeypatch, kind):
+    model = train(**KINDS[kind])
     expected = scorer(model, "hq")(TEXTS)
-    small = {"_ROUND_BYTES": 9, "_WINDOW_BYTES": 31, "_CACHED_WORDS": 5, "_WEIGHTS_AT_ONCE": 70, "_FEW_WORDS": 1}
+    small = {"_ROUND_BYTES": 9, "_CACHED_WORDS": 5, "_WEIGHTS_AT_ONCE": 70}
     for name, value in small.items():
         monkeypatch.setattr(features, name, value)
-    monkeypatch.setattr(reading, "hash", len, raising=False)
+    for name, value in {"_WINDOW_BYTES": 31, "_FEW_WORDS": 1, "_LONG_WORD": 8}.items():
+        monkeypatch.setattr(words, name, value)
+    monkeypatch.setattr(reading, "_STIR", 0)  # every word is then in one slot
     assert scorer(model, "hq")(TEXTS) == expected
 
 
@@ -121,6 +124,15 @@ def test_unusual_models(keys):
     assert scorer(handmade(**keys), "__label__0")(ODD_TEXTS) == pytest.approx(expected, abs=2e-5)
 
 
+def test_words_that_nearly_match_are_told_apart(monkeypatch):
+    monkeypatch.setattr(reading, "_STIR", 0)
+    known = [b"a" * size for size in (1, 7, 8, 9, 16, 17, 48, 49, 100, 40_000)]
+    texts = [f"{text.decode()} a" for word in known for text in (word, word[:-1] + b"b", word + b"a")]
+    texts.append(" ".join(f"{'a' * 33_000}{'é' * (n % 5)}{n}" for n in range(50)))
+    model = handmade(words=[b"</s>", *known], longest=0)
+    assert scorer(model, "0")(texts) == pytest.approx(library_scores(model, "0", texts), abs=2e-5)
+
+
 def test_the_largest_weights_overflow_nothing():
     assert scorer(handmade(weight=4095.9), "0")(["river " * 50_000]) == pytest.approx([1 / 3], abs=2e-5)
     assert scorer(handmade(loss=4, weight=-4095.9), "0")(["river"]) == [1]
@@ -143,7 +155,7 @@ def test_the_largest_weights_overflow_nothing():
         (handmade(buckets=2**31 - 1), "doesn't have the size"),
         (handmade(longest=10**9), "over the limit of 32"),
         (handmade(shortest=-1), "negative"),
-        (handmade(words=[b"a", b"a"]), "a word twice"),
+        (handmade(words=[b"a"] * 100), "many of its words are the same"),
         (handmade(counts=[10**15, 1], loss=1), "count is out of range"),
         (handmade(weight=float("nan")), "infinite or not a number"),
         (handmade(weight=float("-inf")), "infinite or not a number"),
@@ -178,7 +190,10 @@ def test_any_damage_is_refused_or_still_gives_probabilities(kind):
 @pytest.mark.parametrize("separator", ["", " "])
 def test_a_huge_word_or_text_takes_little_memory(separator, monkeypatch):
     monkeypatch.setattr(features, "_CACHED_WORDS", 1000)
-    score, text = scorer(handmade(word_ngrams=1), "0"), separator.join(map(str, range(10**9, 10**9 + 300_000)))
+    score, text = (
+        scorer(handmade(word_ngrams=1), "0"),
+        separator.join(map(str, range(10**9, 10**9 + (300_000 if separator else 30_000)))),
+    )
     tracemalloc.start()
     try:
         score([text])

@@ -6,7 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from veritok._curation.fasttext.reading import UNBUILT, Integers, ModelFile
+from veritok._curation.fasttext.reading import UNBUILT, ModelFile
+from veritok._curation.fasttext.words import Integers
 
 _POINT = 24
 """The binary places of a logit."""

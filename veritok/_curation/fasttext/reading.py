@@ -2,12 +2,12 @@
 
 import re
 import struct
-from collections.abc import Sequence
-from mmap import mmap
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from veritok._curation.fasttext.words import Bytes, Hashes, Integers, Words
 
 MAX_DIM = 2**12
 MAX_WEIGHT = 2**12
@@ -22,14 +22,14 @@ BITS = 30
 UNBUILT = 10**15
 """The count of a node that the library's tree of labels doesn't have yet."""
 
-Bytes = bytes | mmap
-Integers = NDArray[np.signedinteger[Any]]
 
 _MAGIC = struct.pack("<i", 793712314)
 _LOSSES = {1: "hs", 2: "ns", 3: "softmax", 4: "ova"}
 _SUPERVISED = 3
 _CENTROIDS = 256
 _MAX_WORD_BYTES = 2**24
+_MAX_IN_A_SLOT = 64
+_STIR = 2654435761
 _AT_ONCE = 2**16
 _AFTER_A_WORD = 10  # a null, a count and a type
 
@@ -65,63 +65,55 @@ def _limit(value: int, most: int, what: str) -> None:
 
 
 class Vocabulary:
-    """The words and labels. They stay in the file, as a `dict` of millions would cost each worker half a gigabyte."""
+    """The words and labels. They stay in the file, as a `dict` of millions would cost each worker half a gigabyte.
+
+    A word's hash picks a slot, and `_order` has the words of one slot after another.
+    """
 
     def __init__(self, cursor: _Cursor, words: int, labels: int) -> None:
-        self._data, self.words = cursor.data, words
-        _require((words + labels) * (_AFTER_A_WORD + 1) <= len(cursor.data), "it ends too soon")
-        self._starts, hashes = np.full(words + labels + 1, cursor.at), np.empty(words + labels, np.int64)
-        for first in range(0, len(hashes), _AT_ONCE):
-            last = min(first + _AT_ONCE, len(hashes))
-            entries = _entries(cursor, last - first)
-            hashes[first:last] = list(map(hash, entries))
-            ends = self._starts[first] + np.cumsum(_lengths(entries) + _AFTER_A_WORD)
-            self._starts[first + 1 : last + 1] = ends
-            types = np.frombuffer(self._data, np.uint8)[ends - 1]
-            _require((types == (np.arange(first, last) >= words)).all(), "its words and labels are mixed up")
-        # Python's hash differs from run to run, so it only says where to look.
-        self._order = np.argsort(hashes).astype(np.int32)
-        hashes.sort()
-        self._hashes = hashes
-        self._clashing: dict[bytes, int] = {}
-        for place in np.flatnonzero(hashes[1:] == hashes[:-1])[:_AT_ONCE]:
-            for number in self._order[place : place + 2].tolist():
-                _require(self._clashing.setdefault(self._entry(number), number) == number, "it lists a word twice")
-        numbers = range(words, words + labels)
-        self.labels = [self._entry(number).decode(errors="backslashreplace") for number in numbers]
-        self.label_counts = [struct.unpack_from("<q", self._data, self._starts[each + 1] - 9)[0] for each in numbers]
+        self.words, size = words, words + labels
+        _require(size * (_AFTER_A_WORD + 1) <= len(cursor.data), "it ends too soon")
+        self._entries = Words(cursor.data, np.empty(size, np.int64), np.empty(size, np.int32))
+        self._bits, slots = size.bit_length(), np.empty(size, np.int32)
+        for first in range(0, size, _AT_ONCE):
+            some, part = _entries(cursor, min(_AT_ONCE, size - first)), slice(first, first + _AT_ONCE)
+            types = np.frombuffer(cursor.data, np.uint8)[some.starts + some.lengths + _AFTER_A_WORD - 1]
+            _require((types == (np.arange(len(types)) + first >= words)).all(), "its words and labels are mixed up")
+            self._entries.starts[part], self._entries.lengths[part] = some.starts, some.lengths
+            slots[part] = self._slots(some.hashes())
+        self._order = np.argsort(slots, kind="stable").astype(np.int32)
+        self._firsts = np.zeros(2**self._bits + 1, np.int32)
+        np.add.at(self._firsts[1:], slots, np.int32(1))
+        _require(self._firsts.max() <= _MAX_IN_A_SLOT, "many of its words are the same, or have the same hash")
+        np.cumsum(self._firsts, out=self._firsts)
+        self.labels = [self._entries.word(number).decode(errors="backslashreplace") for number in range(words, size)]
+        ends = (self._entries.starts[words:] + self._entries.lengths[words:]).tolist()
+        self.label_counts = [struct.unpack_from("<xq", cursor.data, end)[0] for end in ends]
         _require(all(0 <= count < UNBUILT for count in self.label_counts), "a label's count is out of range")
 
-    def numbers(self, words: Sequence[bytes]) -> Integers:
-        """Each word's place in the vocabulary, or -1."""
-        hashes = np.fromiter(map(hash, words), np.int64, len(words))
-        order, places = np.argsort(hashes), np.empty(len(words), np.int64)
-        places[order] = np.searchsorted(self._hashes, hashes[order]).clip(max=len(self._hashes) - 1)
-        numbers = np.where(self._hashes[places] == hashes, self._order[places], -1)
-        found = np.flatnonzero(numbers >= 0)
-        starts, stops = self._starts[numbers[found]], self._starts[numbers[found] + 1] - _AFTER_A_WORD
-        for at, start, stop in zip(found.tolist(), starts.tolist(), stops.tolist(), strict=True):
-            if self._data[start:stop] != words[at]:
-                numbers[at] = self._clashing.get(words[at], -1)
+    def numbers(self, words: Words, hashes: Hashes) -> Integers:
+        """Each word's place in the vocabulary, or -1. Frequent words come first there, and so in their slots."""
+        slots, numbers = self._slots(hashes), np.full(len(hashes), -1, np.int64)
+        left, places, stops = np.arange(len(hashes)), self._firsts.take(slots), self._firsts.take(slots + 1)
+        while len(more := np.flatnonzero(places < stops)):
+            left, places, stops = left.take(more), places.take(more), stops.take(more)
+            is_found = words.equal(left, self._entries, tried := self._order.take(places))
+            numbers[left] = np.where(is_found, tried, -1)
+            places = np.where(is_found, stops, places + 1)
         return numbers
 
-    def _entry(self, number: int) -> bytes:
-        return self._data[self._starts[number] : self._starts[number + 1] - _AFTER_A_WORD]
+    def _slots(self, hashes: Hashes) -> Integers:
+        return (hashes * np.uint32(_STIR) >> np.uint32(32 - self._bits)).astype(np.int64)
 
 
-def _entries(cursor: _Cursor, count: int) -> list[bytes]:
-    entries, data, at = [], cursor.data, cursor.at
+def _entries(cursor: _Cursor, count: int) -> Words:
+    find, at, bounds = cursor.data.find, cursor.at, [cursor.at]
     for _ in range(count):
-        if (end := data.find(b"\0", at, at + _MAX_WORD_BYTES)) <= at:
+        if (end := find(b"\0", at, at + _MAX_WORD_BYTES)) <= at:
             _require(False, "a word in it is empty or has no end")
-        entries.append(data[at:end])
-        at = end + _AFTER_A_WORD
+        bounds.append(at := end + _AFTER_A_WORD)
     cursor.take(at - cursor.at)
-    return entries
-
-
-def _lengths(entries: Sequence[bytes]) -> Integers:
-    return np.fromiter(map(len, entries), np.int64, len(entries))
+    return Words(cursor.data, np.array(bounds[:-1]), np.diff(bounds) - _AFTER_A_WORD)
 
 
 class Dense:
