@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from hashlib import sha256
 from itertools import islice
 from typing import Any, NamedTuple
@@ -49,11 +49,11 @@ _SCORES = Memo[_Scored, _Scores]("scores", _Scores)
 
 
 class FilterChain:
-    """A source's filters, in order."""
+    """A source's filters, in order. If it `is_lazy`, a model is loaded only once a score has to be worked out."""
 
-    def __init__(self, store: Store, filters: Sequence[Filter], edition: int) -> None:
+    def __init__(self, store: Store, filters: Sequence[Filter], edition: int, *, is_lazy: bool = False) -> None:
         self._store = store
-        self.links = [_Link(store, each) for each in filters_in(edition, filters)]
+        self.links = [_Link(store, each, is_lazy) for each in filters_in(edition, filters)]
 
     def apply(self, records: pa.Table) -> pa.Table:
         """The same rows, with each text and `metadata` as edited, and with a reason for each that is dropped."""
@@ -89,14 +89,16 @@ class FilterChain:
 class _Link:
     """One filter at work."""
 
-    def __init__(self, store: Store, each: Filter) -> None:
+    def __init__(self, store: Store, each: Filter, is_lazy: bool) -> None:
         self.filter, self.tally, load = each, Tally(), _Load(store, each.name_of)
         self.score_key = each.score_key if isinstance(each, Scoring) else ()
         self.known: dict[str, float] | None = None
         """The scores that it needn't work out, by the hashes of their texts."""
         try:
             if isinstance(each, Scoring) and self.score_key:
-                self._judge = each.judging(partial(self._scores, each.scorer(load)))
+                self._judge = each.judging(partial(self._scores, scorer := cache(partial(each.scorer, load))))
+                if not is_lazy:
+                    scorer()
             else:
                 self._judge = each.start(load)
         except InputError as error:
@@ -123,11 +125,11 @@ class _Link:
                     document.text = verdict
                 yield row, document
 
-    def _scores(self, scorer: Scorer, documents: Sequence[TextDocument]) -> list[float]:
+    def _scores(self, scorer: Callable[[], Scorer], documents: Sequence[TextDocument]) -> list[float]:
         known = {} if self.known is None else self.known
         hashes = [sha256(document.text.encode()).hexdigest()[:32] for document in documents]
         if new := {key: document for key, document in zip(hashes, documents, strict=True) if key not in known}:
-            known.update(zip(new, scorer([*new.values()]), strict=True))
+            known.update(zip(new, scorer()([*new.values()]), strict=True))
         return [known[key] for key in hashes]
 
     def _verdicts(self, documents: list[TextDocument]) -> list[Verdict]:
@@ -219,11 +221,18 @@ class Filtered(Record):
 @step("curate")
 def filter_units(store: Store, job: FilterJob) -> Filtered:
     """Pass the documents of a few batches through their source's filters."""
-    chain, batches = FilterChain(store, job.filters, job.edition), []
+    chain, batches = FilterChain(store, job.filters, job.edition, is_lazy=bool(job.batches)), []
     for batch in job.batches:
         with chain.remembering(batch):
             batches.append(put_table(store, RECORDS, map(chain.apply, TableFile(store, batch, RECORDS).groups())))
     return Filtered(batches=tuple(batches), tallies=tuple(link.tally for link in chain.links))
+
+
+def loading_job(filters: Sequence[Filter], edition: int) -> FilterJob:
+    """It only loads the filters' files, to see that they can be. A new threshold is no reason to do that again."""
+    unbounded = {"min": None, "max": None, "save_as": "score"}
+    own = (each.model_copy(update=unbounded) if isinstance(each, Scoring) else each for each in filters)
+    return FilterJob(batches=(), filters=tuple(own), edition=edition)
 
 
 def what_shaped(sources: Sequence[SourceSettings], edition: int) -> dict[str, Any]:

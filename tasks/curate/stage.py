@@ -13,7 +13,7 @@ from veritok.storage.manifests import Counts, Cuts
 from veritok.tasks.curate.duplicates import drop_duplicates
 from veritok.tasks.curate.evaluation import Evaluation, index_evaluations
 from veritok.tasks.curate.exclude import Lists, check_lists, check_matches
-from veritok.tasks.curate.filter import FilterJob, check_filters, edits, filter_units
+from veritok.tasks.curate.filter import check_filters, edits, filter_units, loading_job
 from veritok.tasks.curate.judging import judge
 from veritok.tasks.curate.manifest import CorpusJob, CuratedSource, write_corpus
 from veritok.tasks.curate.pack import CuratedBatch, ledger_jobs, pack_corpus, pack_jobs, pack_ledger
@@ -33,7 +33,7 @@ def read_side_files(guard: Guard, side: SideFiles) -> Evaluations:
     evaluations = index_evaluations(guard, side)
     check_lists(guard, side.exclusions)
     with_files = (tuple(each for each in _filters_of(source, side) if each.files) for source in guard.recipe.source)
-    jobs = (FilterJob(batches=(), filters=own, edition=guard.recipe.edition) for own in with_files if own)
+    jobs = (loading_job(own, guard.recipe.edition) for own in with_files if own)
     guard.scheduler.map(filter_units, jobs)
     return evaluations
 

@@ -7,6 +7,7 @@ import pytest
 import veritok
 from tests.fasttext_kit import library_scores, quality_model, text_like, train
 from veritok._curation.fasttext.features import Features
+from veritok._curation.filters.fasttext import FastText
 from veritok.tasks.extract.stage import Extraction
 
 TEXTS = {f"{label}{seed}": text_like(label, seed) for seed in range(20) for label in ("hq", "cc")}
@@ -54,6 +55,14 @@ def test_a_new_threshold_scores_only_what_a_model_has_not_seen(project, scored):
     scored.clear()
     assert veritok.audit("test", project.store, all=True, workers=1).ok
     assert len(scored) == 40 + 20
+
+
+def test_a_new_threshold_loads_no_model(project, monkeypatch):
+    project.write("model.bin", quality_model())
+    project.write("data/a.jsonl", documents()["a.jsonl"])
+    project.build(filters=[classifier(min=0.5)])
+    monkeypatch.delattr(FastText, "scorer")
+    assert project.build(filters=[classifier(min=0.0)]).documents == 40
 
 
 def test_a_remembered_score_is_of_the_text_and_the_label(project):
