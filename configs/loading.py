@@ -178,7 +178,7 @@ def explain(errors: list[ErrorDetails], tables: dict[str, Any]) -> str:
         return f"{'.'.join(filter(None, [key, str(error['loc'][-1])]))} is missing"
     message = error["msg"].removeprefix("Value error, ")
     given = "" if isinstance(error["input"], dict | list) else f", not {str(error['input'])[:80]!r}"
-    return f"{key}: {message[0].lower()}{message[1:]}{given}"
+    return f"{key and f'{key}: '}{message[0].lower()}{message[1:]}{given}"
 
 
 def _key_path(location: tuple[int | str, ...], node: Any) -> str:

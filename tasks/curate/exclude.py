@@ -7,6 +7,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from veritok._curation import minhash
 from veritok._curation.exclusions import (
@@ -25,11 +26,16 @@ from veritok._util.text import decode, plural
 from veritok.configs.editions import HIDDEN_TAKEDOWNS, SIGNS_COUNT, URL_ROUTES
 from veritok.configs.recipe import Recipe
 from veritok.errors import InputError
+from veritok.storage.artifacts import held_corpus
 from veritok.storage.digests import Digest
-from veritok.storage.parquet.tables import TableFile, as_bytes
+from veritok.storage.manifests import ledger_shards
+from veritok.storage.opening import is_fetched, lacks_ledger, open_folder
+from veritok.storage.parquet.tables import LEDGER, TableFile, as_bytes, with_column
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
+from veritok.tasks.curate.verdicts import VERDICTS, Judged
 from veritok.tasks.download.stage import Download
+from veritok.tasks.extract.stage import ExtractedSource
 from veritok.tasks.extract.steps import RECORDS
 from veritok.tasks.guard import Guard
 from veritok.tasks.scheduler import Scheduler
@@ -38,6 +44,7 @@ from veritok.tasks.step import Job, step
 MAX_LIST_BYTES = 256 * 2**20
 
 _SHOWN = 3
+_IS_COPY = pc.field("reason").isin(["duplicate", "near_duplicate"])
 
 
 class Lists(Record):
@@ -184,6 +191,21 @@ def refuse_listed_cuts(store: Store, lists: Lists, texts: Mapping[str, str]) -> 
             )
 
 
+def check_parents(store: Store, lists: Lists, sources: Sequence[ExtractedSource], judged: Sequence[Judged]) -> None:
+    """Stop if a list names what a parent dropped as a copy, and the document that holds its text would stay."""
+    holders = dict[str, str]()
+    for row in (row for ledger in _ancestors_ledgers(store, sources) for row in ledger.filter(_IS_COPY).to_pylist()):
+        if row["id"] in holders or any(_read_lists(store, lists).matches(row["id"], row["url"] or "", ())):
+            holders[row["detail"]] = holders.get(row["id"], row["id"])
+    for batch in judged if holders else ():
+        verdicts = TableFile(store, batch.verdicts, VERDICTS).read(["id", "reason"])
+        for id_ in verdicts.filter(pc.field("id").isin(list(holders)) & pc.field("reason").is_null())["id"].to_pylist():
+            raise InputError(
+                f"corpus.exclude names {holders[id_]}, which a parent corpus dropped as a copy of {id_}: "
+                "add a line with that id, as it holds the text"
+            )
+
+
 @step("curate")
 def find_listed(store: Store, job: ListedJob) -> FoundListed:
     """Find the documents that the exclusion lists name, and note their texts."""
@@ -218,6 +240,18 @@ def find_edited_copies(store: Store, job: EditedCopiesJob) -> FoundListed:
 def signature_of(text: bytes, is_wanted: bool, edition: int) -> bytes | None:
     """One text's MinHash signature, if it has one and near copies count."""
     return minhash.signatures(words_of([text.decode()], with_signs=edition >= SIGNS_COUNT))[0] if is_wanted else None
+
+
+def _ancestors_ledgers(store: Store, sources: Sequence[ExtractedSource]) -> Iterator[pa.Table]:
+    """As far as the build's store or the recipe's has them, the eldest corpus's first."""
+    derived = ((source.inherited.parent.lineage, source.settings.store) for source in sources if source.inherited)
+    for digest, place in {digest: place for lineage, place in derived for digest in reversed(lineage)}.items():
+        parent = held_corpus(store, digest)
+        if place and not parent:
+            parent = held_corpus(open_folder(place)[0] if is_fetched(place) else Store.open(place), digest)
+        if parent and parent.corpus and not lacks_ledger(parent.store):
+            for shard in ledger_shards(parent.store, parent.corpus):
+                yield with_column(TableFile(parent.store, shard.data, LEDGER).read(), "url")
 
 
 def _matches(listed: ExclusionList, record: Sequence[Sighting], hashes: set[bytes]) -> Iterator[tuple[str, int]]:

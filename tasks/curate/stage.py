@@ -12,7 +12,7 @@ from veritok.errors import InputError
 from veritok.storage.manifests import Counts, Cuts
 from veritok.tasks.curate.duplicates import drop_duplicates
 from veritok.tasks.curate.evaluation import Evaluation, index_evaluations
-from veritok.tasks.curate.exclude import Lists, check_lists, check_matches
+from veritok.tasks.curate.exclude import Lists, check_lists, check_matches, check_parents
 from veritok.tasks.curate.filter import check_filters, edits, filter_units, loading_job
 from veritok.tasks.curate.judging import judge
 from veritok.tasks.curate.manifest import CorpusJob, CuratedSource, write_corpus
@@ -50,6 +50,8 @@ def curate_corpus(guard: Guard, extracted: Sequence[ExtractedSource], side: Side
     for source, filtered in zip(sources, found.filtered, strict=True):
         check_filters(guard, source.settings, filtered)
     check_matches(guard, side.exclusions, names, found.listed)
+    if lists:
+        check_parents(scheduler.store, lists, sources, found.judged)
     _check_patterns(guard, found.screened)
 
     judged = drop_duplicates(scheduler, found.judged, recipe.corpus)

@@ -38,6 +38,8 @@ class Inheritance:
     objects: tuple[bytes, bytes]
     """The parent's manifest and its list of shards."""
     is_partial: bool
+    theirs: SourceSettings
+    """The source as the parent's recipe has it."""
 
     @classmethod
     def of(cls, source: SourceSettings, parent: Artifact) -> list[Self]:
@@ -64,7 +66,7 @@ class Inheritance:
                 train_files=sum(shard.split == "train" for shard in own) if corpus.counts.validation else None,
             )
             completed, digests = _completed(source, parent.digest, settings), tuple(shard.data for shard in own)
-            inherited.append(cls(completed, record, digests, (manifest, listing), corpus.partial))
+            inherited.append(cls(completed, record, digests, (manifest, listing), corpus.partial, settings))
         return inherited
 
 
@@ -76,7 +78,7 @@ def with_parents(recipe: Recipe, store: Store) -> Recipe:
             sources.append(source)
             continue
         parent, inherited = _inherit(source, Path(recipe.folder), store)
-        place = None if parent.store is store else parent.store.backend.url
+        place = _place(source, Path(recipe.folder)) if parent.store is store else parent.store.backend.url
         sources += (each.settings.model_copy(update={"store": place}) for each in inherited)
         splits += (load_recipe(parent.recipe()).corpus.validation for each in inherited if each.parent.keeps_split)
     if len(splits) == len(sources) and recipe.corpus.validation not in (0, *splits):
@@ -127,8 +129,8 @@ def _inherit(source: SourceSettings, folder: Path, store: Store) -> tuple[Artifa
 
 def _locate(source: SourceSettings, folder: Path, store: Store) -> tuple[Store, str]:
     ref = str(source.corpus)
-    if source.store:
-        return locate(ref, source.store if scheme_of(source.store) else folder / os.path.expanduser(source.store))
+    if place := _place(source, folder):
+        return locate(ref, place)
     path = folder / os.path.expanduser(ref)
     if scheme_of(ref) or not (is_fetched(path) or "/" in ref or os.sep in ref):
         return locate(ref, store)
@@ -139,6 +141,11 @@ def _locate(source: SourceSettings, folder: Path, store: Store) -> tuple[Store, 
     if len(meant) > 1:
         raise InputError(f'that is both a ref and the folder of another corpus: write "./{ref}", or a digest')
     return fetched
+
+
+def _place(source: SourceSettings, folder: Path) -> str | None:
+    place = source.store
+    return str(folder / os.path.expanduser(place)) if place and not scheme_of(place) else place
 
 
 def _corpus_of(artifact: Artifact) -> Artifact:
@@ -175,4 +182,4 @@ def _completed(source: SourceSettings, digest: str, theirs: SourceSettings) -> S
     try:
         return SourceSettings.model_validate(tables)
     except ValidationError as error:  # a filter would replace one of the parent's fields
-        raise InputError(explain(error.errors(), tables).removeprefix(": ")) from None
+        raise InputError(explain(error.errors(), tables)) from None

@@ -93,7 +93,7 @@ def test_a_full_audit_goes_through_to_the_raw_files_or_exits_4(parent, tmp_path)
         asked = len(server.requests)
         outcome = support.run("audit", "child", "--all", "--workers", "1", "--store", mine)
         assert (outcome.code, len(server.requests)) == (4, asked)
-        assert f"derived from the corpus {parent.corpus}" in outcome.out
+        assert f"the parent corpus {parent.corpus} is not in this store" in outcome.out
         assert veritok.audit("child", mine, raw=server.url, **ALL).parents[0].ok
     veritok.copy("parent", mine, parent.store, without=["raw"])
     with pytest.raises(NotVerifiedError, match="leaves out the raw files"):
@@ -176,6 +176,37 @@ def test_a_copy_takes_no_parent_and_no_title_of_what_the_child_took_down(parent,
 
     veritok.copy("child", tmp_path / "backup", parent.store, include=["raw"])
     assert veritok.audit("child", tmp_path / "backup", **ALL).parents[0].ok
+
+
+def test_a_page_that_the_parent_dropped_as_a_copy_is_still_counted_found_and_taken_down(project, tmp_path):
+    text = support.prose(0, 300)
+    texts = [text, f"{text} More.", f"{text} More.", support.prose(1)]
+    parent = project.build(
+        support.jsonl({"id": n, "text": own, "url": f"https://s.example/{n}"} for n, own in enumerate(texts))
+    )
+    derive(project.store, "test", sections={"corpus": {"dedup": "near"}}, until=None)
+    assert veritok.open_dataset("child", project.store).copies().tolist() == [3, 1]
+    assert [match.id for match in veritok.search("child", store=project.store, url="s.example/2").matches] == ["data:0"]
+
+    elsewhere = {"store": str(project.store), "until": None}
+    derive(mine := tmp_path / "mine", parent.corpus, **elsewhere)
+    assert support.run("search", "child", "--url", "s.example/2", "--store", mine).code == 4
+    assert support.run("prove", "child", "--id", "data:0", "--store", mine).code == 0
+    with pytest.raises(InputError, match="ledger of the parent"):
+        veritok.open_dataset("child", mine).copies()
+
+    exclude = {"corpus": {"exclude": [str(project.write("list.txt", "https://s.example/2"))]}}
+    with pytest.raises(InputError, match="as a copy of data:1: add a line"):
+        derive(mine, parent.corpus, sections=exclude, **elsewhere)
+    project.write("list.txt", "https://s.example/2\ndata:1")
+    assert derive(mine, parent.corpus, sections=exclude, **elsewhere).column("id") == ["data:0", "data:3"]
+
+
+def test_a_sampled_audit_gives_the_parents_caveats(project):
+    project.build(support.jsonl([{"text": support.prose(0)}]), filters=["pii"])
+    derive(project.store, "test")
+    caveats = veritok.audit("child", project.store, sample=1, workers=1).caveats
+    assert "in the parent corpus, data goes through the filter pii" in caveats
 
 
 def test_a_child_of_public_files_is_copied_unasked_with_its_parent(tmp_path):

@@ -161,14 +161,19 @@ def _refuse_to_leak(lineage: list[_Held], ancestors: list[Artifact], ref: str, t
     for digest, corpus in corpora.items():  # parents come first, and the text of a public one is public
         contents += (own := list(_private_contents(corpus, public)))
         public |= set() if own else {digest}
-    inherits_addresses = any(map(_has_unmasked_labels, manifests_of(ancestors, CorpusManifest).values()))
     found = f"nothing was copied, as the raw files of {ref} hold {'; '.join(dict.fromkeys(contents))}"
     backup = "For a backup that stays private, add --with raw"
-    if inherits_addresses or any(map(_spells_what_it_removed, corpora.values())):
+    if any(map(_spells_what_it_removed, corpora.values())):
         raise InputError(
             f"{found}. Leaving them out is not enough: before edition 3, the ledger and the titles spell some of what "
             f"was excluded or masked. {backup}. To publish, build again with --edition 3, and copy that --without raw"
         )
+    for digest, parent in manifests_of(ancestors, CorpusManifest).items():
+        if _has_unmasked_labels(parent):
+            raise InputError(
+                f"nothing was copied, as {ref} has titles and URLs from the corpus {digest}, whose edition didn't mask "
+                f"addresses in them. {backup}. To publish, build that parent again with --edition 3, and derive again"
+            )
     if contents and takes_raw:
         raise InputError(f"{found}. {backup}. To publish, add --without raw")
 

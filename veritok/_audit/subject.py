@@ -115,6 +115,12 @@ class Subject:
         if self.tokenizer:
             yield from _token_caveats(self.recipe, self.tokenizer)
 
+    def parent_caveats(self) -> Iterator[str]:
+        """For an audit that doesn't go on into the parents."""
+        for each in filter(None, self.inherited):
+            yield from (f"in the parent corpus, {caveat}" for caveat in _source_caveats(each.theirs))
+            yield f"{each.settings.name} is only as good as its parent corpus, all of whose caveats --all lists"
+
     def header_caveats(self) -> Iterator[str]:
         """A resolved recipe always gives a format and a language. Only the files tell if the builder chose them."""
         for number, source in enumerate(self.recipe.source):

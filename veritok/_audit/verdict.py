@@ -121,8 +121,8 @@ def _audit_ancestor(request: _Request, published: Store, digest: str) -> Audit:
     stores = [published, *([Store.open(request.raw)] if request.raw else [])]
     if not (store := next((each for each in stores if held_corpus(each, digest)), None)):
         obstacle = (
-            f"it was derived from the corpus {digest}, of which only the text is here. Give --raw with a store that "
-            "has that corpus, or first `veritok copy` it into this one"
+            f"the parent corpus {digest} is not in this store with its ledger. Give --raw with a store that has it, "
+            "or first `veritok copy` it into this one"
         )
         return Audit(digest, "corpus", "all", roots={}, caveats=[], verdict="not verified", obstacle=obstacle)
     try:
@@ -183,7 +183,7 @@ def _admit(artifact: Artifact, corpus: CorpusManifest, report: Audit, run_code: 
         raise UnsupportedError(obstacle)
     if derived := [each.settings.name for each in subject.inherited if each]:
         report.checked.append(f"that the raw files of {', '.join(map(str, derived))} are a parent corpus's shards")
-    report.caveats += subject.header_caveats()
+    report.caveats += [*subject.header_caveats(), *(subject.parent_caveats() if report.mode == "sample" else ())]
     if subject.recipe.code_files and not run_code:
         raise UnsupportedError(unasked_code(subject.recipe.code_files, artifact.store))
     return subject

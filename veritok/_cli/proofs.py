@@ -96,7 +96,7 @@ def prove(
     try:
         if (copies := copies_of(proof, store)) > 1:
             tell(f"The ledger counts {copies:,} copies of it, itself included. That is no part of the proof.")
-    except IntegrityError as error:  # the proof stands without the ledger
+    except (IntegrityError, InputError) as error:  # the proof stands without the ledger
         tell(f"Its copies can't be counted: {error}")
     return 0
 

@@ -15,12 +15,17 @@ BLANKS = " \t\r"
 _MIN_CHARS = 50
 _WRAP_CHARS = 80
 """A line up to this long is a heading, or is wrapped, unless it ends a sentence."""
+_MAX_HEADING_CHARS = 120
+_MAX_WORD_CHARS = 15
 _FENCE = re.compile(r"[ \t]*(`{3,}+(?!.*`)|~{3,})")
 _UNDERLINE = re.compile(r"(?:={3,}|-{3,})[ \t\r]*")
 _OTHER_STARTS = ("#", "=", "--", "___", "***", "|", "+-", "  ", "//", "/*", " *", "<", ">>>", "$ ", "@", "{", "\\")
 _OTHER_ENDS = (";", "{", "}", "):", "\\", "|", "(", "[", "),", '",', "',")
 _CODE = re.compile(r"(?:from [\w.]+ import|import [\w.]+(?:,| as )|[\w.,\[\] ]{1,80} [-+:]?= |[\w.]+\(.*\)$)", re.ASCII)
-_SENTENCE_ENDS = tuple(".!?…。！？।۔؟።។։\"'”’»」)]")
+_NOT_IN_PROSE = re.compile(r"\|.*\||   | --?[a-z]| && | (?:FROM|INTO|WHERE) ")
+_STOPS = tuple(".!…。！।۔።។։")
+"""A question mark is none of them, as many headings are questions."""
+_CLOSERS = "\"'”’»」)]"
 
 
 def paragraphs(text: str) -> Iterator[tuple[int, str]]:
@@ -34,17 +39,18 @@ def paragraphs(text: str) -> Iterator[tuple[int, str]]:
                 fence = mark[1]
             elif mark[1].startswith(fence) and not line[mark.end() :].strip(BLANKS):
                 fence = ""
+        elif fence or (2 * len(line) < _MIN_CHARS and not before):
             continue
-        if fence or (2 * len(line) < _MIN_CHARS and not before) or not _is_prose(line := line.rstrip(BLANKS)):
-            continue
-        if _hangs(line):
+        elif _hangs(line := line.rstrip(BLANKS)):
             before.append(line)
             wrapped = before
-        elif not (has_underlines and number + 1 < len(lines) and _UNDERLINE.fullmatch(lines[number + 1])):
-            if (size := _size(line)) > _WRAP_CHARS:
-                yield number, line
-            elif line.endswith(_SENTENCE_ENDS) and (before or size >= _MIN_CHARS):
-                yield number - len(before), "\n".join([*before, line])
+        elif has_underlines and number + 1 < len(lines) and _UNDERLINE.fullmatch(lines[number + 1]):
+            continue
+        elif before and _size(line) <= _WRAP_CHARS:
+            if _is_wrapped_prose(own := [*before, line]):
+                yield number - len(before), "\n".join(own)
+        elif _is_prose(line):
+            yield number, line
 
 
 def without(text: str, firsts: Collection[int]) -> str:
@@ -69,12 +75,32 @@ def without(text: str, firsts: Collection[int]) -> str:
 
 
 def _is_prose(line: str) -> bool:
+    size = _size(line)
+    if size < _MIN_CHARS or _is_marked(line):
+        return False
+    if _ends_a_sentence(line):
+        return True
+    has_words = not line.isascii() or line.count(" ") * _MAX_WORD_CHARS > size
+    return size > _MAX_HEADING_CHARS and has_words and not _NOT_IN_PROSE.search(line)
+
+
+def _is_wrapped_prose(lines: list[str]) -> bool:
+    """Whole sentences, whose lines may be indented a little."""
+    own = [line if line.startswith("    ") else line.lstrip(" ") for line in lines]
+    return _ends_a_sentence(own[-1]) and not "a" <= own[0][0] <= "z" and not any(map(_is_marked, own))
+
+
+def _is_marked(line: str) -> bool:
     is_row = "\t" in line or " | " in line
-    return not (is_row or line.startswith(_OTHER_STARTS) or line.endswith(_OTHER_ENDS) or _CODE.match(line))
+    return bool(is_row or line.startswith(_OTHER_STARTS) or line.endswith(_OTHER_ENDS) or _CODE.match(line))
+
+
+def _ends_a_sentence(line: str) -> bool:
+    return line.rstrip(_CLOSERS).endswith(_STOPS)
 
 
 def _hangs(line: str) -> bool:
-    return not line.endswith(_SENTENCE_ENDS) and _MIN_CHARS <= _size(line) <= _WRAP_CHARS
+    return _MIN_CHARS <= _size(line) <= _WRAP_CHARS and not _ends_a_sentence(line)
 
 
 def _size(line: str) -> int:

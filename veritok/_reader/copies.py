@@ -1,7 +1,7 @@
 """How many copies each kept document had, which follows from the ledger.
 
 A duplicate's row names the document that was kept. A repeated id's row counts for the first record with that id, or if
-that was itself a duplicate, for the document that it names.
+that was itself a duplicate, for the document that it names. A document from a parent corpus brings its count along.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from veritok._reader.shards import open_table
 from veritok.errors import InputError
+from veritok.storage.artifacts import held_corpus
 from veritok.storage.leaves import REPEATS
 from veritok.storage.manifests import CorpusManifest, ledger_shards
 from veritok.storage.opening import lacks_ledger
@@ -25,6 +26,10 @@ Keys = npt.NDArray[np.bytes_]
 Numbers = npt.NDArray[np.uint32]
 
 _REPEATED_ID, *_DUPLICATES = REPEATS
+
+
+class NoLedgerError(InputError):
+    """The ledger of a corpus, or of one that it was derived from, is not at hand."""
 
 
 class _Tally(NamedTuple):
@@ -55,6 +60,9 @@ class Copies:
 
     def __init__(self, store: Store, corpus: CorpusManifest, only: Collection[str] | None = None) -> None:
         self._store, self._corpus = store, corpus
+        parents = {source.name: source.parent.manifest.digest for source in corpus.sources if source.parent}
+        counted = {digest: _of_parent(store, digest) for digest in set(parents.values())}
+        self._parents = {name: counted[digest] for name, digest in parents.items()}
         self._repeated = _Tally.total(
             [
                 _Tally.of(_keys(as_bytes(rows["id"])), np.ones(len(rows), np.uint32))
@@ -64,22 +72,40 @@ class Copies:
         parts = []
         for rows in self._rows(_DUPLICATES):
             own = rows if only is None else rows.filter(pc.is_in(rows["detail"], pa.array(only, pa.string())))
-            parts.append(_Tally.of(_keys(as_bytes(own["detail"])), self._repeated.look_up(own["id"]) + np.uint32(1)))
+            parts.append(_Tally.of(_keys(as_bytes(own["detail"])), self._before_duplicates(own["id"])))
         self._duplicates = _Tally.total(parts)
 
     def of(self, ids: pa.ChunkedArray | Sequence[str]) -> Numbers:
         """For each of these kept documents, its copies and itself."""
         column = ids if isinstance(ids, pa.ChunkedArray) else pa.chunked_array([ids], pa.string())
-        return self._repeated.look_up(column) + self._duplicates.look_up(column) + np.uint32(1)
+        return self._before_duplicates(column) + self._duplicates.look_up(column)
+
+    def _before_duplicates(self, ids: pa.ChunkedArray) -> Numbers:
+        counts = self._repeated.look_up(ids) + np.uint32(1)
+        for name, parent in self._parents.items():
+            is_own = pc.starts_with(ids, f"{name}:").fill_null(False)
+            counts[np.flatnonzero(is_own)] = parent.of(ids.filter(is_own))
+        return counts
 
     def _rows(self, reasons: list[str]) -> Iterator[pa.Table]:
         if self._corpus.counts.dropped.keys().isdisjoint(reasons):
             return
         if lacks_ledger(self._store):
-            raise InputError(f"copies are counted from the ledger, which {self._store} lacks: fetch it with --ledger")
+            raise NoLedgerError(
+                f"copies are counted from the ledger, which {self._store} lacks: fetch it with --ledger"
+            )
         for shard in ledger_shards(self._store, self._corpus):
             rows = open_table(self._store, shard.data, LEDGER).read(["id", "reason", "detail"])
             yield rows.filter(pc.is_in(rows["reason"], pa.array(reasons)))
+
+
+def _of_parent(store: Store, digest: str) -> Copies:
+    if not (parent := held_corpus(store, digest)):
+        raise NoLedgerError(
+            f"copies are also counted from the ledger of the parent corpus {digest}, which {store} lacks: "
+            "use a store that has both, as after `veritok copy` of the parent"
+        )
+    return Copies(store, parent.require_corpus(""))
 
 
 def _keys(ids: Sequence[bytes | None]) -> Keys:

@@ -5,15 +5,15 @@ import secrets
 from dataclasses import dataclass, replace
 from random import Random
 
-from veritok._reader.copies import Copies
+from veritok._reader.copies import Copies, NoLedgerError
 from veritok._report.documents import KeptDocuments, SampledDocument, cut_counts
 from veritok._util.arguments import whole_number
 from veritok._util.release import require_whole
 from veritok.errors import InputError
-from veritok.storage.artifacts import Artifact
+from veritok.storage.artifacts import Artifact, manifests_of
 from veritok.storage.leaves import REPEATS
 from veritok.storage.manifests import CorpusManifest
-from veritok.storage.opening import lacks_ledger, locate
+from veritok.storage.opening import locate
 from veritok.storage.store import StoreLike
 
 MAX_DOCUMENTS = 10_000
@@ -92,11 +92,12 @@ def _kept(
     documents = [each for part in kept.draw(chance, source, count, _SHARDS).items() for each in kept.read(*part)]
     chance.shuffle(documents)
     notes = [] if kept.has_text else ["This copy has no text, so it was decoded from the tokens, and has no URLs."]
-    if not corpus.counts.dropped.keys().isdisjoint(REPEATS):
-        if lacks_ledger(artifact.store):
-            return documents, [*notes, "Copies aren't counted, as this folder was fetched without --ledger."]
-        if corpus.ledger.size > _COUNTED_ROWS:
-            return documents, [*notes, "Copies aren't counted, as the ledger is large: `veritok prove --id` does that."]
+    corpora = [corpus, *manifests_of(artifact.held_ancestors(), CorpusManifest).values()]
+    if sum(each.ledger.size for each in corpora if not each.counts.dropped.keys().isdisjoint(REPEATS)) > _COUNTED_ROWS:
+        return documents, [*notes, "Copies aren't counted, as the ledger is large: `veritok prove --id` does that."]
     names = [each.id for each in documents]
-    copies = Copies(artifact.store, corpus, names).of(names).tolist()
+    try:
+        copies = Copies(artifact.store, corpus, names).of(names).tolist()
+    except NoLedgerError as error:
+        return documents, [*notes, f"Copies aren't counted: {error}."]
     return [replace(each, copies=own) for each, own in zip(documents, copies, strict=True)], notes

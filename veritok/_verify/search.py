@@ -19,7 +19,7 @@ from veritok._verify.rows import check_size
 from veritok.configs.editions import LEDGER_URLS
 from veritok.configs.formats import WIKI_FORMATS
 from veritok.errors import InputError, UnsupportedError
-from veritok.storage.artifacts import Artifact
+from veritok.storage.artifacts import Artifact, held_corpus
 from veritok.storage.digests import digest_of
 from veritok.storage.holdings import omitted_parts
 from veritok.storage.leaves import REPEATS
@@ -94,7 +94,9 @@ def search(
             raise UnsupportedError("this copy has only tokens, and URLs are kept with the text: search for some words")
         reader = _DecodedTexts(source, artifact.dataset)
     ledger = _Ledger(source, corpus)
-    query = _Url(str(url), ledger) if text is None else _Phrase(reader.as_stored(text))
+    ancestors = {each: held_corpus(source, each) for each in corpus.ancestors if text is None}
+    ledgers = [ledger, *(_Ledger(source, each.corpus) for each in ancestors.values() if each and each.corpus)]
+    query = _Url(str(url), ledgers) if text is None else _Phrase(reader.as_stored(text))
 
     def scan(number: int) -> tuple[int, list[Match]]:
         count, found = 0, list[Match]()
@@ -112,7 +114,10 @@ def search(
             total, matches = total + count, [*matches, *found][:limit]
     finally:
         pool.shutdown(cancel_futures=True)
-    if text is None and not total and (gap := ledger.why_urls_are_unknown()):
+    gaps = [each.why_urls_are_unknown() for each in ledgers]
+    if not all(ancestors.values()):
+        gaps.append("the ledger of a parent corpus is not here, so search for the page's text")
+    if text is None and not total and (gap := next(filter(None, gaps), None)):
         raise UnsupportedError(f"no document has this URL, but a duplicate that was dropped may have: {gap}")
     return SearchResult(digest, sum(shard.rows for shard in shards), total, _with_lines(matches, corpus, ledger))
 
@@ -205,14 +210,17 @@ class _Ledger:
 
 
 class _Url:
-    def __init__(self, url: str, ledger: _Ledger) -> None:
+    def __init__(self, url: str, ledgers: list[_Ledger]) -> None:
         self._page, self._route = host_and_path(url), route_of(url)
         if not self._page[0]:
             raise InputError(f"{url!r} is not a URL")
-        rows = [row for row in ledger.rows(pc.field("url").is_valid()) if self.is_of(row["url"])]
-        # The first record with a repeated id may itself have been dropped as a duplicate.
-        if repeated := [row["id"] for row in rows if row["reason"] == "repeated_id"]:
-            rows += ledger.rows(pc.field("id").isin(repeated) & pc.field("reason").isin(REPEATS))
+        rows = list[dict[str, Any]]()
+        for ledger in reversed(ledgers):
+            # What a parent kept, or the first record with a repeated id, may itself have been dropped as a duplicate.
+            kept = [row["detail"] or row["id"] for row in rows]
+            rows += (own := [row for row in ledger.rows(pc.field("url").is_valid()) if self.is_of(row["url"])])
+            if kept := kept + [row["id"] for row in own if row["reason"] == "repeated_id"]:
+                rows += ledger.rows(pc.field("id").isin(kept) & pc.field("reason").isin(REPEATS))
         self.kept_instead = {row["detail"] or row["id"]: row["id"] for row in rows}
         """By each document that was kept in place of a record from the URL, that record's id."""
 
@@ -240,9 +248,7 @@ def _with_lines(matches: list[Match], corpus: CorpusManifest, ledger: _Ledger) -
     tables = corpus.recipe.get("source")
     sources = [table for table in tables if isinstance(table, dict)] if isinstance(tables, list) else []
     wikis = {str(table.get("name")) for table in sources if table.get("format") in WIKI_FORMATS}
-    by_id = wikis | {
-        source.name for source in corpus.sources if source.cuts.documents
-    }  # a cut text has no lasting hash
+    cut = {source.name for source in corpus.sources if source.cuts.documents}  # the hash of such a text doesn't last
     edited = {source.name for source in corpus.sources if source.edited}  # a new filter would change such a text's hash
     shared = {row["id"] for row in ledger.rows(pc.field("id").isin([match.id for match in matches]))}
 
@@ -250,6 +256,6 @@ def _with_lines(matches: list[Match], corpus: CorpusManifest, ledger: _Ledger) -
         source, _, own = match.id.partition(":")
         may_be_renumbered = own.isdecimal() and match.to_exclude and source not in edited
         is_unsafe = match.id in shared or _POSITION.fullmatch(own) or may_be_renumbered or own != own.strip(' \t,;"')
-        return match if is_unsafe and source not in by_id else replace(match, to_exclude=match.id)
+        return match if is_unsafe and source not in wikis | cut else replace(match, to_exclude=match.id)
 
     return list(map(with_line, matches))

@@ -20,6 +20,16 @@ ONCE = {"paragraph_copies": 1}
 LEFT_ALONE = {
     "short": "Read more about it here.",
     "plain heading": "Notable people who are associated with the university and its colleges",
+    "question": "What are the most common side effects of this medicine?",
+    "heading with brackets": "Frequently asked questions about our services (updated 2020)",
+    "long heading": "**Step 3: Configure the environment variables for the production database connection**",
+    "bars": "1|Alice Johnson|Senior Engineer|Engineering Department|San Francisco|California|2019|" * 2 + "yes",
+    "commas": "id,first_name,last_name,email_address,phone_number,street_address,city,state," * 2 + "country",
+    "columns": "Name             Department        Location          Start date      Salary     " * 2 + "Notes",
+    "shell": "sudo apt-get install -y" + " build-essential libssl-dev" * 5,
+    "SQL": "SELECT " + "customer, total, " * 7 + "day FROM orders",
+    "wrapped code": "    " + WRAPPED.replace("\n", "\n    "),
+    "end of a sentence": WRAPPED.partition(" ")[2],
     "heading": f"## {NOTICE}",
     "underlined heading": f"{NOTICE}\n=====",
     "rule": "-" * 90,
@@ -112,7 +122,7 @@ def test_the_first_copies_stay_however_the_work_is_shared_out(project, monkeypat
 
 def test_a_wrapped_paragraph_is_cut_whole_or_not_at_all(project):
     other = WRAPPED.replace("cookies", "beacons")
-    texts = [f"{own(n)}\n\n{wrapped}\n\nEnd" for n, wrapped in enumerate([WRAPPED, other, WRAPPED])]
+    texts = [f"{own(n)}\n\n  {wrapped}\n\nEnd" for n, wrapped in enumerate([WRAPPED, other, WRAPPED])]
     built = project.build(dict(zip(["a.txt", "b.txt", "c.txt"], texts, strict=True)), ONCE)
     assert built.column("text") == [*texts[:2], f"{own(2)}\n\nEnd"]
     assert project.passes_both_audits()
