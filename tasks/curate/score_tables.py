@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import re
 import sqlite3
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from veritok._curation.filters import StoredFile
+from veritok._curation.filters.field import number_in
 from veritok._formats.base import ReadOptions, SniffOptions
 from veritok._formats.faults import FileFault, RecordFault, naming
 from veritok._formats.fields import MAX_ID_CHARS, FieldFormat
@@ -27,7 +27,6 @@ from veritok.storage.store import Store
 from veritok.tasks.step import Job, Memo
 
 _COLUMNS = ("id", "score")
-_NUMBER = re.compile(r"[+-]?([0-9]{1,400}(\.[0-9]{0,400})?|\.[0-9]{1,400})([eE][+-]?[0-9]{1,4})?")
 _SORT = """
     CREATE TABLE scores (id TEXT PRIMARY KEY, score REAL, other REAL) WITHOUT ROWID;
     INSERT INTO scores SELECT id, min(score), nullif(max(score), min(score)) FROM unsorted GROUP BY id;
@@ -154,11 +153,9 @@ def _id(value: Any) -> str:
 
 
 def _score(value: Any) -> float:
-    if isinstance(value, str | bytes):
-        value = (value.decode(errors="replace") if isinstance(value, bytes) else value).strip(" \t")
-        value = float(value) if _NUMBER.fullmatch(value) else value
+    value = value.decode(errors="replace") if isinstance(value, bytes) else value
+    score = number_in(float(value) if isinstance(value, Decimal) else value)
     with suppress(OverflowError):
-        if type(value) in (float, int, Decimal) and math.isfinite(score := float(value)):
-            return score
-    has_comma = isinstance(value, str) and "," in value
-    raise RecordFault(f"the score is {value!r:.80}, not a finite number{' with a decimal point' * has_comma}")
+        if score is not None and math.isfinite(score):
+            return float(score)
+    raise RecordFault(f"the score is {value!r:.80}, not a finite number, or not clearly one")

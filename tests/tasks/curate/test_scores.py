@@ -71,7 +71,7 @@ def test_every_form_gives_the_same_scores(tmp_path, form):
         (['{"id": "\\ud800", "score": 1}'], "the id is not valid Unicode"),
         (["id,score\ns:1,\n"], "line 2: the score is ''"),
         (["id,score\n,1\n"], "line 2: the id is ''"),
-        (["id;score\ns:1;1,5\n"], "the score is '1,5', not a finite number with a decimal point"),
+        (["id;score\ns:1;1,500\n"], "the score is '1,500', not a finite number, or not clearly one"),
         ([parquet([{"id": "s:1", "int_score": 1}])], "part0 has no column 'score'"),
         (['{"url": "s:1", "score": 1}'], "no column 'id': a table of scores needs id and score, and this has 'url'"),
         (["s:1,1.5\ns:2,3\n"], "has no column 'id'"),

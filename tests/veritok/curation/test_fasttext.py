@@ -216,10 +216,9 @@ def test_only_a_plain_code_is_taken_for_a_language(keys, languages):
     assert FastText(use="fasttext", model="m", **keys).kept_languages == languages
 
 
-def test_lid_176_on_real_pages():
-    data = Path(os.environ.get("VERITOK_TEST_DATA", "-"))
-    if not (path := data / "models/lid.176.ftz").exists():
-        pytest.skip("needs models/lid.176.ftz in VERITOK_TEST_DATA")
-    lines = lzma.decompress((data / "web/documents.jsonl.xz").read_bytes()).splitlines()
+def test_lid_176_on_real_pages(real_data):
+    if not (path := Path(os.environ.get("VERITOK_TEST_LID", "-"))).is_file():
+        pytest.skip("VERITOK_TEST_LID does not name fastText's lid.176.ftz")
+    lines = lzma.decompress((real_data / "web/documents.jsonl.xz").read_bytes()).splitlines()
     model, texts = path.read_bytes(), [json.loads(line)["text"] for line in lines]
     assert scorer(model, "en")(texts) == pytest.approx(library_scores(model, "en", texts), abs=1e-4)

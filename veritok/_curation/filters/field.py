@@ -87,13 +87,14 @@ class FieldFilter(Filter):
         """The value as a date or as a number, whichever the bound is."""
         if isinstance(bound, str) and isinstance(value, str) and (day := _DATE.match(value)):
             return day[0]
-        if not isinstance(bound, str) and (number := _number(value)) is not None:
+        if not isinstance(bound, str) and (number := number_in(value)) is not None:
             return number
         wanted = "a date that starts as YYYY-MM-DD" if isinstance(bound, str) else "a number, or not clearly one"
         raise InputError(f"its field {self.field!r} is {str(value)[:80]!r}, which is not {wanted}")
 
 
-def _number(value: Any) -> float | None:
+def number_in(value: Any) -> float | None:
+    """The number that a value clearly is or spells, with a decimal point or a decimal comma."""
     if isinstance(value, str):
         text = value.strip(" ")
         is_clear = _NUMBER.fullmatch(text) and not _THOUSANDS_OR_FRACTION.fullmatch(text)
@@ -104,7 +105,7 @@ def _number(value: Any) -> float | None:
 def _is(value: Any, choice: bool | float | str) -> bool:
     if isinstance(choice, bool):
         return _folded(_spelt(value)) == json.dumps(choice).encode()
-    return _spelt(value) == choice if isinstance(choice, str) else _number(value) == choice
+    return _spelt(value) == choice if isinstance(choice, str) else number_in(value) == choice
 
 
 def _folded(text: str) -> bytes:
