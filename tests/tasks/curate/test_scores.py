@@ -49,6 +49,7 @@ FORMS = {
     "csv": [CSV],
     "pandas": [",id,score\n0,s:1,1.5\n1,s:2,3.0\n2,s:é,-425e-2\n"],
     "excel": ["\ufeffID;Score\r\ns:1;1.5\r\n;\r\ns:2; 3\r\ns:é;-4.25\r\n\r\n"],
+    "decimal commas": ["id;score\ns:1;1,5\ns:2;3\ns:é;-4,25\n"],
     "utf-16 tsv": [CSV.replace(",", "\t").encode("utf-16")],
     "parts that overlap, or are empty": [parquet(ROWS[1:]), b"", "id,score\n", jsonl(ROWS[:2])],
 }
