@@ -60,6 +60,7 @@ SHORT_PASSAGES = _row(3, "curate", "Decontamination also matches short fields, a
 SIGNS_COUNT = _row(3, "curate", "Texts that differ in a sign such as `+` or `-` are not near-duplicates.")
 WHOLE_MASKS = _row(3, "filter.pii", "`pii` tells addresses from code, in any script, and masks all that is published.")
 _row(3, _RULE_SETS, "Gopher's and FineWeb's rules take their `language` from a filter before them that keeps one.")
+_row(3, "filter.url", "To `url`, a site such as `bücher.example` is the same as its `xn--` spelling.")
 SHORT_RUNS = _row(3, "train", "Training cuts a long run into pieces, and WordPiece skips a word that it can't encode.")
 # These change a corpus, and need no step: `IDS_BY_TEXT` has raised `extract` and `curate` in every build.
 URL_ROUTES = _row(3, "", "To an exclusion list, a fragment such as `#/post/1` is part of a page's URL.")

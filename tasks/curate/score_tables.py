@@ -141,6 +141,8 @@ def _field(fields: Mapping[str, Any], name: str) -> Any:
 
 def _id(value: Any) -> str:
     """A number is no published id. It is let through, so that the first document can say what is missing."""
+    if isinstance(value, dict | list):
+        raise RecordFault('it holds whole columns: save a record for each row, as with pandas\' orient="records"')
     if not isinstance(value, str | bytes | int) or value in ("", b""):
         raise RecordFault(f"the id is {value!r:.80}, and should be text such as 'web:17'")
     try:

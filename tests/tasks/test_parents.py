@@ -253,3 +253,9 @@ def test_a_folder_without_the_text_and_a_glob_over_both_splits_are_refused(paren
     veritok.fetch(parent.corpus, tmp_path / "text", parent.store)
     with pytest.raises(InputError, match="write corpus = "):
         builds.build(builds.recipe(tmp_path / "text/*/*.parquet"), tmp_path / "mine")
+
+
+def test_a_takedown_of_an_id_that_the_parent_had_to_tag_is_refused(parent, tmp_path):
+    exclude = {"corpus": {"exclude": [str(support.write(tmp_path / "list.txt", "web:1"))]}}
+    with pytest.raises(InputError, match="takes nothing down"):
+        derive(parent.store, "parent", sections=exclude)

@@ -218,6 +218,8 @@ def _lines(result: "BuildDiff") -> Iterator[str]:
         yield "They are identical."
         return
     yield f"They part at the {result.first_step} step." if result.first_step else "Their content is the same."
+    if any(change.key.endswith(".corpus") for change in result.recipe):
+        yield "  They come from other parent corpora, whose digests are below: diff those to see where they part."
     yield "  " + ", ".join(f"{name} {'same' if same else 'DIFFERS'}" for name, same in result.roots.items())
     for heading, changes in ("Recipe", result.recipe), ("Versions", result.versions):
         if changes:

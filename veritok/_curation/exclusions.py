@@ -73,8 +73,8 @@ class ExclusionList:
             yield from ((key[0], number) for number in self._numbers.get(key, ()))
 
     def resembles(self, id_: str, url: str, title: str, hashes: Collection[bytes]) -> Iterator[int]:
-        """The entries that would name a document but for their case, their other cells, or being its title."""
-        for kind, value in *self._keys_of(id_, url, hashes), ("title", title):
+        """The entries that would name a document but for their case, other cells or lack of a tag, or its title."""
+        for kind, value in *self._keys_of(id_, url, hashes), ("id", ids.split(id_)[0]), ("title", title):
             yield from self._loosely.get((kind, value.lower()), ())
 
     def names_a_part(self, number: int) -> bool:

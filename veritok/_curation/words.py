@@ -53,6 +53,11 @@ def count_unspaced(text: str) -> int:
     return int(np.count_nonzero(_table().kinds.take(np.frombuffer(text.encode("utf-32-le"), "<u4")) == _UNSPACED))
 
 
+def lower(text: str) -> str:
+    """The text without capitals, as far as that keeps its length."""
+    return _table().folded.take(np.frombuffer(text.encode("utf-32-le"), "<u4")).tobytes().decode("utf-32-le")
+
+
 @cache
 def _data() -> dict[str, Any]:
     return dict(json.loads(Path(__file__).with_name("words.json").read_bytes()))

@@ -30,7 +30,9 @@ from veritok.configs.editions import HIDDEN_TAKEDOWNS
 from veritok.errors import ForbiddenError, InputError, MissingObjectError, UnsupportedError
 from veritok.flows.pool import PoolRunner
 from veritok.flows.requests import unasked_code
+from veritok.flows.sample_build import temporary_scheduler
 from veritok.storage.artifacts import Artifact
+from veritok.storage.backends.folder import FolderBackend
 from veritok.storage.manifests import CorpusManifest
 from veritok.storage.opening import is_fetched_store
 from veritok.storage.parquet.tables import LEDGER, TableFile, put_table, with_column
@@ -165,6 +167,9 @@ class Derivation(ExitStack):
 
     @cached_property
     def _scheduler(self) -> Scheduler:
+        """This is no check, so it may use what a build on this machine has cached, such as a sorted table of scores."""
+        if isinstance(self.artifact.store.backend, FolderBackend):
+            return self.enter_context(temporary_scheduler(self.artifact.store))
         store = self.enter_context(scratch_store(None, self.artifact.store, self.subject.inputs))
         return Scheduler(store, self.enter_context(PoolRunner(1, Progress())), logs_warnings=False)
 

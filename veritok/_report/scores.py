@@ -211,7 +211,7 @@ class _Axis:
     def __init__(self, values: Floats) -> None:
         self.is_stretched = bool(values.min() >= 0 and values.max() <= 1 + 2 * _LEAST_CHANCE)
         low, high = self._scaled(values).min(), self._scaled(values).max()
-        margin = (high - low) / _BARS or 1
+        margin = max((high - low) / _BARS or 1, abs(high) / 2**30)  # a smaller one would be rounded away
         self._low, self._high = low - margin, high + margin
 
     def place(self, values: Floats | float) -> Any:
@@ -231,6 +231,6 @@ class _Axis:
 
     def _scaled(self, values: Floats | float) -> Any:
         if not self.is_stretched:
-            return values
+            return np.clip(values, -1e300, 1e300)  # so that no span overflows
         chances = np.clip(values, _LEAST_CHANCE, 1 - _LEAST_CHANCE)
         return np.log(chances / (1 - chances))

@@ -139,3 +139,14 @@ def test_lists_may_be_a_glob_or_a_folder_without_suffixes(project):
     assert project.build(files, name="s", filters=filters).column("id") == ["s:d"]
     project.write("more/expressions", "(a|b)\n")
     assert "expressions in more, line 1" in project.refusal(files, filters=filters)
+
+
+@pytest.mark.parametrize("key", ["block", "block_files"])
+@pytest.mark.parametrize("site", ["пример.рф", "ПРИМЕР.рф", "xn--e1afmkfd.xn--p1ai"])
+def test_an_international_site_is_blocked_in_either_spelling(project, key, site):
+    hosts = ["пример.рф/é", "a.ПРИМЕР.РФ", "xn--e1afmkfd.xn--p1ai/x", "примеры.рф"]
+    project.write("data/a.jsonl", [{"url": f"https://{host}", "text": host} for host in hosts])
+    project.write("list", site)
+    filters = [{"use": "url", key: site if key == "block" else "list"}]
+    assert project.build(filters=filters).column("text") == hosts[-1:]
+    assert (project.build(filters=filters, edition=2).column("text") == hosts[-1:]) == (key == "block_files")

@@ -124,3 +124,22 @@ def test_a_table_is_sorted_once_whatever_the_threshold(project, monkeypatch):
         project.build(DOCUMENTS, name="s", filters=[{"use": "scores", "files": "t.csv", "min": n}]) for n in (1, 2)
     )
     assert ([built.documents for built in builds], len(sorts)) == ([2, 1], 1)
+
+
+def test_a_32_bit_score_on_a_bound_is_kept(project):
+    scores = pa.array([0.7, 0.3, 0.29], pa.float32())
+    project.write("s.parquet", parquet(pa.table({"id": [row["id"] for row in ROWS], "score": scores})))
+    filters = [{"use": "scores", "files": "s.parquet", "min": 0.7}]
+    assert project.build(DOCUMENTS, name="s", filters=filters).column("id") == ["s:1"]
+    filters = [{"use": "scores", "files": "s.parquet", "max": 0.3}]
+    assert project.build(DOCUMENTS, name="s", filters=filters).column("id") == ["s:2", "s:é"]
+    filters = [{"use": "scores", "files": "s.parquet", "min": 3}]
+    assert "none has a value of 'score' within min = 3" in project.refusal(DOCUMENTS, name="s", filters=filters)
+
+
+@pytest.mark.parametrize("scores", [[1e20] * 3, [-1e308, 0, 1e308]])
+def test_a_report_charts_huge_scores(project, scores):
+    project.write("s.jsonl", [row | {"score": score} for row, score in zip(ROWS, scores, strict=True)])
+    project.build(DOCUMENTS, name="s", filters=[{"use": "scores", "files": "s.jsonl", "min": -1}])
+    assert project.run("report", "test", "-o", project.folder / "page.html").code == 0
+    assert "Just above min" in (project.folder / "page.html").read_text()

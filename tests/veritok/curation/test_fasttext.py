@@ -205,14 +205,14 @@ def test_a_huge_word_or_text_takes_little_memory(separator, monkeypatch):
 @pytest.mark.parametrize(
     ("keys", "languages"),
     [
-        ({"label": "el", "min": 0.65}, ("el",)),
+        ({"label": "el", "min": 0.65}, ()),
         ({"label": "__label__ell_Grek", "min": 0.3}, ("ell_Grek",)),
-        ({"label": "el", "max": 0.1}, ()),
-        ({"label": "el", "min": 0.0, "save_as": "greek"}, ()),
-        *(({"label": label, "min": 0.5}, ()) for label in ("hq", "cc", "pos", "bad", "no", "hi", "lo", "it")),
+        ({"label": "ell_Grek", "max": 0.1}, ()),
+        ({"label": "ell_Grek", "min": 0.0, "save_as": "greek"}, ()),
+        *(({"label": label, "min": 0.5}, ()) for label in ("hq", "cc", "pos", "bad", "no", "cs", "hr", "it")),
     ],
 )
-def test_only_a_plain_code_is_taken_for_a_language(keys, languages):
+def test_only_a_code_with_its_script_is_taken_for_a_language(keys, languages):
     assert FastText(use="fasttext", model="m", **keys).kept_languages == languages
 
 

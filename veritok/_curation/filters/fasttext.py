@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import ClassVar
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from veritok._curation.fasttext.features import LABEL_PREFIX, Features
 from veritok._curation.fasttext.losses import Label
@@ -15,13 +15,8 @@ from veritok._curation.filters.scoring import Scorer, Scoring
 from veritok.errors import InputError
 
 _LISTED_LABELS = 30
-_LANGUAGE = re.compile(
-    "[a-z]{3}_[A-Z][a-z]{3}|af|ar|az|ba|bg|bn|bo|br|bs|ca|ce|cs|cy|da|de|dv|el|en|eo|es|et|eu|fa|fi|fr|fy|ga|gd|gl|gn"
-    "|gu|gv|he|hr|ht|hu|hy|id|is|ja|jv|ka|kk|km|kn|ko|ku|kw|ky|la|lb|li|lt|lv|mg|mk|mn|mr|ms|my|ne|nl|nn|oc|pa|pl|ps|pt"
-    "|qu|rm|ro|ru|sa|sd|si|sk|sl|so|sq|sr|su|sv|sw|ta|te|tg|th|tk|tl|tr|tt|ug|uk|ur|uz|vi|vo|wa|yi|yo|zh"
-)
-"""GlotLID's labels, and lid.176's of two letters. Left out are those that could as well name a grade or a topic, such
-as `hi`, `lo`, `no`, `it` and `ml`."""
+_LANGUAGE = re.compile("[a-z]{3}_[A-Z][a-z]{3}")
+"""GlotLID's labels. One of two letters, such as `cs` or `hr`, could as well name a topic."""
 
 
 class FastText(Scoring):
@@ -33,6 +28,13 @@ class FastText(Scoring):
     """A `.bin` or `.ftz` file, which is stored and hashed as an input."""
     label: str = Field(min_length=1, max_length=200)
     """The label whose probability is the score, with or without `__label__`."""
+
+    @field_validator("min", "max")
+    @classmethod
+    def _is_probability(cls, bound: float | None) -> float | None:
+        if bound is not None and not 0 <= bound <= 1:
+            raise ValueError("expected a probability, from 0 to 1")
+        return bound
 
     @property
     def measure(self) -> str:

@@ -4,13 +4,16 @@ import warnings
 from functools import partial
 from hashlib import sha256
 
+import numpy as np
 from pydantic import Field
 
-from veritok._curation.filters import MAX_FILES, FilterFiles, Load, ScoreTable, TextDocument
+from veritok._curation.filters import MAX_FILES, FilterFiles, Load, ScoreTable, TextDocument, Verdict
 from veritok._curation.filters.scoring import Scorer, Scoring
 from veritok._util import ids
 from veritok._util.text import plural
 from veritok.errors import InputError
+
+_EXACT_IN_32_BITS = 2**24
 
 warnings.filterwarnings("ignore", 'Field name "files" in "Scores" shadows')  # the property, which gives the same
 
@@ -23,6 +26,11 @@ class Scores(Scoring):
 
     def scorer(self, load: Load) -> Scorer:
         return partial(map, partial(_score, load.scores(*self.files)))
+
+    def verdict(self, document: TextDocument, score: float) -> Verdict:
+        """A table of 32-bit floats spells 0.7 as 0.699999988…, which is on a bound of 0.7 and not below it."""
+        bounds = (bound for bound in (self.min, self.max) if bound is not None and abs(bound) < _EXACT_IN_32_BITS)
+        return super().verdict(document, next((bound for bound in bounds if float(np.float32(bound)) == score), score))
 
     def caveat(self) -> str:
         return (

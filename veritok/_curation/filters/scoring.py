@@ -1,11 +1,11 @@
 """What the filters share that give each document a number, and keep it by that."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from veritok._curation.filters import Drop, Filter, Judge, Keep, Load, TextDocument, Verdict
+from veritok._curation.filters import Drop, Filter, Finding, Judge, Keep, Load, Tally, TextDocument, Verdict
 
 Score = Annotated[float, Field(strict=True)]
 Scorer = Callable[[Sequence[TextDocument]], Iterable[float]]
@@ -52,6 +52,14 @@ class Scoring(Filter):
 
     def adds(self) -> tuple[str, ...]:
         return (self.save_as,) if self.save_as else ()
+
+    def findings(self, tally: Tally) -> Iterator[Finding]:
+        if tally.dropped == tally.seen:
+            bounds = " and ".join(
+                f"{key} = {bound:g}" for key, bound in self if key in ("min", "max") and bound is not None
+            )
+            why = f"none has a value of {self.measure!r} within {bounds}"
+            yield Finding("absence", f"the filter {self.use} dropped every document that it saw: {why}")
 
     def verdict(self, document: TextDocument, score: float) -> Verdict:
         if self.min is not None and score < self.min:

@@ -4,7 +4,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Annotated, ClassVar, Self
 from urllib.parse import unquote
@@ -24,6 +24,7 @@ from veritok._curation.filters import (
     Tally,
     TextDocument,
 )
+from veritok._curation.words import lower
 from veritok._util.models import LISTED, added
 from veritok._util.text import encoding_of
 from veritok.errors import InputError
@@ -32,6 +33,8 @@ MAX_LIST_CHARS = 512 * 2**20
 """For all of a filter's `block_files` together, once they are unpacked."""
 
 _MAX_LINE_CHARS = 2**16
+_MAX_LABEL_CHARS = 63
+_PUNYCODE_SINCE = 3
 _BUCKETS = 2**17
 _LIST_WORD = re.compile("list|block|hosts|domains|sites|urls")
 _PLAIN_LINE = re.compile(r"(?:(?:0\.0\.0\.0|127\.0\.0\.1)[ \t]++(?=.*\.))?(?!www\.)([a-z0-9_-][a-z0-9_.-]*+)(?<!\.)\n")
@@ -84,6 +87,7 @@ class UrlFilter(Filter):
     """Text files with a site to drop on each line, or globs or folders of them. They are stored as inputs."""
     allow: Sites = ()
     """The only sites to keep. A document without a URL is then dropped."""
+    _knows_punycode: bool = True
 
     @model_validator(mode="after")
     def _lists_sites(self) -> Self:
@@ -91,17 +95,24 @@ class UrlFilter(Filter):
             raise ValueError('give block = ["spam.example"], block_files or allow')
         return self
 
+    def in_version(self, version: int) -> Filter:
+        own = self.model_copy()
+        own._knows_punycode = version >= _PUNYCODE_SINCE
+        return own
+
     def start(self, load: Load) -> Judge:
-        blocked, allowed = set(self.block), set(self.allow)
+        spell: Callable[[str], str] = _in_ascii if self._knows_punycode else str
+        blocked, allowed = set(map(spell, self.block)), set(map(spell, self.allow))
         listed = load(_BlockList, *self.block_files) if self.block_files else None
 
         def judge(document: TextDocument) -> str | Drop:
             sites = list(_sites_of(document.url))
-            if not blocked.isdisjoint(sites):
+            own = sites if sites[0].isascii() else list(map(spell, sites))
+            if not blocked.isdisjoint(own):
                 return Drop("block")
-            if listed and any(site in listed for site in [*sites, sites[0] + route_of(document.url)]):
+            if listed and any(_in_ascii(site) in listed for site in [*sites, sites[0] + route_of(document.url)]):
                 return Drop("block_files")
-            return Drop("allow") if allowed and allowed.isdisjoint(sites) else document.text
+            return Drop("allow") if allowed and allowed.isdisjoint(own) else document.text
 
         return partial(map, judge)
 
@@ -126,6 +137,18 @@ class UrlFilter(Filter):
         else:
             advice = "name the records' field in url_field, or take the filter out"
             yield Finding("absence", f"the filter url saw no document with a URL: {advice}")
+
+
+def _in_ascii(site: str) -> str:
+    """With its host as DNS spells it. Python's own `idna` codec follows the interpreter's tables of letter case."""
+    if site.isascii():
+        return site
+    host = re.split("[/?#]", site, maxsplit=1)[0]
+    labels = (
+        label if label.isascii() or len(label) > _MAX_LABEL_CHARS else "xn--" + lower(label).encode("punycode").decode()
+        for label in host.split(".")
+    )
+    return ".".join(labels) + site[len(host) :]
 
 
 def _sites_of(url: str) -> Iterator[str]:
@@ -198,4 +221,4 @@ def _sites_on(line: str) -> Iterator[str]:
             raise ValueError
         # `0.0.0.0 info` and `www.info` each name one machine, and would be taken for a whole top-level domain.
         if "." in host or path or not (hosts or b"www." in entry.encode().lower()):
-            yield host + path + route_of(entry)
+            yield _in_ascii(host + path + route_of(entry))
