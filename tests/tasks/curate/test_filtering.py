@@ -58,7 +58,7 @@ def test_filters_run_before_duplicates_and_are_recorded(build):
     assert result.rows[1]["text"] == "Plain: write to email@example.com."
     manifest = result.manifest(result.corpus)
     assert (manifest.format, manifest.sources[0].edited) == (3, {"pii": 2, "python": 1})
-    assert {"filter.pii": 3, "filter.url": 1}.items() < manifest.steps.items()
+    assert {"filter.pii": 3, "filter.url": 3}.items() < manifest.steps.items()
     assert manifest.inputs[0].digest == f"sha256:{hashlib.sha256(STEPS.encode()).hexdigest()}"
 
 
