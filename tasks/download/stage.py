@@ -121,12 +121,12 @@ class Downloaded(Record):
     files: tuple[Download, ...]
 
 
-def locate_sources(recipe: Recipe, warn: Callable[[str], None], store: Store | None = None) -> list[LocatedSource]:
+def locate_sources(recipe: Recipe, warn: Callable[[str], None], store: Store) -> list[LocatedSource]:
     """List each source's files."""
     sources = []
     for number, source in enumerate(recipe.source, 1):
         if source.corpus:
-            inherited, origins = locate_shards(source, Path(recipe.folder), Store.open(store))
+            inherited, origins = locate_shards(source, Path(recipe.folder), store)
             sources.append(LocatedSource(source, origins, str(source.name), inherited))
             continue
         found = locate(source, Path(recipe.folder), recipe.edition, warn)

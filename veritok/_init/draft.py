@@ -229,7 +229,7 @@ def _build_sample(source: _DraftSource, files: list[dict[str, str]]) -> list[str
     recipe = load_recipe(parse_toml(_text([source]), "the new recipe"), {"source.files": files})
     budget = _WEB_SAMPLE_BYTES if source.format in WEB_FORMATS else _SAMPLE_BYTES
     with temporary_scheduler() as scheduler:
-        located = locate_sources(recipe, scheduler.warn)
+        located = locate_sources(recipe, scheduler.warn, scheduler.store)
         return _texts_in(scheduler.store, SampleBuild(scheduler, recipe).corpus(located, SideFiles(), [budget]))
 
 

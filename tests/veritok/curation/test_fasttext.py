@@ -108,7 +108,7 @@ def handmade(loss=3, dim=3, words=(b"</s>", b"river", b"click"), counts=(5, 3, 2
 
 
 @pytest.mark.parametrize(
-    ("loss", "digest"), [(1, "620e44904b42088a"), (3, "3537c4acda0dca67"), (4, "8fe6dd39932bee33")]
+    ("loss", "digest"), [(1, "81f098730470d729"), (3, "fde2605005ae5cf8"), (4, "8fe6dd39932bee33")]
 )
 def test_scores_are_these_very_numbers_on_every_machine(loss, digest):
     scores = scorer(handmade(loss), "2")(ODD_TEXTS)
@@ -131,6 +131,14 @@ def test_words_that_nearly_match_are_told_apart(monkeypatch):
     texts.append(" ".join(f"{'a' * 33_000}{'é' * (n % 5)}{n}" for n in range(50)))
     model = handmade(words=[b"</s>", *known], longest=0)
     assert scorer(model, "0")(texts) == pytest.approx(library_scores(model, "0", texts), abs=2e-5)
+
+
+def test_one_huge_weight_leaves_the_others_precise_enough():
+    model = train(dim=100, lr=1.0, epoch=25)
+    last_input_weight = len(model) - 2 * 100 * 4 - struct.calcsize("<xqqf")
+    model = model[:last_input_weight] + struct.pack("<f", 4095) + model[last_input_weight + 4 :]
+    assert reading.read_model(model).input.scale == reading.BITS - 12
+    assert scorer(model, "hq")(TEXTS) == pytest.approx(library_scores(model, "hq", TEXTS), abs=1e-3)
 
 
 def test_the_largest_weights_overflow_nothing():

@@ -13,7 +13,7 @@ from itertools import chain, count, islice, product
 import numpy as np
 from numpy.typing import NDArray
 
-from veritok._curation.fasttext.reading import ModelFile
+from veritok._curation.fasttext.reading import BITS, ModelFile
 from veritok._curation.fasttext.words import Hashes, Integers, Words
 from veritok._util.batches import batches
 
@@ -26,7 +26,8 @@ _SPACE = re.compile(rb"\s")
 _WORD_FACTOR = 116049371
 _ROUND_BYTES = 2**18
 _CACHED_WORDS, _CACHED_BYTES, _CACHED_WEIGHTS = 2**18, 2**23, 2**24
-_WEIGHTS_AT_ONCE = 2**17
+_WEIGHTS_AT_ONCE = 2**18
+_ROWS_IN_32_BITS = 2 ** (31 - BITS)
 
 
 class _Sums:
@@ -60,49 +61,82 @@ class _Sums:
             for first, done in product(range(0, len(alike), together), range(0, length, most)):
                 some = alike[first : first + together]
                 block = rows(numbers.take(np.arange(done, min(done + most, length))[:, None] + some).ravel())
-                self.sums[owners[some]] += block.reshape(-1, len(some), dim).sum(axis=0, dtype=np.int64)
+                self.sums[owners[some]] += _sum(block.reshape(-1, len(some), dim))
+
+
+def _sum(block: Integers) -> Integers:
+    """Along the first axis. Widening to 64 bits costs more than adding, so it waits until 32 could overflow."""
+    if block.dtype == np.int64 or len(block) <= _ROWS_IN_32_BITS:
+        total: Integers = block.sum(axis=0, dtype=block.dtype)
+        return total
+    odd = len(block) % _ROWS_IN_32_BITS
+    total = _sum(block[odd:].reshape(_ROWS_IN_32_BITS, -1, *block.shape[1:])).sum(axis=0, dtype=np.int64)
+    total += _sum(block[:odd])
+    return total
 
 
 class _WordCache:
-    """With character n-grams a word has dozens of rows. Their sums are kept, until there are too many."""
+    """With character n-grams a word has dozens of rows. Most words come once, and the others' sums are kept."""
 
     def __init__(self, model: ModelFile, round_bytes: int) -> None:
         self._model, self._lock = model, threading.Lock()
-        self._capacity = min(_CACHED_WORDS, _CACHED_WEIGHTS // model.dim)
-        slots = self._capacity + 2 * round_bytes
-        self._sums, self._counts = np.empty((slots, model.dim), np.int64), np.empty(slots, np.int64)
+        slots, places = _CACHED_WORDS + 2 * round_bytes, _CACHED_WEIGHTS // model.dim + 2 * round_bytes
         self._hashes, self._is_label = np.empty(slots, np.uint32), np.empty(slots, np.bool_)
-        self._forget()
+        self._numbers, self._times_met, self._places = np.empty((3, slots), np.int64)
+        self._sums, self._counts = np.empty((places, model.dim), np.int64), np.empty(places, np.int64)
+        self._is_whole = False
 
     def add_to(self, totals: _Sums, parts: list[tuple[int, bytes]]) -> tuple[Hashes, Integers]:
-        words = [part.split() for _, part in parts]
-        owners = np.repeat([owner for owner, _ in parts], list(map(len, words)))
+        split = [part.split() for _, part in parts]
+        owners, words = np.repeat([owner for owner, _ in parts], list(map(len, split))), list(chain(*split))
         with self._lock:
-            is_full = len(self._slots) > self._capacity or self._held_bytes > _CACHED_BYTES
-            if is_full or self._learnt != len(self._slots):  # they differ after an interruption
-                self._forget()
-            slots = np.fromiter(map(self._slots.__getitem__, chain.from_iterable(words)), np.int64, len(owners))
-            if new := list(islice(reversed(self._slots), len(self._slots) - self._learnt))[::-1]:
-                self._learn(Words.bracketed(new), slice(self._learnt, len(self._slots)))
+            if not self._is_whole or self._is_full():
+                self._slots: dict[bytes, int] = defaultdict(count().__next__)
+                self._held_sums = self._held_bytes = 0
+            self._is_whole = False  # and so it stays after an interruption
+            slots = self._meet(words)
             is_word = ~self._is_label[slots]
-            slots, owners = slots[is_word], owners[is_word]
-            np.add.at(totals.counts, owners, self._counts[slots])
-            totals.add(lambda some: self._sums.take(some, axis=0), slots, owners)
-            return self._hashes[slots], owners
+            is_repeated = self._times_met[slots] > 1
 
-    def _forget(self) -> None:
-        self._slots: dict[bytes, int] = defaultdict(count().__next__)
-        self._learnt = self._held_bytes = 0
+            once = np.flatnonzero(is_word & ~is_repeated)
+            self._add_rows(totals, [words[at] for at in once.tolist()], slots[once], owners[once])
+            again = np.flatnonzero(is_word & is_repeated)
+            unsummed = again[self._places[slots[again]] < 0]
+            due, firsts = np.unique(slots[unsummed], return_index=True)
+            self._keep_sums([words[at] for at in unsummed[firsts].tolist()], due)
+            places = self._places[slots[again]]
+            np.add.at(totals.counts, owners[again], self._counts[places])
+            totals.add(lambda some: self._sums.take(some, axis=0), places, owners[again])
+            self._is_whole = True
+            return self._hashes[slots[is_word]], owners[is_word]
 
-    def _learn(self, words: Words, slots: slice) -> None:
-        self._hashes[slots], numbers, self._is_label[slots] = _look_up(self._model, words)
-        self._sums[slots] = self._counts[slots] = 0
-        own = _Sums(self._model, self._sums[slots], self._counts[slots])
-        own.add_words(numbers, np.arange(len(numbers)))
-        end = self._slots.get(_END, -1) - slots.start
-        for hashes, owners in words.char_ngrams(self._model.char_ngrams):
-            own.add_ngrams(hashes[owners != end], owners[owners != end])
-        self._learnt, self._held_bytes = slots.stop, self._held_bytes + len(words.data)
+    def _is_full(self) -> bool:
+        weights = self._held_sums * self._model.dim
+        return len(self._slots) > _CACHED_WORDS or self._held_bytes > _CACHED_BYTES or weights > _CACHED_WEIGHTS
+
+    def _meet(self, words: list[bytes]) -> Integers:
+        """Each word's slot. One that is new gets the next."""
+        known = len(self._slots)
+        slots = np.fromiter(map(self._slots.__getitem__, words), np.int64, len(words))
+        new = Words.bracketed(list(islice(reversed(self._slots), len(self._slots) - known))[::-1])
+        part = slice(known, len(self._slots))
+        self._hashes[part], self._numbers[part], self._is_label[part] = _look_up(self._model, new)
+        self._times_met[part], self._places[part] = 0, -1
+        self._held_bytes += len(new.data)
+        np.add.at(self._times_met, slots, 1)
+        return slots
+
+    def _keep_sums(self, words: list[bytes], slots: Integers) -> None:
+        part = slice(self._held_sums, self._held_sums + len(slots))
+        self._sums[part] = self._counts[part] = 0
+        self._add_rows(_Sums(self._model, self._sums[part], self._counts[part]), words, slots, np.arange(len(slots)))
+        self._places[slots], self._held_sums = np.arange(part.start, part.stop), part.stop
+
+    def _add_rows(self, sums: _Sums, words: list[bytes], slots: Integers, owners: Integers) -> None:
+        sums.add_words(self._numbers[slots], owners)
+        has_ngrams = slots != self._slots.get(_END, -1)
+        for hashes, numbers in Words.bracketed(words).char_ngrams(self._model.char_ngrams) if words else ():
+            sums.add_ngrams(hashes[has_ngrams[numbers]], owners[numbers[has_ngrams[numbers]]])
 
 
 class Features:

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from veritok._curation.fasttext.reading import UNBUILT, ModelFile
+from veritok._curation.fasttext.reading import BITS, UNBUILT, ModelFile
 from veritok._curation.fasttext.words import Integers
 
 _POINT = 24
@@ -28,7 +28,7 @@ class Label:
         counts = model.vocabulary.label_counts
         self._turns = _path(counts, number) if model.loss == "hs" else {}
         rows = {"hs": list(self._turns), "softmax": range(len(counts))}.get(model.loss, [number])
-        spare = max(model.dim.bit_length() - 2, 0)  # the bits that a sum over the dimensions needs
+        spare = max(model.dim.bit_length() + 2 * BITS - 62, 0)  # the bits that a sum over the dimensions needs
         self._weights = model.output.rows(np.array(rows, np.int64)).astype(np.int64) >> spare
         self._shift = model.input.scale + model.output.scale - spare - _POINT
 

@@ -17,7 +17,7 @@ MAX_ENTRIES = 30_000_000
 MAX_LABELS = 2**20
 MAX_OUTPUT_WEIGHTS = 2**26
 MAX_PRUNED_BUCKETS = 2**27
-BITS = 30
+BITS = 26
 """A matrix is scaled by the power of two that just keeps its weights below `2**BITS`."""
 UNBUILT = 10**15
 """The count of a node that the library's tree of labels doesn't have yet."""
@@ -133,7 +133,8 @@ class Dense:
     def rows(self, numbers: Integers) -> Integers:
         floats = self._bytes.take(numbers, axis=0).view("<f4")
         floats *= np.float32(2**self.scale)
-        return floats.astype(np.int32)
+        (integers := floats.view(np.int32)).ravel()[:] = floats.ravel()  # in place, so they stay in the cache
+        return integers
 
 
 class Quantized:
