@@ -2,8 +2,8 @@
 
     python benchmarks/classifier.py DOCUMENTS.jsonl.xz [MODEL ...] [--repeat 5]
 
-Besides the given models, two are trained on the pages: one with word pairs, shaped like DCLM's, and one with character
-n-grams, shaped like GlotLID. veritok starts each pass knowing no word. Loading a model is timed apart.
+Besides the given models, three are trained on the pages. One has word pairs, like DCLM's. Two have character n-grams,
+like GlotLID, with its number of labels and with two. veritok starts each pass knowing no word. Loading is timed apart.
 """
 
 import argparse
@@ -22,9 +22,11 @@ import fasttext
 from veritok._curation.filters import StoredFile, TextDocument
 from veritok._curation.filters.fasttext import FastText
 
+CHARACTERS = {"dim": 256, "minn": 2, "maxn": 5, "bucket": 200_000, "epoch": 2}
 TRAINED = {
-    "word pairs": {"dim": 100, "wordNgrams": 2, "bucket": 500_000},
-    "character n-grams": {"dim": 256, "minn": 2, "maxn": 5, "bucket": 200_000, "epoch": 2},
+    "word pairs, 2 labels": (2, {"dim": 100, "wordNgrams": 2, "bucket": 500_000}),
+    "character n-grams, 2,102 labels": (2102, CHARACTERS),
+    "character n-grams, 2 labels": (2, CHARACTERS),
 }
 
 
@@ -63,9 +65,10 @@ def main() -> None:
     print("|---|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
         examples = Path(scratch, "examples.txt")
-        lines = (f"__label__{'the' in text.split()[:50]} {' '.join(text.split())}\n" for text in texts)
-        examples.write_text("".join(lines), encoding="utf-8")
-        for name, settings in TRAINED.items():
+        lines = [line for text in texts for line in text.splitlines()]
+        for name, (labels, settings) in TRAINED.items():
+            labelled = (f"__label__{at * labels // len(lines)} {line}\n" for at, line in enumerate(lines))
+            examples.write_text("".join(labelled), encoding="utf-8")
             trained = fasttext.train_supervised(str(examples), lr=1.0, thread=1, verbose=0, **settings)
             trained.save_model(f"{scratch}/{name}")
         for model in *args.models, *(Path(scratch, name) for name in TRAINED):

@@ -68,10 +68,10 @@ def _sum(block: Integers) -> Integers:
     """Along the first axis. Widening to 64 bits costs more than adding, so it waits until 32 could overflow."""
     if block.dtype == np.int64 or len(block) <= _ROWS_IN_32_BITS:
         total: Integers = block.sum(axis=0, dtype=block.dtype)
-        return total
-    odd = len(block) % _ROWS_IN_32_BITS
-    total = _sum(block[odd:].reshape(_ROWS_IN_32_BITS, -1, *block.shape[1:])).sum(axis=0, dtype=np.int64)
-    total += _sum(block[:odd])
+    else:
+        odd = len(block) % _ROWS_IN_32_BITS
+        partial = _sum(block[odd:].reshape(_ROWS_IN_32_BITS, -1, *block.shape[1:]))
+        total = partial.sum(axis=0, dtype=np.int64) + _sum(block[:odd])
     return total
 
 
