@@ -4,7 +4,7 @@ import logging
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import CancelledError, Future
 from platform import node
 from typing import Any
@@ -42,8 +42,7 @@ class DaskRunner(Runner):
             self._client.close()
             raise
         super().__init__("dask", workers, threads, progress)
-        self._executor = self._client.get_executor(pure=False)
-        self._running: dict[Future[Any], Future[Any]] = {}
+        self._running: dict[Awaitable[Any], Future[Any]] = {}
         """For each of Dask's futures, ours. Whoever takes a pair out settles it."""
         threading.Thread(target=self._watch, name="veritok-cluster", daemon=True).start()
 
@@ -56,19 +55,23 @@ class DaskRunner(Runner):
     def _send(self, job: Callable[[], T]) -> Future[T]:
         """If the worker dies, Dask gives the job to another."""
         try:
-            sent = self._executor.submit(_run_alike, installation(), job)
+            sent = self._client.submit(_run_alike, installation(), job, pure=False)
         except Exception as error:
             raise self._explained(error) from None
         self._running[sent] = result = Future[T]()
-        sent.add_done_callback(self._settle)
+        self._client.loop.add_callback(self._settle, sent)
         return result
 
-    def _settle(self, sent: Future[Any]) -> None:
-        if result := self._running.pop(sent, None):
-            try:
-                result.set_result(sent.result())
-            except BaseException as error:
+    async def _settle(self, sent: Awaitable[Any]) -> None:
+        """Dask's own executor would do this, but it fails or hangs if a worker dies while its result is fetched."""
+        try:
+            output = await sent
+        except BaseException as error:
+            if result := self._running.pop(sent, None):
                 result.set_exception(self._explained(error))
+        else:
+            if result := self._running.pop(sent, None):
+                result.set_result(output)
 
     def _abandon(self, error: BaseException) -> None:
         for sent in list(self._running):
