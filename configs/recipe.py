@@ -9,7 +9,7 @@ from pydantic import AfterValidator, AliasChoices, Field, StrictBool, field_vali
 from pydantic_core import PydanticCustomError
 
 from veritok._curation.filters import AnyFilter
-from veritok._util.models import LISTED, ByteSize, Settings, added, matching, path_without_escapes
+from veritok._util.models import FROM_PATH, LISTED, ByteSize, Settings, added, matching, path_without_escapes
 from veritok.configs import editions
 from veritok.configs.formats import FORMATS
 from veritok.configs.tokenizer import TokenizerSettings, TrainSettings
@@ -30,6 +30,8 @@ _NOT_FOR_A_CORPUS = ("wiki", "files", "encoding", "members", "text_field", "id_f
 _FORMAT_3 = 3
 """The first edition whose manifests can record cuts and parents."""
 _AS_IN_EDITION_1 = (None, "plain", "keep")
+
+_Place = Annotated[str, Field(min_length=1), FROM_PATH, AfterValidator(path_without_escapes)]
 
 
 def canonical_encoding(name: str) -> str:
@@ -98,9 +100,9 @@ class SourceSettings(Settings):
     """Multistream dumps (classic), Content File Exports (content), or either."""
     files: Annotated[tuple[FileSettings, ...], LISTED] = ()
     """The files to read, all in one format. With them, `wiki` and `date` only label the source."""
-    corpus: Annotated[str, AfterValidator(path_without_escapes)] | None = added(None, min_length=1)
+    corpus: _Place | None = added(None)
     """A corpus or dataset whose documents are read: its digest, a ref, or a folder that `fetch` wrote."""
-    store: Annotated[str, AfterValidator(path_without_escapes)] | None = added(None, min_length=1)
+    store: _Place | None = added(None)
     """The folder or URL of the store that has `corpus`. By default, the build's own."""
 
     name: Name | None = None
@@ -165,11 +167,6 @@ class SourceSettings(Settings):
     def _sort_rules(cls, rules: dict[str, str]) -> dict[str, str]:
         # Where two rules name one template the later wins, and manifests and cache keys don't keep their order.
         return dict(sorted(rules.items()))
-
-    @field_validator("corpus", "store", mode="before")
-    @classmethod
-    def _from_path(cls, value: object) -> object:
-        return os.fspath(value) if isinstance(value, os.PathLike) else value
 
     @model_validator(mode="after")
     def _has_input(self) -> Self:

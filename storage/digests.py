@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from io import BufferedReader
 from typing import Annotated
 
 from pydantic import StringConstraints
@@ -19,6 +20,11 @@ _FULL = re.compile(r"(?:sha256:)?([0-9a-f]{64})", re.ASCII | re.IGNORECASE)
 def digest_of(data: bytes) -> str:
     """The name that these bytes have in a store."""
     return PREFIX + hashlib.sha256(data).hexdigest()
+
+
+def digest_of_file(file: BufferedReader) -> str:
+    """The same for what is left to read of a file."""
+    return PREFIX + hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def parse_digest(text: str) -> str | None:

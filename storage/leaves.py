@@ -8,7 +8,9 @@ from veritok.storage import merkle
 TEXT_COLUMNS = ("id", "source", "title", "url", "revision", "timestamp", "text")
 LEDGER_COLUMNS = ("id", "source", "title", "reason", "detail")
 
-REPEATS = ("repeated_id", "duplicate", "near_duplicate")
+COPIES = ("duplicate", "near_duplicate")
+"""The ledger's reasons whose detail is the id of the document that holds the text."""
+REPEATS = ("repeated_id", *COPIES)
 """The ledger's reasons for a record that repeats an earlier one."""
 REPEATED_PARAGRAPHS = "repeated_paragraphs"
 """Its reason for a document of which too little was left once they were cut."""

@@ -1,13 +1,12 @@
 """Objects that are too large for each worker to hold, such as models. The processes of a machine share one file."""
 
-import hashlib
 import time
 from contextlib import suppress
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 from veritok._util.files import cache_folder, locked, staged_file, writing
-from veritok.storage.digests import hex_of
+from veritok.storage.digests import digest_of_file, hex_of
 from veritok.storage.store import Store, object_key
 
 _UNUSED_SECONDS = 7 * 24 * 3600
@@ -38,7 +37,7 @@ def mapped(store: Store, digest: str) -> bytes | mmap:
 
 def _holds(path: Path, digest: str) -> bool:
     with suppress(OSError), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest() == hex_of(digest)
+        return digest_of_file(file) == digest
     return False
 
 

@@ -25,10 +25,10 @@ def hash_raw(blocks: Iterable[bytes]) -> tuple[str, int, bytes]:
     return PREFIX + whole.hexdigest(), size, b"".join(hashes)
 
 
-def describe_raw(data: bytes) -> RawFile:
-    """What `put_raw` would give for a small file. Nothing is stored."""
-    digest, size, hashes = hash_raw([data])
-    return RawFile(digest=digest, size=size, chunks=digest_of(hashes))
+def describe_raw(blocks: Iterable[bytes]) -> tuple[RawFile, bytes]:
+    """What `put_raw` would give for a file, and its chunk list. Nothing is stored."""
+    digest, size, hashes = hash_raw(blocks)
+    return RawFile(digest=digest, size=size, chunks=digest_of(hashes)), hashes
 
 
 def put_raw(store: Store, read: Callable[[], Iterable[bytes]]) -> tuple[RawFile, bool]:

@@ -1,7 +1,7 @@
 """The four kinds of manifest. Each says which artifacts it links to, and which objects are its own."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
@@ -173,6 +173,15 @@ class CorpusManifest(_ManifestWithSteps):
     def ancestors(self) -> list[str]:
         """The corpora that its documents came through, each once, the nearest first."""
         return list(dict.fromkeys(each for source in self.sources if source.parent for each in source.parent.lineage))
+
+    def rows_of(self, source: Source, shards: Iterable[CorpusShard]) -> Iterator[range]:
+        """For each of its shards, the rows there that are of one source. They are consecutive in each split."""
+        earlier = self.sources[: self.sources.index(source)]
+        firsts = {split: sum(getattr(each.counts, split) for each in earlier) for split in SPLITS}
+        for shard in shards:
+            first = firsts[shard.split]
+            yield range(max(first, 0), min(first + getattr(source.counts, shard.split), shard.rows))
+            firsts[shard.split] -= shard.rows
 
 
 class DatasetManifest(_ManifestWithSteps):

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from veritok._util.ids import TAG_AT_THE_END, hidden_forms
 from veritok._util.memory import is_out_of_memory
 from veritok.errors import IntegrityError, UnsupportedError
-from veritok.storage.leaves import LEDGER_COLUMNS, LEDGER_TAG, NULL, TEXT_COLUMNS, TEXT_TAG, TOKENS_TAG, frame
+from veritok.storage.leaves import COPIES, LEDGER_COLUMNS, LEDGER_TAG, NULL, TEXT_COLUMNS, TEXT_TAG, TOKENS_TAG, frame
 from veritok.storage.manifests import SPLITS, CorpusManifest, DatasetManifest, ledger_shards, token_shards, with_starts
 from veritok.storage.parquet.layout import Chunk, read_layout
 from veritok.storage.parquet.pages import check_pages
@@ -39,7 +39,6 @@ LEDGER_WITH_URL = LEDGER.append(pa.field("url", pa.string()))
 """A ledger from edition 3 on. A file that is opened as `LEDGER` may be one."""
 
 _BYTES = pa.large_binary()
-_COPIES = ("duplicate", "near_duplicate")
 """The reasons whose detail is the id of the document that was kept."""
 _SAME_ID = ("repeated_id", "superseded")
 """The reasons that leave the id to another record. If that was dropped too, its row says what became of the id."""
@@ -226,12 +225,12 @@ def fates_of(store: Store, corpus: CorpusManifest, name: str) -> dict[str, Ledge
     groups = (group for file in files for group in file.groups(["id", "reason", "detail"]))
     rows = [row for group in groups for row in group.filter(is_named(group["id"], name)).to_pylist()]
     rows.sort(key=lambda row: weight_of(row["reason"]))
-    return {row["id"]: LedgerFate(row["reason"], row["detail"] if row["reason"] in _COPIES else None) for row in rows}
+    return {row["id"]: LedgerFate(row["reason"], row["detail"] if row["reason"] in COPIES else None) for row in rows}
 
 
 def weight_of(reason: str) -> int:
     """Of several rows with one id, the weightiest says what became of its text."""
-    return (reason in _COPIES) - (reason in _SAME_ID)
+    return (reason in COPIES) - (reason in _SAME_ID)
 
 
 def is_named(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:

@@ -28,6 +28,7 @@ from veritok.configs.recipe import Recipe
 from veritok.errors import InputError
 from veritok.storage.artifacts import held_corpus
 from veritok.storage.digests import Digest
+from veritok.storage.leaves import COPIES
 from veritok.storage.manifests import ledger_shards
 from veritok.storage.opening import is_fetched, lacks_ledger, open_folder
 from veritok.storage.parquet.tables import LEDGER, TableFile, as_bytes, with_column
@@ -44,7 +45,7 @@ from veritok.tasks.step import Job, step
 MAX_LIST_BYTES = 256 * 2**20
 
 _SHOWN = 3
-_IS_COPY = pc.field("reason").isin(["duplicate", "near_duplicate"])
+_IS_COPY = pc.field("reason").isin(COPIES)
 
 
 class Lists(Record):

@@ -230,8 +230,7 @@ def filter_units(store: Store, job: FilterJob) -> Filtered:
 
 def loading_job(filters: Sequence[Filter], edition: int) -> FilterJob:
     """It only loads the filters' files, to see that they can be. A new threshold is no reason to do that again."""
-    unbounded = {"min": None, "max": None, "save_as": "score"}
-    own = (each.model_copy(update=unbounded) if isinstance(each, Scoring) else each for each in filters)
+    own = (each.unbounded("score") if isinstance(each, Scoring) else each for each in filters)
     return FilterJob(batches=(), filters=tuple(own), edition=edition)
 
 
@@ -258,7 +257,7 @@ def check_filters(guard: Guard, source: SourceSettings, outputs: Sequence[Filter
     """Stop at a sign that a filter doesn't suit its source, such as that it dropped every document."""
     tell = {"error": guard.stop, "warning": guard.scheduler.warn, "absence": guard.stop_for_absence}
     topics = set()
-    for number, each in enumerate(filters_in(guard.recipe.edition, source.filters)):
+    for number, each in enumerate(source.filters):
         tally = sum((output.tallies[number] for output in outputs), Tally())
         for kind, message, topic in each.findings(tally) if tally.seen else ():
             if not topic or topic not in topics:

@@ -13,7 +13,7 @@ from veritok.configs.recipe import EvaluationSettings, Recipe
 from veritok.storage import manifests as m
 from veritok.storage.digests import Digest
 from veritok.storage.parquet.tables import TableFile
-from veritok.storage.raw import hash_raw, raw_tree
+from veritok.storage.raw import raw_tree
 from veritok.storage.store import Store
 from veritok.tasks.curate.filter import what_shaped
 from veritok.tasks.curate.verdicts import EXCLUDED, VERDICTS, Judged
@@ -85,9 +85,10 @@ def write_corpus(store: Store, job: CorpusJob) -> Written:
 
 
 def _stored_parent(store: Store, source: ExtractedSource) -> m.Parent | None:
-    for data in source.inherited.objects if source.inherited else ():
-        store.put_all([data, hash_raw([data])[2]])
-    return source.inherited.parent if source.inherited else None
+    if not source.inherited:
+        return None
+    store.put_all(source.inherited.objects)
+    return source.inherited.parent
 
 
 def _raw_files(downloads: Iterable[Download]) -> tuple[m.RawFile, ...]:

@@ -1,6 +1,5 @@
 """Tables of scores from elsewhere. They are sorted once into an SQLite file, where every worker looks ids up."""
 
-import hashlib
 import math
 import sqlite3
 import tempfile
@@ -20,7 +19,7 @@ from veritok._formats.sniffing import sniff
 from veritok._formats.streams import File, blocks_of
 from veritok._util.files import cache_folder, locked, writing
 from veritok.errors import InputError, UnreachableError
-from veritok.storage.digests import PREFIX, Digest
+from veritok.storage.digests import Digest, digest_of_file
 from veritok.storage.mapping import local_file
 from veritok.storage.records import Record
 from veritok.storage.store import Store
@@ -88,7 +87,7 @@ def _sort(store: Store, tables: Sequence[StoredFile]) -> _Sorted:
         except sqlite3.OperationalError as error:
             raise UnreachableError(f"can't sort {names} ({error}): set TMPDIR to a folder with more room") from None
         with path.open("rb") as file:
-            digest = PREFIX + hashlib.file_digest(file, "sha256").hexdigest()
+            digest = digest_of_file(file)
             store.put_stream(digest, blocks_of(file))
     return _Sorted(index=digest)
 

@@ -4,9 +4,10 @@ Ids start with a source's name, so each of the parent's sources becomes one of t
 """
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Self
 
@@ -35,8 +36,8 @@ class Inheritance:
     """With the parent's digest, and the name, the licence and the fields of its source there."""
     parent: m.Parent
     shards: tuple[str, ...]
-    objects: tuple[bytes, bytes]
-    """The parent's manifest and its list of shards."""
+    objects: tuple[bytes, ...]
+    """The parent's manifest and its list of shards, and the chunk lists of both."""
     is_partial: bool
     theirs: SourceSettings
     """The source as the parent's recipe has it."""
@@ -53,20 +54,21 @@ class Inheritance:
                 f"{first_few(list(offered), ', ', 20)}, and not {source.name}"
             )
         shards, inherited = m.corpus_shards(parent.store, corpus), []
-        manifest, listing = map(parent.store.get, (parent.digest, corpus.shards))
+        files = [parent.store.get(digest) for digest in (parent.digest, corpus.shards)]
+        (manifest, listing), chunk_lists = zip(*(describe_raw([data]) for data in files), strict=True)
         for settings, counted in [offered[source.name]] if source.name else offered.values():
-            own, above = list(_shards_of(counted, corpus, shards)), counted.parent
+            own, above = _shards_of(counted, corpus, shards), counted.parent
             if above and len(above.lineage) >= m.MAX_GENERATIONS:
                 raise InputError(f"it is derived through {m.MAX_GENERATIONS} corpora already, which is the limit")
             record = m.Parent(
-                manifest=describe_raw(manifest),
-                shards=describe_raw(listing),
+                manifest=manifest,
+                shards=listing,
                 ancestors=above.lineage if above else (),
                 format=above.format if above else str(settings.format),
                 train_files=sum(shard.split == "train" for shard in own) if corpus.counts.validation else None,
             )
             completed, digests = _completed(source, parent.digest, settings), tuple(shard.data for shard in own)
-            inherited.append(cls(completed, record, digests, (manifest, listing), corpus.partial, settings))
+            inherited.append(cls(completed, record, digests, (*files, *chunk_lists), corpus.partial, settings))
         return inherited
 
 
@@ -154,14 +156,9 @@ def _corpus_of(artifact: Artifact) -> Artifact:
     return Artifact(artifact.store, digest, artifact.store.get_record(digest, m.CorpusManifest))
 
 
-def _shards_of(source: m.Source, corpus: m.CorpusManifest, shards: Sequence[m.CorpusShard]) -> Iterator[m.CorpusShard]:
-    """A source's rows are consecutive in each split."""
-    earlier = [each.counts for each in corpus.sources[: corpus.sources.index(source)]]
-    for split in m.SPLITS:
-        first = sum(getattr(counts, split) for counts in earlier)
-        stop = first + getattr(source.counts, split)
-        own = m.with_starts(shard for shard in shards if shard.split == split)
-        yield from (shard for start, shard in own if max(start, first) < min(start + shard.rows, stop))
+def _shards_of(source: m.Source, corpus: m.CorpusManifest, shards: Sequence[m.CorpusShard]) -> list[m.CorpusShard]:
+    own = list(compress(shards, corpus.rows_of(source, shards)))
+    return [shard for split in m.SPLITS for shard in own if shard.split == split]
 
 
 def _completed(source: SourceSettings, digest: str, theirs: SourceSettings) -> SourceSettings:

@@ -14,9 +14,8 @@ from veritok._util.batches import batches
 from veritok._util.text import format_size, plural
 from veritok._util.urls import redact, scheme_of
 from veritok.configs.recipe import FileSettings, Recipe, SourceSettings
-from veritok.storage.digests import digest_of
 from veritok.storage.manifests import RawFile, SourceFile
-from veritok.storage.raw import hash_raw
+from veritok.storage.raw import describe_raw
 from veritok.storage.records import Record
 from veritok.storage.store import Store
 from veritok.tasks.download import Origin, download, is_at_hand, locate, locate_files, open_stream
@@ -174,9 +173,8 @@ def held(store: Store, origin: Origin) -> Download | None:
     if not is_local(origin):
         return Download.of(origin, *download(store, origin, lambda _: None)) if is_at_hand(store, origin) else None
     with open_stream(store, origin) as blocks:
-        digest, size, hashes = hash_raw(blocks)
-    raw = RawFile(digest=digest, size=size, chunks=digest_of(hashes))
-    return Download.of(origin, raw, is_new=False) if store.size(digest) == size else None
+        raw, _ = describe_raw(blocks)
+    return Download.of(origin, raw, is_new=False) if store.size(raw.digest) == raw.size else None
 
 
 def finish_downloads(

@@ -8,9 +8,9 @@ from veritok._util.urls import redact
 from veritok.errors import InputError, IntegrityError, UnreachableError
 from veritok.storage import backends
 from veritok.storage.backends import AbsentError
-from veritok.storage.digests import PREFIX, digest_of
+from veritok.storage.digests import PREFIX
 from veritok.storage.manifests import RawFile
-from veritok.storage.raw import RawReader, hash_raw, put_raw
+from veritok.storage.raw import RawReader, describe_raw, put_raw
 from veritok.storage.store import Store
 from veritok.tasks.download.origins import Origin, checked
 from veritok.tasks.download.spool import Spool, spool_for
@@ -74,8 +74,8 @@ def store_small(store: Store, origins: Sequence[Origin], on_bytes: OnBytes) -> l
         with reporting_absence(origin):
             data = b"".join(checked(origin, read_blocks(origin.url)))
         on_bytes(len(data))
-        digest, size, hashes = hash_raw([data])
-        files.append(RawFile(digest=digest, size=size, chunks=digest_of(hashes)))
+        file, hashes = describe_raw([data])
+        files.append(file)
         objects += data, hashes
     new = store.put_all(objects)
     return [(file, file.digest in new) for file in files]

@@ -12,7 +12,6 @@ import veritok
 from tests import builds, fasttext_kit, support
 from tests.forgery import Forger
 from tests.processes import result_of, start
-from tests.web_servers import StaticServer
 from veritok._audit.report import AuditError
 from veritok._curation.filters.language import detect
 from veritok._curation.paragraphs import paragraphs, without
@@ -92,16 +91,13 @@ def test_a_forgery_passes_verify_and_fails_both_audits(dclm, tmp_path, forge):
         assert caught.value.report.mismatch.document == row["id"]
 
 
-def test_a_second_corpus_is_derived_over_http_and_audited_to_the_raw_files(dclm, tmp_path):
+def test_a_second_corpus_is_derived_over_http_and_audited_to_the_raw_files(dclm, static_server, tmp_path):
     _, built = dclm
-    server = StaticServer(built.store)
-    try:
-        best = {"use": "field", "field": "quality", "min": 0.5}
-        source = {"corpus": built.dataset, "store": server.url, "filters": [best]}
-        child = builds.build({"source": source}, tmp_path, until="corpus", name="best")
-        report = veritok.audit("best", tmp_path, all=True, raw=server.url, workers=1)
-    finally:
-        server.stop()
+    server = static_server(built.store)
+    best = {"use": "field", "field": "quality", "min": 0.5}
+    source = {"corpus": built.dataset, "store": server.url, "filters": [best]}
+    child = builds.build({"source": source}, tmp_path, until="corpus", name="best")
+    report = veritok.audit("best", tmp_path, all=True, raw=server.url, workers=1)
     assert child.rows == [row for row in built.rows if json.loads(row["metadata"])["quality"] >= 0.5]
     assert [(each.digest, each.roots["raw"], each.ok) for each in report.parents] == [
         (built.corpus, built.roots["raw"], True)

@@ -5,7 +5,6 @@ import os
 import pytest
 
 from tests import support
-from tests.web_servers import StaticServer
 from veritok.errors import DamagedObjectError, MissingObjectError
 from veritok.storage.backends import open_backend
 from veritok.storage.backends.layered import LayeredBackend
@@ -32,16 +31,13 @@ def test_a_folder_s_own_file_is_mapped_once_it_is_checked(store, tmp_path):
         mapped(store, digest)
 
 
-def test_a_remote_object_is_copied_once_mended_and_in_time_removed(store, tmp_path):
-    digest, other, server = store.put(b"weights"), store.put(b"other"), StaticServer(tmp_path / "store")
-    try:
-        remote = Store.open(server.url)
-        copy = local_file(remote, digest)
-        assert (mapped(remote, digest)[:], len(server.gets("objects"))) == (b"weights", 1)
-        support.flip_a_bit(copy)
-        assert (mapped(remote, digest)[:], len(server.gets("objects"))) == (b"weights", 2)
-        os.utime(copy, (0, 0))
-        assert local_file(remote, other).exists()
-        assert not copy.exists()
-    finally:
-        server.stop()
+def test_a_remote_object_is_copied_once_mended_and_in_time_removed(store, static_server, tmp_path):
+    digest, other, server = store.put(b"weights"), store.put(b"other"), static_server(tmp_path / "store")
+    remote = Store.open(server.url)
+    copy = local_file(remote, digest)
+    assert (mapped(remote, digest)[:], len(server.gets("objects"))) == (b"weights", 1)
+    support.flip_a_bit(copy)
+    assert (mapped(remote, digest)[:], len(server.gets("objects"))) == (b"weights", 2)
+    os.utime(copy, (0, 0))
+    assert local_file(remote, other).exists()
+    assert not copy.exists()

@@ -1,6 +1,5 @@
 """Folders of ordinary files: holding one to a list of digests, and writing one whole or not at all."""
 
-import hashlib
 import os
 import re
 import shutil
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from veritok._util.files import locked, writing
 from veritok.errors import InputError
-from veritok.storage.digests import PREFIX
+from veritok.storage.digests import digest_of_file
 
 _STAGING = ".veritok-partial"
 _LOCK, _FILES = "lock", "files"
@@ -79,7 +78,7 @@ def file_digest(path: Path) -> str | None:
     if not path.is_file():
         return None
     with path.open("rb") as file:
-        return PREFIX + hashlib.file_digest(file, "sha256").hexdigest()
+        return digest_of_file(file)
 
 
 def compare_files(folder: Path, wanted: dict[str, str]) -> FolderCheck:

@@ -12,13 +12,13 @@ from veritok._audit.report import Mismatch
 from veritok._audit.units import Candidate, Claim, claimed_newest
 from veritok._curation import minhash
 from veritok._curation.duplicates import Identity
-from veritok.storage.leaves import REPEATED_PARAGRAPHS
+from veritok.storage.leaves import COPIES, REPEATED_PARAGRAPHS
 from veritok.storage.manifests import with_starts
 from veritok.storage.parquet.tables import INDEX, LEDGER, TableFile
 from veritok.storage.store import Store
 from veritok.tasks.curate.revisions import SUPERSEDED
 
-_DROPPED_LATE = ("duplicate", "near_duplicate", REPEATED_PARAGRAPHS)
+_DROPPED_LATE = (*COPIES, REPEATED_PARAGRAPHS)
 
 
 def original_id(claim: Claim) -> str:

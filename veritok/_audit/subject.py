@@ -89,10 +89,9 @@ class Subject:
             raise MismatchFound(Mismatch(step="recipe", message=f"the parent of {source.name}: {error}")) from None
         files = tuple(file.digest for file in source.files)
         is_cut = settings.limit is not None and source.counts.records >= settings.limit
-        is_true = (found.settings, found.parent) == (
-            settings,
-            source.parent,
-        ) and self.corpus.partial >= found.is_partial
+        is_true = (
+            found.settings == settings and found.parent == source.parent and self.corpus.partial >= found.is_partial
+        )
         if not is_true or files != found.shards[: len(files) if is_cut else None]:
             raise MismatchFound(Mismatch(step="download", message=f"{source.name} is not as its parent has it"))
         return found

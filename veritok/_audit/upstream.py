@@ -34,9 +34,8 @@ def check_upstream(subject: Subject, mirror: str, report: Audit) -> str | None:
     reasons = []
     for settings, source in zip(subject.recipe.source, subject.corpus.sources, strict=True):
         if settings.corpus:  # a full audit goes on to look its parent up
-            reasons += [f"{source.name} is from a corpus, which takes --all to confirm upstream"] * (
-                report.mode != "all"
-            )
+            if report.mode != "all":
+                reasons.append(f"{source.name} is from a corpus, which takes --all to confirm upstream")
             continue
         if not settings.wiki or settings.date == "latest":
             reasons.append(f"{source.name} was not confirmed upstream: its recipe names no wiki and date to look up")

@@ -1,6 +1,5 @@
 """A checkpoint's files on this machine: listing them, hashing them, and holding them to a manifest."""
 
-import hashlib
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +12,7 @@ from veritok._util.arguments import output_path
 from veritok._util.text import plural
 from veritok.errors import InputError
 from veritok.storage.artifacts import Artifact
-from veritok.storage.digests import PREFIX
+from veritok.storage.digests import digest_of_file
 from veritok.storage.holdings import keeps_weights
 from veritok.storage.manifests import MAX_FILES, CheckpointManifest, SealedFile
 from veritok.storage.opening import CARD
@@ -84,7 +83,7 @@ def _existing(path: str | os.PathLike[str]) -> Path:
 def _hashed(path: Path) -> SealedFile:
     with path.open("rb") as file:
         before = os.fstat(file.fileno())
-        digest = PREFIX + hashlib.file_digest(file, "sha256").hexdigest()
+        digest = digest_of_file(file)
         after = os.fstat(file.fileno())
     if (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns):
         raise InputError(f"{path} changed while it was being hashed: seal it when every rank has finished writing")

@@ -47,8 +47,12 @@ def _rules(use: str, note: str, language: str, **changes: Any) -> Iterator[str]:
     return _table(**keys, note=note)
 
 
+def _english() -> Iterator[str]:
+    return _table("fasttext", "keeps English; the model has 130 MB", model=_LID_176, label="en", min=0.65)
+
+
 def _fineweb(language: str) -> Iterator[str]:
-    yield from _table("fasttext", "keeps English; the model has 130 MB", model=_LID_176, label="en", min=0.65)
+    yield from _english()
     yield from _rules("gopher_repetition", "drops pages that repeat themselves", language)
     yield from _rules("gopher_quality", "drops pages that are not prose", language)
     yield from _rules("c4", "removes boilerplate, without C4's rule on punctuation", language, end_punctuation=False)
@@ -68,7 +72,7 @@ def _fineweb_2(language: str) -> Iterator[str]:
 
 
 def _dclm(language: str) -> Iterator[str]:
-    yield from _table("fasttext", "keeps English; the model has 130 MB", model=_LID_176, label="en", min=0.65)
+    yield from _english()
     yield from _rules("gopher_quality", "drops pages that are not prose", language)
     yield from _rules("gopher_repetition", "drops pages that repeat themselves", language)
     note = "keeps the best tenth or so of a crawl; the model has about 2 GB"

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from veritok._reader.shards import open_table
 from veritok.errors import InputError
 from veritok.storage.artifacts import held_corpus
-from veritok.storage.leaves import REPEATS
+from veritok.storage.leaves import COPIES
 from veritok.storage.manifests import CorpusManifest, ledger_shards
 from veritok.storage.opening import lacks_ledger
 from veritok.storage.parquet.tables import LEDGER, as_bytes
@@ -24,8 +24,6 @@ from veritok.storage.store import Store
 
 Keys = npt.NDArray[np.bytes_]
 Numbers = npt.NDArray[np.uint32]
-
-_REPEATED_ID, *_DUPLICATES = REPEATS
 
 
 class NoLedgerError(InputError):
@@ -66,11 +64,11 @@ class Copies:
         self._repeated = _Tally.total(
             [
                 _Tally.of(_keys(as_bytes(rows["id"])), np.ones(len(rows), np.uint32))
-                for rows in self._rows([_REPEATED_ID])
+                for rows in self._rows(["repeated_id"])
             ]
         )
         parts = []
-        for rows in self._rows(_DUPLICATES):
+        for rows in self._rows(COPIES):
             own = rows if only is None else rows.filter(pc.is_in(rows["detail"], pa.array(only, pa.string())))
             parts.append(_Tally.of(_keys(as_bytes(own["detail"])), self._before_duplicates(own["id"])))
         self._duplicates = _Tally.total(parts)
@@ -87,7 +85,7 @@ class Copies:
             counts[np.flatnonzero(is_own)] = parent.of(ids.filter(is_own))
         return counts
 
-    def _rows(self, reasons: list[str]) -> Iterator[pa.Table]:
+    def _rows(self, reasons: Sequence[str]) -> Iterator[pa.Table]:
         if self._corpus.counts.dropped.keys().isdisjoint(reasons):
             return
         if lacks_ledger(self._store):

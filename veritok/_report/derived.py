@@ -24,7 +24,6 @@ from veritok._audit.tiling import TiledFile, tiled_files
 from veritok._audit.units import claimed_newest
 from veritok._audit.versions import unknown_steps
 from veritok._curation.filters import Filter
-from veritok._curation.filters.scoring import Scoring
 from veritok._util import ids
 from veritok.configs.editions import HIDDEN_TAKEDOWNS
 from veritok.errors import ForbiddenError, InputError, MissingObjectError, UnsupportedError
@@ -64,11 +63,6 @@ class Judged(NamedTuple):
     """Why it was dropped on the way or by one of them, which leaves no text."""
     verdict: str | None
     """That, or else the reason that the rules of `[corpus]` give it when it is judged alone."""
-
-
-def unbounded(scoring: Scoring) -> Scoring:
-    """The filter as one that drops nothing, and saves each score as `SCORE`."""
-    return scoring.model_copy(update={"min": None, "max": None, "save_as": SCORE})
 
 
 def are_named(records: pa.Table, names: Sequence[str]) -> npt.NDArray[np.bool_]:

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, islice
 from random import Random
 from typing import Any
 
@@ -19,7 +19,7 @@ from veritok.errors import InputError
 from veritok.storage.artifacts import Artifact
 from veritok.storage.holdings import omitted_parts
 from veritok.storage.leaves import REPEATED_PARAGRAPHS
-from veritok.storage.manifests import SPLITS, CorpusManifest, Source, Split, corpus_shards, with_starts
+from veritok.storage.manifests import CorpusManifest, Source, Split, corpus_shards
 from veritok.storage.opening import is_fetched_store
 from veritok.storage.parquet.tables import CORPUS, INDEX
 
@@ -97,16 +97,8 @@ class KeptDocuments:
 
     def draw(self, chance: Random, source: str | None, count: int, most: int) -> dict[int, list[int]]:
         """Some rows of a source or of all, by shard, from at most `most` shards."""
-        spans: dict[Split, range] = dict.fromkeys(SPLITS, range(self._corpus.counts.documents))
-        parts = [(split, each) for split in SPLITS for each in self._corpus.sources]
-        ends = accumulate((getattr(each.counts, split) for split, each in parts), initial=0)
-        for (split, each), (start, stop) in zip(parts, pairwise(ends), strict=True):
-            if each.name == source:
-                spans[split] = range(start, stop)
-        groups = [
-            range(max(spans[shard.split].start - start, 0), min(spans[shard.split].stop - start, shard.rows))
-            for start, shard in with_starts(self.shards)
-        ]
+        own = next((each for each in self._corpus.sources if each.name == source), None)
+        groups = list(self._corpus.rows_of(own, self.shards)) if own else [range(shard.rows) for shard in self.shards]
         return {number: rows for number, rows in enumerate(draw(chance, groups, count, most)) if rows}
 
     def read(self, number: int, rows: list[int]) -> Iterator[SampledDocument]:

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from hashlib import sha256
 from random import Random
 from typing import Any
 
@@ -17,7 +16,7 @@ from veritok._audit.layout import UnitRows
 from veritok._curation.filters.pii import Pii
 from veritok._curation.filters.prose import SPACES
 from veritok._curation.filters.scoring import Scoring
-from veritok._report.derived import REACH, SCORE, Derivation, Judged, NotDerivedError, are_named, unbounded
+from veritok._report.derived import REACH, SCORE, Derivation, Judged, NotDerivedError, are_named
 from veritok._report.documents import KeptDocuments, SampledDocument, cut_counts, draw
 from veritok._util import ids
 from veritok._util.text import plural
@@ -145,7 +144,7 @@ class Removed:
         records = records.filter(are_named(records, [ledger[row]["id"] for row in rows]))
         alike, found = defaultdict(list), {}
         for record, score in self._as_dropped(unit, records) if len(records) else ():
-            for name in _published_ids(record):
+            for name in set(ids.published_forms(record.id, record.text)):
                 alike[name].append({"url": record.url, "text": record.text, "score": score} if record.text else {})
         reasons, later, wanted = (
             _CORPUS_WIDE if self._reason in _CORPUS_WIDE else [self._reason],
@@ -170,7 +169,7 @@ class Removed:
         for place, each in enumerate(filters):
             if each.use == reason:
                 after = derivation.judge([unit], records, filters[: place + 1])
-                scoring = [unbounded(each)] if isinstance(each, Scoring) else []
+                scoring = [each.unbounded(SCORE)] if isinstance(each, Scoring) else []
                 for row, before in enumerate(derivation.judge([unit], records, [*filters[:place], *scoring])):
                     if after[row].reason and not before.reason:
                         found[row] = before, json.loads(before.metadata or "{}")[SCORE] if scoring else None
@@ -200,7 +199,7 @@ class Removed:
         rows = UnitRows.read(lambda data, schema: TableFile(derivation.artifact.store, data, schema), place)
         kept = {row["id"]: row["text"] for table in (rows.train, rows.validation) for row in table.to_pylist()}
         for record in judged:
-            for name in sorted(_published_ids(record) & kept.keys()) if not record.verdict else ():
+            for name in sorted(kept.keys() & ids.published_forms(record.id, record.text)) if not record.verdict else ():
                 if not _lines_only_in(text := kept.pop(name), record.text):  # or else it is a namesake's
                     yield record, record._replace(id=name, text=text)
 
@@ -210,11 +209,6 @@ class Removed:
             for each in self._derivation.filters(source):
                 document = document.masked(each) if isinstance(each, Pii) else document
         return document
-
-
-def _published_ids(record: Judged) -> set[str]:
-    tag = ids.tag(sha256(record.text.encode()).digest())
-    return {name + ending for name in (record.id, ids.hidden(record.id)) for ending in ("", tag)}
 
 
 def _lines_only_in(text: str, other: str) -> tuple[str, ...]:

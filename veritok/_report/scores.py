@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from veritok._curation.filters import Filter
 from veritok._curation.filters.scoring import Scoring
-from veritok._report.derived import SCORE, Derivation, NotDerivedError, unbounded
+from veritok._report.derived import SCORE, Derivation, NotDerivedError
 from veritok._report.documents import KeptDocuments, SampledDocument
 from veritok._report.filtering import without_addresses
 from veritok._report.removed import Removed
@@ -107,7 +107,7 @@ def score_charts(derivation: Derivation, recipe: Recipe) -> Iterator[ScoreChart]
                     if any(earlier.code for earlier in settings.filters[:place]):
                         raise NotDerivedError(_NO_CODE)
                     spread = spread or _spread(derivation, number)
-                    scored = list(_derived(derivation, *spread, [*settings.filters[:place], unbounded(each)]))
+                    scored = list(_derived(derivation, *spread, [*settings.filters[:place], each.unbounded(SCORE)]))
                     chart = replace(chart, is_from_start=derivation.is_out_of_reach(number))
                 except NotDerivedError as error:
                     chart, scored = replace(chart, obstacle=str(error)), list(_saved(derivation, source.name, each))

@@ -41,6 +41,12 @@ def hidden(id_: str) -> str:
     return f"{source}:~{sha256(b'veritok.id.v1:' + id_.encode(errors='surrogatepass')).hexdigest()[:32]}"
 
 
+def published_forms(id_: str, text: str) -> list[str]:
+    """What a record's id may become after the filters: with its tag or without, and then the same if it is hidden."""
+    text_tag = tag(sha256(text.encode()).digest())
+    return [own + ending for own in (id_, hidden(id_)) for ending in (text_tag, "")]
+
+
 def hidden_forms(id_: str) -> set[str]:
     """What the ledger may list a published id as, once its document has been excluded."""
     own, text_tag, _ = split(id_)

@@ -67,6 +67,10 @@ LISTED = BeforeValidator(_one_or_many)
 """For a list that may be written as its only item."""
 
 
+FROM_PATH = BeforeValidator(lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value)
+"""For text that may be given as a `Path`."""
+
+
 def _parse_size(value: object) -> object:
     """pydantic's own `ByteSize` multiplies floats, and reads "8.2MB" as 8,199,999. A size is part of a digest."""
     if isinstance(value, bool):

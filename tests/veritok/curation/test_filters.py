@@ -31,7 +31,7 @@ def judge(table, text=GOOD, url="", code=b"", **metadata):
     started = (
         TypeAdapter(AnyFilter)
         .validate_python(table)
-        .start(lambda parse, name: parse(StoredFile(name, lambda: code, None)))
+        .start(lambda parse, name: parse(StoredFile(name, lambda: code, None, None)))
     )
     (verdict,) = started([TextDocument("a:1", "T", url, text, metadata)])
     return verdict.rule if isinstance(verdict, Drop) else "kept" if verdict == text else [verdict]

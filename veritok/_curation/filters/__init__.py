@@ -20,7 +20,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, NewType, Proto
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SerializeAsAny
 from pydantic_core import PydanticCustomError
 
-from veritok._util.models import LISTED, Settings, path_without_escapes
+from veritok._util.models import FROM_PATH, LISTED, Settings, path_without_escapes
 from veritok._util.urls import redact
 from veritok.errors import InputError
 
@@ -62,7 +62,7 @@ _FileName = NewType("_FileName", str)
 FilterFile = Annotated[
     _FileName,
     Field(min_length=1),
-    BeforeValidator(lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value),
+    FROM_PATH,
     AfterValidator(path_without_escapes),
 ]
 """The type of a key that names a file. That is all it takes to have the file stored, hashed and audited."""
@@ -123,7 +123,7 @@ class StoredFile(NamedTuple):
     """All of its bytes, checked."""
     stream: Callable[[], Iterator[bytes]]
     """The same in blocks. The check comes after the last, so read to the end."""
-    map: Callable[[], bytes | mmap] = bytes
+    map: Callable[[], bytes | mmap]
     """All of its bytes, checked, in memory that the workers of a machine share."""
 
 

@@ -2,7 +2,6 @@
 
 import warnings
 from functools import partial
-from hashlib import sha256
 
 import numpy as np
 from pydantic import Field
@@ -41,11 +40,9 @@ class Scores(Scoring):
 
 def _score(table: ScoreTable, document: TextDocument) -> float:
     """An id gets its tag, or is hidden by `pii`, only after the filters. A table has it as it was published."""
-    tag = ids.tag(sha256(document.text.encode()).digest())
-    for own in document.id, ids.hidden(document.id):
-        for id_ in own + tag, own:
-            if (score := table.get(id_)) is not None:
-                return score
+    for id_ in ids.published_forms(document.id, document.text):
+        if (score := table.get(id_)) is not None:
+            return score
     raise InputError(f"it has no score: {_why_not(table, document.id)}")
 
 

@@ -40,6 +40,10 @@ class Scoring(Filter):
         """All that decides a score besides the text, if scores are worth remembering from one build to the next."""
         return ()
 
+    def unbounded(self, save_as: str) -> Self:
+        """The filter as one that drops nothing, and only saves each score."""
+        return self.model_copy(update={"min": None, "max": None, "save_as": save_as})
+
     def scorer(self, load: Load) -> Scorer:
         """What scores one job's documents."""
         raise NotImplementedError
