@@ -29,7 +29,7 @@ one item may be written as that item. `veritok schema` prints these keys as a JS
 
 _SECTIONS = (
     ("Recipe", "## Top level", ""),
-    ("SourceSettings", "## `[source]`", "Give `wiki` or `files`."),
+    ("SourceSettings", "## `[source]`", "Give `wiki`, `files` or `corpus`."),
     ("FileSettings", "### A file", "An entry of `files`, `decontaminate` or `exclude` is a path, or a table of these."),
     ("CorpusSettings", "## `[corpus]`", ""),
     ("EvaluationSettings", "### An evaluation file", "An entry of `decontaminate` also takes these."),
@@ -47,7 +47,9 @@ _EDITIONS = """\
 
 An [edition](recipes.md#editions) has the changes of all those before it."""
 
-_SHOWN_ELSEWHERE = {"source", "corpus", "tokenizer", "shards", "use", "url"}
+_SHOWN_ELSEWHERE = {"use", "url"}
+_TABLES = {"source", "corpus", "tokenizer", "shards"}
+"""The top level's keys that have sections of their own. A source's `corpus` is an ordinary key."""
 _SHARED_OPTIONS = {"--store", "--json"}
 _COMMANDS = re.compile(r"^\| Command \|.*\n(?:\|.*\n)+", re.MULTILINE)
 
@@ -83,7 +85,8 @@ def _models(schema: Schema) -> dict[str, Schema]:
 
 def _key_table(table: Schema, above: Schema) -> str:
     """Keys with one description share a row. Those that `above` has described are left out."""
-    keys = {name: key for name, key in table["properties"].items() if name not in _SHOWN_ELSEWHERE}
+    left_out = _SHOWN_ELSEWHERE | (_TABLES if table["properties"].keys() >= _TABLES else set())
+    keys = {name: key for name, key in table["properties"].items() if name not in left_out}
     rows = []
     for meaning, run in groupby((name for name in keys if keys[name] != above.get(name)), lambda n: _meaning(keys[n])):
         names = list(run)
