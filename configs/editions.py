@@ -66,6 +66,8 @@ SHORT_RUNS = _row(3, "train", "Training cuts a long run into pieces, and WordPie
 URL_ROUTES = _row(3, "", "To an exclusion list, a fragment such as `#/post/1` is part of a page's URL.")
 SOURCE_FILES = _row(3, "", "A program's source files are documents, byte for byte.")
 BROWSER_PAGES = _row(3, "", "Web pages are decoded and parsed as a browser does it, and have a better extractor.")
+CONVERSATIONS = _row(3, "", "A record that holds messages is a conversation.")
+CHAT_TEMPLATES = _row(3, "", "An imported tokenizer keeps its chat template.")
 _row(3, "", "More templates have rules.")
 _row(3, "", "A sentence that lost a word to a template is dropped.", default=("holes", "drop"))
 # These only stop a build.

@@ -29,9 +29,12 @@ def raw_leaf(file: int, chunk: int, chunk_hash: bytes) -> bytes:
     return merkle.hash_leaf(frame([b"veritok.raw.v1", b"%d" % file, b"%d" % chunk, chunk_hash]))
 
 
-def text_leaf(split: str, values: Iterable[bytes | None], metadata: bytes | None = None) -> bytes:
-    """`values` are the `TEXT_COLUMNS` as UTF-8, with the revision in decimal. Metadata follows only if there is any."""
-    return merkle.hash_leaf(frame([TEXT_TAG, split.encode(), *values, *([] if metadata is None else [metadata])]))
+def text_leaf(
+    split: str, values: Iterable[bytes | None], metadata: bytes | None = None, conversation: bytes | None = None
+) -> bytes:
+    """`values` are the `TEXT_COLUMNS` as UTF-8, with the revision in decimal. The rest is left off while it is null."""
+    rest = [metadata, conversation] if conversation is not None else [] if metadata is None else [metadata]
+    return merkle.hash_leaf(frame([TEXT_TAG, split.encode(), *values, *rest]))
 
 
 def ledger_leaf(values: Iterable[bytes | None], url: bytes | None = None) -> bytes:
@@ -39,9 +42,9 @@ def ledger_leaf(values: Iterable[bytes | None], url: bytes | None = None) -> byt
     return merkle.hash_leaf(frame([LEDGER_TAG, *values, *([] if url is None else [url])]))
 
 
-def token_leaf(text_leaf_hash: bytes, ids: bytes) -> bytes:
-    """`ids` are little-endian uint32, whichever type the shard stores."""
-    return merkle.hash_leaf(frame([TOKENS_TAG, text_leaf_hash, ids]))
+def token_leaf(text_leaf_hash: bytes, ids: bytes, mask: bytes | None = None) -> bytes:
+    """`ids` are little-endian uint32, whichever type the shard stores. If it has masks, a byte for each id follows."""
+    return merkle.hash_leaf(frame([TOKENS_TAG, text_leaf_hash, ids, *([] if mask is None else [mask])]))
 
 
 def split_hashes(data: bytes) -> list[bytes]:

@@ -170,6 +170,11 @@ class CorpusManifest(_ManifestWithSteps):
             yield f"list of shards of the parent of {name}", parent.shards
 
     @property
+    def has_conversations(self) -> bool:
+        """Whether its shards have a `conversation` column."""
+        return any(source.has_conversations for source in self.sources)
+
+    @property
     def ancestors(self) -> list[str]:
         """The corpora that its documents came through, each once, the nearest first."""
         return list(dict.fromkeys(each for source in self.sources if source.parent for each in source.parent.lineage))
@@ -199,6 +204,8 @@ class DatasetManifest(_ManifestWithSteps):
     id_type: Literal["uint16", "uint32"]
     bos_id: Count | None
     eos_id: Count | None
+    has_masks: bool = added(False)
+    """Whether its shards have an `assistant_masks` column, as they do if any source has conversations."""
     vocab_size: Count
     counts: Counts
     token_count: Count

@@ -127,6 +127,8 @@ class Source(Record):
     """How many rows of tables its Markdown lacks, because their cells could not be placed."""
     cuts: Cuts = added(Cuts())
     parent: Parent | None = added(None)
+    has_conversations: bool = added(False)
+    """Whether its documents are conversations. Then all of them are."""
 
 
 class Unit(Record):

@@ -29,7 +29,7 @@ _OLDEST_WRITER = 21  # readers work around the faults of older and other writers
 _MISCOUNTING_WRITERS = range(23, 26)  # their histograms of repetition levels are wrong for long rows (Arrow's GH-50778)
 
 _INT32, _INT64, _BYTE_ARRAY = 1, 2, 6  # Type
-_UTF8, _LIST, _UINT_16, _UINT_32 = 0, 3, 12, 13  # ConvertedType
+_UTF8, _LIST, _UINT_8, _UINT_16, _UINT_32 = 0, 3, 11, 12, 13  # ConvertedType
 _REQUIRED, _OPTIONAL, _REPEATED = 0, 1, 2  # FieldRepetitionType
 _PLAIN, _RLE = 0, 3  # Encoding
 _DATA_PAGE, _DATA_PAGE_V2 = 0, 3  # PageType
@@ -42,6 +42,7 @@ _ANNOTATIONS: dict[pa.DataType, Fields] = {
     **{
         type_: {"type": _INT32, "converted_type": converted, "logicalType": {"INTEGER": integer}}
         for type_, converted, integer in (
+            (pa.uint8(), _UINT_8, {"bitWidth": 8, "isSigned": False}),
             (pa.uint16(), _UINT_16, {"bitWidth": 16, "isSigned": False}),
             (pa.uint32(), _UINT_32, {"bitWidth": 32, "isSigned": False}),
         )

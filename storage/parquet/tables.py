@@ -31,8 +31,8 @@ CORPUS = pa.schema(
         ("timestamp", pa.string()),
     ]
 )
+"""A file that is opened as this may have the optional columns of `corpus_schema` too."""
 CORPUS_WITH_METADATA = CORPUS.append(pa.field("metadata", pa.string()))
-"""The shards of a corpus whose recipe has `keep`. A file that is opened as `CORPUS` may be one."""
 INDEX = pa.schema([("id", pa.string()), ("title", pa.string()), ("text_bytes", pa.int64())])
 LEDGER = pa.schema([(name, pa.string()) for name in LEDGER_COLUMNS])
 LEDGER_WITH_URL = LEDGER.append(pa.field("url", pa.string()))
@@ -44,10 +44,17 @@ _SAME_ID = ("repeated_id", "superseded")
 """The reasons that leave the id to another record. If that was dropped too, its row says what became of the id."""
 
 
-def token_schema(id_type: str) -> pa.Schema:
+def corpus_schema(has_metadata: bool, has_conversations: bool) -> pa.Schema:
+    """The columns of a corpus shard. A document of plain text has null as its `conversation`."""
+    optional = ["metadata"] * has_metadata + ["conversation"] * has_conversations
+    return pa.schema([*CORPUS, *((name, pa.string()) for name in optional)])
+
+
+def token_schema(id_type: str, has_masks: bool = False) -> pa.Schema:
     """The columns of a token shard whose ids have this type."""
-    ids = pa.list_(pa.field("element", pa.type_for_alias(id_type)))
-    return pa.schema([("id", pa.string()), ("input_ids", ids), ("n_tokens", pa.int32())])
+    ids, masks = (pa.list_(pa.field("element", pa.type_for_alias(name))) for name in (id_type, "uint8"))
+    columns = [("id", pa.string()), ("input_ids", ids), ("n_tokens", pa.int32())]
+    return pa.schema(columns + [("assistant_masks", masks)] * has_masks)
 
 
 def put_table(store: Store, schema: pa.Schema, groups: Iterable[pa.Table]) -> str:
@@ -76,12 +83,14 @@ def _is_intermediate(schema: pa.Schema) -> bool:
 
 
 def _likely_schema(data: bytes, schema: pa.Schema) -> pa.Schema:
-    """The schema with its optional column, if the footer spells that. The file is then held to this guess."""
-    if schema is not CORPUS and schema is not LEDGER:
-        return schema
-    wider = CORPUS_WITH_METADATA if schema is CORPUS else LEDGER_WITH_URL
-    name, footer = wider.names[-1].encode(), data[-8 - int.from_bytes(data[-8:-4], "little") :]
-    return wider if b"\x18%c%b" % (len(name), name) in footer else schema
+    """The schema with the optional columns that the footer spells. The file is then held to this guess."""
+
+    def has(name: bytes) -> bool:
+        return b"\x18%c%b" % (len(name), name) in data[-8 - int.from_bytes(data[-8:-4], "little") :]
+
+    if schema is CORPUS:
+        return corpus_schema(has(b"metadata"), has(b"conversation"))
+    return LEDGER_WITH_URL if schema is LEDGER and has(b"url") else schema
 
 
 class TableFile:
@@ -183,9 +192,9 @@ def as_bytes(column: pa.ChunkedArray) -> list[Any]:
     return values
 
 
-def flat_ids(table: pa.Table) -> tuple[npt.NDArray[np.unsignedinteger], npt.NDArray[np.int32]]:
-    """The ids of all rows as one array, and the offsets at which rows start and end in it."""
-    column = table["input_ids"].combine_chunks()
+def flat_ids(table: pa.Table, name: str = "input_ids") -> tuple[npt.NDArray[np.unsignedinteger], npt.NDArray[np.int32]]:
+    """The ids, or the masks, of all rows as one array, and the offsets at which rows start and end in it."""
+    column = table[name].combine_chunks()
     ids = column.flatten()
     if column.null_count or ids.null_count:
         raise IntegrityError("a token shard holds nulls")
@@ -205,7 +214,8 @@ def tokens_by_source(store: Store, dataset: DatasetManifest, corpus: CorpusManif
         if first == last:
             tokens[names[first]] += shard.tokens
             continue
-        lengths = TableFile(store, shard.data, token_schema(dataset.id_type)).read(["n_tokens"])["n_tokens"]
+        schema = token_schema(dataset.id_type, dataset.has_masks)
+        lengths = TableFile(store, shard.data, schema).read(["n_tokens"])["n_tokens"]
         for name, own in zip(names[first:], np.split(lengths.to_numpy(), stops[first:last] - start), strict=False):
             tokens[name] += int(own.sum(dtype=np.int64))
     return tokens
@@ -248,7 +258,12 @@ def with_column(rows: pa.Table, name: str) -> pa.Table:
 def text_leaves(table: pa.Table, split: str) -> list[bytes]:
     """What `leaves.text_leaf` gives for each row."""
     framed = [piece for name in TEXT_COLUMNS for piece in _framed(_as_binary(table[name]))]
-    if "metadata" in table.column_names:
+    if "conversation" in table.column_names:
+        metadata, conversations = (_as_binary(with_column(table, name)[name]) for name in ("metadata", "conversation"))
+        lengths, _ = _framed(metadata)
+        is_left_off = pc.and_(metadata.is_null(), conversations.is_null())
+        framed += [pc.if_else(is_left_off, None, lengths), metadata, *_framed(conversations, null=b"")]
+    elif "metadata" in table.column_names:
         framed += _framed(_as_binary(table["metadata"]), null=b"")
     return _leaves([TEXT_TAG, split.encode()], framed)
 
@@ -263,10 +278,13 @@ def ledger_leaves(table: pa.Table) -> list[bytes]:
 
 def token_leaves(table: pa.Table, text_leaf_hashes: Sequence[bytes]) -> list[bytes]:
     """What `leaves.token_leaf` gives for each row, given the leaves of their documents."""
-    ids, offsets = flat_ids(table)
-    buffers = [None, pa.py_buffer(offsets.astype(np.int64) * 4), pa.py_buffer(ids.astype("<u4"))]
-    rows = pa.Array.from_buffers(_BYTES, len(table), buffers)
-    return _leaves([TOKENS_TAG], [*_framed(pa.array(text_leaf_hashes, _BYTES)), *_framed(rows)])
+    framed = [*_framed(pa.array(text_leaf_hashes, _BYTES))]
+    for name, width in ("input_ids", 4), ("assistant_masks", 1):
+        if name in table.column_names:
+            values, offsets = flat_ids(table, name)
+            buffers = [None, pa.py_buffer(offsets.astype(np.int64) * width), pa.py_buffer(values.astype(f"<u{width}"))]
+            framed += _framed(pa.Array.from_buffers(_BYTES, len(table), buffers))
+    return _leaves([TOKENS_TAG], framed)
 
 
 def _as_binary(column: pa.ChunkedArray) -> pa.Array:
