@@ -62,6 +62,8 @@ class SequenceSpec(Record):
     num_workers: Positive
     mix: dict[str, Weight] | None = added(None)
     tokens: Positive | None = added(None)
+    pack: bool = added(False)
+    """Whether the sequences hold whole conversations, and come with labels."""
     too_long: Literal["skip", "truncate"] | None = added(None)
     """What becomes of a conversation that is longer than a packed sequence."""
     earlier: list[Division] = added([], max_length=MAX_RESUMES)
@@ -75,7 +77,8 @@ class SequenceSpec(Record):
     def epoch_key(self) -> tuple[Any, ...]:
         """Equal for the readings that share out the same sequences. The epoch's number comes last."""
         mix = self.mix and tuple(sorted(self.mix.items()))
-        return self.dataset, self.split, self.length, self.order, self.seed, mix, self.tokens, self.too_long, self.epoch
+        packing = self.pack, self.too_long
+        return self.dataset, self.split, self.length, self.order, self.seed, mix, self.tokens, packing, self.epoch
 
     def division_key(self) -> tuple[Any, ...]:
         """Equal for the readings that also share them out in the same way."""

@@ -6,6 +6,8 @@ from functools import cache
 from operator import eq
 from typing import Any
 
+import numpy as np
+
 from veritok._checkpoints.history import Segment, TrainingHistory
 from veritok._checkpoints.receipt import ReceiptOrigin, origin_of
 from veritok._checkpoints.replay import Replayer
@@ -100,7 +102,8 @@ def _same_beginnings(replayer: Replayer, own: Sequence[Segment]) -> dict[Segment
 
     @cache
     def first_ids(segment: Segment) -> Any:
-        return replayer.epoch(segment.receipt).read(0, 1, None).tolist()
+        item = replayer.epoch(segment.receipt).item(0, 1)
+        return np.asarray(item["input_ids"] if isinstance(item, dict) else item).tolist()
 
     return {
         later: earlier

@@ -9,7 +9,7 @@ from veritok._checkpoints.history import Segment, TrainingHistory
 from veritok._checkpoints.receipt import extended
 from veritok._reader.dataset import CACHE_BYTES, Dataset, open_dataset
 from veritok._reader.epoch import Epoch
-from veritok._reader.sequences import packed
+from veritok._reader.sequences import hashed_form
 from veritok._util.arguments import whole_number
 from veritok.errors import InputError, IntegrityError
 from veritok.storage.artifacts import Artifact
@@ -73,11 +73,10 @@ class Replayer:
         for numbers in self.numbers(segment, start):
             epoch = self.epoch(receipt)
             for number in numbers:
-                firsts: list[int] | None = [] if boundaries else None
-                ids = epoch.read(number, numbers.stop, firsts)
-                state, position = extended(state, ids), position + 1
+                item = epoch.item(number, numbers.stop, boundaries)
+                state, position = extended(state, hashed_form(item)), position + 1
                 if position > segment.start:
-                    yield ids if firsts is None else packed(ids, firsts)
+                    yield item
         if state.hex() != receipt.hash:
             raise IntegrityError(
                 f"{segment} is not the hash of the dataset's sequences from position {start:,} "

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from itertools import accumulate, pairwise, takewhile
+from itertools import accumulate, islice, pairwise, takewhile
 from typing import Any, Literal, NamedTuple, SupportsIndex, TypedDict, Unpack, overload
 from zlib import crc32
 
@@ -17,9 +17,10 @@ import numpy.typing as npt
 from veritok._artifacts.cache import CachedBackend
 from veritok._artifacts.tokenizers.loading import Tokenizer
 from veritok._reader.copies import Copies
-from veritok._reader.epoch import Array, Epoch, Mix, checked_tokens, checked_weights, shares_of
+from veritok._reader.epoch import Array, Epoch, Mix, Packed, checked_tokens, checked_weights, shares_of
+from veritok._reader.loops import check_worker
 from veritok._reader.order import MIX_ORDER, ORDER, ReadingOrder
-from veritok._reader.sequences import Packed, Provenance, Sequences, parse_record
+from veritok._reader.sequences import Provenance, Sequences, parse_record
 from veritok._reader.shards import Prefetcher, ShardFile, ShardRange, open_table
 from veritok._reader.stream import TokenStream
 from veritok._tokenizer import TokenizerBundle
@@ -60,9 +61,9 @@ class _SequenceOptions(TypedDict, total=False):
     split: Split
     seed: int | None
     epoch: int
-    rank: int
-    world_size: int
-    worker: int
+    rank: int | None
+    world_size: int | None
+    worker: int | None
     num_workers: int
     start: int
     mix: Mapping[str, float] | None
@@ -138,9 +139,13 @@ class Dataset:
         """The tokenizer that made the ids."""
         return Tokenizer(TokenizerBundle.load(self._store, self.manifest.tokenizer))
 
-    def documents(self, split: Split | None = None) -> Iterator[Document]:
-        """The documents of one split, or of all, in source order."""
-        return self._documents(self._shards if split is None else self._shards_of(split))
+    def documents(
+        self, split: Split | None = None, *, worker: int | None = None, num_workers: int = 1
+    ) -> Iterator[Document]:
+        """The documents of one split, or of all, in source order. `worker` of `num_workers` takes every so manyth."""
+        worker = _one_of("worker", worker, whole_number("num_workers", num_workers, 1))
+        shards = self._shards if split is None else self._shards_of(split)
+        return islice(self._documents(shards, worker, num_workers), worker, None, num_workers)
 
     def copies(self) -> npt.NDArray[np.uint32]:
         """How many copies each document had before duplicates were dropped, itself included, in the dataset's order.
@@ -170,9 +175,9 @@ class Dataset:
         split: Split = "train",
         seed: int | None = None,
         epoch: int = 0,
-        rank: int = 0,
-        world_size: int = 1,
-        worker: int = 0,
+        rank: int | None = None,
+        world_size: int | None = None,
+        worker: int | None = None,
         num_workers: int = 1,
         start: int = 0,
         mix: Mapping[str, float] | None = None,
@@ -182,7 +187,8 @@ class Dataset:
         """One epoch of a split: its documents end to end, cut into int64 arrays of `length` ids.
 
         - `seed` shuffles the documents, differently in each `epoch`. Without one they come in source order.
-        - Each `rank` of `world_size` gets a share of equal size that no other gets; the remainder is dropped.
+        - Each `rank` of `world_size` gets a share of equal size that no other gets; the remainder is dropped. In one
+          of several processes, they can't be read without these.
         - `worker` of `num_workers` divides a rank's share further. A `DataLoader` needs neither.
         - `start` skips so many of the share's sequences without reading them.
         - `mix` reads only the sources that it names, with these shares of the tokens. One that runs out is repeated.
@@ -198,13 +204,13 @@ class Dataset:
             order=ORDER if mix is None else MIX_ORDER,
             seed=None if seed is None else whole_number("seed", seed, 0, 2**64),
             epoch=whole_number("epoch", epoch, 0),
-            world_size=whole_number("world_size", world_size, 1),
+            world_size=1 if world_size is None else whole_number("world_size", world_size, 1),
             num_workers=whole_number("num_workers", num_workers, 1),
             mix=None if mix is None else checked_weights(mix),
             tokens=checked_tokens(tokens, mix),
             position=whole_number("start", start, 0),
         )
-        return self._share(run, rank, worker, boundaries)
+        return self._share(run, rank, worker, boundaries, has_rank=world_size is not None)
 
     def resume(
         self,
@@ -223,10 +229,7 @@ class Dataset:
         run, receipt = self._resumable(provenance)
         if world_size is not None:
             run = run.divided(whole_number("world_size", world_size, 1), run.num_workers)
-        for name, value, count in ("rank", rank, run.world_size), ("worker", worker, run.num_workers):
-            if value is None and count > 1:
-                raise InputError(f"the run has {count} {name}s: say which {name} this is, or all would read the same")
-        sequences = self._share(run, rank or 0, worker or 0, boundaries)
+        sequences = self._share(run, rank, worker, boundaries, has_rank=world_size is not None or run.world_size > 1)
         if receipt and (receipt.division_key(), receipt.share) == (run.division_key(), sequences._share):
             sequences._receipt = receipt
         return sequences
@@ -257,14 +260,11 @@ class Dataset:
             return Epoch(self._mix(spec.split, order, spec.mix, spec.tokens), spec)
         return Epoch(self.stream(spec.split, order), spec)
 
-    def _share(self, run: Provenance, rank: int, worker: int, boundaries: bool) -> Sequences[Any]:
-        share = whole_number("rank", rank, 0, run.world_size) * run.num_workers
-        share += whole_number("worker", worker, 0, run.num_workers)
-        epoch = self._epoch(run)
-        sequences: Sequences[Any] = Sequences(epoch, run, share, boundaries=boundaries)
-        if epoch.mix and not share:
-            epoch.mix.warn_of_repeats(run.split, run.length)
-        return sequences
+    def _share(
+        self, run: Provenance, rank: int | None, worker: int | None, boundaries: bool, *, has_rank: bool
+    ) -> Sequences[Any]:
+        share = _one_of("rank", rank, run.world_size) * run.num_workers + _one_of("worker", worker, run.num_workers)
+        return Sequences(self, run, share, boundaries=boundaries, has_rank=has_rank)
 
     def _resumable(self, record: Mapping[str, Any]) -> tuple[Provenance, ReceiptRecord | None]:
         expected = "resume takes a record from `Sequences.provenance` or `Receipt.record`"
@@ -316,7 +316,8 @@ class Dataset:
         self._checked(split)
         return tuple(shard for shard in self._shards if shard.split == split)
 
-    def _documents(self, shards: tuple[TokenShard, ...]) -> Iterator[Document]:
+    def _documents(self, shards: tuple[TokenShard, ...], worker: int, num_workers: int) -> Iterator[Document]:
+        check_worker("documents", worker, num_workers)
         with closing(Prefetcher(self._store, self.manifest.id_type)) as prefetcher:
             for number, shard in enumerate(shards):
                 (file,) = prefetcher.take([shard])
@@ -347,6 +348,15 @@ class Dataset:
     @cached_property
     def _ids(self) -> "_IdTable":
         return _IdTable(self._store, self._corpus)
+
+
+def _one_of(name: str, value: int | None, count: int) -> int:
+    if value is None and count > 1:
+        advice = ". A DataLoader's num_workers is given to the DataLoader alone" if name == "worker" else ""
+        raise InputError(
+            f"the run has {count} {name}s: say which {name} this is, with {name}=, or all would read the same{advice}"
+        )
+    return whole_number(name, 0 if value is None else value, 0, count)
 
 
 class _IdTable:

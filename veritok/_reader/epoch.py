@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from itertools import pairwise
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -30,6 +30,14 @@ BLOCK = 64
 """So many sequences at a time are in the mix's shares. They are shuffled, or ranks could read a source in step."""
 ROUND = 4096
 """An export takes so many tokens at a time from the sources in turn."""
+
+
+class Packed(NamedTuple):
+    """A sequence with its document boundaries."""
+
+    input_ids: Array
+    position_ids: Array
+    """Counts up from 0 at the start of the sequence, and again at the start of each document in it."""
 
 
 def checked_weights(mix: Mapping[str, Any]) -> dict[str, int | float]:
@@ -156,6 +164,16 @@ class Epoch:
         source, piece = self.locate(number)
         start = piece * self.length
         return self.streams[source].read(start, start + self.length, self._horizon[1][source], firsts)
+
+    def item(self, number: int, horizon: int, boundaries: bool = False) -> Array | Packed | dict[str, Array]:
+        """A sequence as a loop is given it."""
+        if not boundaries:
+            return self.read(number, horizon)
+        firsts: list[int] = []
+        ids = self.read(number, horizon, firsts)
+        latest = np.zeros(len(ids), np.int64)
+        latest[firsts] = firsts
+        return Packed(ids, np.arange(len(ids)) - np.maximum.accumulate(latest))
 
     def close(self) -> None:
         for stream in self.streams:

@@ -4,28 +4,24 @@ import json
 import mmap
 import operator
 import os
-import sys
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
-from typing import Any, Generic, Literal, NamedTuple, Self, SupportsIndex, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, SupportsIndex, TypeVar, cast
 
-import numpy as np
-
-from veritok._reader.epoch import Array, Epoch
+from veritok._reader import loops
+from veritok._reader.epoch import Array, Packed
 from veritok._util.arguments import whole_number
 from veritok._util.models import uses_added
 from veritok.errors import InputError, IntegrityError
 from veritok.storage.manifests.receipts import MAX_RESUMES, Division, ReceiptRecord, SequenceSpec
 from veritok.storage.records import Count, Record
 
+if TYPE_CHECKING:
+    from veritok._reader.dataset import Dataset
 
-class Packed(NamedTuple):
-    """A sequence with its document boundaries."""
-
-    input_ids: Array
-    position_ids: Array
-    """Counts up from 0 at the start of the sequence, and again at the start of each document in it."""
+_KEPT_TOKENS = 2**24
+_TOKENS_AN_ENTRY = 32
 
 
 class Provenance(SequenceSpec):
@@ -55,7 +51,7 @@ class Provenance(SequenceSpec):
 
 
 R = TypeVar("R", bound=Record)
-Item = TypeVar("Item", bound=Array | Packed)
+Item = TypeVar("Item", bound=Array | Packed | dict[str, Array])
 
 
 def parse_record(kind: type[R], record: Mapping[str, Any], what: str, expected: str) -> R:
@@ -66,6 +62,13 @@ def parse_record(kind: type[R], record: Mapping[str, Any], what: str, expected: 
         raise InputError(f"{expected}: {error}") from None
 
 
+def hashed_form(item: Array | Packed | Mapping[str, Any]) -> bytes:
+    """What a receipt hashes of a sequence: its ids, and then its labels if it has any. A label of -100 wraps round."""
+    if isinstance(item, Mapping):
+        return hashed_form(item["input_ids"]) + hashed_form(item["labels"])
+    return (item.input_ids if isinstance(item, Packed) else item).astype("<u4").tobytes()
+
+
 class Sequences(Generic[Item]):
     """One share of a split's sequences, from a start onwards. Iterate it, or give it to a PyTorch `DataLoader`.
 
@@ -73,48 +76,53 @@ class Sequences(Generic[Item]):
     in this same order. Read it in ascending order, from one thread: a jump to another window decodes that window.
     """
 
-    def __init__(self, epoch: Epoch, run: Provenance, share: int, *, boundaries: bool) -> None:
-        shares = run.world_size * run.num_workers
+    def __init__(self, dataset: "Dataset", run: Provenance, share: int, *, boundaries: bool, has_rank: bool) -> None:
+        epoch, shares = dataset._epoch(run), run.world_size * run.num_workers
         if epoch.count < shares and not run.earlier:
             each = f" in each of {shares:,} shares" if shares > 1 else ""
             raise InputError(
                 f"the {'mix' if run.mix else f'{run.split} split'} has {epoch.tokens:,} tokens, "
                 f"too few for a sequence of {run.length:,}{each}: ask for shorter sequences"
             )
-        self._epoch, self._share, self._boundaries = epoch, share, boundaries
+        if epoch.mix and not share:
+            epoch.mix.warn_of_repeats(run.split, run.length)
+        self._dataset, self._epoch, self._share, self._boundaries = dataset, epoch, share, boundaries
+        self._has_rank, self._may_be_read = has_rank, has_rank
         self._process = self._iterated_in = os.getpid()
+        self._receipt_in: int | None = None  # the process that has a receipt of them
         self._taken: int | None = None
         self._move_to(run)
 
     def __getstate__(self) -> dict[str, Any]:
-        self._was_read[0] = True  # a copy is for a loader's worker, whose reading can't be seen from here
-        return self.__dict__ | {"_was_read": bytearray(1)}
+        self._is_uncounted[0] = True  # a copy is for a loader's worker, whose reading can't be seen from here
+        return self.__dict__ | {"_is_uncounted": bytearray(1), "_kept": {}}
 
     def __repr__(self) -> str:
         return f"Sequences({len(self):,} of {self._run.length:,} tokens from {self._run.dataset})"
 
     def __len__(self) -> int:
-        return self._firsts[-1]
+        loops.check_loader(self._run, self._start, self._has_rank)
+        return self._size
 
     def __getitem__(self, index: SupportsIndex) -> Item:
-        if not -len(self) <= (place := operator.index(index)) < len(self):
-            raise IndexError(f"there are {len(self):,} sequences, and no number {index}")
-        place %= len(self)
-        self._check_skipped(place)
-        self._is_indexed = True
-        run = bisect_right(self._firsts, place) - 1
-        return self._item(self._numbers[run][place - self._firsts[run]], self._numbers[run].stop)
+        if not -self._size <= (place := operator.index(index)) < self._size:
+            raise IndexError(f"there are {self._size:,} sequences, and no number {index}")
+        place %= self._size
+        self._check_reading(place)
+        self._is_indexed = self._is_uncounted[0] = True
+        return self._deliver(place)
 
     def __iter__(self) -> Iterator[Item]:
-        self._check_workers()
-        self._check_skipped(0)
+        loops.check_worker("sequences", self._share, self._run.world_size * self._run.num_workers)
+        size = len(self)
+        self._check_reading(0)
         self._iterated_in = os.getpid()
         try:
-            for first, numbers in zip(self._firsts, self._numbers, strict=False):
-                for taken, number in enumerate(numbers, first + 1):
-                    item = self._item(number, numbers.stop)
-                    self._taken, self._is_indexed = taken, False
-                    yield item
+            for place in range(size):
+                item = self._deliver(place)
+                self._taken, self._is_indexed = place + 1, False
+                self._is_uncounted[0] = self._iterated_in != self._process
+                yield item
         finally:
             self._epoch.close()
 
@@ -128,9 +136,14 @@ class Sequences(Generic[Item]):
 
         `taken` is how many of these sequences have been trained on; by default, as many as iteration has delivered.
         Behind a `DataLoader`, which reads ahead in other processes, only the caller knows: add up the batches' sizes.
-        Without either, the record's `position` is None, and it can't be resumed.
+        Before any reading, the record's `position` is None, and it can't be resumed.
         """
-        taken = self._taken if taken is None else whole_number("taken", taken, 0, len(self) + 1)
+        if taken is None and self._is_uncounted[0]:
+            raise InputError(
+                "the sequences were last read by a DataLoader or by index, so only the loop knows how far it has "
+                "come: write `sequences.provenance(taken)` with the number trained on, or save `receipt.record()`"
+            )
+        taken = self._taken if taken is None else whole_number("taken", taken, 0, self._size + 1)
         return self._run.plain() | {"position": None if taken is None else self._start + taken}
 
     def state_dict(self) -> dict[str, Any]:
@@ -139,8 +152,7 @@ class Sequences(Generic[Item]):
         After iteration it is the record from `provenance`. A loader counts for itself, from where these sequences
         start, so behind one the state has that `start` and no position.
         """
-        only_workers_read = self._was_read[0] and self._taken is None and self._process == os.getpid()
-        if self._is_indexed or only_workers_read:
+        if self._is_indexed or (self._is_uncounted[0] and self._process == os.getpid()):
             return self._run.plain() | {"position": None, "start": self._start}
         # A loader's worker inherits the count of a look at the data, which must not shift it.
         return self.provenance((self._taken or 0) if self._iterated_in == os.getpid() else 0)
@@ -151,7 +163,7 @@ class Sequences(Generic[Item]):
         if not isinstance(state, Mapping):
             raise InputError(f"{expected}, not {type(state).__name__}")
         saved = parse_record(Provenance, {key: state[key] for key in state if key != "start"}, "the state", expected)
-        keys = ["dataset", "split", "length", "seed", "epoch", "mix", "tokens", "order"]
+        keys = ["dataset", "split", "length", "seed", "epoch", "mix", "tokens", "order", "pack", "too_long"]
         if saved.position is None:
             if "start" not in state:
                 raise InputError(f"{expected}, and this one has no position")
@@ -170,21 +182,35 @@ class Sequences(Generic[Item]):
     def _move_to(self, run: Provenance) -> None:
         self._numbers = self._epoch.share(run, self._share, run.position or 0)
         self._firsts = [0, *accumulate(map(len, self._numbers))]
-        self._run, self._start = run, run.position or 0
+        self._run, self._start, self._size = run, run.position or 0, self._firsts[-1]
         self._taken = None
-        self._was_read = mmap.mmap(-1, 1)  # a flag that forked workers share
+        self._kept: dict[int, bytes] = {}  # by place: delivered, and not yet asked for by the receipt
+        self._is_uncounted = mmap.mmap(-1, 1)  # whether `_taken` is out of date; forked workers share this flag
         self._is_indexed = False
         self._is_skipped_into = False  # by a loader, which alone knows how far
         self._awaits_skip = False
         self._receipt: ReceiptRecord | None = None  # this share's, if the run was resumed from it
 
-    def _item(self, number: int, horizon: int) -> Item:
-        self._was_read[0] = True
-        firsts: list[int] | None = [] if self._boundaries else None
-        ids = self._epoch.read(number, horizon, firsts)
-        return cast(Item, ids if firsts is None else packed(ids, firsts))
+    def _item(self, place: int) -> Item:
+        run = bisect_right(self._firsts, place) - 1
+        numbers = self._numbers[run]
+        return cast(Item, self._epoch.item(numbers[place - self._firsts[run]], numbers.stop, self._boundaries))
 
-    def _check_skipped(self, place: int) -> None:
+    def _deliver(self, place: int) -> Item:
+        """What a receipt will be compared with is kept meanwhile, as reading it again could decode a window again."""
+        item = self._item(place)
+        if self._receipt_in == os.getpid() and len(self._kept) * (self._run.length + _TOKENS_AN_ENTRY) < _KEPT_TOKENS:
+            self._kept[place] = hashed_form(item)
+        return item
+
+    def _hashed_at(self, position: int) -> bytes:
+        place = position - self._start
+        return self._kept.pop(place, None) or hashed_form(self._item(place))
+
+    def _check_reading(self, place: int) -> None:
+        if not self._may_be_read:
+            loops.check_alone()
+            self._may_be_read = True
         if self._awaits_skip and not place:
             raise InputError(
                 "the sequences would be read from their start again: their state was saved behind a DataLoader, and "
@@ -193,20 +219,3 @@ class Sequences(Generic[Item]):
                 "StatefulDataLoader"
             )
         self._awaits_skip = False
-
-    def _check_workers(self) -> None:
-        loading = sys.modules.get("torch.utils.data")
-        worker = loading.get_worker_info() if loading else None
-        if worker and worker.num_workers > self._run.num_workers and self._process != os.getpid():
-            raise InputError(
-                f"each of the DataLoader's {worker.num_workers} workers would iterate the same sequences. Give them to "
-                "it unwrapped, as `DataLoader(sequences, …)`, or make them in the worker, with "
-                "`dataset.sequences(…, worker=info.id, num_workers=info.num_workers)` for `info = get_worker_info()`"
-            )
-
-
-def packed(ids: Array, firsts: list[int]) -> Packed:
-    """A sequence in which documents start at these offsets."""
-    latest = np.zeros(len(ids), np.int64)
-    latest[firsts] = firsts
-    return Packed(ids, np.arange(len(ids)) - np.maximum.accumulate(latest))

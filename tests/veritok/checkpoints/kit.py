@@ -1,19 +1,28 @@
 """A trainer without a model, in a store of its own."""
 
+from functools import reduce
 from itertools import islice
 
 import veritok
 from tests.support import run, write
+from veritok._checkpoints.receipt import extended
+from veritok._reader.sequences import hashed_form
 
 LENGTH = 48
 
 
-def receipt_of(sequences, steps, edit=list):
-    """`edit` changes the list of sequences on its way to the loop."""
+def receipt_of(sequences, steps):
     receipt = veritok.Receipt(sequences)
-    for ids in edit(list(islice(sequences, steps))):
+    for ids in islice(sequences, steps):
         receipt.add(ids)
     return receipt.record()
+
+
+def forged_receipt(sequences, steps, edit):
+    """The record of a loop that was given what `edit` makes of the list of sequences. No `Receipt` would take them."""
+    record, rows = veritok.Receipt(sequences).record(), edit(list(islice(sequences, steps)))
+    state = reduce(extended, map(hashed_form, rows), bytes.fromhex(record["hash"]))
+    return record | {"position": record["position"] + len(rows), "hash": state.hex()}
 
 
 class Trainer:

@@ -5,7 +5,7 @@ import pytest
 
 import veritok
 from tests.forgery import Forger
-from tests.veritok.checkpoints.kit import LENGTH, receipt_of
+from tests.veritok.checkpoints.kit import LENGTH, forged_receipt, receipt_of
 from veritok.errors import IntegrityError, UnsupportedError
 
 MIX = {"foxes": 1, "owls": 3}
@@ -29,7 +29,7 @@ def one_token_changed(rows):
 @pytest.mark.parametrize("in_parent", [False, True])
 def test_a_changed_skipped_or_extra_sequence_fails_and_names_the_rank(trainer, edit, in_parent):
     receipts = trainer.receipts(8, 3, mix=MIX)
-    receipts[1] = receipt_of(trainer.sequences(1, 3, mix=MIX), 8, edit)
+    receipts[1] = forged_receipt(trainer.sequences(1, 3, mix=MIX), 8, edit)
     sealed = trainer.seal(receipts)
     if in_parent:
         trainer.seal(trainer.receipts(2, epoch=1), parent=sealed)
@@ -144,11 +144,13 @@ def test_an_epoch_may_end_early_by_a_dropped_batch_and_by_no_more(trainer):
 
 
 def test_a_failure_outranks_a_gap(trainer):
-    trainer.seal([receipt_of(trainer.sequences(1, 2), 8, one_token_changed)])
+    trainer.seal([forged_receipt(trainer.sequences(1, 2), 8, one_token_changed)])
     assert trainer.run("audit", "tiny").code == 1
     forger = Forger(trainer.store, trainer.dataset.digest)
     forger.units[0].train[0]["text"] += " planted"
-    trainer.seal([receipt_of(veritok.open_dataset(forger.publish(), trainer.store).sequences(LENGTH, world_size=2), 4)])
+    trainer.seal(
+        [receipt_of(veritok.open_dataset(forger.publish(), trainer.store).sequences(LENGTH, rank=0, world_size=2), 4)]
+    )
     assert trainer.run("audit", "tiny").code == 4
     assert trainer.run("audit", "tiny", "--all", "--workers", 1).code == 1
 
@@ -168,4 +170,4 @@ def test_replay_gives_what_was_read_since_the_parent(trainer, is_grown):
 
 def test_replay_raises_at_the_end_of_a_false_receipt(trainer):
     with pytest.raises(IntegrityError, match="rank 0"):
-        list(veritok.replay(trainer.seal([receipt_of(trainer.sequences(), 5, one_token_changed)])))
+        list(veritok.replay(trainer.seal([forged_receipt(trainer.sequences(), 5, one_token_changed)])))

@@ -1,5 +1,6 @@
 import hashlib
 import json
+from functools import reduce
 from itertools import islice
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import veritok
 from tests.veritok.checkpoints.kit import LENGTH, receipt_of
 from veritok._checkpoints.receipt import extended
+from veritok._reader.sequences import hashed_form
 from veritok.errors import InputError
 from veritok.storage.manifests.receipts import FIRST_HASH
 
@@ -19,7 +21,7 @@ def test_the_hash_is_the_one_that_the_docs_specify(trainer):
     for ids in islice(trainer.sequences(), 3):
         state = hashlib.sha256(state + b"".join(int(n).to_bytes(4, "little") for n in ids)).digest()
     assert trainer.receipts(3)[0]["hash"] == state.hex()
-    vector = extended(extended(bytes.fromhex(FIRST_HASH), np.array([1, 2, 3])), np.array([4, 5, 70000]))
+    vector = reduce(extended, map(hashed_form, np.array([[1, 2, 3], [4, 5, 70000]])), bytes.fromhex(FIRST_HASH))
     assert vector.hex() == "2e6979c19200bbf965393d10970ec6b86beff97706b9aca6c91b76c7a2a53494"
 
 

@@ -76,6 +76,6 @@ def test_the_reader_does_what_the_page_says(trainer, monkeypatch, mix):
     assert [ids.tolist() for ids in dataset.sequences(LENGTH, seed=7, epoch=2, mix=mix)] == epoch
 
     rest = epoch[9 : total // 2] + epoch[total // 2 + 9 :]
-    record = dataset.sequences(LENGTH, seed=7, epoch=2, mix=mix, world_size=2).provenance(9)
+    record = dataset.sequences(LENGTH, seed=7, epoch=2, mix=mix, rank=0, world_size=2).provenance(9)
     resumed = dataset.resume(record, rank=1, world_size=3)
     assert [ids.tolist() for ids in resumed] == rest[len(rest) // 3 :][: len(rest) // 3]

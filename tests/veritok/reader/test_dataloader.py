@@ -35,7 +35,6 @@ def test_four_ranks_with_two_loader_workers_see_no_sequence_twice(torch, countin
 def test_a_run_resumes_with_another_batch_size_and_worker_count(torch, counting):
     sequences = counting.sequences(32, seed=0)
     whole = load(torch, sequences)
-    assert sequences.provenance()["position"] is None
     assert load(torch, counting.resume(sequences.provenance(7 * 3)), batch_size=5, num_workers=1) == whole[21:]
 
 

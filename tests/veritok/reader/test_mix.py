@@ -79,7 +79,7 @@ def test_the_mix_holds_in_every_stretch_of_every_rank_and_in_every_step(dataset)
 
 def test_an_epoch_is_as_long_as_the_named_sources(dataset):
     assert len(dataset.sequences(10, mix=MIX)) == len(dataset.sequences(10))
-    assert len(dataset.sequences(10, mix=MIX, tokens=1e3, world_size=3)) == 33
+    assert len(dataset.sequences(10, mix=MIX, tokens=1e3, rank=0, world_size=3)) == 33
 
 
 def test_only_the_shares_matter_and_the_record_has_them(dataset):

@@ -32,7 +32,7 @@ def test_any_changes_of_ranks_repeat_nothing_and_lose_less_than_one_a_rank(count
 
 
 def test_positions_count_on_and_an_index_agrees_with_iteration(counting):
-    record = counting.sequences(32, seed=0, world_size=3).provenance(10)
+    record = counting.sequences(32, seed=0, rank=0, world_size=3).provenance(10)
     resumed = counting.resume(record, rank=1, world_size=2)
     assert firsts(resumed[n] for n in range(len(resumed))) == firsts(resumed)
     assert resumed.provenance(4)["position"] == 14

@@ -95,7 +95,7 @@ def test_every_start_gives_the_rest_of_the_same_order(counting):
 
 
 def test_one_ranks_record_resumes_every_rank_again_and_again(counting):
-    first = counting.sequences(32, seed=7, epoch=2, world_size=2)
+    first = counting.sequences(32, seed=7, epoch=2, rank=0, world_size=2)
     list(islice(first, 10))
     second = counting.resume(json.loads(json.dumps(first.provenance())), rank=0)
     list(islice(second, 5))
