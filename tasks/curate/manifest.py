@@ -66,6 +66,7 @@ def write_corpus(store: Store, job: CorpusJob) -> Written:
                 lost_rows=sum(batch.extracted.lost_rows for batch in source.batches),
                 cuts=cuts,
                 parent=_stored_parent(store, source),
+                has_conversations=source.has_conversations,
             )
             for source, judged, edited, cuts in job.sources
         ),

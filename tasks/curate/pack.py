@@ -15,12 +15,11 @@ from veritok.storage import manifests
 from veritok.storage.digests import Digest
 from veritok.storage.manifests import SPLITS, CorpusShard, Shard, Split, subtree_hashes
 from veritok.storage.parquet.tables import (
-    CORPUS,
-    CORPUS_WITH_METADATA,
     INDEX,
     LEDGER,
     LEDGER_WITH_URL,
     TableFile,
+    corpus_schema,
     ledger_leaves,
     put_table,
     text_leaves,
@@ -58,6 +57,7 @@ class PackJob(Job):
     first_leaf: Count
     parts: tuple[PackPart, ...]
     has_metadata: bool = False
+    has_conversations: bool = False
 
 
 class Sizes:
@@ -102,7 +102,9 @@ def shard_bounds(sizes: Sizes, shard_bytes: int) -> Iterator[tuple[int, int]]:
         start = stop
 
 
-def pack_jobs(store: Store, batches: Sequence[CuratedBatch], shard_bytes: int, has_metadata: bool) -> Iterator[PackJob]:
+def pack_jobs(
+    store: Store, batches: Sequence[CuratedBatch], shard_bytes: int, has_metadata: bool, has_conversations: bool
+) -> Iterator[PackJob]:
     """A job for each corpus shard, the train split's first."""
     first_leaf = 0
     for split in SPLITS:
@@ -117,6 +119,7 @@ def pack_jobs(store: Store, batches: Sequence[CuratedBatch], shard_bytes: int, h
                 first_leaf=first_leaf + start,
                 parts=parts,
                 has_metadata=has_metadata,
+                has_conversations=has_conversations,
                 label=f"{split} shard {number}",
                 weight=sizes.before(stop) - sizes.before(start),
             )
@@ -142,7 +145,7 @@ def _is_in(split: Split, verdicts: pa.Table) -> pa.ChunkedArray:
 @step("curate")
 def pack_corpus(store: Store, job: PackJob) -> CorpusShard:
     """Write one shard of the corpus."""
-    schema = CORPUS_WITH_METADATA if job.has_metadata else CORPUS
+    schema = corpus_schema(job.has_metadata, job.has_conversations)
     leaves: list[bytes] = []
     indexes: list[pa.Table] = []
 

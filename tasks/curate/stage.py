@@ -70,7 +70,8 @@ def curate_corpus(guard: Guard, extracted: Sequence[ExtractedSource], side: Side
 
     owners = [source.name for source in sources for _ in source.batches]
     batches = list(map(CuratedBatch, owners, found.records, judged))
-    jobs = pack_jobs(scheduler.store, batches, recipe.shards.size, recipe.has_metadata)
+    has_conversations = any(source.has_conversations for source in sources)
+    jobs = pack_jobs(scheduler.store, batches, recipe.shards.size, recipe.has_metadata, has_conversations)
     packing = [scheduler.submit(pack_corpus, job) for job in jobs]
     ledger = scheduler.map(pack_ledger, ledger_jobs(batches, recipe.edition >= LEDGER_URLS))
     job = CorpusJob(

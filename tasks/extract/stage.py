@@ -54,6 +54,10 @@ class ExtractedSource:
     def is_code(self) -> bool:
         return (self.inherited.parent.format if self.inherited else self.settings.format) == "code"
 
+    @property
+    def has_conversations(self) -> bool:
+        return any(batch.extracted.has_conversations for batch in self.batches)
+
     def is_held_out(self, batch: Batch) -> bool | None:
         """Whether a batch is of a parent's validation split. None if its documents have no split yet."""
         train_files = self.inherited.parent.train_files if self.inherited else None

@@ -11,7 +11,7 @@ from veritok._formats.plain_text import LineFormat
 from veritok._formats.sniffing import sniff
 from veritok.storage.digests import Digest
 from veritok.storage.manifests import SourceFile
-from veritok.storage.parquet.tables import CORPUS_WITH_METADATA, put_table
+from veritok.storage.parquet.tables import corpus_schema, put_table
 from veritok.storage.raw import RawReader
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
@@ -19,7 +19,11 @@ from veritok.tasks.extract.files import CutOptions, InputFile, UnitJob, Unpacked
 from veritok.tasks.step import Job, step
 
 RECORDS = pa.schema(
-    [*CORPUS_WITH_METADATA, *((name, pa.string()) for name in ("fields", "reason", "detail")), ("unit", pa.int32())]
+    [
+        *corpus_schema(True, True),
+        *((name, pa.string()) for name in ("fields", "reason", "detail")),
+        ("unit", pa.int32()),
+    ]
 )
 """Every record of a job: the corpus's columns, for a record that is no document why, and which of its units has it.
 
@@ -107,6 +111,7 @@ class Extracted(Record):
     unknown_templates: dict[str, Count] = {}
     fields: tuple[str, ...] = ()
     """The named fields that at least one record had."""
+    has_conversations: bool = False
     holes: Count = 0
     lost_rows: Count = 0
     revisions: Digest | None = None
@@ -120,7 +125,7 @@ class RecordReader:
         self._store, self._job = store, job
         file_type = job.units[0].file.file_type
         self.format = file_type.reader(job.options, file_type)
-        self.text_bytes = 0
+        self.text_bytes, self.has_conversations = 0, False
         self.revisions: list[pa.Table] = []
 
     def tables(self) -> Iterator[pa.Table]:
@@ -141,6 +146,7 @@ class RecordReader:
         columns = dict(zip(Row._fields, zip(*rows, strict=True), strict=True))
         table = pa.table({**columns, "source": [self._job.options.source] * len(rows), "unit": units}, schema=RECORDS)
         self.text_bytes += table["text"].nbytes
+        self.has_conversations |= table["conversation"].null_count < len(table)
         if self.format.has_revisions:
             self.revisions.append(pa.table([table["id"], table["revision"].fill_null(0)], schema=REVISIONS))
         return table
@@ -156,6 +162,7 @@ def extract(store: Store, job: ExtractJob) -> Extracted:
         text_bytes=reader.text_bytes,
         unknown_templates=most_common(reader.format.unknown_templates),
         fields=tuple(sorted(reader.format.seen)),
+        has_conversations=reader.has_conversations,
         holes=reader.format.holes,
         lost_rows=reader.format.lost_rows,
         revisions=put_table(store, REVISIONS, reader.revisions) if reader.format.has_revisions else None,

@@ -176,6 +176,8 @@ class Row(NamedTuple):
     fields: str | None = None
     reason: str | None = None
     detail: str = ""
+    conversation: str | None = None
+    """If it is one, its `Conversation.stored`. Then `text` is its `Conversation.text`."""
 
 
 class Counted(Record):

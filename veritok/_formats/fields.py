@@ -10,6 +10,8 @@ from uuid import UUID
 from veritok._formats.base import FileSlice, Format, RawRecord, Row
 from veritok._formats.faults import MAX_RECORD_BYTES, RecordFault
 from veritok._formats.plain_text import decode
+from veritok.configs.editions import CONVERSATIONS
+from veritok.storage.conversations import Conversation
 
 MAX_ID_CHARS = 2048
 
@@ -30,6 +32,10 @@ class FieldFormat(Format):
 
     def row(self, record: RawRecord) -> Row:
         options, fields = self.options, self.parse(record.data)
+        if options.version >= CONVERSATIONS and isinstance(fields.get("messages"), list):
+            conversation = Conversation(fields["messages"], fields.get("tools"))
+            own_id = _as_label(self.field(fields, options.id_field), "id")
+            return self.carrying(Row(own_id, text=conversation.text, conversation=conversation.stored), fields)
         texts = [text for name in options.text_fields if (text := self.field(fields, name)) is not None]
         if options.text_fields and not texts:
             names = " or ".join(json.dumps(name, ensure_ascii=False) for name in options.text_fields)
