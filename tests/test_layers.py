@@ -28,6 +28,7 @@ ORDER = [
     "_audit",
     "flows",
     "_verify",
+    "_trainers",
     "_checkpoints",
     "_reader",
     "_artifacts",

@@ -6,14 +6,23 @@ may import `veritok.errors`.
 
 import lazy_loader
 
-_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_NEEDS = {"Loader": "torch and accelerate", "Trainer": "torch, accelerate and transformers"}
+
+_load, _, _names = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [name for name in _names if name not in _NEEDS]  # `help` and `import *` load all that is listed
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def __getattr__(name: str) -> object:
     try:
         return _load(name)
-    except ModuleNotFoundError:
-        from veritok._util.release import require_whole
+    except ModuleNotFoundError as error:
+        from veritok._util.release import NotInstalledError, require_whole
 
+        if name in _NEEDS:
+            raise NotInstalledError(f"veritok.{name} needs {_NEEDS[name]}: install {error.name}") from None
         require_whole(f"run {name}")
         raise

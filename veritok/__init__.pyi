@@ -23,6 +23,8 @@ from ._reader.export import export_dataset as export_dataset
 from ._report.description import show as show
 from ._report.page import write_report as write_report
 from ._report.sampling import sample as sample
+from ._trainers.loader import Loader as Loader
+from ._trainers.trainer import Trainer as Trainer
 from ._verify.proofs import check_proof as check_proof
 from ._verify.prove import prove as prove
 from ._verify.search import search as search

@@ -61,36 +61,65 @@ def seal(
             receipts that overlap each other or an ancestor's are refused.
         new_tokenizer: The change of tokenizer, from the parent or between the receipts, is meant.
     """
-    if name is not None:
-        refs.check_name(name)
     if isinstance(parent, Checkpoint):
-        store, parent = store or parent.store, parent.digest
-    opened, paths = Store.open(store), weight_files(path)
-    if not scheme_of(opened.backend.url) and Path(opened.backend.url).is_relative_to(os.path.abspath(path)):
-        raise InputError(f"{path} holds the store {opened}: give a folder that has only the checkpoint's files")
-    fields = {"receipts": tuple(_in_order(_records(receipts), reread)), "notes": _plain(notes or {})}
-    draft = _manifest(fields | {"parent": _parent(opened, parent), "files": hash_files(paths)})
-    with shared_lease(opened, f"seal of {name or 'a checkpoint'}") as lease:
-        _check_datasets(opened, draft)
-        with closing(Replayer(Artifact(opened, "the new checkpoint", draft))) as replayer:
-            if not new_tokenizer:
-                check_tokenizer(replayer.training)
-            manifest = with_rereads(replayer, is_meant=reread)
+        store = store or parent.store
+    opened = Store.open(store)
+    paths = files_to_seal(path, opened)
+    manifest = draft_checkpoint(opened, hash_files(paths), receipts, name, parent, notes, reread, new_tokenizer)
+    return put_checkpoint(opened, manifest, paths, name, store_files)
+
+
+def files_to_seal(path: str | os.PathLike[str], store: Store) -> dict[str, Path]:
+    """The files at `path`, by name."""
+    paths = weight_files(path)
+    if not scheme_of(store.backend.url) and Path(store.backend.url).is_relative_to(os.path.abspath(path)):
+        raise InputError(f"{path} holds the store {store}: give a folder that has only the checkpoint's files")
+    return paths
+
+
+def draft_checkpoint(
+    store: Store,
+    files: dict[str, SealedFile],
+    receipts: Any,
+    name: str | None,
+    parent: Checkpoint | str | None,
+    notes: Mapping[str, Any] | None,
+    reread: bool,
+    new_tokenizer: bool,
+) -> CheckpointManifest:
+    """A manifest that may be sealed. Nothing is written."""
+    if name is not None:
+        _keep_other_kinds(store, refs.head(store, name))
+    fields = {"receipts": tuple(_in_order(_records(receipts), reread)), "notes": plain_notes(notes or {})}
+    draft = checked_manifest(fields | {"parent": _parent(store, parent), "files": files})
+    _check_datasets(store, draft)
+    with closing(Replayer(Artifact(store, "the new checkpoint", draft))) as replayer:
+        if not new_tokenizer:
+            check_tokenizer(replayer.training)
+        return with_rereads(replayer, is_meant=reread)
+
+
+def put_checkpoint(
+    store: Store, manifest: CheckpointManifest, paths: dict[str, Path], name: str | None, store_files: bool
+) -> Checkpoint:
+    """Store a manifest, and move its name."""
+    with shared_lease(store, f"seal of {name or 'a checkpoint'}") as lease:
+        _check_datasets(store, manifest)  # again, as `gc` could have run since the draft
         if store_files:
             for file, sealed in manifest.files.items():
-                _put(opened, paths[file], sealed)
-        digest = opened.put_record(manifest)
+                _put(store, paths[file], sealed)
+        digest = store.put_record(manifest)
         if store_files:
-            mark_weights(opened, digest)
+            mark_weights(store, digest)
         name = name or f"checkpoint-{short(digest)}"
-        with closing(Replayer(Artifact.read(opened, digest))) as replayer:
+        with closing(Replayer(Artifact.read(store, digest))) as replayer:
             gaps = replayer.gaps()
         lease.confirm()
-        refs.set_ref(opened, name, digest, partial(_keep_other_kinds, opened))
+        refs.set_ref(store, name, digest, partial(_keep_other_kinds, store))
     note_sealed(digest, manifest)
     for gap in gaps[:_GAPS_SHOWN]:
         log.warning("%s was sealed, but it won't pass an audit: %s", name, gap)
-    return Checkpoint(digest, name, manifest, opened)
+    return Checkpoint(digest, name, manifest, store)
 
 
 def _records(given: Any) -> Iterator[ReceiptRecord]:
@@ -118,7 +147,7 @@ def _in_order(receipts: Iterable[ReceiptRecord], reread: bool) -> Iterator[Recei
         yield from sorted(run, key=lambda receipt: (receipt.share, 0 if reread else receipt.start))
 
 
-def _plain(notes: Mapping[str, Any]) -> dict[str, Any]:
+def plain_notes(notes: Mapping[str, Any]) -> dict[str, Any]:
     try:
         plain: dict[str, Any] = json.loads(json.dumps(dict(notes), default=lambda value: value.tolist()))
         canonical_json(plain)
@@ -129,9 +158,10 @@ def _plain(notes: Mapping[str, Any]) -> dict[str, Any]:
     return plain
 
 
-def _parent(store: Store, parent: str | None) -> str | None:
+def _parent(store: Store, parent: Checkpoint | str | None) -> str | None:
     if parent is None:
         return None
+    parent = parent.digest if isinstance(parent, Checkpoint) else parent
     if not isinstance(parent, str):
         raise InputError(f"the parent is what `seal` returned for it, or its name or digest, not {parent!r:.100}")
     digest = refs.find(store, parent)
@@ -140,7 +170,7 @@ def _parent(store: Store, parent: str | None) -> str | None:
     return digest
 
 
-def _manifest(fields: dict[str, Any]) -> CheckpointManifest:
+def checked_manifest(fields: dict[str, Any]) -> CheckpointManifest:
     """It is read back as a stranger would read it, so that nothing is sealed that can't be opened."""
     try:
         return CheckpointManifest.parse(CheckpointManifest(**fields).canonical(), "the checkpoint")

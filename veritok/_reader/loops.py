@@ -19,8 +19,8 @@ _LAUNCHED = ("WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 
 _TRAINER = "write `veritok.Trainer(…, train_dataset=dataset.sequences(length, seed=0))` in place of `Trainer(…)`"
 _LOADER = (
-    "write `loader = veritok.Loader(dataset.sequences(length, seed=0), accelerator, batch_size)` in place of "
-    "`accelerator.prepare(loader)`"
+    "write `loader = veritok.Loader(dataset.sequences(length, seed=0), model, accelerator, batch_size=…)` "
+    "in place of `accelerator.prepare(loader)`"
 )
 
 
@@ -37,7 +37,7 @@ def check_loader(run: SequenceSpec, start: int, has_rank: bool) -> None:
         )
     if callers & _DIVIDING and run.world_size > 1:
         raise InputError(f"Accelerate would divide this rank's share again, and leave the rest of it unread: {advice}")
-    if callers & _DIVIDING and not has_rank and _processes() > 1:
+    if callers & _DIVIDING and not has_rank and launched_processes() > 1:
         raise InputError(f"Accelerate would divide the sequences in a way that no receipt can state: {advice}")
     if callers & _SKIPPING and start:
         raise InputError(
@@ -53,7 +53,7 @@ def check_loader(run: SequenceSpec, start: int, has_rank: bool) -> None:
 
 def check_alone() -> None:
     """For sequences that name no rank: refuse them in one of several processes."""
-    if (count := _processes()) > 1:
+    if (count := launched_processes()) > 1:
         raise InputError(
             f"this is one of {count} processes, and each would read the same sequences: give `sequences` or `resume` "
             f"rank= and world_size=, or give the sequences to `veritok.Trainer` or `veritok.Loader`. "
@@ -83,6 +83,14 @@ def check_in_loop() -> None:
         )
 
 
+def launched_processes() -> int:
+    """How many processes torchrun or the like has started, this one among them."""
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        return int(distributed.get_world_size())
+    return next((int(value) for name in _LAUNCHED if (value := os.environ.get(name, "")).isdecimal()), 1)
+
+
 def _callers() -> set[str]:
     """The classes and functions of the training libraries that this call comes from."""
     frame: FrameType | None = sys._getframe(1) if "torch" in sys.modules else None
@@ -92,10 +100,3 @@ def _callers() -> set[str]:
             names.add(frame.f_code.co_qualname.partition(".")[0])
         frame = frame.f_back
     return names
-
-
-def _processes() -> int:
-    distributed = sys.modules.get("torch.distributed")
-    if distributed and distributed.is_available() and distributed.is_initialized():
-        return int(distributed.get_world_size())
-    return next((int(value) for name in _LAUNCHED if (value := os.environ.get(name, "")).isdecimal()), 1)
