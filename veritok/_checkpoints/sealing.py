@@ -148,6 +148,7 @@ def _in_order(receipts: Iterable[ReceiptRecord], reread: bool) -> Iterator[Recei
 
 
 def plain_notes(notes: Mapping[str, Any]) -> dict[str, Any]:
+    """Notes as a manifest holds them. Tensors and NumPy's numbers become Python's."""
     try:
         plain: dict[str, Any] = json.loads(json.dumps(dict(notes), default=lambda value: value.tolist()))
         canonical_json(plain)

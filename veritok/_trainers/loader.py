@@ -56,7 +56,7 @@ class Loader(DataLoaderStateMixin):  # type: ignore[misc]
         if accelerator.split_batches:
             self._batch_size = -(-batch_size // accelerator.num_processes)
         self._collate: Callable[[list[Any]], Any] = collate
-        self._lineage, self._is_checked = None, False
+        self._lineage, self._is_checked, self._is_resumed = None, False, False
         if sequences._run.split == "train":
             self._lineage = Lineage.of(model, accelerator, sequences._dataset, seal or {})
             self._lineage.on_load(self._resume)
@@ -77,6 +77,8 @@ class Loader(DataLoaderStateMixin):  # type: ignore[misc]
         if not is_look:
             self._advance()
         sequences, start = self._sequences, 0 if is_look or not self._lineage else self._taken
+        if self._is_resumed:  # Accelerate restores its count of batches only in processes that it had before
+            self._accelerator.step, self._is_resumed = 0, False
         self.begin()
         try:
             for first in range(start, sequences._size, self._batch_size):
@@ -158,6 +160,7 @@ class Loader(DataLoaderStateMixin):  # type: ignore[misc]
         # What fell to no rank at the end of an epoch stays unread, though fewer ranks could share it.
         is_over = not (sequences._size and sequences._epoch.share(last, last.share, last.position))
         self._begin(self._share(last.epoch + 1) if is_over else sequences)
+        self._is_resumed = True
 
 
 def check_whole(sequences: object, accelerator: Accelerator) -> None:

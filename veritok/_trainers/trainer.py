@@ -14,8 +14,8 @@ from typing import Any
 
 import transformers
 from torch.utils.data import DataLoader, default_collate
+from transformers import trainer_utils
 from transformers.trainer import TRAINER_STATE_NAME
-from transformers.trainer_utils import PREFIX_CHECKPOINT_DIR, rotate_checkpoints, sort_checkpoints
 
 from veritok._checkpoints.replay import Checkpoint
 from veritok._checkpoints.stubs import STUB
@@ -45,7 +45,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         **options: Any,
     ) -> None:
         if not all(hasattr(transformers.Trainer, name) for name in _OVERRIDDEN):
-            raise UnsupportedError(f"the Trainer of transformers {transformers.__version__} isn't known: install 5.27")
+            raise UnsupportedError(f"veritok.Trainer needs transformers 5.27, and this is {transformers.__version__}")
         super().__init__(model, args, data_collator, *more, **options)
         self.checkpoint: Checkpoint | None = None
         """The last one that was sealed, in the main process."""
@@ -58,7 +58,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         if self.args.auto_find_batch_size:
             raise InputError("auto_find_batch_size reads batches that it never trains on: set the batch size yourself")
         if resume_from_checkpoint is True:
-            folders = sort_checkpoints(self.args.output_dir)
+            folders = trainer_utils.sort_checkpoints(self.args.output_dir)
             resume_from_checkpoint = next((one for one in reversed(folders) if Path(one, STUB).is_file()), None)
             if not resume_from_checkpoint:
                 raise InputError(f"{self.args.output_dir} holds no sealed checkpoint to resume from")
@@ -124,10 +124,10 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         finally:
             args.save_total_limit = limit
         self._lineage.gather()
-        self._seal(Path(folder, f"{PREFIX_CHECKPOINT_DIR}-{self.state.global_step}"))
+        self._seal(Path(folder, f"{trainer_utils.PREFIX_CHECKPOINT_DIR}-{self.state.global_step}"))
         self.accelerator.wait_for_everyone()
         if args.should_save:
-            rotate_checkpoints(folder, limit, self.state.best_model_checkpoint, use_mtime=True)
+            trainer_utils.rotate_checkpoints(folder, limit, self.state.best_model_checkpoint, use_mtime=True)
 
     def _load_best_model(self) -> None:
         super()._load_best_model()
