@@ -31,6 +31,7 @@ Seed = Annotated[
 ]
 Weight = Annotated[int, Field(gt=0, lt=2**53)] | Annotated[float, Field(gt=0, lt=2**53)]
 Positive = Annotated[int, Field(ge=1, lt=2**53)]
+TooLong = Literal["skip", "truncate"] | None
 
 
 class Division(Record):
@@ -49,7 +50,8 @@ class SequenceSpec(Record):
     """What decides the sequences of a run. It names no rank or worker, so one record serves them all."""
 
     kind: str
-    format: Literal[1, 2] = 1
+    format: Literal[1, 2, 3] = 1
+    """It is 3 with `pack`, so that a release which knows no labels declines the record."""
     dataset: Digest
     tokenizer: Digest
     chain: Hash
@@ -64,10 +66,16 @@ class SequenceSpec(Record):
     tokens: Positive | None = added(None)
     pack: bool = added(False)
     """Whether the sequences hold whole conversations, and come with labels."""
-    too_long: Literal["skip", "truncate"] | None = added(None)
+    too_long: TooLong = added(None)
     """What becomes of a conversation that is longer than a packed sequence."""
     earlier: list[Division] = added([], max_length=MAX_RESUMES)
     """The numbers of ranks that this epoch had before it was resumed on another, oldest first."""
+
+    @model_validator(mode="after")
+    def _is_one_reading(self) -> Self:
+        if self.too_long and not self.pack:
+            raise ValueError("too_long comes only with pack")
+        return self
 
     @property
     def first_position(self) -> int:
@@ -89,15 +97,22 @@ class ReceiptRecord(SequenceSpec):
     """That one share's loop was given the sequences from `start` up to `position`, whose ids give `hash`."""
 
     kind: Literal["receipt"] = "receipt"
-    format: Literal[2] = 2
+    format: Literal[2, 3] = 2
     rank: Count
     worker: Count
     start: Count
     position: Count
     hash: Hash
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_format(cls, fields: Any) -> Any:
+        return {"format": 3} | fields if isinstance(fields, dict) and fields.get("pack") else fields
+
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
+        if (self.format == 3) != self.pack:
+            raise ValueError("a receipt has format 3 if it has pack, and otherwise format 2")
         if self.rank >= self.world_size or self.worker >= self.num_workers:
             raise ValueError(f"{self.who} is not one of {self.world_size} ranks with {self.num_workers} workers each")
         positions = [*(division.position for division in self.earlier), self.start, self.position]

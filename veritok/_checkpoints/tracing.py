@@ -14,7 +14,7 @@ from veritok._checkpoints.replay import Checkpoint, Replayer
 from veritok._reader.dataset import Dataset
 from veritok._reader.epoch import Epoch
 from veritok._reader.shards import open_table
-from veritok._reader.stream import TokenStream
+from veritok._reader.stream import Layout, TokenStream, Window
 from veritok._util.arguments import whole_number
 from veritok._util.ids import hidden_forms
 from veritok._util.text import first_few
@@ -170,15 +170,18 @@ def _excerpts(dataset: Dataset, stream: TokenStream, start: int, stop: int) -> I
     position = start
     while position < stop:
         window = stream.window_at(position)
-        offsets, places = window.arrange(dataset._lengths(one.shard) for one in window.ranges)
+        _, places, sizes = _layout(dataset, stream, window)
         firsts = [dataset._starts[dataset._shards.index(one.shard)] + one.first for one in window.ranges]
         rows = np.concatenate([np.arange(n, n + one.rows) for n, one in zip(firsts, window.ranges, strict=True)])
-        rows, offsets = rows[window.order.documents(window.number, len(places))], offsets + window.start
-        while position < min(stop, window.stop):
-            number = int(offsets.searchsorted(position, "right")) - 1
-            end = min(int(offsets[number + 1]), stop)
-            yield Excerpt(dataset[rows[number]].id, position - start, end - start, position - int(offsets[number]))
-            position = end
+        places = places + (window.start - start)
+        starts, stops = np.maximum(places, 0), np.minimum(places + sizes, stop - start)
+        for n in sorted(np.flatnonzero(starts < stops), key=starts.__getitem__):
+            yield Excerpt(dataset[rows[n]].id, int(starts[n]), int(stops[n]), int(starts[n] - places[n]))
+        position = window.stop
+
+
+def _layout(dataset: Dataset, stream: TokenStream, window: Window) -> Layout:
+    return stream.arrange(window, (dataset._lengths(one.shard) for one in window.ranges))
 
 
 def _trace_document(replayer: Replayer, name: str) -> DocumentTrace:
@@ -256,12 +259,14 @@ def _passes(dataset: Dataset, epoch: Epoch, row: int, horizon: int) -> Iterator[
     shard, row = dataset._shards[index], row - dataset._starts[index]
     for source, (stream, taken) in enumerate(zip(epoch.streams, epoch.taken(horizon, at_least=True), strict=True)):
         own = next((one for one in stream.ranges if one.shard == shard and 0 <= row - one.first < one.rows), None)
-        if own is None or not (size := int(dataset._lengths(shard)[row])):
+        if own is None:
             continue
         for repeat in range(-(-taken * epoch.length // len(stream))):
             window = next(window for window in stream.windows_of(repeat) if own in window.ranges)
-            _, places = window.arrange(dataset._lengths(one.shard) for one in window.ranges)
-            before = sum(one.rows for one in window.ranges[: window.ranges.index(own)])
-            start = window.start + int(places[before + row - own.first])
+            _, places, sizes = _layout(dataset, stream, window)
+            number = sum(one.rows for one in window.ranges[: window.ranges.index(own)]) + row - own.first
+            start, size = window.start + int(places[number]), int(sizes[number])
+            if not size:  # it is empty, or was too long to be packed
+                break
             pieces = range(start // epoch.length, min((start + size - 1) // epoch.length + 1, taken))
             yield [epoch.number_of(source, piece) for piece in pieces]

@@ -58,6 +58,7 @@ def export(
     seed: int | None = None,
     mix: list[str] | None = None,
     tokens: int | None = None,
+    bare_ids: bool = False,
     store: StoreOption = None,
     json: JsonOption = False,
 ) -> None:
@@ -79,8 +80,12 @@ def export(
         Only these sources, with these shares of the tokens, as in --mix wiki=3,web=1. Small ones are repeated.
     tokens
         How many tokens the train split of a mix has. Default: as many as its sources together.
+    bare_ids
+        Export conversations without their masks, which neither format can hold.
     """
-    record = veritok.export_dataset(ref, folder, store, format=format, seed=seed, mix=_weights(mix), tokens=tokens)
+    record = veritok.export_dataset(
+        ref, folder, store, format=format, seed=seed, mix=_weights(mix), tokens=tokens, bare_ids=bare_ids
+    )
     if json:
         print_json(record)
         return

@@ -6,8 +6,8 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
-from functools import cached_property, lru_cache
-from itertools import accumulate, islice, pairwise, takewhile
+from functools import cached_property, lru_cache, partial
+from itertools import accumulate, groupby, islice, pairwise, takewhile
 from typing import Any, Literal, NamedTuple, SupportsIndex, TypedDict, Unpack, overload
 from zlib import crc32
 
@@ -19,13 +19,15 @@ from veritok._artifacts.tokenizers.loading import Tokenizer
 from veritok._reader.copies import Copies
 from veritok._reader.epoch import Array, Epoch, Mix, Packed, checked_tokens, checked_weights, shares_of
 from veritok._reader.loops import check_worker
-from veritok._reader.order import MIX_ORDER, ORDER, ReadingOrder
+from veritok._reader.order import ReadingOrder, order_name
+from veritok._reader.packing import PackedStream, Packer
 from veritok._reader.sequences import Provenance, Sequences, parse_record
-from veritok._reader.shards import Prefetcher, ShardFile, ShardRange, open_table
+from veritok._reader.shards import MASKS, Prefetcher, ShardFile, ShardRange, open_table
 from veritok._reader.stream import TokenStream
 from veritok._tokenizer import TokenizerBundle
 from veritok._util.arguments import whole_number
 from veritok._util.files import cache_folder
+from veritok._util.text import first_few
 from veritok._util.urls import scheme_of
 from veritok.errors import InputError, IntegrityError, UnsupportedError
 from veritok.storage.manifests import (
@@ -39,7 +41,7 @@ from veritok.storage.manifests import (
     token_shards,
     with_starts,
 )
-from veritok.storage.manifests.receipts import ReceiptRecord, SequenceSpec
+from veritok.storage.manifests.receipts import ReceiptRecord, SequenceSpec, TooLong
 from veritok.storage.opening import locate
 from veritok.storage.parquet.tables import INDEX, as_bytes
 from veritok.storage.store import Store, StoreLike
@@ -47,14 +49,20 @@ from veritok.storage.store import Store, StoreLike
 CACHE_BYTES = 8 * 2**30
 _OPEN_SHARDS = 4
 _KNOWN_LENGTHS = 64
+_KNOWN_PACKERS = 64
 
 
-class Document(NamedTuple):
-    """One document's token ids."""
-
+class _Unpacked(NamedTuple):
     id: str
     split: Split
     input_ids: Array
+
+
+class Document(_Unpacked):
+    """One document's token ids. It unpacks as `id, split, input_ids`."""
+
+    assistant_masks: Array | None = None
+    """In a dataset with conversations, 1 for each token that is trained on, and 0 for the others."""
 
 
 class _SequenceOptions(TypedDict, total=False):
@@ -101,6 +109,7 @@ class Dataset:
         self._starts = [0, *accumulate(shard.rows for shard in self._shards)]
         self._file = lru_cache(_OPEN_SHARDS)(self._open_shard)
         self._lengths = lru_cache(_KNOWN_LENGTHS)(self._read_lengths)
+        self._packer = lru_cache(_KNOWN_PACKERS)(partial(Packer, store, manifest))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Dataset, (self._store, self.digest)
@@ -126,8 +135,12 @@ class Dataset:
             raise IndexError(f"the dataset has {len(self):,} documents, and no number {row:,}")
         row %= len(self)
         shard = bisect_right(self._starts, row) - 1
-        name, ids = self._file(shard).document(row - self._starts[shard])
-        return Document(name, self._shards[shard].split, ids.astype(np.int64))
+        file, row = self._file(shard), row - self._starts[shard]
+        name, ids = file.document(row)
+        document = Document(name, self._shards[shard].split, ids.astype(np.int64))
+        if self.manifest.has_masks:
+            document.assistant_masks = file.document(row, MASKS)[1].astype(np.int64)
+        return document
 
     @property
     def splits(self) -> tuple[Split, ...]:
@@ -160,13 +173,24 @@ class Dataset:
 
     @overload
     def sequences(
-        self, length: int, *, boundaries: Literal[False] = False, **options: Unpack[_SequenceOptions]
+        self,
+        length: int,
+        *,
+        boundaries: Literal[False] = False,
+        pack: Literal[False] = False,
+        bare_ids: bool = False,
+        **options: Unpack[_SequenceOptions],
     ) -> Sequences[Array]: ...
 
     @overload
     def sequences(
-        self, length: int, *, boundaries: Literal[True], **options: Unpack[_SequenceOptions]
+        self, length: int, *, boundaries: Literal[True], bare_ids: bool = False, **options: Unpack[_SequenceOptions]
     ) -> Sequences[Packed]: ...
+
+    @overload
+    def sequences(
+        self, length: int, *, pack: Literal[True], too_long: TooLong = None, **options: Unpack[_SequenceOptions]
+    ) -> Sequences[dict[str, Array]]: ...
 
     def sequences(
         self,
@@ -183,6 +207,9 @@ class Dataset:
         mix: Mapping[str, float] | None = None,
         tokens: int | None = None,
         boundaries: bool = False,
+        pack: bool = False,
+        too_long: TooLong = None,
+        bare_ids: bool = False,
     ) -> Sequences[Any]:
         """One epoch of a split: its documents end to end, cut into int64 arrays of `length` ids.
 
@@ -194,20 +221,29 @@ class Dataset:
         - `mix` reads only the sources that it names, with these shares of the tokens. One that runs out is repeated.
         - `tokens` is the length of an epoch of the mix, over all ranks. By default it is that of its sources together.
         - `boundaries` makes each sequence a `Packed`, which says where its documents start.
+        - `pack` keeps conversations whole, and makes each sequence a dictionary of `input_ids`, `labels` and
+          `position_ids`. A label is the id at its place, or -100 outside the mask, on padding and at position 0.
+        - `too_long` says whether to "skip" or "truncate" a conversation that is longer than a packed sequence. One
+          that truncating leaves without a label is skipped.
+        - `bare_ids` reads conversations as if they were plain text, without their masks.
         """
+        weights = None if mix is None else checked_weights(mix)
+        self._check_packing(weights, pack, too_long, bare_ids)
         run = Provenance(
             dataset=self.digest,
             tokenizer=self.manifest.tokenizer,
             chain=self.manifest.chain,
             split=self._checked(split),
-            length=whole_number("length", length, 1),
-            order=ORDER if mix is None else MIX_ORDER,
+            length=whole_number("length", length, 2 if pack else 1),
+            order=order_name(is_mixed=bool(mix), is_packed=pack),
             seed=None if seed is None else whole_number("seed", seed, 0, 2**64),
             epoch=whole_number("epoch", epoch, 0),
             world_size=1 if world_size is None else whole_number("world_size", world_size, 1),
             num_workers=whole_number("num_workers", num_workers, 1),
-            mix=None if mix is None else checked_weights(mix),
+            mix=weights,
             tokens=checked_tokens(tokens, mix),
+            pack=bool(pack),
+            too_long=too_long,
             position=whole_number("start", start, 0),
         )
         return self._share(run, rank, worker, boundaries, has_rank=world_size is not None)
@@ -244,25 +280,76 @@ class Dataset:
             ranges = tuple(map(ShardRange.whole, self._shards_of(split)))
         else:
             ranges = self._ranges_of(order.source, split)
-        return TokenStream(self._store, ranges, self.manifest.id_type, order)
+        return TokenStream(self._store, self.manifest, ranges, order)
 
-    def _mix(self, split: Split, order: ReadingOrder, weights: Mapping[str, float], tokens: int | None) -> Mix:
+    def _with_conversations(self, mix: Mapping[str, float] | None) -> list[str]:
+        """The names of such sources, in the mix if there is one."""
+        sources = self._corpus.sources if self.manifest.has_masks else ()
+        return [one.name for one in sources if one.has_conversations and (not mix or one.name in mix)]
+
+    def _check_packing(self, mix: Mapping[str, float] | None, pack: bool, too_long: TooLong, bare_ids: bool) -> None:
+        if too_long not in (None, "skip", "truncate"):
+            raise InputError(f'too_long is "skip" or "truncate", not {too_long!r}')
+        if too_long and not pack:
+            raise InputError("too_long is for packed conversations: add pack=True, or leave it out")
+        if pack and bare_ids:
+            raise InputError("pack=True gives labels, and bare_ids=True gives none: leave one of them out")
+        if not (pack or bare_ids) and (names := self._with_conversations(mix)):
+            raise InputError(
+                f"there are conversations in {first_few(names, ', ')}, which would be cut apart and lose their masks: "
+                "write `dataset.sequences(length, pack=True)`. To read their ids as plain text, say bare_ids=True"
+            )
+
+    def _packed(self, stream: TokenStream, spec: SequenceSpec) -> PackedStream:
+        packer = self._packer(stream.ranges, spec.length, spec.too_long)
+        return PackedStream(self._store, self.manifest, packer, stream.order)
+
+    def _mix(
+        self,
+        split: Split,
+        order: ReadingOrder,
+        weights: Mapping[str, float],
+        tokens: int | None,
+        spec: SequenceSpec | None = None,
+    ) -> Mix:
         shares = shares_of(weights)
         streams = {name: self.stream(split, replace(order, source=name, share=shares[name] / 2)) for name in shares}
+        if spec and spec.pack:
+            streams |= {name: self._packed(streams[name], spec) for name in self._with_conversations(weights)}
         return Mix(streams, shares, tokens)
 
+    def _by_kind(self, order: ReadingOrder, spec: SequenceSpec) -> TokenStream | Mix:
+        """The packed conversations and the plain text, in the shares that read each of them once."""
+        ranges: dict[bool, tuple[ShardRange, ...]] = {True: (), False: ()}
+        sources, first = (one for one in self._corpus.sources if getattr(one.counts, spec.split)), 0
+        for has_conversations, neighbours in groupby(sources, lambda one: one.has_conversations):
+            count = sum(getattr(one.counts, spec.split) for one in neighbours)
+            ranges[has_conversations] += self._ranges(spec.split, first, count)
+            first += count
+        conversations, text = (TokenStream(self._store, self.manifest, ranges[kind], order) for kind in (True, False))
+        if not conversations.ranges:
+            return text
+        streams = {"conversations": self._packed(conversations, spec), "text": text}
+        if len(text) < spec.length:
+            return streams["conversations"]
+        counts = {name: len(stream) // spec.length for name, stream in streams.items()}
+        return Mix(streams, shares_of(counts), sum(counts.values()) * spec.length)
+
     def _epoch(self, spec: SequenceSpec) -> Epoch:
-        known = MIX_ORDER if spec.mix else ORDER
-        if spec.order != known:
+        if spec.order != (known := order_name(is_mixed=bool(spec.mix), is_packed=spec.pack)):
             raise UnsupportedError(f"the run read in the order {spec.order!r}, and this release knows only {known!r}")
         order = ReadingOrder(spec.seed, spec.epoch)
         if spec.mix:
-            return Epoch(self._mix(spec.split, order, spec.mix, spec.tokens), spec)
+            return Epoch(self._mix(spec.split, order, spec.mix, spec.tokens, spec), spec)
+        if spec.pack and self.manifest.has_masks:
+            return Epoch(self._by_kind(order, spec), spec)
         return Epoch(self.stream(spec.split, order), spec)
 
     def _share(
         self, run: Provenance, rank: int | None, worker: int | None, boundaries: bool, *, has_rank: bool
     ) -> Sequences[Any]:
+        if boundaries and run.pack:
+            raise InputError("packed sequences come with their position_ids: leave out boundaries=True")
         share = _one_of("rank", rank, run.world_size) * run.num_workers + _one_of("worker", worker, run.num_workers)
         return Sequences(self, run, share, boundaries=boundaries, has_rank=has_rank)
 
@@ -287,23 +374,26 @@ class Dataset:
         return run.model_copy(update=self.provenance()), receipt
 
     def _ranges_of(self, name: str, split: Split) -> tuple[ShardRange, ...]:
-        """A split's rows are in source order, so only a shard in which the source starts or ends must be opened."""
         sizes = {source.name: getattr(source.counts, self._checked(split)) for source in self._corpus.sources}
         if name not in sizes:
             raise InputError(f"the dataset has no source {name!r}, only {', '.join(sizes)}")
-        first = sum(sizes[earlier] for earlier in takewhile(name.__ne__, sizes))
+        ranges = self._ranges(split, sum(sizes[earlier] for earlier in takewhile(name.__ne__, sizes)), sizes[name])
+        if not any(one.tokens for one in ranges):
+            raise InputError(f"the source {name} has no tokens in the {split} split: leave it out of the mix")
+        return ranges
+
+    def _ranges(self, split: Split, first: int, count: int) -> tuple[ShardRange, ...]:
+        """Consecutive rows of a split. Only a shard in which they start or end must be opened."""
         ranges = []
         for start, shard in with_starts(self._shards_of(split)):
-            rows = range(max(first - start, 0), min(first + sizes[name] - start, shard.rows))
+            rows = range(max(first - start, 0), min(first + count - start, shard.rows))
             if len(rows) == shard.rows:
                 ranges.append(ShardRange.whole(shard))
             elif rows:
                 tokens = int(self._lengths(shard)[rows.start : rows.stop].sum(dtype=np.int64))
                 ranges.append(ShardRange(shard, rows.start, len(rows), tokens))
-        if sum(one.rows for one in ranges) != sizes[name]:
-            raise IntegrityError(f"the shards of {self.digest} don't hold the documents that it counts for {name}")
-        if not any(one.tokens for one in ranges):
-            raise InputError(f"the source {name} has no tokens in the {split} split: leave it out of the mix")
+        if sum(one.rows for one in ranges) != count:
+            raise IntegrityError(f"the shards of {self.digest} don't hold the documents that it counts for its sources")
         return tuple(ranges)
 
     def _checked(self, split: Split) -> Split:
@@ -318,20 +408,24 @@ class Dataset:
 
     def _documents(self, shards: tuple[TokenShard, ...], worker: int, num_workers: int) -> Iterator[Document]:
         check_worker("documents", worker, num_workers)
-        with closing(Prefetcher(self._store, self.manifest.id_type)) as prefetcher:
+        with closing(Prefetcher(self._store, self.manifest)) as prefetcher:
             for number, shard in enumerate(shards):
                 (file,) = prefetcher.take([shard])
                 prefetcher.expect(shards[number + 1 : number + 2])
                 for group in file.groups():
                     ids, offsets = file.decode(group)
+                    masks = file.decode(group, MASKS).ids if self.manifest.has_masks else None
                     for name, (start, stop) in zip(file.names(group), pairwise(offsets.tolist()), strict=True):
-                        yield Document(name, shard.split, ids[start:stop].astype(np.int64))
+                        document = Document(name, shard.split, ids[start:stop].astype(np.int64))
+                        if masks is not None:
+                            document.assistant_masks = masks[start:stop].astype(np.int64)
+                        yield document
 
     def _open_shard(self, shard: int) -> ShardFile:
-        return ShardFile(self._store, self._shards[shard], self.manifest.id_type)
+        return ShardFile(self._store, self._shards[shard], self.manifest)
 
     def _read_lengths(self, shard: TokenShard) -> npt.NDArray[Any]:
-        lengths: npt.NDArray[Any] = ShardFile(self._store, shard, self.manifest.id_type).lengths
+        lengths: npt.NDArray[Any] = ShardFile(self._store, shard, self.manifest).lengths
         return lengths
 
     def _find(self, name: str) -> Document | None:

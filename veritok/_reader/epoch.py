@@ -28,6 +28,8 @@ Array = npt.NDArray[np.int64]
 
 BLOCK = 64
 """So many sequences at a time are in the mix's shares. They are shuffled, or ranks could read a source in step."""
+IGNORED = -100
+"""The label for which PyTorch computes no loss."""
 ROUND = 4096
 """An export takes so many tokens at a time from the sources in turn."""
 
@@ -127,35 +129,37 @@ class Epoch:
     """Every sequence of a reading, before they are shared out. Each is a piece of one stream."""
 
     def __init__(self, tokens: TokenStream | Mix, spec: SequenceSpec) -> None:
-        self.mix = tokens if isinstance(tokens, Mix) else None
+        self._turns = tokens if isinstance(tokens, Mix) else None
+        self.mix = self._turns if spec.mix else None
+        """The caller's. Without one, conversations and plain text still take turns."""
         self.streams = tokens.streams if isinstance(tokens, Mix) else [tokens]
         self.tokens = tokens.tokens if isinstance(tokens, Mix) else len(tokens)
         self.length, self.count = spec.length, self.tokens // spec.length
-        self._seed, self._number = spec.seed, spec.epoch
+        self._seed, self._number, self._is_packed = spec.seed, spec.epoch, spec.pack
         self._block: tuple[int, list[tuple[int, int]]] = (-1, [])
         self._horizon: tuple[int, list[int]] = (-1, [])
 
     def locate(self, number: int) -> tuple[int, int]:
         """Which stream a sequence is cut from, and its number among that stream's."""
-        if not self.mix:
+        if not self._turns:
             return 0, number
         block, place = divmod(number, BLOCK)
         if self._block[0] != block:
-            self._block = block, self.mix.block(block, self.count, self._seed, self._number)
+            self._block = block, self._turns.block(block, self.count, self._seed, self._number)
         return self._block[1][place]
 
     def number_of(self, source: int, piece: int) -> int:
         """The inverse of `locate`."""
-        if not (mix := self.mix):
+        if not (mix := self._turns):
             return piece
         first = BLOCK * (bisect_right(range(0, self.count, BLOCK), piece, key=lambda n: mix.counts(n)[source]) - 1)
         return next(number for number in range(first, first + BLOCK) if self.locate(number) == (source, piece))
 
     def taken(self, number: int, *, at_least: bool) -> list[int]:
         """A bound, from above or from below, on how many of the sequences before `number` each stream gives."""
-        if not self.mix:
+        if not self._turns:
             return [number]
-        return self.mix.counts(min(number + -number % BLOCK, self.count) if at_least else number - number % BLOCK)
+        return self._turns.counts(min(number + -number % BLOCK, self.count) if at_least else number - number % BLOCK)
 
     def read(self, number: int, horizon: int, firsts: list[int] | None = None) -> Array:
         """As `TokenStream.read`, with both places counted in sequences."""
@@ -167,13 +171,19 @@ class Epoch:
 
     def item(self, number: int, horizon: int, boundaries: bool = False) -> Array | Packed | dict[str, Array]:
         """A sequence as a loop is given it."""
-        if not boundaries:
+        if not (boundaries or self._is_packed):
             return self.read(number, horizon)
-        firsts: list[int] = []
+        firsts = [0]
         ids = self.read(number, horizon, firsts)
-        latest = np.zeros(len(ids), np.int64)
-        latest[firsts] = firsts
-        return Packed(ids, np.arange(len(ids)) - np.maximum.accumulate(latest))
+        bounds = np.array([*firsts, len(ids)])
+        starts = bounds[:-1]
+        positions = np.arange(len(ids)) - starts.repeat(bounds[1:] - starts)
+        if not self._is_packed:
+            return Packed(ids, positions)
+        labels = ids.copy()
+        labels[ids < 0] = IGNORED  # as `PackedStream` marks a token outside the mask
+        labels[starts] = IGNORED  # these would be predicted from another document
+        return {"input_ids": np.maximum(ids, ~ids), "labels": labels, "position_ids": positions}
 
     def close(self) -> None:
         for stream in self.streams:

@@ -22,12 +22,13 @@ from veritok._artifacts.fetching import tokenizer_files
 from veritok._artifacts.folders import FolderCheck, FolderKind, compare_files, staged_folder
 from veritok._reader.dataset import Dataset
 from veritok._reader.epoch import checked_tokens, checked_weights
-from veritok._reader.order import MIX_ORDER, ORDER, ReadingOrder
+from veritok._reader.order import ReadingOrder, order_name
 from veritok._reader.shards import Rows
 from veritok._tokenizer import TokenizerBundle
 from veritok._util.arguments import output_path, whole_number
 from veritok._util.files import write_file
 from veritok._util.models import added
+from veritok._util.text import first_few
 from veritok.errors import InputError, IntegrityError, NotFoundError
 from veritok.storage.digests import PREFIX, Digest, Hash, digest_of
 from veritok.storage.manifests import Split
@@ -106,18 +107,26 @@ def export_dataset(
     seed: int | None = None,
     mix: Mapping[str, float] | None = None,
     tokens: int | None = None,
+    bare_ids: bool = False,
 ) -> Export:
     """Write each split of a dataset into `folder`, which must be new, empty or an earlier export.
 
     "megatron" writes `<split>.bin` and `<split>.idx`; "bin" writes `train.bin` and `val.bin`, as nanoGPT reads them.
     Both come with the tokenizer. With a `seed`, documents come in the order of `Dataset.sequences` with that seed.
     `mix` and `tokens` are those of `Dataset.sequences`, in whole documents. `tokens` is for the train split alone.
+    Neither format has masks, so conversations are refused unless you ask for their `bare_ids`.
     """
     if format not in get_args(ExportFormat):
         raise InputError(f"the formats are {' and '.join(get_args(ExportFormat))}, not {format!r}")
     order = ReadingOrder(None if seed is None else whole_number("seed", seed, 0, 2**64))
     weights, tokens = None if mix is None else checked_weights(mix), checked_tokens(tokens, mix)
     source, digest = locate(ref, store)
+    if not bare_ids and (names := Dataset(source, digest)._with_conversations(weights)):
+        raise InputError(
+            f"there are conversations in {first_few(names, ', ')}, and an export has no masks, so a model would learn "
+            "the prompts too. Train on `dataset.sequences(length, pack=True)`, or add --bare-ids (bare_ids=True) to "
+            "export the ids alone"
+        )
     kind = FolderKind("export", RECORD, RECORD, owns=_OWN_NAME.fullmatch, is_marker=_is_record)
     with staged_folder(output_path(folder).resolve(), kind) as staging:
         record = _export(source, digest, format, order, weights, tokens, staging)
@@ -146,7 +155,7 @@ def check_export(path: str | os.PathLike[str], expect: str | None, store: StoreL
         raise IntegrityError(f"{folder} is an export of {record.dataset}, not of the expected {expect}")
     ids = {name: digest for split in record.splits.values() for name, digest in split.files.items()}
     check = compare_files(folder, ids | record.files | {RECORD: digest_of(data)})
-    if record.order != (known := MIX_ORDER if record.mix else ORDER):
+    if record.order != (known := order_name(is_mixed=bool(record.mix))):
         return record, replace(check, obstacle=f"it is in the order {record.order!r}, and this release knows {known!r}")
     try:
         source, digest = locate(record.dataset, store)
@@ -181,7 +190,7 @@ def _export(
         layout=format,
         dataset=digest,
         format=2 if mix else 1,
-        order=MIX_ORDER if mix else ORDER,
+        order=order_name(is_mixed=bool(mix)),
         seed=order.seed,
         mix=mix,
         tokens=tokens,

@@ -17,6 +17,8 @@ ORDER: Final = "veritok.order.v1"
 """Names these rules and the constants below. Checkpoints hold it, so any change to them needs a new name."""
 MIX_ORDER: Final = "veritok.mix.v1"
 """The same for a mix, with the rules in `epoch.py`."""
+PACK_ORDER: Final = "veritok.pack.v1"
+"""The same for packed sequences, mixed or not, with the rules in `packing.py`."""
 
 WINDOW_TOKENS = 100_000_000
 _TOKENS_A_ROW = 16
@@ -47,12 +49,14 @@ class ReadingOrder:
     share: Fraction = Fraction(1)
     """Of a full window. A mix has one open for each source, each rounded up to whole shards, so they share a half."""
 
-    def windows(self, shards: Sequence[S]) -> list[tuple[S, ...]]:
+    def windows(self, shards: Sequence[S], *, is_packed: bool = False) -> list[tuple[S, ...]]:
         """Each run of consecutive shards is dealt out one to a window, so every window draws on the whole split."""
-        if self.seed is None or not shards:
+        if (self.seed is None and not is_packed) or not shards:
             return [(shard,) for shard in shards]
         weight = sum(shard.tokens + _TOKENS_A_ROW * shard.rows for shard in shards)
         count = max(1, min(len(shards), -(-weight // (WINDOW_TOKENS * self.share))))
+        if self.seed is None:  # each window ends in a sequence that is not full, so small shards are joined
+            return [tuple(shards[n * len(shards) // count : (n + 1) * len(shards) // count]) for n in range(count)]
         windows: list[list[S]] = [[] for _ in range(count)]
         for first in range(0, len(shards), count):
             places = self._permutation(f"shards:{first}", count).tolist()
@@ -62,12 +66,22 @@ class ReadingOrder:
 
     def documents(self, window: int, count: int) -> npt.NDArray[np.intp]:
         """The rows of a window's shards, numbered consecutively, in the order in which they are read."""
-        return np.arange(count) if self.seed is None else self._permutation(f"documents:{window}", count)
+        return self._permutation(f"documents:{window}", count)
+
+    def sequences(self, window: int, count: int) -> npt.NDArray[np.intp]:
+        """The same for the sequences that a window of conversations is packed into."""
+        return self._permutation(f"sequences:{window}", count)
 
     def _permutation(self, purpose: str, count: int) -> npt.NDArray[np.intp]:
+        if self.seed is None:
+            return np.arange(count)
         if self.source is None:
             return permutation(f"{ORDER}:{self.seed}:{self.epoch}:{purpose}", count)
         return permutation(f"{MIX_ORDER}:{self.seed}:{self.epoch}:{self.source}:{self.repeat}:{purpose}", count)
+
+
+def order_name(*, is_mixed: bool, is_packed: bool = False) -> str:
+    return PACK_ORDER if is_packed else MIX_ORDER if is_mixed else ORDER
 
 
 def permutation(label: str, count: int) -> npt.NDArray[np.intp]:

@@ -14,7 +14,7 @@ import numpy.typing as npt
 
 from veritok._reader.order import ReadingOrder
 from veritok._reader.shards import Ids, Prefetcher, Rows, ShardFile, ShardRange
-from veritok.storage.manifests import TokenShard
+from veritok.storage.manifests import DatasetManifest, TokenShard
 from veritok.storage.store import Store
 
 log = logging.getLogger(__name__)
@@ -35,15 +35,16 @@ class Window(NamedTuple):
     start: int
     stop: int
 
-    def arrange(self, lengths: Iterable[npt.NDArray[Any]]) -> tuple[npt.NDArray[np.int64], npt.NDArray[np.int64]]:
-        """From the lengths of each shard's rows: the offsets of the documents as they are read, and of each row."""
-        own = np.concatenate([all_[r.first : r.first + r.rows] for r, all_ in zip(self.ranges, lengths, strict=True)])
-        order = self.order.documents(self.number, len(own))
-        offsets = np.zeros(len(own) + 1, np.int64)
-        np.cumsum(own[order], dtype=np.int64, out=offsets[1:])
-        places = np.empty(len(own), np.int64)
-        places[order] = offsets[:-1]
-        return offsets, places
+
+class Layout(NamedTuple):
+    """Where a window's documents lie in it."""
+
+    offsets: npt.NDArray[np.int64]
+    """Where the documents start, as they are read, and last where the window ends."""
+    places: npt.NDArray[np.int64]
+    """Where each row of its shards starts."""
+    sizes: npt.NDArray[Any]
+    """How many tokens of each row are read."""
 
 
 @dataclass
@@ -67,15 +68,17 @@ class TokenStream:
     Past its length it starts again, in the order of the next repeat.
     """
 
-    def __init__(self, store: Store, ranges: tuple[ShardRange, ...], id_type: str, order: ReadingOrder) -> None:
-        self._store, self._id_type, self._order = store, id_type, order
+    def __init__(
+        self, store: Store, manifest: DatasetManifest, ranges: tuple[ShardRange, ...], order: ReadingOrder
+    ) -> None:
+        self._store, self._manifest, self.order = store, manifest, order
         self.ranges = ranges
         self._length = sum(one.tokens for one in ranges)
         self.windows_of = lru_cache(2)(self._windows_of)
         self._held: _Held | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TokenStream, (self._store, self.ranges, self._id_type, self._order)
+        return TokenStream, (self._store, self._manifest, self.ranges, self.order)
 
     def __len__(self) -> int:
         return self._length
@@ -83,6 +86,16 @@ class TokenStream:
     def window_at(self, position: int) -> Window:
         windows = self.windows_of(position // self._length)
         return windows[bisect_right(windows, position, key=lambda window: window.start) - 1]
+
+    def arrange(self, window: Window, lengths: Iterable[npt.NDArray[Any]]) -> Layout:
+        """`lengths` are those of all the rows of each of the window's shards."""
+        own = np.concatenate([all_[r.first : r.first + r.rows] for r, all_ in zip(window.ranges, lengths, strict=True)])
+        order = window.order.documents(window.number, len(own))
+        offsets = np.zeros(len(own) + 1, np.int64)
+        np.cumsum(own[order], dtype=np.int64, out=offsets[1:])
+        places = np.empty(len(own), np.int64)
+        places[order] = offsets[:-1]
+        return Layout(offsets, places, own)
 
     def windows(self) -> Iterator[Rows]:
         """All of the stream, once. Drop each window before asking for the next, or two are in memory."""
@@ -125,10 +138,21 @@ class TokenStream:
         if held and held.process == os.getpid():
             held.prefetcher.close()
 
-    def _windows_of(self, repeat: int) -> list[Window]:
-        order = replace(self._order, repeat=repeat)
+    def _deal(self, order: ReadingOrder) -> tuple[list[tuple[ShardRange, ...]], list[int]]:
+        """The shards of each window, and its length."""
         dealt = order.windows(self.ranges)
-        starts = accumulate((sum(one.tokens for one in ranges) for ranges in dealt), initial=repeat * self._length)
+        return dealt, [sum(one.tokens for one in ranges) for ranges in dealt]
+
+    def _blank(self, size: int) -> Ids:
+        return np.empty(size, self._manifest.id_type)
+
+    def _rows(self, file: ShardFile, one: ShardRange) -> Iterator[Rows]:
+        return file.rows(one.first, one.first + one.rows)
+
+    def _windows_of(self, repeat: int) -> list[Window]:
+        order = replace(self.order, repeat=repeat)
+        dealt, spans = self._deal(order)
+        starts = accumulate(spans, initial=repeat * self._length)
         return [Window(order, n, dealt[n], start, stop) for n, (start, stop) in enumerate(pairwise(starts))]
 
     def _rows_at(self, position: int, horizon: int) -> tuple[int, Rows]:
@@ -142,7 +166,7 @@ class TokenStream:
     def _load(self, window: Window, horizon: int) -> Rows:
         held = self._held
         if not held or held.process != os.getpid():  # threads don't survive a fork
-            held = self._held = _Held(Prefetcher(self._store, self._id_type))
+            held = self._held = _Held(Prefetcher(self._store, self._manifest))
         _note_jump(held, window)
         held.rows = None
         keep = self._length < horizon and self._length <= _SMALL_SOURCE
@@ -157,14 +181,14 @@ class TokenStream:
         shards = [one.shard for one in window.ranges]
         new = [shard for shard in shards if shard not in held.decoded]
         files: dict[TokenShard, ShardFile] = dict(zip(new, held.prefetcher.take(new), strict=True))
-        offsets, places = window.arrange(files[s].lengths if s in files else held.lengths[s] for s in shards)
-        ids = np.empty(offsets[-1], self._id_type)
+        offsets, places, _ = self.arrange(window, (files[s].lengths if s in files else held.lengths[s] for s in shards))
+        ids = self._blank(offsets[-1])
         last_use = {shard: number for number, shard in enumerate(shards)}
-        for number, (shard, first, count, _) in enumerate(window.ranges):
+        for number, (shard, one) in enumerate(zip(shards, window.ranges, strict=True)):
             if keep and shard not in held.decoded:
                 held.lengths[shard] = files[shard].lengths
-                held.decoded[shard] = [Rows(r.ids.copy(), r.offsets) for r in files[shard].rows(first, first + count)]
-            for rows in held.decoded[shard] if shard in held.decoded else files[shard].rows(first, first + count):
+                held.decoded[shard] = [Rows(r.ids.copy(), r.offsets) for r in self._rows(files[shard], one)]
+            for rows in held.decoded[shard] if shard in held.decoded else self._rows(files[shard], one):
                 size = len(rows.offsets) - 1
                 _scatter(rows, ids, places[:size])
                 places = places[size:]

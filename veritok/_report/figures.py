@@ -130,7 +130,7 @@ def token_facts(store: Store, dataset: DatasetManifest, corpus: CorpusManifest) 
     starts = np.cumsum([0, *(shard.rows for shard in shards)])
     sampled = list(_sample_rows(corpus))
     for number in sorted({*_spread(shards), *(starts.searchsorted(sampled, side="right") - 1).tolist()}):
-        file = ShardFile(store, shards[number], dataset.id_type)
+        file = ShardFile(store, shards[number], dataset)
         index = TableFile(store, text_shards[number].index, INDEX).read()
         if len(index) != shards[number].rows:
             raise IntegrityError(f"object {text_shards[number].index} doesn't hold an entry for each row of its shard")

@@ -43,7 +43,7 @@ def origins(artifact: Artifact, corpus: CorpusManifest, tokens: Mapping[str, int
     for source, total in totals.items():
         seen = []
         for number, rows in kept.draw(Random(0), source, _DOCUMENTS, _SHARDS).items():
-            lengths = ShardFile(store, shards[number], dataset.id_type).lengths if dataset else None
+            lengths = ShardFile(store, shards[number], dataset).lengths if dataset else None
             for row, document in zip(rows, kept.read(number, rows), strict=True):
                 text = document.text or ""
                 size = len(text.encode()) if lengths is None else int(lengths[row])

@@ -1,0 +1,68 @@
+"""Datasets of conversations whose lengths a test chooses."""
+
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+import veritok
+from veritok.storage import manifests as m
+from veritok.storage.parquet.tables import put_table, token_schema
+from veritok.storage.store import Store
+
+PADDING = 0
+
+
+def log_normal(count, mean, longest, sigma=0.8):
+    lengths = np.random.default_rng(count).lognormal(np.log(mean) - sigma**2 / 2, sigma, count)
+    return np.clip(lengths, 4, longest).astype(int).tolist()
+
+
+def counting_dataset(stories, shard_rows=50, **sources):
+    """Its ids count up from 1, so each says where it came from. No root is recomputed, as no reader needs one.
+
+    Each source is the lengths of its documents. Those named `chat…` are conversations, whose second half is the mask.
+    """
+    store, schema, manifest = Store.open(stories.store), token_schema("uint32", True), stories.manifest(stories.dataset)
+    rows, first, shards = [], 1, []
+    for name, lengths in sources.items():
+        for number, size in enumerate(lengths):
+            mask = np.arange(size) >= (size // 2 if name.startswith("chat") else 0)
+            rows.append((f"{name}:{number}", np.arange(first, first + size, dtype="u4"), size, mask.astype("u1")))
+            first += size
+    for start in range(0, len(rows), shard_rows):
+        table = pa.table(list(map(list, zip(*rows[start : start + shard_rows], strict=True))), schema=schema)
+        data, tokens = put_table(store, schema, [table[:3], table[3:]]), sum(table["n_tokens"].to_pylist())
+        shards.append(m.TokenShard(split="train", data=data, rows=len(table), subtrees=(), tokens=tokens))
+
+    def counts(number):
+        return m.Counts(train=number, validation=0, text_bytes=0, dropped={})
+
+    corpus = stories.manifest(stories.corpus)
+    listed = tuple(
+        corpus.sources[0].model_copy(
+            update={"name": name, "counts": counts(len(lengths)), "has_conversations": name.startswith("chat")}
+        )
+        for name, lengths in sources.items()
+    )
+    update = {
+        "corpus": store.put_record(corpus.model_copy(update={"sources": listed})),
+        "shards": store.put_record(m.ShardList[m.TokenShard](shards=shards)),
+        "id_type": "uint32",
+        "has_masks": True,
+        "eos_id": PADDING,
+        "counts": counts(len(rows)),
+        "token_count": first - 1,
+    }
+    return veritok.open_dataset(store.put_record(manifest.model_copy(update=update)), stories.store)
+
+
+def plain(sequences):
+    return [{key: values.tolist() for key, values in item.items()} for item in sequences]
+
+
+def pieces(item):
+    """The ids and the labels of each part of a sequence, as its positions divide it."""
+    bounds = [*np.flatnonzero(item["position_ids"] == 0), len(item["input_ids"])]
+    assert item["position_ids"].tolist() == [n for start, stop in pairwise(bounds) for n in range(stop - start)]
+    return [(item["input_ids"][a:b].tolist(), item["labels"][a:b].tolist()) for a, b in pairwise(bounds)]
