@@ -151,7 +151,8 @@ def test_without_a_mix_both_kinds_are_read_once_and_take_turns(both, seed):
     assert sequences.repeats == {}
 
 
-def test_a_mix_repeats_conversations_whole_and_in_another_order(both):
+def test_a_mix_repeats_conversations_whole_and_in_another_order(both, monkeypatch):
+    monkeypatch.undo()  # small windows would depend on the source's share
     once = len(both.sequences(LENGTH, pack=True, seed=0, mix={"chat2": 1}))
     sequences = both.sequences(LENGTH, pack=True, seed=0, mix={"chat2": 1, "wiki": 1}, tokens=6 * once * LENGTH)
     assert sequences.repeats["chat2"] == 3
