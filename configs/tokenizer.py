@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Discriminator, Field, StrictBool, StrictInt, Tag, model_validator
 
-from veritok._util.models import ByteSize, Settings
+from veritok._util.models import FROM_PATH, ByteSize, Settings, added
 
 Token = Annotated[str, Field(min_length=1, max_length=1024)]
 
@@ -42,7 +42,14 @@ class RoleSettings(Settings):
         return {role: token for role, token in roles.items() if token is not None}
 
 
-class TrainSettings(RoleSettings):
+class CommonSettings(RoleSettings):
+    """What a trained and an imported tokenizer both take."""
+
+    chat_template: Annotated[str | None, FROM_PATH] = added(None)
+    """The Jinja template for conversations, or its file. It replaces an imported one, and `""` leaves that out."""
+
+
+class TrainSettings(CommonSettings):
     """A tokenizer to be trained on the corpus."""
 
     type: str = "bpe"
@@ -70,7 +77,7 @@ class TrainSettings(RoleSettings):
         return data
 
 
-class ImportSettings(RoleSettings):
+class ImportSettings(CommonSettings):
     """A tokenizer that exists already: a path, `hf:org/name[/subfolder][@revision]`, or a ref in the store."""
 
     source: str = Field(alias="from", min_length=1)

@@ -48,12 +48,15 @@ def raw_leaf(file, chunk, chunk_hash):
 
 
 def text_leaf(split, row):
-    metadata = [] if row.get("metadata") is None else [row["metadata"]]
-    return leaf("veritok.text.v1", split, *(row[name] for name in TEXT_COLUMNS), *metadata)
+    rest = [row.get("metadata"), row.get("conversation")]
+    while rest and rest[-1] is None:
+        rest.pop()
+    return leaf("veritok.text.v1", split, *(row[name] for name in TEXT_COLUMNS), *rest)
 
 
-def token_leaf(text_leaf_hash, ids):
-    return leaf("veritok.tokens.v1", text_leaf_hash, struct.pack(f"<{len(ids)}I", *ids))
+def token_leaf(text_leaf_hash, ids, mask=None):
+    masks = [] if mask is None else [bytes(mask)]
+    return leaf("veritok.tokens.v1", text_leaf_hash, struct.pack(f"<{len(ids)}I", *ids), *masks)
 
 
 def ledger_leaf(row):
@@ -162,7 +165,7 @@ def check_store(store, digest):
     ):
         require((split, row["id"]) == (token_split, tokens["id"]), f"the tokens of {row['id']} are out of place")
         leaves["text"].append(text_leaf(split, row))
-        leaves["tokens"].append(token_leaf(leaves["text"][-1], tokens["input_ids"]))
+        leaves["tokens"].append(token_leaf(leaves["text"][-1], tokens["input_ids"], tokens.get("assistant_masks")))
     for name, hashes in leaves.items():
         tree = {"root": root(hashes).hex(), "size": len(hashes)}
         require(tree == dataset[name] == corpus.get(name, tree), f"the rows don't give the {name} root")
@@ -178,7 +181,7 @@ def check_proof(proof, digest):
         verdict = f"{proof['dropped']['id']!r} was dropped: {proof['dropped']['reason']!r}"
     else:
         text = text_leaf(proof["split"], proof["document"])
-        leaves = {"text": text, "tokens": token_leaf(text, proof["input_ids"])}
+        leaves = {"text": text, "tokens": token_leaf(text, proof["input_ids"], proof.get("assistant_masks"))}
         verdict = f"{proof['document']['id']!r} is in the dataset"
     for name, node in leaves.items():
         found = root_from_path(node, proof["index"], dataset[name]["size"], proof[f"{name}_path"])

@@ -15,7 +15,7 @@ from veritok.tasks.download.stage import Download
 from veritok.tasks.guard import Guard
 from veritok.tasks.progress import describe_counts, describe_tokens
 from veritok.tasks.scheduler import Scheduler
-from veritok.tasks.train import prepare_tokenizer, train_tokenizer
+from veritok.tasks.train import prepare_tokenizer, require_chat_template, train_tokenizer
 
 Until = Literal["corpus", "tokenizer"] | None
 
@@ -41,6 +41,9 @@ def run_pipeline(scheduler: Scheduler, recipe: Recipe, until: Until = None, *, i
     files, corpus = make_corpus(scheduler, recipe, is_audit)
     if until == "corpus":
         return Built(files, corpus)
+    for source in scheduler.store.get_record(corpus, CorpusManifest).sources if until is None else ():
+        if source.has_conversations:
+            require_chat_template(scheduler.store, recipe, imported, source.name)
     tokenizer = imported or train_tokenizer(scheduler, recipe, corpus, reference=is_audit)
     if until == "tokenizer":
         return Built(files, corpus, tokenizer)

@@ -16,7 +16,7 @@ from veritok.storage.store import Store
 RUNS = "runs"
 SIGNATURES = "signatures"
 
-CORE_LIBRARIES = ("fastokens", "pyarrow", "sentencepiece", "tokenizers", "zstandard")
+CORE_LIBRARIES = ("fastokens", "jinja2", "pyarrow", "sentencepiece", "tokenizers", "zstandard")
 """Those that can shape the bytes of any output. A format or a filter names its own."""
 
 _OPEN_SITES = tuple(

@@ -4,14 +4,17 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from pydantic import InstanceOf, JsonValue
 
 from veritok._tokenizer import DocumentEncoder, TokenizerBundle, Vocabulary, training_libraries
 from veritok._tokenizer.bundle import Framing
+from veritok._tokenizer.templates import DEFAULT, TEMPLATE_LIBRARIES
 from veritok.configs.editions import LOST_CHARACTERS, version_in
 from veritok.configs.recipe import Recipe
 from veritok.configs.tokenizer import TrainSettings
@@ -28,7 +31,11 @@ from veritok.tasks.progress import describe_tokens
 from veritok.tasks.scheduler import Scheduler
 from veritok.tasks.step import Job, Written, step
 
+Array = NDArray[np.integer[Any]]
+
 _NOTABLE_RATE = 0.01
+_MAX_ADDED_IDS = 2**26
+"""How many more ids than characters the conversations of one table may have, which bounds memory."""
 _ADVICE = "choose a tokenizer that covers this text (`veritok tokenizer compare` helps)"
 
 
@@ -36,7 +43,7 @@ def tokenize_corpus(scheduler: Scheduler, recipe: Recipe, corpus_digest: str, to
     """Write the token shards, and return the digest of the dataset's manifest."""
     store = scheduler.store
     corpus, bundle = store.get_record(corpus_digest, m.CorpusManifest), TokenizerBundle.load(store, tokenizer)
-    framing = Framing.of(bundle.vocabulary, recipe.shards)
+    framing = Framing.of(bundle.vocabulary, recipe.shards, corpus.has_conversations)
     jobs = (
         TokenizeJob(
             shard=shard,
@@ -45,6 +52,7 @@ def tokenize_corpus(scheduler: Scheduler, recipe: Recipe, corpus_digest: str, to
             framing=framing,
             reference=reference,
             counts_losses=recipe.edition >= LOST_CHARACTERS and bundle.engine.can_lose,
+            may_lose=recipe.max_unknown == 1,
             label=f"shard {number}",
             weight=shard.text_bytes,
             threads=scheduler.threads_for(shard.text_bytes, corpus.counts.text_bytes),
@@ -61,8 +69,20 @@ def tokenize_corpus(scheduler: Scheduler, recipe: Recipe, corpus_digest: str, to
     return digest
 
 
-def tokenize_table(documents: pa.Table, encoder: DocumentEncoder, framing: Framing) -> pa.Table:
+def tokenize_table(documents: pa.Table, encoder: DocumentEncoder, framing: Framing, may_lose: bool = False) -> pa.Table:
     """The token rows for corpus rows. The builder and the auditor both call this."""
+    if not framing.has_masks:
+        return _token_rows(documents, framing, *_framed_ids(documents, encoder, framing))
+    is_plain = documents["conversation"].is_null().to_numpy()
+    plain, chats = documents.filter(is_plain), documents.filter(~is_plain)
+    ids, offsets = _framed_ids(plain, encoder, framing)
+    parts = [_token_rows(plain, framing, ids, offsets, np.ones(len(ids), np.uint8))]
+    if len(chats):
+        parts.append(_token_rows(chats, framing, *_chat_ids(chats, encoder, may_lose)))
+    return pa.concat_tables(parts).take(np.argsort(np.argsort(~is_plain, kind="stable")))
+
+
+def _framed_ids(documents: pa.Table, encoder: DocumentEncoder, framing: Framing) -> tuple[Array, Array]:
     ids, offsets = encoder.encode(documents["text"].to_pylist())
     if len(ids) and ids.max() > np.iinfo(framing.id_type).max:
         raise IntegrityError(f"the tokenizer gave the id {ids.max()}, which doesn't fit {framing.id_type}")
@@ -71,9 +91,31 @@ def tokenize_table(documents: pa.Table, encoder: DocumentEncoder, framing: Frami
         if marker is not None:
             ids = np.insert(ids, offsets[places], marker)
             offsets = offsets + np.arange(len(offsets))
-    schema = token_schema(framing.id_type)
-    rows = pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), pa.array(ids), schema.field("input_ids").type)
-    return pa.table([documents["id"], rows, pa.array(np.diff(offsets), pa.int32())], schema=schema)
+    return ids, offsets
+
+
+def _chat_ids(documents: pa.Table, encoder: DocumentEncoder, may_lose: bool) -> tuple[Array, Array, Array]:
+    names, conversations = documents["id"].to_pylist(), documents["conversation"].to_pylist()
+    rows, offsets, limit = [], [0], documents["conversation"].nbytes + _MAX_ADDED_IDS
+    for row in encoder.chat.encode(zip(names, conversations, strict=True), may_lose=may_lose):
+        rows.append(row)
+        offsets.append(offsets[-1] + len(row[0]))
+        if offsets[-1] > limit:
+            raise InputError(
+                f"the chat template adds more than the limit of {_MAX_ADDED_IDS:,} tokens to the conversations from "
+                f"{names[0]} to {names[len(rows) - 1]}: lower shards.size"
+            )
+    ids, masks = map(np.concatenate, zip(*rows, strict=True))
+    return ids, np.array(offsets), masks.view(np.uint8)
+
+
+def _token_rows(documents: pa.Table, framing: Framing, ids: Array, offsets: Array, *masks: Array) -> pa.Table:
+    schema, places = token_schema(framing.id_type, framing.has_masks), pa.array(offsets, pa.int32())
+    ids_, *masks_ = (
+        pa.ListArray.from_arrays(places, pa.array(values, field.type.value_type), field.type)
+        for values, field in zip((ids, *masks), list(schema)[1::2], strict=True)
+    )
+    return pa.table([documents["id"], ids_, pa.array(np.diff(offsets), pa.int32()), *masks_], schema=schema)
 
 
 class TokenizeJob(Job):
@@ -85,6 +127,8 @@ class TokenizeJob(Job):
     framing: Framing
     reference: bool = False
     counts_losses: bool = False
+    may_lose: bool = False
+    """Whether a chat template may leave out what an assistant says."""
 
 
 class Tokenized(Record):
@@ -101,35 +145,43 @@ class Tokenized(Record):
 @step("tokenize")
 def tokenize(store: Store, job: TokenizeJob) -> Tokenized:
     """Encode a corpus shard into a token shard with the same rows."""
-    encoder, unknown_id = load_encoder(store, job.tokenizer, job.reference)
+    encoder, vocabulary = load_encoder(store, job.tokenizer, job.reference)
     documents = TableFile(store, job.shard.data, CORPUS)
     text_leaves = split_hashes(store.get(job.shard.leaves))
     starts = np.cumsum([0, *documents.group_rows])
     leaves: list[bytes] = []
     tokens = unknown = 0
 
-    def encode(number: int) -> tuple[pa.Table, list[bytes]]:
-        table = tokenize_table(documents.group(number, ["id", "text"]), encoder, job.framing)
-        return table, token_leaves(table, text_leaves[starts[number] : starts[number + 1]])
+    def encode(number: int) -> tuple[pa.Table, list[bytes], int]:
+        group = documents.group(number, ["id", "text", *["conversation"] * job.framing.has_masks])
+        table = tokenize_table(group, encoder, job.framing, job.may_lose)
+        own_leaves = token_leaves(table, text_leaves[starts[number] : starts[number + 1]])
+        return table, own_leaves, _count_unknown(group, table, vocabulary, job.framing)
 
     def groups(pool: ThreadPoolExecutor) -> Iterator[pa.Table]:
         nonlocal tokens, unknown
         each = pool.map if job.threads > 1 else map  # a pool's one thread would run ahead of this one, and hold more
-        for table, group_leaves in each(encode, range(len(documents.group_rows))):
-            ids, _ = flat_ids(table)
+        for table, group_leaves, group_unknown in each(encode, range(len(documents.group_rows))):
             leaves.extend(group_leaves)
-            tokens += len(ids)
-            if unknown_id is not None:  # GPT-2's unknown token is also its EOS
-                markers = (job.framing.bos_id, job.framing.eos_id).count(unknown_id) * len(table)
-                unknown += int(np.count_nonzero(ids == unknown_id)) - markers
+            tokens += pc.sum(table["n_tokens"]).as_py() or 0
+            unknown += group_unknown
             yield table
 
     with ThreadPoolExecutor(job.threads) as pool:
-        data = put_table(store, token_schema(job.framing.id_type), groups(pool))
+        data = put_table(store, token_schema(job.framing.id_type, job.framing.has_masks), groups(pool))
     subtrees = subtree_hashes(leaves, job.first_leaf)
     shard = TokenShard(split=job.shard.split, data=data, rows=len(leaves), subtrees=subtrees, tokens=tokens)
     characters, lost = _count_losses(documents, encoder) if job.counts_losses else ({}, {})
     return Tokenized(shard=shard, unknown=unknown, characters=characters, lost=lost)
+
+
+def _count_unknown(documents: pa.Table, tokens: pa.Table, vocabulary: Vocabulary, framing: Framing) -> int:
+    if (unknown := vocabulary.role_id("unk")) is None:
+        return 0
+    plain = tokens.filter(documents["conversation"].is_null()) if framing.has_masks else tokens
+    ids, _ = flat_ids(tokens if vocabulary.counts_unknown_in_chat else plain)
+    markers = (framing.bos_id, framing.eos_id).count(unknown) * len(plain)  # GPT-2's unknown token is also its EOS
+    return int(np.count_nonzero(ids == unknown)) - markers
 
 
 def _count_losses(documents: TableFile, encoder: DocumentEncoder) -> tuple[dict[str, int], dict[str, int]]:
@@ -143,10 +195,10 @@ def _count_losses(documents: TableFile, encoder: DocumentEncoder) -> tuple[dict[
 
 
 @lru_cache(maxsize=1)
-def load_encoder(store: Store, digest: str, reference: bool) -> tuple[DocumentEncoder, int | None]:
-    """A worker's encoder, and the id of its unknown token."""
+def load_encoder(store: Store, digest: str, reference: bool) -> tuple[DocumentEncoder, Vocabulary]:
+    """A worker's encoder, and its tokens."""
     bundle = TokenizerBundle.load(store, digest)
-    return DocumentEncoder(bundle, reference=reference), bundle.vocabulary.role_id("unk")
+    return DocumentEncoder(bundle, reference=reference), bundle.vocabulary
 
 
 class DatasetJob(Job):
@@ -162,7 +214,9 @@ class DatasetJob(Job):
 def write_dataset(store: Store, job: DatasetJob) -> Written:
     """Write the dataset's manifest."""
     recipe, tokenizer, outputs, vocabulary = job.recipe, job.tokenizer, job.outputs, job.tokenizer.vocabulary
-    corpus, framing = store.get_record(job.corpus, m.CorpusManifest), Framing.of(vocabulary, recipe.shards)
+    corpus = store.get_record(job.corpus, m.CorpusManifest)
+    framing = Framing.of(vocabulary, recipe.shards, corpus.has_conversations)
+    libraries = {*vocabulary.libraries, *TEMPLATE_LIBRARIES * framing.has_masks}
     shards = tuple(output.shard for output in outputs)
     tokens = m.tree_of(shards)
     trained = recipe.tokenizer if isinstance(recipe.tokenizer, TrainSettings) else None
@@ -170,12 +224,13 @@ def write_dataset(store: Store, job: DatasetJob) -> Written:
     manifest = m.DatasetManifest(
         recipe=_resolved_recipe(recipe, tokenizer, framing),
         steps={**corpus.steps, **ran},
-        libraries=library_versions({*vocabulary.libraries, *(training_libraries(trained) if trained else ())}),
+        libraries=library_versions({*libraries, *(training_libraries(trained) if trained else ())}),
         partial=corpus.partial,
         corpus=job.corpus,
         tokenizer=tokenizer.digest,
         shards=store.put_record(m.ShardList[m.TokenShard](shards=shards)),
         **framing.model_dump(),
+        conversation_count=corpus.conversation_count,
         vocab_size=vocabulary.size,
         counts=corpus.counts,
         token_count=sum(shard.tokens for shard in shards),
@@ -205,7 +260,9 @@ def _check_losses(dataset: m.DatasetManifest, outputs: Sequence[Tokenized], limi
 
 def _resolved_recipe(recipe: Recipe, tokenizer: TokenizerBundle, framing: Framing) -> dict[str, JsonValue]:
     is_trained = isinstance(recipe.tokenizer, TrainSettings)
-    trained = recipe.tokenizer.model_dump(mode="json", exclude_none=True)
+    trained = recipe.tokenizer.model_dump(mode="json", exclude_none=True, exclude={"chat_template"})
+    if template := tokenizer.manifest.chat_templates.get(DEFAULT):  # and never the path of the builder's file
+        trained["chat_template"] = template
     settings: JsonValue = trained if is_trained else {"from": tokenizer.digest}
     bos, eos = (_spelling(tokenizer.vocabulary, marker) for marker in (framing.bos_id, framing.eos_id))
     shards = recipe.shards.model_dump(mode="json") | {"bos": bos, "eos": eos, "max_unknown": recipe.max_unknown}

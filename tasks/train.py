@@ -11,8 +11,9 @@ from veritok._tokenizer import TokenizerBundle
 from veritok._tokenizer.bundle import Framing
 from veritok._tokenizer.importing import bundle_of, refuse_bare_options
 from veritok._tokenizer.sources import HUB_PREFIX, TokenizerFiles, read_hub, read_path
+from veritok._tokenizer.templates import given_templates, with_template_text
 from veritok._util.text import plural
-from veritok.configs.editions import version_in
+from veritok.configs.editions import CHAT_TEMPLATES, version_in
 from veritok.configs.recipe import Recipe
 from veritok.configs.tokenizer import ImportSettings, TrainSettings
 from veritok.errors import InputError, NotFoundError
@@ -28,13 +29,33 @@ from veritok.tasks.step import Job, Memo, Written, step
 
 def prepare_tokenizer(scheduler: Scheduler, recipe: Recipe, *, to_encode: bool) -> str | None:
     """Import the recipe's tokenizer and return its digest; or, if it is to be trained, check its settings."""
-    if not isinstance(recipe.tokenizer, ImportSettings):
-        tokenizer.check_settings(recipe.tokenizer)
+    settings = with_template_text(recipe.tokenizer, Path(recipe.folder))
+    if settings.chat_template:
+        if recipe.edition < CHAT_TEMPLATES:
+            raise InputError(
+                f"tokenizer.chat_template needs edition {CHAT_TEMPLATES}, but the edition is set to {recipe.edition}"
+            )
+        tokenizer.Sandbox(settings.chat_template)  # to see that it compiles
+    if not isinstance(settings, ImportSettings):
+        tokenizer.check_settings(settings)
         return None
-    bundle = import_tokenizer(scheduler.store, recipe.tokenizer, Path(recipe.folder))
+    bundle = import_tokenizer(scheduler.store, settings, Path(recipe.folder), recipe.edition)
     if to_encode:
         Framing.of(bundle.vocabulary, recipe.shards)
     return bundle.digest
+
+
+def require_chat_template(store: Store, recipe: Recipe, imported: str | None, source: str) -> None:
+    """Stop unless the recipe's tokenizer can encode the conversations of this source."""
+    bundle = TokenizerBundle.load(store, imported) if imported else None
+    if not (bundle.manifest.chat_templates if bundle else recipe.tokenizer.chat_template):
+        raise InputError(
+            f"{source} holds conversations, and the tokenizer has no chat template to write them with. Under "
+            '[tokenizer], add chat_template = "chat_template.jinja" with the path of one, or take a chat model\'s '
+            'tokenizer, as with from = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"'
+        )
+    if bundle:
+        tokenizer.ChatEncoder(bundle)
 
 
 def train_tokenizer(scheduler: Scheduler, recipe: Recipe, corpus: str, reference: bool = False) -> str:
@@ -63,7 +84,7 @@ class TrainJob(Job):
         return cls(
             corpus=corpus,
             text=store.get_record(corpus, CorpusManifest).text,
-            settings=recipe.tokenizer,
+            settings=with_template_text(recipe.tokenizer, Path(recipe.folder)),
             edition=version_in(recipe.edition, "train"),
             reference=reference,
             label=recipe.tokenizer.type,
@@ -93,9 +114,11 @@ class _ImportJob(Job):
 _IMPORT = Memo[_ImportJob, Written]("import", Written)
 
 
-def import_tokenizer(store: Store, settings: ImportSettings, base: Path) -> TokenizerBundle:
+def import_tokenizer(store: Store, settings: ImportSettings, base: Path, edition: int) -> TokenizerBundle:
     """Save the tokenizer at a path (relative to `base`), on the hub, or under a REF in the store."""
     found = find_files(settings.source, base)
+    if found and edition < CHAT_TEMPLATES:
+        settings = settings.model_copy(update={"chat_template": ""})
     return import_files(store, found, settings) if found else import_ref(store, settings, base)
 
 
@@ -129,7 +152,7 @@ def import_files(store: Store, found: TokenizerFiles, settings: ImportSettings) 
 
 
 def import_ref(store: Store, settings: ImportSettings, base: Path) -> TokenizerBundle:
-    """The tokenizer under a REF, with the roles that the settings change."""
+    """The tokenizer under a REF, with the roles and the chat template that the settings change."""
     refuse_bare_options(settings, "a stored tokenizer")
     try:
         bundle = TokenizerBundle.load(store, refs.find(store, settings.source))
@@ -138,8 +161,10 @@ def import_ref(store: Store, settings: ImportSettings, base: Path) -> TokenizerB
             f"there is no file or folder {base / settings.source} (a model on the hub is written hf:org/name), "
             f"and {error}"
         ) from error
-    if chosen := settings.chosen_roles():
+    if (chosen := settings.chosen_roles()) or settings.chat_template is not None:
+        given = settings.chat_template
+        templates = bundle.manifest.chat_templates if given is None else given_templates(given)
         emptied = dict.fromkeys(bundle.engine.own_roles(), "")
-        bundle = TokenizerBundle.create(bundle.engine, emptied | bundle.manifest.roles | chosen)
+        bundle = TokenizerBundle.create(bundle.engine, emptied | bundle.manifest.roles | chosen, templates)
         bundle.save(store)
     return bundle

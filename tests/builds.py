@@ -47,7 +47,8 @@ class Built(BuildResult):
 
     @cached_property
     def token_rows(self):
-        schema = tables.token_schema(self.manifest(self.dataset).id_type)
+        dataset = self.manifest(self.dataset)
+        schema = tables.token_schema(dataset.id_type, dataset.has_masks)
         return self._read(manifests.token_shards, self.dataset, schema)
 
     @property

@@ -16,6 +16,22 @@ from veritok.configs.tokenizer import ImportSettings, TrainSettings
 
 TYPES = ("bpe", "wordpiece", "sentencepiece-bpe", "sentencepiece-unigram")
 
+CHAT_TEMPLATE = """\
+{% if tools %}
+<|im_start|>tools
+{{ tools | tojson }}<|im_end|>
+{% endif %}
+{% for turn in messages %}
+<|im_start|>{{ turn.role }}
+{{ turn.content }}{% for call in turn.tool_calls %}<call>{{ call.function | tojson }}</call>{% endfor %}<|im_end|>
+{% endfor %}
+{% if add_generation_prompt %}
+<|im_start|>assistant
+{% endif %}"""
+CHAT_MARKERS = ("<|im_start|>", "<|im_end|>")
+CHAT_TOKENIZER = {"vocab_size": 400, "chat_template": CHAT_TEMPLATE}
+"""A recipe's `[tokenizer]` for conversations. Training makes special tokens of `CHAT_MARKERS` by itself."""
+
 HARD_TEXTS = [
     "",
     " ",

@@ -101,10 +101,12 @@ class TokenizerManifest(_Manifest):
     """A model, the library that runs it, and which token plays which role."""
 
     kind: Literal["tokenizer"] = "tokenizer"
-    format: Literal[1] = 1
+    format: Literal[1, 3] = 1
     engine: str
     model: Digest
     roles: dict[str, str]
+    chat_templates: dict[str, str] = added({})
+    """The one for conversations, and perhaps another for those with tools. With either, the format is 3."""
 
     def objects(self, store: "Store") -> Iterator[StoredObject]:
         yield StoredObject(self.model, "tokenizer", "tokenizer model")
@@ -175,6 +177,10 @@ class CorpusManifest(_ManifestWithSteps):
         return any(source.has_conversations for source in self.sources)
 
     @property
+    def conversation_count(self) -> int:
+        return sum(source.counts.documents for source in self.sources if source.has_conversations)
+
+    @property
     def ancestors(self) -> list[str]:
         """The corpora that its documents came through, each once, the nearest first."""
         return list(dict.fromkeys(each for source in self.sources if source.parent for each in source.parent.lineage))
@@ -206,6 +212,8 @@ class DatasetManifest(_ManifestWithSteps):
     eos_id: Count | None
     has_masks: bool = added(False)
     """Whether its shards have an `assistant_masks` column, as they do if any source has conversations."""
+    conversation_count: Count = added(0)
+    """How many of its documents are conversations. They get no BOS or EOS but what their template writes."""
     vocab_size: Count
     counts: Counts
     token_count: Count
@@ -231,9 +239,9 @@ class DatasetManifest(_ManifestWithSteps):
 
     @property
     def text_tokens(self) -> int:
-        """The tokens that came from text: all but BOS and EOS."""
+        """The tokens that came from text: all but the BOS and EOS around plain text."""
         markers = (self.bos_id is not None) + (self.eos_id is not None)
-        return self.token_count - markers * self.counts.documents
+        return self.token_count - markers * (self.counts.documents - self.conversation_count)
 
     @property
     def bytes_per_token(self) -> float:

@@ -96,12 +96,19 @@ def _summary(manifest: CorpusManifest | DatasetManifest) -> str:
     size = f"Documents: {manifest.counts.train:,} in `train` and {manifest.counts.validation:,} in `validation`."
     if isinstance(manifest, CorpusManifest):
         columns = "`id`, `source`, `title`, `url`, `text`, " + "`metadata` (JSON), " * manifest.has_metadata
+        columns += "`conversation` (JSON), " * manifest.has_conversations
         return f"{size} Columns: {columns}and for wikis `revision` and `timestamp`."
     ends = [
-        f" Each row {verb} with the id {id_}."
+        f" Each row{' of plain text' * manifest.has_masks} {verb} with the id {id_}."
         for verb, id_ in (("starts", manifest.bos_id), ("ends", manifest.eos_id))
         if id_ is not None
     ]
+    if manifest.has_masks:
+        ends = [
+            *ends * (manifest.conversation_count < manifest.counts.documents),
+            f"\nConversations: {manifest.conversation_count:,}, as the tokenizer's chat template writes them. "
+            "The column `assistant_masks` is 1 for each id that the assistant says, and for all of a plain text.",
+        ]
     return (
         f"{size} Tokens: {manifest.token_count:,}, from a vocabulary of {manifest.vocab_size:,} in `tokenizer/`.\n"
         f"Columns: `id`, `input_ids` (a list of {manifest.id_type}) and `n_tokens`.{''.join(ends)}"

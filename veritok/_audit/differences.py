@@ -11,6 +11,7 @@ from veritok._audit.report import Mismatch
 
 _CONTEXT_CHARS = 60
 _CONTEXT_IDS = 6
+_LISTS = {"input_ids": "token ids differ", "assistant_masks": "mask differs"}
 
 Row = dict[str, Any]
 
@@ -29,10 +30,11 @@ def compare_tokens(unit: int, published: pa.Table, derived: pa.Table) -> Mismatc
     """The first document whose token row differs."""
     for theirs, ours in _differing(published, derived):
         document = (ours or theirs or {})["id"]
-        if not (theirs and ours) or theirs["input_ids"] == ours["input_ids"]:
+        column = next((name for name in _LISTS if theirs and ours and theirs.get(name) != ours.get(name)), None)
+        if not (theirs and ours and column):
             return Mismatch(step="tokenize", unit=unit, document=document, message="its token row is not its own")
-        position, *shown = excerpts(theirs["input_ids"] or [], ours["input_ids"], _CONTEXT_IDS)
-        message = f"its token ids differ from position {position}"
+        position, *shown = excerpts(theirs.get(column) or [], ours.get(column) or [], _CONTEXT_IDS)
+        message = f"its {_LISTS[column]} from position {position}"
         return Mismatch(
             step="tokenize", unit=unit, document=document, message=message, published=shown[0], derived=shown[1]
         )
@@ -64,7 +66,7 @@ def _rows(table: pa.Table) -> Iterator[Row]:
 def _changed(unit: int, theirs: Row, ours: Row) -> Mismatch:
     column = next(name for name in ours if theirs[name] != ours[name])
     message, shown = f"its {column} differs", [repr(theirs[column])[:200], repr(ours[column])[:200]]
-    if column == "text" and theirs[column] is not None:
+    if column in ("text", "conversation") and None not in (theirs[column], ours[column]):
         position, *shown = excerpts(theirs[column], ours[column])
         message += f" from character {position}"
     step = "curate" if column in ("reason", "detail") else "extract"

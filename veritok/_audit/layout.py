@@ -8,14 +8,18 @@ from typing import Self
 
 import pyarrow as pa
 
+from veritok._tokenizer.bundle import Framing
 from veritok.errors import IntegrityError
 from veritok.storage import manifests as m
 from veritok.storage.digests import Digest
-from veritok.storage.parquet.tables import CORPUS, LEDGER, TableFile, token_schema, with_column
+from veritok.storage.parquet.tables import CORPUS, LEDGER, TableFile, corpus_schema, token_schema, with_column
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
 
 Opener = Callable[[str, pa.Schema], TableFile]
+
+COLUMNS = corpus_schema(True, True).names
+"""Those in which documents are compared."""
 
 
 class Slice(Record):
@@ -48,7 +52,8 @@ class UnitRows:
     @classmethod
     def read(cls, open_: Opener, place: UnitSlices) -> Self:
         train, validation = (
-            with_column(_read(open_, own, CORPUS), "metadata") for own in (place.train, place.validation)
+            with_column(with_column(_read(open_, own, CORPUS), "metadata"), "conversation").select(COLUMNS)
+            for own in (place.train, place.validation)
         )
         return cls(train, validation, read_ledger(open_, place))
 
@@ -58,9 +63,9 @@ def read_ledger(open_: Opener, place: UnitSlices) -> pa.Table:
     return with_column(_read(open_, place.ledger, LEDGER), "url")
 
 
-def read_tokens(open_: Opener, place: UnitSlices, id_type: str) -> pa.Table:
+def read_tokens(open_: Opener, place: UnitSlices, framing: Framing | m.DatasetManifest) -> pa.Table:
     """A unit's token rows, the train split's first."""
-    return _read(open_, place.tokens, token_schema(id_type))
+    return _read(open_, place.tokens, token_schema(framing.id_type, framing.has_masks))
 
 
 class Layout:

@@ -79,7 +79,7 @@ class _Comparison:
             if published.tokenizer != rebuilt.tokenizer:
                 yield self._tokenizers(published.tokenizer, rebuilt.tokenizer)
             if published.tokens != rebuilt.tokens:
-                yield from self._tokens(published.id_type, rebuilt.id_type)
+                yield from self._tokens(published, rebuilt)
             yield from _fields_differ("tokenize", published, rebuilt, set(DatasetManifest.model_fields))
 
     def _ranges(self) -> Iterator[Mismatch]:
@@ -106,10 +106,10 @@ class _Comparison:
         _, *shown = excerpts(theirs.model.decode(errors="replace"), ours.model.decode(errors="replace"))
         return Mismatch(step="train", message=message, published=shown[0], derived=shown[1])
 
-    def _tokens(self, their_type: str, our_type: str) -> Iterator[Mismatch]:
+    def _tokens(self, published: DatasetManifest, rebuilt: DatasetManifest) -> Iterator[Mismatch]:
         for unit in range(self.units):
-            theirs = read_tokens(self._open_theirs, self._theirs.place(unit), their_type)
-            if mismatch := compare_tokens(unit, theirs, read_tokens(self._open_ours, self._ours.place(unit), our_type)):
+            theirs = read_tokens(self._open_theirs, self._theirs.place(unit), published)
+            if mismatch := compare_tokens(unit, theirs, read_tokens(self._open_ours, self._ours.place(unit), rebuilt)):
                 yield mismatch
 
 

@@ -100,6 +100,8 @@ def _check_units(
             source=subject.corpus.sources[units.layout.units[number].source].name,
             settings=subject.recipe.corpus,
             is_code=subject.corpus.sources[units.layout.units[number].source].name in subject.code_sources,
+            has_conversations=subject.corpus.sources[units.layout.units[number].source].has_conversations,
+            may_lose=subject.recipe.max_unknown == 1,
             has_urls=subject.recipe.edition >= LEDGER_URLS,
             tokenizer=dataset.tokenizer if dataset else None,
             framing=Framing(**dataset.model_dump(include=set(Framing.model_fields))) if dataset else None,
@@ -196,9 +198,10 @@ def _false_claims(subject: Subject, layout: Layout) -> Iterator[str]:
         yield from claims.of_dataset_and_corpus(dataset, corpus)
         yield from claims.of_token_shards(dataset, layout.tokens)
         yield from claims.of_both_shard_lists(layout.tokens, layout.text)
-        vocabulary = TokenizerBundle.load(subject.store, dataset.tokenizer).vocabulary
-        yield from claims.of_dataset_and_tokenizer(dataset, vocabulary)
-        for name, value in Framing.of(vocabulary, subject.recipe.shards):
+        bundle = TokenizerBundle.load(subject.store, dataset.tokenizer)
+        yield from claims.of_dataset_and_tokenizer(dataset, bundle.vocabulary)
+        yield from claims.of_chat_templates(dataset, bundle.manifest)
+        for name, value in Framing.of(bundle.vocabulary, subject.recipe.shards, corpus.has_conversations):
             yield from claims.agree(f"the recipe's {name}", getattr(dataset, name), value)
 
 

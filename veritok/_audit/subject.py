@@ -16,6 +16,7 @@ from veritok._audit.report import Mismatch, MismatchFound
 from veritok._formats.base import FileType, SniffOptions
 from veritok._formats.faults import FileFault, naming
 from veritok._formats.sniffing import sniff
+from veritok._tokenizer.templates import is_path
 from veritok._util.models import Settings
 from veritok.configs.editions import default_in
 from veritok.configs.formats import WIKI_FORMATS
@@ -113,6 +114,10 @@ class Subject:
             yield "repeated paragraphs are cut, so an earlier document can take a paragraph out of a later one"
         if self.tokenizer:
             yield from _token_caveats(self.recipe, self.tokenizer)
+        if self.dataset and self.dataset.has_masks:
+            yield "the tokenizer's chat template can put any text into a conversation's ids, and decides their masks"
+            if self.recipe.max_unknown == 1:
+                yield "shards.max_unknown is 1, so the chat template may leave out what an assistant says"
 
     def parent_caveats(self) -> Iterator[str]:
         """For an audit that doesn't go on into the parents."""
@@ -176,6 +181,8 @@ def _contradictions(recipe: Recipe, corpus: CorpusManifest, dataset: DatasetMani
     named = (*(FileSettings(path=file) for file in recipe.filter_files), *recipe.corpus.exclude)
     if not _names_exactly(named, corpus.inputs) or bool(recipe.corpus.exclude) != bool(corpus.excluded):
         yield "the recipe doesn't list its code and its exclusion lists by their digests"
+    if is_path(recipe.tokenizer.chat_template):
+        yield "the recipe names a file as its chat template, and doesn't hold the template itself"
     imported = recipe.tokenizer if isinstance(recipe.tokenizer, ImportSettings) else None
     if dataset and imported and imported != ImportSettings(source=dataset.tokenizer):
         yield "the recipe doesn't name the imported tokenizer by its digest alone"

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pydantic import Field, InstanceOf
 
 from veritok._audit.differences import compare_rows, compare_tokens
-from veritok._audit.layout import UnitRows, UnitSlices, read_tokens
+from veritok._audit.layout import COLUMNS, UnitRows, UnitSlices, read_tokens
 from veritok._audit.paragraphs import Cut, with_cuts
 from veritok._audit.report import Mismatch
 from veritok._curation.duplicates import Identity
@@ -21,7 +21,7 @@ from veritok._util import ids
 from veritok.configs.recipe import CorpusSettings
 from veritok.storage.digests import Digest
 from veritok.storage.leaves import REPEATED_PARAGRAPHS
-from veritok.storage.parquet.tables import CORPUS_WITH_METADATA, TableFile, put_table
+from veritok.storage.parquet.tables import TableFile, put_table
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
 from veritok.tasks.curate.revisions import SUPERSEDED
@@ -68,9 +68,11 @@ class CheckJob(Job):
     source: str
     settings: CorpusSettings
     is_code: bool
+    has_conversations: bool
     has_urls: bool
     tokenizer: Digest | None
     framing: Framing | None
+    may_lose: bool
 
 
 class Checked(Record):
@@ -95,7 +97,9 @@ def check_unit(store: Store, job: CheckJob) -> Checked:
     if (copies := job.settings.paragraph_copies) and not job.is_code:
         verdicts, cuts = with_cuts(job.number, records, verdicts, published, copies, job.settings.min_chars)
     derived = _sorted_out(job, records, verdicts)
-    mismatch = compare_rows(job.number, published, derived) or _check_tokens(job, published)
+    mismatch = (
+        compare_rows(job.number, published, derived) or _check_kind(job, derived) or _check_tokens(job, published)
+    )
     has_copies = any(
         row["reason"] == EXCLUDED and "copy" in row["detail"]
         for row in verdicts.select(["reason", "detail"]).to_pylist()
@@ -164,12 +168,23 @@ def claimed_newest(ledger: pa.Table) -> dict[str, int]:
     return {entry["id"]: int(entry["detail"]) for entry in entries if _REVISION.fullmatch(entry["detail"] or "")}
 
 
+def _check_kind(job: CheckJob, rows: UnitRows) -> Mismatch | None:
+    if all(
+        own["conversation"].null_count == len(own) * (not job.has_conversations)
+        for own in (rows.train, rows.validation)
+    ):
+        return None
+    return Mismatch(
+        step="extract", unit=job.number, message=f"the manifest is wrong on whether {job.source} has conversations"
+    )
+
+
 def _check_tokens(job: CheckJob, rows: UnitRows) -> Mismatch | None:
     if not (job.tokenizer and job.framing):
         return None
-    published = read_tokens(partial(TableFile, job.published), job.place, job.framing.id_type)
+    published = read_tokens(partial(TableFile, job.published), job.place, job.framing)
     encoder = _encoder(job.published, job.tokenizer, job.threads)
-    derived = tokenize_table(pa.concat_tables([rows.train, rows.validation]), encoder, job.framing)
+    derived = tokenize_table(pa.concat_tables([rows.train, rows.validation]), encoder, job.framing, job.may_lose)
     return compare_tokens(job.number, published, derived)
 
 
@@ -220,7 +235,7 @@ def _with_ids(verdicts: pa.Table, names: list[str]) -> pa.Table:
 
 def _sorted_out(job: CheckJob, records: pa.Table, verdicts: pa.Table) -> UnitRows:
     kept, held_out = verdicts["reason"].is_null().to_numpy(), verdicts["is_validation"].to_numpy()
-    documents = corpus_rows(records.select(CORPUS_WITH_METADATA.names), verdicts)
+    documents = corpus_rows(records.select(COLUMNS), verdicts)
     ledger = ledger_rows(job.source, verdicts, records["url"] if job.has_urls else pa.nulls(len(records), pa.string()))
     return UnitRows(documents.filter(kept & ~held_out), documents.filter(kept & held_out), ledger)
 

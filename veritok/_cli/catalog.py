@@ -138,6 +138,8 @@ def _checkpoint(checkpoint: CheckpointManifest, training: TrainingSummary) -> Fi
 def _tokenizer(tokenizer: TokenizerManifest) -> Fields:
     yield "  model", f"{tokenizer.model} ({tokenizer.engine})"
     yield "  roles", _pairs(tokenizer.roles)
+    for name, text in tokenizer.chat_templates.items():
+        yield "  chat template", f"{name}, of {plural(len(text), 'character')}"
 
 
 def _corpus(corpus: CorpusManifest) -> Fields:
@@ -170,6 +172,8 @@ def _dataset(dataset: DatasetManifest, by_source: Mapping[str, int]) -> Fields:
     yield "  tokens", f"{dataset.token_count:,} as {dataset.id_type}, of which {dataset.unknown_count:,} unknown"
     for source, tokens in by_source.items() if len(by_source) > 1 else ():
         yield "    source", f"{source}: {describe_share(tokens, by_source)}"
+    if dataset.has_masks:
+        yield "  masks", f"for {plural(dataset.conversation_count, 'conversation')}, by the tokenizer's chat template"
     yield "  vocabulary", f"{dataset.vocab_size:,} ({how})"
     yield "  tokens root", dataset.tokens.root
     yield "  chain root", dataset.chain

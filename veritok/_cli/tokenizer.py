@@ -43,6 +43,8 @@ class Options:
     """The token for what the vocabulary can't spell."""
     pad_token: str | None = None
     """The token that fills a batch."""
+    chat_template: str | None = None
+    """A Jinja template for conversations, or its file; "" for none."""
 
     def as_settings(self) -> dict[str, Any]:
         """The options that were given, as the keys of a recipe."""
@@ -170,6 +172,7 @@ def _print_summaries(summaries: list["TokenizerSummary"], json: bool) -> None:
             "name": summary.name,
             "vocabulary": f"{summary.vocab_size} tokens",
             "roles": ", ".join(f"{role} {token}" for role, token in sorted(summary.roles.items())),
+            "template": "it has a chat template" * summary.has_chat_template,
             "vocab.json": summary.vocab_hash,
             "merges.txt": summary.merges_hash,
         }
@@ -184,6 +187,7 @@ def _as_json(summary: "TokenizerSummary") -> dict[str, Any]:
         "tokenizer_merges_hash": summary.merges_hash,
         "roles": summary.roles,
         "name": summary.name,
+        "has_chat_template": summary.has_chat_template or None,
     }
     return {key: value for key, value in record.items() if value is not None}
 

@@ -1,6 +1,8 @@
 from .bundle import TokenizerBundle as TokenizerBundle
+from .chat_encoding import ChatEncoder as ChatEncoder
 from .encoding import DocumentEncoder as DocumentEncoder
 from .engines.base import Vocabulary as Vocabulary
+from .sandbox import Sandbox as Sandbox
 from .trainers import check_settings as check_settings
 from .trainers import train as train
 from .trainers import training_libraries as training_libraries

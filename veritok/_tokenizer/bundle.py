@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, Protocol, Self
 
 from veritok._tokenizer.engines import open_engine
 from veritok._tokenizer.engines.base import ROLES, Engine, Vocabulary
+from veritok._tokenizer.templates import as_setting
 from veritok.errors import InputError, IntegrityError
 from veritok.storage.digests import digest_of
 from veritok.storage.manifests import DatasetManifest, TokenizerManifest, parse_manifest
@@ -39,7 +40,7 @@ class TokenizerBundle:
     model: bytes = field(repr=False)
 
     @classmethod
-    def create(cls, engine: Engine, roles: Mapping[str, str]) -> Self:
+    def create(cls, engine: Engine, roles: Mapping[str, str], templates: Mapping[str, str] = {}) -> Self:
         """Name a model, once it has been seen to load. `roles` overrides the model's own; "" empties a role."""
         if len(engine.model) > MAX_MODEL_BYTES:
             raise InputError(f"the tokenizer is larger than the limit of {MAX_MODEL_BYTES >> 20} MiB")
@@ -49,7 +50,14 @@ class TokenizerBundle:
         # A build counts unknowns by this role, so it must be the token that the model really gives.
         if "unk" in own and assigned.setdefault("unk", own["unk"]) != own["unk"]:
             raise InputError(f"the unk token is given as {assigned['unk']!r}, but the model's own is {own['unk']!r}")
-        bundle = cls(TokenizerManifest(engine=engine.name, model=digest_of(engine.model), roles=assigned), engine.model)
+        manifest = TokenizerManifest(
+            format=3 if templates else 1,
+            engine=engine.name,
+            model=digest_of(engine.model),
+            roles=assigned,
+            chat_templates=dict(templates),
+        )
+        bundle = cls(manifest, engine.model)
         # Loading a large model takes seconds, so the engine that has just done it is kept.
         vars(bundle)["engine"] = engine
         for role, token in assigned.items():
@@ -87,13 +95,18 @@ class TokenizerBundle:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.engine.tokens(), self.engine.special_ids(), self.manifest.roles, (self.engine.name,))
+        engine = self.engine
+        return Vocabulary(
+            engine.tokens(), engine.special_ids(), self.manifest.roles, (engine.name,), engine.has_unknown
+        )
 
     def files(self) -> dict[str, bytes]:
         """The tokenizer as ordinary files. A folder of them hashes to `digest` again."""
         # Empty roles are written too, so that a model's config.json in the same folder can't fill them.
         roles = {f"{role}_token": self.manifest.roles.get(role) for role in ROLES}
         settings = self.engine.transformers_config(self.vocabulary) | roles
+        if self.manifest.chat_templates:
+            settings["chat_template"] = as_setting(self.manifest.chat_templates)
         config = json.dumps(settings, indent=2, sort_keys=True, ensure_ascii=False)
         files = {self.engine.file_name: self.model, "tokenizer_config.json": f"{config}\n".encode()}
         return files | self.engine.extra_files()
@@ -103,18 +116,20 @@ class TokenizerBundle:
 
 
 class Framing(Record):
-    """What goes around a document's ids in a shard, and the integer type that holds them."""
+    """What goes around a document's ids in a shard, the integer type that holds them, and whether they have masks."""
 
     id_type: Literal["uint16", "uint32"]
     bos_id: Count | None
     eos_id: Count | None
+    has_masks: bool = False
 
     @classmethod
-    def of(cls, vocabulary: Vocabulary, settings: "ShardSettings") -> Self:
+    def of(cls, vocabulary: Vocabulary, settings: "ShardSettings", has_masks: bool = False) -> Self:
         return cls(
             id_type="uint16" if vocabulary.max_id < 2**16 else "uint32",
             bos_id=_marker_id(vocabulary, "bos", settings.bos),
             eos_id=_marker_id(vocabulary, "eos", settings.eos),
+            has_masks=has_masks,
         )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from veritok._tokenizer import TokenizerBundle
 from veritok._tokenizer.encoding import CANARY
+from veritok._tokenizer.templates import shared_start
 from veritok.errors import InputError
 
 _EXAMPLES = 5
@@ -20,7 +21,7 @@ class Difference:
     """How many things differ in one part of two tokenizers, and the first few of them."""
 
     part: str
-    """`engine`, `roles`, `tokens`, `ids`, `merges`, `scores`, `added_tokens`, `model`, or a stage of the pipeline."""
+    """`engine`, `roles`, `chat_templates`, `tokens`, `ids`, `merges`, `scores`, `added_tokens`, `model`, or a stage."""
     count: int
     examples: tuple[str, ...]
 
@@ -55,6 +56,7 @@ def diff_bundles(a: TokenizerBundle, b: TokenizerBundle) -> TokenizerDiff:
         return TokenizerDiff(a.digest, b.digest, (), None)
     ours, theirs = _parts(a), _parts(b)
     changes = _token_changes(a, b) | {part: _changes(ours.get(part), theirs.get(part)) for part in ours | theirs}
+    changes["chat_templates"] = list(_template_changes(a.manifest.chat_templates, b.manifest.chat_templates))
     differences = tuple(
         Difference(part, len(found), tuple(found[:_EXAMPLES])) for part, found in changes.items() if found
     )
@@ -78,6 +80,16 @@ def _token_changes(a: TokenizerBundle, b: TokenizerBundle) -> dict[str, list[str
             f"{_show(token)}: {id_} -> {theirs[token]}" for token, id_ in ours.items() if theirs.get(token, id_) != id_
         ],
     }
+
+
+def _template_changes(ours: Mapping[str, str], theirs: Mapping[str, str]) -> Iterator[str]:
+    for name in {**ours, **theirs}:
+        if name not in ours or name not in theirs:
+            yield f"{_show(name)} is only in {'A' if name in ours else 'B'}"
+        elif ours[name] != theirs[name]:
+            at = len(shared_start(ours[name], theirs[name]))
+            a, b = (_show(each[name][at : at + 60]) for each in (ours, theirs))
+            yield f"{_show(name)}, from character {at}: {a} -> {b}"
 
 
 def _changes(a: Any, b: Any) -> list[str]:

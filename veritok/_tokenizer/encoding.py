@@ -15,13 +15,14 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, cached_property
 from itertools import filterfalse
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from veritok import _tokenizer
 from veritok._tokenizer.bundle import TokenizerBundle
 from veritok._tokenizer.canonical import Json, serialize
 from veritok._tokenizer.engines.base import Engine, input_errors
@@ -70,10 +71,15 @@ class DocumentEncoder:
 
     def __init__(self, bundle: TokenizerBundle, *, reference: bool = False, threads: int = 1) -> None:
         self._engine = engine = bundle.engine
-        self._threads = threads
+        self._bundle, self._reference, self._threads = bundle, reference, threads
         self._count_lost = cache(engine.count_lost)
         self._special_ids = sorted(engine.special_ids())
         self._fast = None if reference else FastEncoder.open(engine, threads)
+
+    @cached_property
+    def chat(self) -> "_tokenizer.ChatEncoder":
+        """The same for conversations. Only this loads Jinja."""
+        return _tokenizer.ChatEncoder(self._bundle, reference=self._reference)
 
     def encode(self, texts: list[str]) -> FlatIds:
         """All the ids as uint32, and int64 offsets: text `i` has `ids[offsets[i]:offsets[i + 1]]`."""

@@ -14,6 +14,7 @@ from veritok._tokenizer.engines.sentencepiece import SentencePieceEngine
 from veritok._tokenizer.engines.tokenizers import TokenizersEngine, merges_file
 from veritok._tokenizer.pretokenizers import BYTE_LEVEL_SPACE, LOSSLESS_PRESETS, PRESETS, byte_level, pre_tokenizer
 from veritok._tokenizer.sources import TokenizerFiles
+from veritok._tokenizer.templates import given_templates, templates_in
 from veritok._util.text import decode
 from veritok.configs.tokenizer import ImportSettings
 from veritok.errors import InputError
@@ -24,13 +25,15 @@ _BARE_OPTIONS = ("pre_tokenizer", "byte_level", "fuse_unk", "continuing_subword_
 
 
 def bundle_of(found: TokenizerFiles, settings: ImportSettings) -> TokenizerBundle:
-    """The tokenizer that some files hold."""
+    """The tokenizer that some files hold. A `chat_template` in the settings must be no path."""
     try:
         roles = _declared_roles(found) | settings.chosen_roles()
         engine = _engine(found, settings, roles)
         engine.load()
         roles |= _model_config_roles(found, engine, engine.own_roles() | roles)
-        bundle = TokenizerBundle.create(engine, roles)
+        given = settings.chat_template
+        templates = templates_in(found.files) if given is None else given_templates(given)
+        bundle = TokenizerBundle.create(engine, roles, templates)
         contradictions = conflicts(found, bundle)
     except InputError as error:
         raise InputError(f"{found.origin}: {error}") from error

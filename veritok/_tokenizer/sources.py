@@ -8,12 +8,13 @@ from typing import Literal
 
 from veritok._tokenizer.bundle import MAX_MODEL_BYTES
 from veritok._tokenizer.canonical import Json, parse_object
+from veritok._tokenizer.templates import TEMPLATE_FILES
 from veritok.errors import ForbiddenError, InputError, UnreachableError
 
 HUB_PREFIX = "hf:"
 
 PAIR = ("vocab.json", "merges.txt")
-_SIDE_FILES = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "config.json")
+_SIDE_FILES = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "config.json", *TEMPLATE_FILES)
 _USUAL_MODELS = ("tokenizer.model", "spiece.model", "spm.model", "sentencepiece.model", "sentencepiece.bpe.model")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _HUB_SOURCE = re.compile(r"hf:(?P<repo>[^/@]+(?:/[^/@]+)?)(?P<inner>(?:/[^/@]+)*)/?(?:@(?P<revision>.+))?")

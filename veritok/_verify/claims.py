@@ -6,6 +6,7 @@
 - A file's units start at 0 and leave no gap.
 - No shard is larger than a builder makes one.
 - A dataset repeats its corpus's roots, counts and `shards.size`, and its tokenizer's size.
+- A dataset has masks if its corpus has conversations, and then its tokenizer has a chat template.
 - A dataset gives a version for just the libraries that its tokenizer and recipe use.
 """
 
@@ -18,6 +19,7 @@ from itertools import accumulate, groupby, pairwise
 from pydantic import JsonValue
 
 from veritok._tokenizer import Vocabulary
+from veritok._tokenizer.templates import DEFAULT, TEMPLATE_LIBRARIES
 from veritok._tokenizer.trainers import TRAINERS
 from veritok.configs.editions import SHORT_RUNS
 from veritok.storage import manifests
@@ -28,6 +30,7 @@ from veritok.storage.manifests import (
     DatasetManifest,
     Shard,
     Source,
+    TokenizerManifest,
     TokenShard,
     UnitEntry,
     chain_root,
@@ -129,8 +132,9 @@ def of_dataset(dataset: DatasetManifest) -> Iterator[str]:
 
 def of_dataset_and_corpus(dataset: DatasetManifest, corpus: CorpusManifest) -> Iterator[str]:
     """A dataset repeats its corpus truly."""
-    for field in "raw", "text", "ledger", "counts", "partial":
+    for field in "raw", "text", "ledger", "counts", "partial", "conversation_count":
         yield from agree(f"the corpus's {field!r}", getattr(dataset, field), getattr(corpus, field))
+    yield from agree("whether it has masks, as conversations need", dataset.has_masks, corpus.has_conversations)
     sizes = (repr(_setting(manifest, "shards", "size")) for manifest in (dataset, corpus))  # True equals 1
     yield from agree("the corpus's shards.size", *sizes)
 
@@ -147,6 +151,15 @@ def of_dataset_and_tokenizer(dataset: DatasetManifest, vocabulary: Vocabulary) -
         yield from _of_libraries(dataset.libraries, expected_libraries(dataset, vocabulary))
 
 
+def of_chat_templates(dataset: DatasetManifest, tokenizer: TokenizerManifest) -> Iterator[str]:
+    """Conversations need a template, and a trained tokenizer has that of its recipe."""
+    if dataset.has_masks and not tokenizer.chat_templates:
+        yield "it has conversations, and its tokenizer has no chat template"
+    if _setting(dataset, "tokenizer", "from") is None:
+        given = _setting(dataset, "tokenizer", "chat_template")
+        yield from agree("the tokenizer's chat template", {DEFAULT: given} if given else {}, tokenizer.chat_templates)
+
+
 def has_known_steps(dataset: DatasetManifest) -> bool:
     """Whether `libraries` can be judged: the steps of a later release may use more of them."""
     return {step for step in dataset.steps.items() if step[0] in ("train", "tokenize")} <= KNOWN_STEPS
@@ -155,7 +168,7 @@ def has_known_steps(dataset: DatasetManifest) -> bool:
 def expected_libraries(dataset: DatasetManifest, vocabulary: Vocabulary) -> set[str]:
     """The names that a builder records in `libraries`."""
     trainer = TRAINERS.get(str(_setting(dataset, "tokenizer", "type")))
-    return {*vocabulary.libraries, *(trainer.libraries if trainer else ())}
+    return {*vocabulary.libraries, *(trainer.libraries if trainer else ()), *TEMPLATE_LIBRARIES * dataset.has_masks}
 
 
 def _of_libraries(libraries: dict[str, str], expected: set[str]) -> Iterator[str]:

@@ -107,6 +107,9 @@ class _Inspection:
                 self._finish(self._start(jobs.model_file, checkpoint.files.items()))
         tokenizers = manifests_of(lineage, TokenizerManifest)
         vocabularies = {digest: self._tokenizer(tokenizer) for digest, tokenizer in tokenizers.items()}
+        for digest, dataset in datasets.items():
+            if tokenizer := tokenizers.get(dataset.tokenizer):
+                self._claims(digest, "dataset manifest", claims.of_chat_templates(dataset, tokenizer))
         paired = [
             self._dataset(digest, dataset, vocabularies.get(dataset.tokenizer), corpora.get(dataset.corpus))
             for digest, dataset in datasets.items()
@@ -132,14 +135,14 @@ class _Inspection:
         claim(claims.of_dataset(dataset))
         if vocabulary:
             claim(claims.of_dataset_and_tokenizer(dataset, vocabulary))
-            rules = rows.TokenRules(dataset, vocabulary)
+            rules = rows.TokenRules(dataset, vocabulary, rows.chat_sources(corpus) if corpus else ())
         if corpus:
             claim(claims.of_dataset_and_corpus(dataset, corpus))
             text = self._record(corpus.shards, "list of corpus shards", ShardList[CorpusShard])
         if not (listed := self._record(dataset.shards, "list of token shards", ShardList[TokenShard])):
             return None
         claim(claims.of_token_shards(dataset, listed.shards))
-        tokens = [Tokens(shard, dataset.id_type, rules) for shard in listed.shards]
+        tokens = [Tokens(shard, dataset.id_type, dataset.has_masks, rules) for shard in listed.shards]
         if text and claim(claims.of_both_shard_lists(listed.shards, text.shards)):
             return _Dataset(digest, dataset, tokens)
         self._finish(self._start(jobs.token_shard, enumerate(tokens)))
@@ -149,7 +152,8 @@ class _Inspection:
         claim, optional = partial(self._claims, digest, "corpus manifest"), self._optional(digest)
         text = self._record(corpus.shards, "list of corpus shards", ShardList[CorpusShard])
         ledger = self._record(corpus.ledger_shards, "list of ledger shards", ShardList[Shard])
-        with_tokens = ((*placed, [one.tokens[placed[0]] for one in datasets]) for placed in _placed(text))
+        chats = rows.chat_sources(corpus)
+        with_tokens = ((*placed, chats, [one.tokens[placed[0]] for one in datasets]) for placed in _placed(text))
         files = self._start(jobs.raw_file, corpus.raw_files(), optional)
         shards = self._start(jobs.corpus_shard, with_tokens, optional)
         drops = self._start(jobs.ledger_shard, _placed(ledger), optional)

@@ -87,6 +87,7 @@ class Tokens(NamedTuple):
 
     shard: TokenShard
     id_type: str
+    has_masks: bool
     rules: rows.TokenRules | None
     """None if the tokenizer is at fault."""
 
@@ -120,11 +121,18 @@ def ledger_shard(store: Store, findings: Findings, number: int, start: int, shar
 
 
 def corpus_shard(
-    store: Store, findings: Findings, number: int, start: int, shard: CorpusShard, tokens: Sequence[Tokens]
+    store: Store,
+    findings: Findings,
+    number: int,
+    start: int,
+    shard: CorpusShard,
+    chats: Sequence[str],
+    tokens: Sequence[Tokens],
 ) -> tuple[rows.Tally | None, list[int | None]]:
     """The token shards of the same number are checked here too, as they rest on the same index and leaves.
 
-    Returns the tally of the index, if it passes, and the result of each token shard.
+    `chats` are the sources that have conversations. Returns the tally of the index, if it passes, and the result of
+    each token shard.
     """
     leaves = index = tally = None
     with findings.reading(shard.leaves, f"leaves of corpus shard {number}"):
@@ -137,7 +145,7 @@ def corpus_shard(
     with findings.reading(shard.data, f"corpus shard {number}", "text"):
         file = TableFile(store, shard.data, CORPUS)
         rows.check_size(shard, file.group_rows, file.unpacked_bytes("text"), shard.text_bytes)
-        rows.check_text(shard, start, file.checked_groups(), index, leaves)
+        rows.check_text(shard, start, file.checked_groups(), chats, index, leaves)
         del file  # so that a job holds one file at a time
     return tally, [token_shard(store, findings, number, each, start, index, leaves) for each in tokens]
 
@@ -157,8 +165,9 @@ def token_shard(
     """
     shard = tokens.shard
     with findings.reading(shard.data, f"token shard {number}"):
-        file = TableFile(store, shard.data, token_schema(tokens.id_type))
+        file = TableFile(store, shard.data, token_schema(tokens.id_type, tokens.has_masks))
         if tokens.rules and leaves is not None and index is not None:
             rows.check_size(shard, file.group_rows, file.unpacked_bytes("input_ids"), 4 * shard.tokens)
+            rows.check_size(shard, file.group_rows, file.unpacked_bytes("assistant_masks"), 4 * shard.tokens)
             return tokens.rules.check(shard, start, file.checked_groups(), index, leaves)
     return None

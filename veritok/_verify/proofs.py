@@ -2,12 +2,13 @@
 
 - The manifest in it must hash to the digest that the checker trusts. Roots and tree sizes come from there alone.
 - Leaves are computed from the values in it, never taken as hashes.
-- A document's leaf must be in the text tree, and the leaf of its ids at the same index of the tokens tree.
+- A document's leaf must be in the text tree, and the leaf of its ids and mask at the same index of the tokens tree.
 - A dropped record's leaf must be in the ledger's tree.
 """
 
 import json
 import struct
+from contextlib import suppress
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -17,6 +18,7 @@ from veritok._util.models import added
 from veritok._util.text import decode
 from veritok.errors import InputError, IntegrityError
 from veritok.storage import merkle
+from veritok.storage.conversations import Conversation
 from veritok.storage.digests import PREFIX, Hash, digest_of, parse_digest
 from veritok.storage.leaves import LEDGER_COLUMNS, TEXT_COLUMNS, ledger_leaf, text_leaf, token_leaf
 from veritok.storage.manifests import DatasetManifest, Manifest, Split, Tree, chain_root
@@ -34,6 +36,7 @@ class ProvenDocument(Record):
     timestamp: str | None
     text: str
     metadata: str | None = added(None)
+    conversation: str | None = added(None)
 
 
 class Dropped(Record):
@@ -67,11 +70,12 @@ class DocumentProof(_Proof):
     """That a document, with this text and these ids, is in a dataset."""
 
     kind: Literal["document-proof"] = "document-proof"
-    format: Literal[1, 2] = 1
+    format: Literal[1, 2, 3] = 1
     index: Count
     split: Split
     document: ProvenDocument
     input_ids: tuple[Annotated[int, Field(ge=0, lt=2**32)], ...]
+    assistant_masks: tuple[Annotated[int, Field(ge=0, le=1)], ...] | None = added(None)
     text_path: tuple[Hash, ...]
     tokens_path: tuple[Hash, ...]
     manifest: DatasetManifest
@@ -168,13 +172,28 @@ def _parse(data: bytes) -> tuple[Proof, str]:
 
 
 def _check_document(proof: DocumentProof) -> None:
-    (metadata,) = _values(proof.document, ("metadata",))
-    if proof.format != (1 if metadata is None else 2):
+    document, mask = proof.document, None if proof.assistant_masks is None else bytes(proof.assistant_masks)
+    metadata, conversation = _values(document, ("metadata", "conversation"))
+    if proof.format != (3 if mask is not None else 1 if metadata is None else 2):
         raise IntegrityError(f"the proof says that it has format {proof.format}, which doesn't go with its fields")
-    text = text_leaf(proof.split, _values(proof.document, TEXT_COLUMNS), metadata)
+    text = text_leaf(proof.split, _values(document, TEXT_COLUMNS), metadata, conversation)
     _check_path(proof.manifest.text, proof.index, text, proof.text_path, "this document is in the dataset")
-    tokens = token_leaf(text, struct.pack(f"<{len(proof.input_ids)}I", *proof.input_ids))
-    _check_path(proof.manifest.tokens, proof.index, tokens, proof.tokens_path, "the document has these token ids")
+    tokens = token_leaf(text, struct.pack(f"<{len(proof.input_ids)}I", *proof.input_ids), mask)
+    claim = "the document has these token ids" + " and this mask" * proof.manifest.has_masks
+    _check_path(proof.manifest.tokens, proof.index, tokens, proof.tokens_path, claim)
+    if document.conversation is not None and not is_text_of(document.conversation, document.text):
+        raise IntegrityError("the text in the proof is not that of its conversation")
+
+
+def is_text_of(stored: str, text: str) -> bool:
+    """Whether a stranger's `conversation` is one, in its one spelling, and has this text."""
+    with suppress(ValueError, TypeError, RecursionError):
+        conversation = Conversation.parse(stored)
+        is_listed = isinstance(conversation.messages, list) and all(
+            type(each) is dict for each in conversation.messages
+        )
+        return is_listed and conversation.stored == stored and conversation.text == text
+    return False
 
 
 def _check_drop(proof: DropProof) -> None:

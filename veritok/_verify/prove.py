@@ -113,19 +113,21 @@ def _document_proof(
     encoded = token_shards(store, dataset)
     if [shard.rows for shard in encoded] != [shard.rows for shard in shards] or len(text) != hit.shard.rows:
         raise _inconsistent(hit.shard)
-    file = TableFile(store, encoded[hit.number].data, token_schema(dataset.id_type))
+    file = TableFile(store, encoded[hit.number].data, token_schema(dataset.id_type, dataset.has_masks))
     if sum(file.group_rows) != len(text):
         raise _inconsistent(encoded[hit.number])
     tokens: list[bytes] = []
     for group in file.groups():
         tokens += token_leaves(group, text[len(tokens) : len(tokens) + group.num_rows])
     document = ProvenDocument(**TableFile(store, hit.shard.data, CORPUS).rows(hit.row, hit.row + 1).to_pylist()[0])
+    [row] = file.rows(hit.row, hit.row + 1).to_pylist()
     return DocumentProof(
-        format=1 if document.metadata is None else 2,
+        format=3 if dataset.has_masks else 1 if document.metadata is None else 2,
         index=hit.index,
         split=hit.shard.split,
         document=document,
-        input_ids=file.rows(hit.row, hit.row + 1)["input_ids"][0].as_py(),
+        input_ids=row["input_ids"],
+        assistant_masks=row.get("assistant_masks"),
         text_path=_path(shards, hit, text),
         tokens_path=_path(encoded, hit, tokens),
         manifest=dataset,

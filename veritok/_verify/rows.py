@@ -12,9 +12,11 @@ from itertools import groupby
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from veritok._tokenizer import Vocabulary
 from veritok._verify.claims import agree
+from veritok._verify.proofs import is_text_of
 from veritok.errors import IntegrityError
 from veritok.storage.leaves import split_hashes
 from veritok.storage.manifests import CorpusManifest, CorpusShard, DatasetManifest, Shard, TokenShard, subtree_hashes
@@ -72,13 +74,19 @@ def check_index(shard: CorpusShard, index: pa.Table) -> Tally:
 
 
 def check_text(
-    shard: CorpusShard, start: int, groups: Iterable[pa.Table], index: pa.Table | None, stored: list[bytes] | None
+    shard: CorpusShard,
+    start: int,
+    groups: Iterable[pa.Table],
+    chats: Sequence[str],
+    index: pa.Table | None,
+    stored: list[bytes] | None,
 ) -> None:
     """`index` and the `stored` leaves are given if they have passed their own checks."""
     leaves: list[bytes] = []
     for group in groups:
         _require_values(group, ("id", "source", "title", "url", "text"))
         require(group["source"].equals(_sources_of(group)), "an id doesn't start with its row's source")
+        _check_conversations(group, chats)
         if index is not None:
             own = (group["id"], group["title"], pc.binary_length(group["text"]).cast(pa.int64()))
             listed = index.slice(len(leaves), group.num_rows).columns
@@ -86,6 +94,25 @@ def check_text(
         leaves += text_leaves(group, shard.split)
     if leaves != stored:
         check_leaves(shard, start, leaves)
+
+
+def chat_sources(corpus: CorpusManifest) -> tuple[str, ...]:
+    """The names of the sources whose documents are conversations."""
+    return tuple(source.name for source in corpus.sources if source.has_conversations)
+
+
+def _check_conversations(group: pa.Table, chats: Sequence[str]) -> None:
+    has_column = "conversation" in group.column_names
+    require(has_column == bool(chats), "it must have the column conversation just if a source has conversations")
+    if has_column:
+        is_chat = group["conversation"].is_valid().to_numpy()
+        require(
+            np.array_equal(is_chat, _is_of(group, chats)), "a row is not of the kind that its source is said to hold"
+        )
+        for row in group.select(["id", "text", "conversation"]).filter(is_chat).to_pylist():
+            require(
+                is_text_of(row["conversation"], row["text"]), f"the text of {row['id']!r} is not its conversation's"
+            )
 
 
 def check_ledger(shard: Shard, start: int, groups: Iterable[pa.Table]) -> Tally:
@@ -102,12 +129,18 @@ def check_ledger(shard: Shard, start: int, groups: Iterable[pa.Table]) -> Tally:
 
 
 class TokenRules:
-    """Ids are in the vocabulary; BOS and EOS frame each row; no other special id occurs but the unknown token's."""
+    """Ids are in the vocabulary, and a mask has a 0 or a 1 for each.
 
-    def __init__(self, dataset: DatasetManifest, vocabulary: Vocabulary) -> None:
+    BOS and EOS frame a plain text, in which no other special id occurs but the unknown token's. Its mask is all ones.
+    """
+
+    def __init__(self, dataset: DatasetManifest, vocabulary: Vocabulary, chats: Sequence[str]) -> None:
+        self._chats, self._counts_in_chat = chats, vocabulary.counts_unknown_in_chat
         self._bos, self._eos, self._unknown = dataset.bos_id, dataset.eos_id, vocabulary.role_id("unk")
-        self._is_from_text = np.zeros(vocabulary.max_id + 2, bool)  # the last stands for all larger ids
-        self._is_from_text[list(vocabulary.tokens.keys() - (vocabulary.special_ids - {self._unknown}))] = True
+        self._is_known = np.zeros(vocabulary.max_id + 2, bool)  # the last stands for all larger ids
+        self._is_known[list(vocabulary.tokens)] = True
+        self._is_from_text = self._is_known.copy()
+        self._is_from_text[list(vocabulary.special_ids - {self._unknown})] = False
 
     def check(
         self, shard: TokenShard, start: int, groups: Iterable[pa.Table], index: pa.Table, text: Sequence[bytes]
@@ -120,15 +153,26 @@ class TokenRules:
             require(group["id"].equals(index["id"].slice(first, rows)), "its ids are not those of its corpus shard")
             leaves += token_leaves(group, text[first : first + rows])
             tokens += pc.sum(group["n_tokens"]).as_py() or 0
+            if "assistant_masks" in group.column_names:
+                is_chat = _is_of(group, self._chats)
+                unknown += self._check_chats(group, is_chat)
+                group = group.filter(~is_chat)
             unknown += self._check_ids(group)
         check_leaves(shard, start, leaves)
         require(tokens == shard.tokens, f"it has {tokens} tokens, and is listed with {shard.tokens}")
         return unknown
 
+    def _check_chats(self, group: pa.Table, is_chat: NDArray[np.bool_]) -> int:
+        (ids, offsets), (masks, _) = _lists(group, "input_ids"), _lists(group, "assistant_masks")
+        in_chat = np.repeat(is_chat, np.diff(offsets))
+        require((masks <= 1).all(), "a mask holds something other than 0 and 1")
+        require(masks[~in_chat].all(), "the mask of a plain text is not all ones")
+        require(self._is_known.take(ids, mode="clip").all(), "a document holds an id outside the vocabulary")
+        return int(np.count_nonzero(ids[in_chat] == self._unknown)) if self._counts_in_chat else 0
+
     def _check_ids(self, group: pa.Table) -> int:
-        ids, offsets = flat_ids(group)
+        ids, offsets = _lists(group, "input_ids")
         lengths = np.diff(offsets)
-        require(np.array_equal(lengths, group["n_tokens"].to_numpy()), "n_tokens is not the length of input_ids")
         require((lengths >= (self._bos is not None) + (self._eos is not None)).all(), "a row lacks its BOS or EOS")
         is_text = np.ones(len(ids), bool)
         for id_, places in (self._bos, offsets[:-1]), (self._eos, offsets[1:] - 1):
@@ -161,6 +205,16 @@ def of_ledger_tallies(corpus: CorpusManifest, tallies: Sequence[Tally]) -> Itera
     for source in corpus.sources:
         own = {reason: rows for (name, reason), rows in sorted(reasons.items()) if name == source.name}
         yield from agree(f"the count of drops from {source.name}", source.counts.dropped, own)
+
+
+def _lists(group: pa.Table, name: str) -> tuple[NDArray[np.unsignedinteger], NDArray[np.int32]]:
+    values, offsets = flat_ids(group, name)
+    require(np.array_equal(np.diff(offsets), group["n_tokens"].to_numpy()), f"n_tokens is not the length of {name}")
+    return values, offsets
+
+
+def _is_of(group: pa.Table, sources: Sequence[str]) -> NDArray[np.bool_]:
+    return np.asarray(pc.is_in(_sources_of(group), pa.array(sources, pa.string())))
 
 
 def _require_values(table: pa.Table, columns: Iterable[str]) -> None:

@@ -15,10 +15,10 @@ from veritok._tokenizer import TokenizerBundle
 from veritok._tokenizer.diff import TokenizerDiff, diff_bundles
 from veritok._tokenizer.importing import bundle_of, conflicts
 from veritok._tokenizer.sources import HUB_PREFIX, PAIR, TokenizerFiles, read_hub, read_path
-from veritok._util.models import Settings
+from veritok._tokenizer.templates import with_template_text
 from veritok._util.text import slug
 from veritok.configs.loading import explain
-from veritok.configs.tokenizer import ImportSettings
+from veritok.configs.tokenizer import CommonSettings, ImportSettings
 from veritok.errors import InputError, IntegrityError, NotFoundError
 from veritok.storage import refs
 from veritok.storage.digests import expected_digest, parse_digest, short
@@ -28,7 +28,7 @@ from veritok.storage.opening import locate
 from veritok.storage.store import Store, StoreLike
 from veritok.tasks.train import find_files, import_files, import_ref
 
-S = TypeVar("S", bound=Settings)
+S = TypeVar("S", bound=CommonSettings)
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class TokenizerSummary:
     """The same for `merges.txt`."""
     name: str | None = None
     """The ref that was pointed at the tokenizer."""
+    has_chat_template: bool = False
 
 
 def import_tokenizer(
@@ -89,7 +90,8 @@ def summarize(
     """A tokenizer's identity. `found` are the files that it came from, if they are at hand."""
     files = bundle.engine.extra_files() | dict(found.files if found else {})
     vocab, merges = (hashlib.sha256(files[name]).hexdigest() if name in files else None for name in PAIR)
-    return TokenizerSummary(bundle.digest, bundle.vocabulary.size, dict(bundle.manifest.roles), vocab, merges, name)
+    roles, has_template = dict(bundle.manifest.roles), bool(bundle.manifest.chat_templates)
+    return TokenizerSummary(bundle.digest, bundle.vocabulary.size, roles, vocab, merges, name, has_template)
 
 
 def _default_name(source: str) -> str:
@@ -157,7 +159,7 @@ def settings_from(kind: type[S], options: Mapping[str, Any]) -> S:
     """Faults are worded as they are for a recipe's `[tokenizer]` section."""
     section = {key: _plain(value) for key, value in options.items()}
     try:
-        return kind.model_validate(section)
+        return with_template_text(kind.model_validate(section), Path())
     except ValidationError as error:
         faults = error.errors()
         for fault in faults:

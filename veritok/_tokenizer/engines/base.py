@@ -21,6 +21,13 @@ class Vocabulary:
     roles: Mapping[str, str]
     libraries: tuple[str, ...]
     """The distributions whose versions shape the ids."""
+    has_unknown: bool = True
+    """Whether the model itself gives an unknown token. The role may be filled even if it doesn't."""
+
+    @property
+    def counts_unknown_in_chat(self) -> bool:
+        """False where the unknown token in a conversation would rather be a marker that its template wrote."""
+        return self.has_unknown and self.roles.get("unk") not in (self.roles.get("bos"), self.roles.get("eos"))
 
     @property
     def size(self) -> int:
@@ -84,6 +91,10 @@ class Engine(ABC):
     @abstractmethod
     def count_lost(self, text: str) -> int:
         """How many of a text's characters become the unknown token, or nothing for want of one."""
+
+    @property
+    def has_unknown(self) -> bool:
+        return "unk" in self.own_roles()
 
     @property
     def can_lose(self) -> bool:

@@ -1,7 +1,7 @@
 """Models that the `tokenizers` library runs."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -63,6 +63,27 @@ class TokenizersEngine(Engine):
         if self._spells_special_token(text, ids):
             [ids] = _encode(self._struck, [text])
         return ids
+
+    def encode_with_offsets(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
+        """The library's ids, and the characters that each stands for."""
+        with input_errors("`tokenizers` can't encode the text"):
+            [encoding] = self._matching.encode_batch([text], add_special_tokens=False)
+        return encoding.ids, encoding.offsets
+
+    def respelt(self, spellings: Mapping[str, str]) -> Self:
+        """A copy in which these added tokens have other spellings, so that their own are text. None is special."""
+        model = self.document["model"]
+        if model["type"] == "Unigram":
+            model = model | {"vocab": [[spellings.get(piece, piece), score] for piece, score in model["vocab"]]}
+        else:
+            vocab = {spellings.get(token, token): id_ for token, id_ in model["vocab"].items()}
+            unknown = spellings.get(model["unk_token"], model["unk_token"])
+            model = _strike_out(model, set(spellings)) | {"vocab": vocab, "unk_token": unknown}
+        added = [
+            token | {"content": spellings.get(token["content"], token["content"]), "special": False}
+            for token in self.document["added_tokens"]
+        ]
+        return type(self)(serialize(self.document | {"model": model, "added_tokens": added, "post_processor": None}))
 
     def count_lost(self, text: str) -> int:
         tokenizer, unknown = self._with_unknown

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from veritok._tokenizer.bundle import TokenizerBundle
+from veritok._tokenizer.templates import given_templates, plain_markers
 from veritok._tokenizer.trainers.base import Trainer, Training, roles_of
 from veritok._tokenizer.trainers.bpe import BPE
 from veritok._tokenizer.trainers.sentencepiece import SENTENCEPIECE_BPE, SENTENCEPIECE_UNIGRAM
@@ -28,7 +29,9 @@ _MAX_SAMPLE_BYTES = 2**31
 
 def check_settings(settings: TrainSettings) -> None:
     """Raise `InputError` for settings that can't work, whatever the text."""
-    trainer = _trainer(settings)
+    trainer, settings = _trainer(settings), _with_markers(settings)
+    if given_templates(settings.chat_template) and "sentencepiece" in trainer.libraries:
+        raise InputError(f"chat_template does not apply to the type {settings.type}: for conversations, train a bpe")
     if settings.sample_bytes > _MAX_SAMPLE_BYTES:
         raise InputError("sample_bytes can be 2GiB at most: beyond that, the trainers' 32-bit counts may overflow")
     for option in ("pre_tokenizer", "added_tokens"):
@@ -62,14 +65,22 @@ def train(
         raise InputError("there is no text to train a tokenizer on")
     if _is_unused("min_frequency", settings):
         log.warning("min_frequency has no effect on the type %s", settings.type)
-    engine = _trainer(settings).train(Training(texts, settings, edition, threads, reference))
-    return TokenizerBundle.create(engine, dict.fromkeys(engine.own_roles(), "") | roles_of(settings))
+    engine = _trainer(settings).train(Training(texts, settings := _with_markers(settings), edition, threads, reference))
+    roles = dict.fromkeys(engine.own_roles(), "") | roles_of(settings)
+    return TokenizerBundle.create(engine, roles, given_templates(settings.chat_template))
 
 
 def warn_if_smaller(bundle: TokenizerBundle, settings: TrainSettings) -> None:
     """Apart from `train`, which may run on a worker whose log nobody reads, or not run at all if it is cached."""
     if (size := bundle.vocabulary.size) < settings.vocab_size:
         log.warning("the text yields only %d tokens, fewer than vocab_size %d", size, settings.vocab_size)
+
+
+def _with_markers(settings: TrainSettings) -> TrainSettings:
+    """A marker that the chat template writes would otherwise be cut into pieces, which any message could spell."""
+    listed = {*settings.special_tokens, *settings.added_tokens}
+    markers = [marker for marker in plain_markers(settings.chat_template or "") if marker not in listed]
+    return settings.model_copy(update={"special_tokens": (*settings.special_tokens, *markers)})
 
 
 def _trainer(settings: TrainSettings) -> Trainer:

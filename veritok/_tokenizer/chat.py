@@ -1,0 +1,265 @@
+"""A conversation as its chat template writes it: the text, the template's own markers, and the assistant's parts.
+
+Few templates say what the assistant generates. A turn then starts where the prompt for it ends, and stops where the
+conversation would if that turn were the last, less what follows the token that ends it.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from veritok._tokenizer.sandbox import LimitError, Rendering, Sandbox, Span
+from veritok._tokenizer.templates import shared_start
+from veritok.errors import InputError
+from veritok.storage.conversations import Conversation, Message
+
+OTHER_TEMPLATE = "set chat_template under [tokenizer] to a template"
+
+_WINDOW = 12
+"""A turn is rendered after the first turn and about this many messages, so that long conversations take linear time."""
+_REASONING = ("reasoning_content", "thinking", "reasoning")
+_SAID = "Qzx0said"
+_BLOCK = re.compile(r"\{%[-+]?\s*generation\s*[-+]?%\}")
+_WORD = re.compile(r"[^\s\x00-/:-@\[-`{-\x7f]+")
+
+
+class Written(NamedTuple):
+    """All places count characters."""
+
+    text: str
+    markers: list[Span]
+    said: list[Span]
+
+
+class ChatTemplate:
+    """One template with one tokenizer's added tokens, each given with whether it is special."""
+
+    def __init__(self, source: str, roles: Mapping[str, str], added: Mapping[str, bool]) -> None:
+        self._sandbox, self._has_blocks = Sandbox(source), bool(_BLOCK.search(source))
+        self._variables = {f"{role}_token": token for role, token in roles.items()} | {"documents": None}
+        trial = self._trial()
+        self.markers = sorted(_markers(source, trial, added), key=lambda marker: (-len(marker), marker))
+        """The tokens that only the template may write."""
+        self._marker = re.compile("|".join(map(re.escape, self.markers)) or "(?!)")
+        self._marker_start = re.compile(f"(?={self._marker.pattern}).", re.DOTALL)
+        self._initial = re.compile("|".join({re.escape(marker[0]) for marker in self.markers}) or "(?!)")
+        self._beginnings = {marker[:stop] for marker in self.markers for stop in range(1, min(len(marker), 256))}
+        self._has_prompt = trial.prompted != trial.asked and trial.answered.startswith(trial.prompted)
+        self._after_turn = self._what_follows(trial)
+
+    def write(self, conversation: Conversation, size: int, *, may_lose: bool = False) -> Written:
+        """`size` is that of the stored conversation, and sets the template's limits."""
+        self._sandbox.allow(size)
+        messages, tools = list(map(_as_given, conversation.messages)), conversation.tools
+        try:
+            text, blocks = self._render(messages, tools)
+        except LimitError:
+            raise
+        except InputError:
+            if (plainer := list(map(_plainer, messages))) == messages:
+                raise
+            text, blocks = self._render(messages := plainer, tools)
+        turns = [number for number, message in enumerate(messages) if message.get("role") == "assistant"]
+        is_marked = self._has_blocks and blocks is not None
+        said = blocks or [] if is_marked else list(self._find_turns(messages, tools, turns, text))
+        for count, number in enumerate(() if may_lose else turns):
+            lost = _lost(messages[number], text[slice(*said[count])] if len(said) == len(turns) else text)
+            if lost and (not is_marked or _lost(messages[number], text)):
+                raise InputError(
+                    f"the chat template leaves out {lost} of message {number + 1}, so it would not be learnt: "
+                    f"{OTHER_TEMPLATE} that writes all of it, or accept the loss with shards.max_unknown = 1"
+                )
+        return Written(text, self._own_markers(messages, tools, text), said)
+
+    def _render(self, messages: list[Message], tools: list[Any] | None = None, prompt: bool = False) -> Rendering:
+        given = {"messages": messages, "tools": tools, "add_generation_prompt": prompt}
+        return self._sandbox.render(self._variables | given)
+
+    def _trial(self) -> "_Trial":
+        """What the template makes of the simplest conversations. One that refuses them shows nothing."""
+        user, reply = {"role": "user", "content": "Qzx0asked"}, {"role": "assistant", "content": _SAID}
+        for asked in [user], [user | {"role": "system"}, user]:
+            self._sandbox.allow(100)
+            with _unless_it_fails():
+                ways = (asked, False), (asked, True), ([*asked, reply], False), ([*asked, reply, user], False)
+                return _Trial(*(self._render(messages, None, prompt).text for messages, prompt in ways))
+        return _Trial()
+
+    def _what_follows(self, trial: "_Trial") -> str:
+        """What comes after the token that ends the last turn: a newline, and in some templates an EOS."""
+        last, earlier = (text.partition(_SAID)[2] for text in (trial.answered, trial.continued))
+        shared = [found.end() for found in self._marker.finditer(shared_start(last, earlier))]
+        own = self._marker.search(last)
+        return last[shared[-1] if shared else own.end() if own else len(last.rstrip()) :]
+
+    def _find_turns(self, messages: list[Message], tools: Any, turns: list[int], text: str) -> Iterator[Span]:
+        """`done` is where the last turn ends in the text, and `seen` where it does in that of the shortened context."""
+        head = resume = turns[0] + 1 if turns else 0
+        done = seen = 0
+
+        def through(number: int) -> tuple[list[Message], str]:
+            context = messages[: min(head, number + 1)] + messages[resume : number + 1]
+            written = text if len(context) == len(messages) else self._render(context, tools).text
+            is_usual = self._after_turn and written.endswith(self._after_turn)
+            return context, written.removesuffix(self._after_turn) if is_usual else self._without_last_space(written)
+
+        for count, number in enumerate(turns):
+            context, written = None, ""
+            with _unless_it_fails():
+                if number - resume > _WINDOW and count > 2:
+                    resume = turns[count - 2] + 1
+                    seen = len(through(turns[count - 1])[1])
+                context, written = through(number)
+            if context is None or (resume > head and not (written[seen:] and text.startswith(written[seen:], done))):
+                resume, seen = head, done  # the template remembers what was left out
+                context, written = through(number)
+            start = self._start(context, tools, written)
+            is_kept = text.startswith(written) if resume == head else True
+            if not is_kept or start < seen:
+                raise InputError(
+                    f"the chat template rewrites earlier turns, so no mask is right: it writes the text up to message "
+                    f"{number + 1} differently once more follows. Make each answer the last of a conversation of its "
+                    f"own, or {OTHER_TEMPLATE} that only adds to its text"
+                )
+            yield done + start - seen, done + len(written) - seen
+            done, seen = done + len(written) - seen, len(written)
+
+    def _without_last_space(self, written: str) -> str:
+        """Space after a marker is the template's. Any other may be the assistant's."""
+        bare = written.rstrip()
+        return bare if bare != written and bare.endswith(tuple(self.markers)) else written
+
+    def _start(self, context: list[Message], tools: Any, written: str) -> int:
+        """Where the header of the last message ends."""
+        *before, last = context
+        if self._has_prompt and before:
+            with _unless_it_fails():
+                if written.startswith(prompt := self._render(before, tools, prompt=True).text):
+                    return len(prompt)
+        content = [{"type": "text", "text": _SAID}] if isinstance(last.get("content"), list) else _SAID
+        other = {key: last[key] for key in ("role", "name") if key in last} | {"content": content}
+        header, is_written, _ = self._render([*before, other], tools).text.rpartition(_SAID)
+        start = len(header) if written.startswith(header) else len(shared_start(header, written))
+        if not is_written:
+            raise InputError(f"the chat template doesn't write what the assistant says: {OTHER_TEMPLATE} that does")
+        # Two markers may begin alike.
+        return next((found.start() for found in self._marker.finditer(written) if start in range(*found.span())), start)
+
+    def _own_markers(self, messages: list[Message], tools: Any, text: str) -> list[Span]:
+        """Those that remain when the conversation's own are spoilt, letter for letter, and it is written again."""
+        spoilt = _changed([messages, tools], self._spoil)
+        if spoilt == [messages, tools]:
+            return [found.span() for found in self._marker.finditer(text)]
+        other = self._render(*spoilt).text
+        markers = list(self._marker.finditer(other))
+        if len(other) != len(text) or not all(text.startswith(found[0], found.start()) for found in markers):
+            raise InputError(
+                "a message spells a marker that the chat template acts on, so it can't stay text: take it out of the "
+                f"message, or {OTHER_TEMPLATE} that leaves it alone"
+            )
+        return [found.span() for found in markers]
+
+    def _spoil(self, text: str) -> str:
+        if not self._initial.search(text):
+            return text
+        if self._marker.search(text):
+            text = self._marker_start.sub("?", text)
+        stop = len(text.rstrip())  # a marker may go on in the next string
+        for found in self._initial.finditer(text, max(stop - len(self.markers[0]), 0)):
+            if text[found.start() : stop] in self._beginnings:
+                text = f"{text[: found.start()]}?{text[found.end() :]}"
+        return text
+
+
+@dataclass(frozen=True)
+class _Trial:
+    asked: str = ""
+    prompted: str = ""
+    answered: str = ""
+    continued: str = ""
+
+
+@contextmanager
+def _unless_it_fails() -> Iterator[None]:
+    """For a rendering that a template may refuse, though it takes the whole conversation."""
+    try:
+        yield
+    except LimitError:
+        raise
+    except InputError:
+        pass
+
+
+def _markers(source: str, trial: _Trial, added: Mapping[str, bool]) -> Iterator[str]:
+    """The special tokens, and the other added ones that the template writes.
+
+    A pair of tags such as `<think>` and `</think>` is markup that messages hold on purpose, unless it frames a user's.
+    """
+    for token, is_special in added.items():
+        is_tag = {f"<{token.lstrip('</')}", f"</{token.lstrip('</')}"} <= added.keys()
+        is_written = token in trial.asked or (not is_tag and (token in source or token in trial.continued))
+        if is_special or (is_written and re.fullmatch(r"(?s)[^\w\s].*\w.*", token)):
+            yield token
+
+
+def _as_given(message: Message) -> Message:
+    """As `transformers` hands a message to a template: without nulls, and with its reasoning under each usual name."""
+    given = {key: value for key, value in message.items() if value is not None}
+    for key in filter(given.__contains__, _REASONING):
+        return {"thinking": given[key], **given, "reasoning_content": given[key]}
+    return given
+
+
+def _plainer(message: Message) -> Message:
+    """For a template that takes only text, as DeepSeek's does: empty text for no content, and arguments as JSON."""
+
+    def call(each: Any) -> Any:
+        function = each.get("function") if isinstance(each, dict) else None
+        if not (isinstance(function, dict) and isinstance(function.get("arguments"), dict)):
+            return each
+        return each | {"function": function | {"arguments": json.dumps(function["arguments"], ensure_ascii=False)}}
+
+    calls = message.get("tool_calls")
+    return {"content": ""} | message | ({"tool_calls": list(map(call, calls))} if isinstance(calls, list) else {})
+
+
+def _changed(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {change(key): _changed(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_changed(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _lost(message: Message, text: str) -> str | None:
+    """Which part of an assistant's message a text lacks. White space, quoting and punctuation may differ."""
+    for key in "content", "reasoning_content", "refusal", "tool_calls", "function_call":
+        for said in _strings(message.get(key)):
+            if said.strip() in text:
+                text = text.replace(said.strip(), " ", 1)  # so that it doesn't stand in for another part
+            elif not _has_words(said, text):
+                return f"some of the {key}"
+    return None
+
+
+def _strings(value: Any, is_argument: bool = False) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _strings(item, is_argument)
+    elif isinstance(value, dict):
+        for key in value if is_argument else ("text", "thinking", "function", "name", "arguments"):
+            yield from _strings(value.get(key), is_argument or key == "arguments")
+
+
+def _has_words(said: str, text: str) -> bool:
+    place = 0
+    for word in _WORD.findall(said):
+        if (found := text.find(word, place)) < 0 and (found := text.find(json.dumps(word)[1:-1], place)) < 0:
+            return False
+        place = found + len(word)
+    return True
