@@ -137,7 +137,7 @@ class SourceSettings(Settings):
     """The headings of a wiki page's sections to leave out. Markdown has a list for each language."""
 
     text_field: str | Fields = "text"
-    """The field with the text, or several to join by a blank line. `"meta.body"` is a nested one."""
+    """The field with the text or the messages, or several to join. `"meta.body"` is a nested one."""
     id_field: str = "id"
     """The field with the id. With `""`, or where a record has none, the id is made from the text."""
     title_field: str = "title"
@@ -192,6 +192,11 @@ class SourceSettings(Settings):
     def may_be_code(self, edition: int) -> bool:
         """Whether its files decide that. A key that only data has says that they aren't, even with its default."""
         return edition >= editions.SOURCE_FILES and not self.format and self.model_fields_set.isdisjoint(_DATA_KEYS)
+
+    @property
+    def names_text_field(self) -> bool:
+        """Whether the recipe sets it, if only to its default. That chooses the text of a record with messages too."""
+        return "text_field" in self.model_fields_set
 
     @property
     def needs(self) -> dict[str, int]:

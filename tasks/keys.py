@@ -37,6 +37,7 @@ def corpus_key(
     tables = [
         {
             **source.settings.model_dump(mode="json", exclude={"mirror", "layout", "store"}),
+            "names_text_field": source.settings.names_text_field,
             "filters": [each.model_dump(mode="json") for each in filters_in(recipe.edition, source.settings.filters)],
             "files": [[each.name, each.is_named, each.file.digest] for each in own],
         }

@@ -4,17 +4,20 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, islice
+from typing import Any
 
 import numpy as np
 
 from veritok._curation.passages import MIN_WORDS, Item, PassageIndex, SortedRuns, index_items
 from veritok._curation.words import RUN_WORDS, Words
 from veritok._formats.base import FileType, ReadOptions, SniffOptions
-from veritok._formats.faults import FileFault, naming
+from veritok._formats.conversations import contents_in, holds_messages
+from veritok._formats.faults import FileFault, RecordFault, naming
+from veritok._formats.fields import FieldFormat
 from veritok._formats.records import FileReader
 from veritok._formats.sniffing import sniff
-from veritok.configs.editions import FIRST, GUARDS, SHORT_PASSAGES
+from veritok.configs.editions import CONVERSATIONS, FIRST, GUARDS, SHORT_PASSAGES
 from veritok.configs.recipe import EvaluationSettings, FileSettings
 from veritok.errors import InputError
 from veritok.storage.digests import Digest
@@ -137,10 +140,9 @@ def _file_type(store: Store, file: RawFile, entry: EvaluationSettings, name: str
 
 def _items(store: Store, job: EvaluationJob) -> Iterator[Item]:
     # A broken record comes back as a row, because the reader's own message names settings that only a source has.
-    unused = dict.fromkeys(["id_field", "title_field", "url_field"], "")
-    options = ReadOptions(
-        source="-", on_error="drop", text_field=() if job.fields else "text", fields=job.fields, **unused
-    )
+    options = ReadOptions(on_error="drop", id_field="", title_field="", url_field="")
+    if fields := job.fields or _message_fields(FileReader(RawReader(store, job.file), job.file_type, options)):
+        options = options.model_copy(update={"text_field": (), "fields": fields})
     reader = FileReader(RawReader(store, job.file), job.file_type, options)
     for number, row in enumerate(reader.rows(), 1):
         if row.reason == "malformed":
@@ -150,10 +152,28 @@ def _items(store: Store, job: EvaluationJob) -> Iterator[Item]:
         values = json.loads(row.fields or "{}")
         if job.file_type.format == "text":  # it may have a question on each line
             yield row.text.split("\n")
-        else:
-            yield [values.get(name) for name in job.fields] or [row.text]
+            continue
+        try:
+            yield [part for name in fields for part in _parts(values.get(name), name, job.edition)] or [row.text]
+        except RecordFault as fault:
+            raise FileFault(f", record {number}: {fault}; {fault.remedy}") from None
     if absent := [name for name in job.fields if name not in reader.format.seen]:
         raise FileFault(f"has no record with the field {absent[0]!r} that fields names")
+
+
+def _message_fields(reader: FileReader) -> tuple[str, ...]:
+    """The field in which a file's first record has messages, if it has one."""
+    if isinstance(reader.format, FieldFormat):
+        for record in islice(reader.records(), 1):
+            with suppress(RecordFault):
+                fields = {} if isinstance(record.data, RecordFault) else reader.format.parse(record.data)
+                return tuple(name for name, own in reader.format.message_fields(fields).items() if holds_messages(own))
+    return ()
+
+
+def _parts(value: Any, name: str, edition: int) -> list[Any]:
+    """A system prompt that an evaluation shares with the corpus gives no item away, and a role would part its words."""
+    return contents_in(value, name) if edition >= CONVERSATIONS and holds_messages(value, name) else [value]
 
 
 @lru_cache(maxsize=1)

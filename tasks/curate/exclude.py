@@ -9,7 +9,6 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veritok._curation import minhash
 from veritok._curation.exclusions import (
     ADVICE,
     ExclusionList,
@@ -34,6 +33,7 @@ from veritok.storage.opening import is_fetched, lacks_ledger, open_folder
 from veritok.storage.parquet.tables import LEDGER, TableFile, as_bytes, with_column
 from veritok.storage.records import Count, Record
 from veritok.storage.store import Store
+from veritok.tasks.curate.signatures import signatures_of
 from veritok.tasks.curate.verdicts import VERDICTS, Judged
 from veritok.tasks.download.stage import Download
 from veritok.tasks.extract.stage import ExtractedSource
@@ -70,11 +70,17 @@ class Sighting(NamedTuple):
     url: str
     title: str
     text: bytes
+    conversation: bytes | None
 
     @classmethod
     def all_in(cls, records: pa.Table) -> list["Sighting"]:
         labels = (records[name].to_pylist() for name in ("id", "url", "title"))
-        return list(map(cls, *labels, as_bytes(records["text"])))
+        return list(map(cls, *labels, as_bytes(records["text"]), as_bytes(records["conversation"])))
+
+    @property
+    def hashes(self) -> list[bytes]:
+        """That of its text, and that of its conversation, from which its tag is then made."""
+        return [sha256(each).digest() for each in (self.text, self.conversation) if each is not None]
 
 
 class Exclusions(Record):
@@ -86,7 +92,7 @@ class Exclusions(Record):
 
     def detail(self, store: Store, record: Sequence[Sighting], signatures: Sequence[bytes | None]) -> str | None:
         """The ledger's detail for a record that is excluded: what it is listed by, or what kind of copy it is."""
-        hashes = {sha256(seen.text).digest() for seen in record}
+        hashes = {digest for seen in record for digest in seen.hashes}
         texts = _read_texts(store, self.texts, self.lists.similarity)
         for listed_by, _ in _matches(_read_lists(store, self.lists), record, hashes):
             return listed_by
@@ -213,14 +219,15 @@ def find_listed(store: Store, job: ListedJob) -> FoundListed:
     listed, has_pages = _read_lists(store, job.lists), job.records.has_pages
     rows, matched, resembling = set[bytes](), set[tuple[int, str]](), set[int]()
     for before, after in _records(store, job.records):
-        texts = {sha256(text).digest(): text for text in {before.text, after.text} if text}
-        resembling.update(listed.resembles(before.id, before.url, before.title, texts))
-        if matches := list(_matches(listed, (before, after), set(texts))):
+        with_text = [seen for seen in {before, after} if seen.text]
+        hashes = {digest for seen in with_text for digest in seen.hashes}
+        resembling.update(listed.resembles(before.id, before.url, before.title, hashes))
+        if matches := list(_matches(listed, (before, after), hashes)):
             tag = ids.tag(sha256(before.id.encode() if has_pages else before.text).digest())
             for_all = {n for by, n in matches if by == "text" or (by == "url" and not listed.names_a_part(n))}
             matched |= {(number, "" if number in for_all else tag) for _, number in matches}
-            for digest, text in texts.items():
-                rows.add(text_row(digest, signature_of(text, job.with_signatures, job.lists.edition)))
+            for seen in with_text:
+                rows.add(text_row(seen.hashes[0], signature_of(seen, job.with_signatures, job.lists.edition)))
             if has_pages and job.lists.edition >= HIDDEN_TAKEDOWNS:  # its other revisions have its title
                 rows.add(text_row(_page_hash(before.id), None))
     return FoundListed(rows=_in_hex(rows), entries=tuple(sorted(matched)), resembling=tuple(sorted(resembling)))
@@ -230,17 +237,19 @@ def find_listed(store: Store, job: ListedJob) -> FoundListed:
 def find_edited_copies(store: Store, job: EditedCopiesJob) -> FoundListed:
     """Find the records that were copies of a listed document until a filter edited them, and note their new texts."""
     texts, rows = _read_texts(store, job.texts, job.lists.similarity), set()
-    for before, after in ((one.text, other.text) for one, other in _records(store, job.records)):
-        if after and after != before and not texts.has(digest := sha256(after).digest()):
+    for before, after in _records(store, job.records):
+        if after.text and after.text != before.text and not texts.has(digest := after.hashes[0]):
             signature = signature_of(before, job.with_signatures, job.lists.edition)
-            if texts.has(sha256(before).digest()) or (signature and texts.has_near(signature)):
+            if texts.has(before.hashes[0]) or (signature and texts.has_near(signature)):
                 rows.add(text_row(digest, None))
     return FoundListed(rows=_in_hex(rows))
 
 
-def signature_of(text: bytes, is_wanted: bool, edition: int) -> bytes | None:
-    """One text's MinHash signature, if it has one and near copies count."""
-    return minhash.signatures(words_of([text.decode()], with_signs=edition >= SIGNS_COUNT))[0] if is_wanted else None
+def signature_of(seen: Sighting, is_wanted: bool, edition: int) -> bytes | None:
+    """One record's MinHash signature, if it has one and near copies count."""
+    if not is_wanted:
+        return None
+    return signatures_of(words_of([seen.text.decode()], with_signs=edition >= SIGNS_COUNT), [seen.conversation])[0]
 
 
 def _ancestors_ledgers(store: Store, sources: Sequence[ExtractedSource]) -> Iterator[pa.Table]:

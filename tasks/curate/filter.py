@@ -11,12 +11,24 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from veritok._curation.filters import FILTERS, AnyFilter, Drop, Filter, Keep, StoredFile, Tally, TextDocument, Verdict
+from veritok._curation.filters import (
+    FILTERS,
+    AnyFilter,
+    ConversationDocument,
+    Drop,
+    Filter,
+    Keep,
+    StoredFile,
+    Tally,
+    TextDocument,
+    Verdict,
+)
 from veritok._curation.filters.scoring import Scorer, Scoring
 from veritok._util import ids
 from veritok.configs.editions import version_in
 from veritok.configs.recipe import SourceSettings
 from veritok.errors import InputError
+from veritok.storage.conversations import Conversation
 from veritok.storage.digests import Digest
 from veritok.storage.mapping import mapped
 from veritok.storage.parquet.tables import TableFile, put_table
@@ -66,6 +78,8 @@ class FilterChain:
             passing = link.survivors(passing, rows)
         for row, document in passing:
             rows["text"][row] = document.text
+            if isinstance(document, ConversationDocument):
+                rows["conversation"][row] = document.conversation
         for mask in filter(None, (link.filter.label_mask for link in self.links)):
             _mask_labels(rows, mask)
         return pa.table(rows, schema=records.schema)
@@ -114,16 +128,31 @@ class _Link:
                 if isinstance(verdict, Drop):
                     self.tally.dropped += 1
                     rows["reason"][row], rows["detail"][row], rows["text"][row] = self.filter.use, verdict.rule, ""
+                    rows["conversation"][row] = None
                     continue
                 if isinstance(verdict, Keep):
                     verdict, fields = verdict
                     assert fields.keys() <= set(self.filter.adds()), f"{self.filter.use} adds an undeclared field"
                     document.metadata.update(fields)
                     rows["metadata"][row] = canonical_json({**_parsed(rows["metadata"][row]), **fields}).decode()
-                if verdict != document.text:
+                if isinstance(document, ConversationDocument):
+                    self._edit(document, verdict)
+                elif verdict != document.text:
                     self.tally.edited += 1
                     document.text = verdict
                 yield row, document
+
+    def _edit(self, document: ConversationDocument, text: str) -> None:
+        if edit := self.filter.string_edit:
+            new = Conversation.parse(document.conversation).edited(edit)
+            if (stored := new.stored) != document.conversation:
+                self.tally.edited += 1
+                document.text, document.messages, document.conversation = new.text, new.messages, stored
+        elif text != document.text:
+            raise InputError(
+                f"the filter {self.filter.use} changed the text of the conversation {document.id}, which is made from "
+                "its messages: return the text as it is to keep a conversation, or None to drop it"
+            )
 
     def _scores(self, scorer: Callable[[], Scorer], documents: Sequence[TextDocument]) -> list[float]:
         known = {} if self.known is None else self.known
@@ -176,11 +205,15 @@ def _stored(store: Store, name: str, digest: str) -> StoredFile:
 
 
 def _documents(rows: dict[str, list[Any]]) -> _Passing:
-    columns = (rows[name] for name in ("reason", "metadata", "fields", "id", "title", "url", "text"))
-    for row, (reason, kept, needed, id_, title, url, text) in enumerate(zip(*columns, strict=True)):
+    columns = (rows[name] for name in ("reason", "metadata", "fields", "id", "title", "url", "text", "conversation"))
+    for row, (reason, kept, needed, id_, title, url, text, stored) in enumerate(zip(*columns, strict=True)):
         if not reason:
             metadata = (json.loads(kept) if kept else {}) | (json.loads(needed) if needed else {})
-            yield row, TextDocument(id_, title, url, text, metadata)
+            if stored is None:
+                yield row, TextDocument(id_, title, url, text, metadata)
+            else:
+                messages = Conversation.parse(stored).messages
+                yield row, ConversationDocument(id_, title, url, text, metadata, messages=messages, conversation=stored)
 
 
 def _parsed(metadata: str | None) -> Any:

@@ -239,7 +239,8 @@ def _documents(store: Store, part: PackPart, split: Split, schema: pa.Schema) ->
 
 
 def _string_bytes(table: pa.Table) -> npt.NDArray[np.int64]:
-    lengths = [pc.binary_length(table[name]).to_numpy() for name in ("id", "title", "url", "text")]
+    names = {"id", "title", "url", "text", "conversation"}.intersection(table.column_names)
+    lengths = [pc.binary_length(table[name]).fill_null(0).to_numpy() for name in names]
     return np.asarray(np.sum(lengths, axis=0, dtype=np.int64))
 
 

@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veritok._curation import minhash
 from veritok._curation.duplicates import Identity
 from veritok._curation.words import words_of
 from veritok._util import ids
@@ -24,6 +23,7 @@ from veritok.storage.store import Store
 from veritok.tasks.choice import are_chosen
 from veritok.tasks.curate.evaluation import Evaluation, contaminating_files
 from veritok.tasks.curate.exclude import Exclusions, Sighting, signature_of
+from veritok.tasks.curate.signatures import signatures_of
 from veritok.tasks.curate.verdicts import EXCLUDED, KEY_BYTES, VERDICTS, Judged, put_verdicts
 from veritok.tasks.extract.stage import ExtractedSource
 from veritok.tasks.extract.steps import RECORDS
@@ -64,6 +64,7 @@ class Screen(Record):
     def judge(self, store: Store, extracted: pa.Table, records: pa.Table, held_out: bool | None) -> pa.Table:
         """`VERDICTS` for `RECORDS`, given before and after the filters, and their split if a parent has decided it."""
         names, texts = as_bytes(records["id"]), as_bytes(records["text"])
+        conversations = as_bytes(records["conversation"])
         reasons, details = self._filter(records, names)
         signatures = pa.nulls(len(names))
         if self.evaluations or self.exclusions or self.settings.dedup == "near":
@@ -73,7 +74,7 @@ class Screen(Record):
             with_signs = self.settings.dedup == "near" and self.edition >= SIGNS_COUNT
             words = words_of(left, with_signs=with_signs)
             if self.settings.dedup == "near":
-                signatures = minhash.signatures(words)
+                signatures = signatures_of(words, conversations)
             if with_signs and self.evaluations:  # benchmarks are matched without signs
                 words = words_of(left)
             for row, file in contaminating_files(store, self.evaluations, words).items():
@@ -86,7 +87,8 @@ class Screen(Record):
                 labels = _hidden_labels(records, reasons)
         is_validation = are_chosen("validation", names, self.settings.validation if held_out is None else held_out)
         sizes = pc.binary_length(records["text"])
-        keys = self._identities(records), _keys(names), _keys(texts), signatures
+        contents = [stored or text for stored, text in zip(conversations, texts, strict=True)]
+        keys = self._identities(records), _keys(names), _keys(contents), signatures
         columns = *labels, reasons, details, pa.nulls(len(names)), records["unit"], is_validation, sizes, *keys
         return pa.table(list(columns), schema=VERDICTS)
 
@@ -103,7 +105,7 @@ class Screen(Record):
         for row, (before, after) in enumerate(zip(Sighting.all_in(extracted), Sighting.all_in(records), strict=True)):
             record, own = [after], [signatures[row]]
             if self.edition >= HIDDEN_TAKEDOWNS and (before != after or not signatures[row]):
-                record, own = [before, after], [signature_of(before.text, is_near, self.edition), *own]
+                record, own = [before, after], [signature_of(before, is_near, self.edition), *own]
             if detail := exclusions.detail(store, record, own):
                 yield row, detail
 

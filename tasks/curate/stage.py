@@ -104,16 +104,15 @@ def _as_it_runs(source: ExtractedSource, side: SideFiles, edition: int) -> Extra
 def _without_repeated_paragraphs(
     guard: Guard, sources: list[CuratedSource], records: list[str], lists: Lists | None
 ) -> list[CuratedSource]:
-    """A program's source files stay as they are."""
     every = zip(records, ((each.source, batch) for each in sources for batch in each.judged), strict=True)
-    prose = [(own, batch) for own, (source, batch) in every if not source.is_code]
+    prose = [(own, batch) for own, (source, batch) in every if source.has_paragraphs]
     outputs = iter(drop_paragraphs(guard.scheduler, prose, guard.recipe.corpus, lists) if prose else ())
 
     def shortened(each: CuratedSource) -> CuratedSource:
         own = [next(outputs) for _ in each.judged]
         return each._replace(judged=[batch for batch, _ in own], cuts=sum((cuts for _, cuts in own), Cuts()))
 
-    return [each if each.source.is_code else shortened(each) for each in sources]
+    return [shortened(each) if each.source.has_paragraphs else each for each in sources]
 
 
 def _check_patterns(guard: Guard, screened: Sequence[Screened]) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from veritok._formats.base import Counted, format_named
+from veritok._formats.base import Counted, Kind, format_named
 from veritok._formats.choosing import describe_skipped, unread_documents
 from veritok._formats.faults import empty, naming
 from veritok._util.text import plural
@@ -56,7 +56,12 @@ class ExtractedSource:
 
     @property
     def has_conversations(self) -> bool:
-        return any(batch.extracted.has_conversations for batch in self.batches)
+        return any("conversation" in batch.extracted.firsts for batch in self.batches)
+
+    @property
+    def has_paragraphs(self) -> bool:
+        """Whether repeated ones may be cut out. A program and a conversation stay whole."""
+        return not (self.is_code or self.has_conversations)
 
     def is_held_out(self, batch: Batch) -> bool | None:
         """Whether a batch is of a parent's validation split. None if its documents have no split yet."""
@@ -113,6 +118,7 @@ class Extraction:
         ]
         batches.sort(key=lambda batch: batch.units[0][0])
         self._check_paths()
+        self._check_kinds(outputs)
         self._check_fields({name for output in outputs for name in output.fields})
         # In a manifest, `members` says that there is an archive. An empty list is the default choice.
         members = (settings.members or ()) if any(file.file_type.archive for file in files) else None
@@ -146,6 +152,23 @@ class Extraction:
                     f"{times} files of {self.jobs.settings.name} would have the id {path!r}: list the folder above "
                     'them, or set them apart, as with { path = "b/*.md", name = "b" }'
                 )
+
+    def _check_kinds(self, outputs: Sequence[Extracted]) -> None:
+        firsts, name = dict[Kind, str](), ""
+        for ((job, _), _), output in zip(self._started, outputs, strict=True):
+            name = name or output.beside_text
+            for kind, (unit, place) in output.firsts.items():
+                firsts.setdefault(kind, f"{job.units[unit].label}, {place}")
+        if "both" in firsts and not self.jobs.settings.names_text_field:
+            raise InputError(
+                f'{firsts["both"]}: the record has both a text and messages; set text_field = "{name}" to read '
+                'conversations, or text_field = "text" to read plain documents'
+            )
+        if "text" in firsts and "conversation" in firsts:
+            raise InputError(
+                f"{firsts['conversation']} is a conversation, but {firsts['text']} is a plain document: "
+                "put each kind into files of its own, and give each a [[source]]"
+            )
 
     def _check_fields(self, seen: set[str]) -> None:
         """A record may lack an id or a title. If all do, though the recipe names the field, it is misspelt."""

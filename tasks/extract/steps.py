@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from veritok._formats.base import Counted, FileType, ReadOptions, Row
+from veritok._formats.base import Counted, FileType, Kind, ReadOptions, Row
 from veritok._formats.faults import naming
 from veritok._formats.plain_text import LineFormat
 from veritok._formats.sniffing import sniff
@@ -111,7 +111,9 @@ class Extracted(Record):
     unknown_templates: dict[str, Count] = {}
     fields: tuple[str, ...] = ()
     """The named fields that at least one record had."""
-    has_conversations: bool = False
+    firsts: dict[Kind, tuple[Count, str]] = {}
+    """Where the first record of each kind is: its unit among the job's, and its place."""
+    beside_text: str = ""
     holes: Count = 0
     lost_rows: Count = 0
     revisions: Digest | None = None
@@ -125,7 +127,8 @@ class RecordReader:
         self._store, self._job = store, job
         file_type = job.units[0].file.file_type
         self.format = file_type.reader(job.options, file_type)
-        self.text_bytes, self.has_conversations = 0, False
+        self.text_bytes = 0
+        self.firsts: dict[Kind, tuple[int, str]] = {}
         self.revisions: list[pa.Table] = []
 
     def tables(self) -> Iterator[pa.Table]:
@@ -136,9 +139,11 @@ class RecordReader:
                 for row in self.format.rows(job.records(self._store, self.format), job.unit.records_before):
                     rows.append(row)
                     units.append(number)
-                    if (chars := chars + len(row.text) + len(row.metadata or "") + _ROW_CHARS) >= _GROUP_CHARS:
+                    chars += len(row.conversation or row.text) + len(row.metadata or "") + _ROW_CHARS
+                    if chars >= _GROUP_CHARS:
                         yield self._table(rows, units)
                         rows, units, chars = [], [], 0
+            self.firsts = {kind: (number, place) for kind, place in self.format.firsts.items()} | self.firsts
         if rows:
             yield self._table(rows, units)
 
@@ -146,7 +151,6 @@ class RecordReader:
         columns = dict(zip(Row._fields, zip(*rows, strict=True), strict=True))
         table = pa.table({**columns, "source": [self._job.options.source] * len(rows), "unit": units}, schema=RECORDS)
         self.text_bytes += table["text"].nbytes
-        self.has_conversations |= table["conversation"].null_count < len(table)
         if self.format.has_revisions:
             self.revisions.append(pa.table([table["id"], table["revision"].fill_null(0)], schema=REVISIONS))
         return table
@@ -162,7 +166,8 @@ def extract(store: Store, job: ExtractJob) -> Extracted:
         text_bytes=reader.text_bytes,
         unknown_templates=most_common(reader.format.unknown_templates),
         fields=tuple(sorted(reader.format.seen)),
-        has_conversations=reader.has_conversations,
+        firsts=reader.firsts,
+        beside_text=reader.format.beside_text,
         holes=reader.format.holes,
         lost_rows=reader.format.lost_rows,
         revisions=put_table(store, REVISIONS, reader.revisions) if reader.format.has_revisions else None,

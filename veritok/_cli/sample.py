@@ -74,9 +74,21 @@ def _lines(document: "SampledDocument", most: int | None) -> Iterator[str]:
     if document.metadata:
         facts.append(dumps(document.metadata, ensure_ascii=False)[:most])
     yield "  " + ", ".join(filter(None, facts))
-    for mark, lines in ("-", document.cut), ("+", document.added), ("|", (document.text or "").split("\n")):
+    for mark, lines in ("-", document.cut), ("+", document.added), ("|", _shown(document).split("\n")):
         if any(lines):
             yield from _marked(mark, lines, most)
+
+
+def _shown(document: "SampledDocument") -> str:
+    if not document.conversation:
+        return document.text or ""
+    parts = list[str]()
+    for message in document.conversation["messages"]:
+        rest = {key: value for key, value in message.items() if key not in ("role", "content")}
+        said = message["content"], dumps(rest, ensure_ascii=False) * bool(rest)
+        parts.append(f"{message['role']}: {' '.join(filter(None, said))}")
+    tools = document.conversation.get("tools")
+    return "\n".join(parts + [f"tools: {dumps(tools, ensure_ascii=False)}"] * bool(tools))
 
 
 def _marked(mark: str, lines: Sequence[str], most: int | None) -> Iterator[str]:

@@ -49,6 +49,11 @@ def _runs(words: Words) -> tuple[Hashes, Indices]:
     return mix(np.concatenate(hashes)), np.concatenate(texts)
 
 
+def combined(part: bytes, whole: bytes) -> bytes:
+    """A signature that agrees with another such only where both of theirs do. A signature and itself give itself."""
+    return bytes((2 * np.frombuffer(whole, np.uint8) - np.frombuffer(part, np.uint8)).data)
+
+
 def bands_of(signatures: Signatures, similarity: float) -> Hashes:
     """A row for each band, with each signature's key in it."""
     width = next(width for least, width in _BAND_BYTES.items() if similarity >= least)

@@ -180,6 +180,10 @@ class Row(NamedTuple):
     """If it is one, its `Conversation.stored`. Then `text` is its `Conversation.text`."""
 
 
+Kind = Literal["text", "conversation", "both"]
+"""What a record holds. One that has both is read as its text."""
+
+
 class Counted(Record):
     """How many lines and records a unit holds, so that the units after it know their line numbers and positions."""
 
@@ -218,6 +222,10 @@ class Format(ABC):
         self.options, self.file_type = options, file_type
         self.seen: set[str] = set()
         """The named fields that some record had."""
+        self.firsts: dict[Kind, str] = {}
+        """The place of the first record of each kind."""
+        self.beside_text = ""
+        """The field with the messages of a record that has both."""
         self.unknown_templates: Counter[str] = Counter()
         self.holes = self.lost_rows = 0
         """Sentences that a dropped template broke, and rows of tables that were left out."""
@@ -262,7 +270,11 @@ class Format(ABC):
                 row = Row(reason="malformed", detail=str(fault))
             if carries and row.metadata is None and row.fields is None:
                 row = self.carrying(row, {})
-            own = row.id or record.path or (is_by_text and row.text and ids.of_text(row.text))
+            kind: Kind = "conversation" if row.conversation else "text"
+            if not row.reason and kind not in self.firsts:
+                self.firsts[kind] = record.place
+            content = row.conversation or row.text
+            own = row.id or record.path or (is_by_text and content and ids.of_text(content))
             # The mark keeps record 3 apart from a record whose own id is 3.
             yield Row._make((f"{source}:{own or f'#{position}'}", *row[1:]))
 

@@ -1,7 +1,8 @@
 """Tables that are stored by column."""
 
+import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import SEEK_END, BufferedReader
 from itertools import accumulate, pairwise
 from typing import Any
@@ -9,7 +10,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from veritok._formats.base import Counted, FileSlice, RawRecord, ReadOptions, Row
+from veritok._formats.base import Counted, FileSlice, RawRecord, Row
+from veritok._formats.conversations import SIDE_FIELDS, USUAL_FIELDS
 from veritok._formats.faults import ZEROS, FileFault, RecordFault
 from veritok._formats.fields import FieldFormat, columns_for
 from veritok._formats.streams import as_stream, over_limit, unpack_limit
@@ -28,6 +30,30 @@ class _Columnar(FieldFormat):
             raise RecordFault("the text holds a run of null bytes", "if the file is damaged, download or copy it again")
         return row
 
+    def _wanted_columns(self, names: list[str]) -> list[str]:
+        options, others = self.options, self.conversation_columns(names)
+        has_messages = options.text_field == "text" and self.message_fields(dict.fromkeys(set(names) - {"text"}))
+        for field in () if has_messages else options.text_fields or options.fields:
+            if not columns_for(names, [field]):
+                setting = "text_field" if options.text_fields else "fields"
+                raise FileFault(f"has no column {field!r}: set {setting} to one of {names}")
+        return columns_for(names, options.named_fields) + others
+
+    def _fields_of(self, batch: pa.RecordBatch) -> Iterator[dict[str, Any]]:
+        names, values = batch.schema.names, [_as_python(column) for column in batch.columns]
+        rows = (dict(zip(names, row, strict=True)) for row in zip(*values, strict=True))
+        others = self.conversation_columns(names)
+        nested = {field.name: field.type for field in batch.schema if field.type.num_fields}
+
+        def as_meant(fields: dict[str, Any]) -> dict[str, Any]:
+            if not (lists := self.message_fields(fields)):
+                return {name: value for name, value in fields.items() if name not in others}
+            own = columns_for(list(nested), [*lists, *SIDE_FIELDS])
+            return fields | {name: _as_json(fields[name], nested[name]) for name in own}
+
+        may_have_messages = others or columns_for(list(nested), [*self.options.text_fields, *USUAL_FIELDS])
+        return map(as_meant, rows) if may_have_messages else rows
+
 
 class Parquet(_Columnar):
     """A row group is taken to start as far into the file as its first row is into the rows.
@@ -39,10 +65,10 @@ class Parquet(_Columnar):
 
     def records(self, part: FileSlice) -> Iterator[RawRecord]:
         table, names, groups = _open_parquet(part)
-        columns = _wanted_columns(names, self.options)
+        columns = self._wanted_columns(names)
         allowance = _Allowance(part)
         for group, numbers in groups.items():
-            rows = _read_group(table, group, columns, allowance)
+            rows = self._read_group(table, group, columns, allowance)
             for number in numbers:
                 if (fields := next(rows, None)) is None:
                     raise FileFault(f"is corrupt in row group {group}: row {number + 1} is missing")
@@ -53,6 +79,16 @@ class Parquet(_Columnar):
 
     def count(self, part: FileSlice) -> Counted:
         return Counted(records=sum(map(len, _open_parquet(part)[2].values())))
+
+    def _read_group(
+        self, table: pq.ParquetFile, group: int, columns: list[str], allowance: "_Allowance"
+    ) -> Iterator[dict[str, Any]]:
+        try:
+            for batch in table.iter_batches(_BATCH_ROWS, [group], columns, use_threads=False):
+                allowance.spend(batch.nbytes)
+                yield from self._fields_of(batch)
+        except _DAMAGE as error:
+            raise FileFault(f"is corrupt in row group {group}: {_one_line(error)}") from None
 
 
 class Arrow(_Columnar):
@@ -80,11 +116,11 @@ class Arrow(_Columnar):
         table = self._open(part, stream := as_stream(part.blocks()))
         is_stream = isinstance(table, pa.ipc.RecordBatchStreamReader)
         batches = table if is_stream else map(table.get_batch, range(table.num_record_batches))
-        columns = _wanted_columns(table.schema.names, self.options)
+        columns = self._wanted_columns(table.schema.names)
         for batch in batches:
             (wanted := batch.select(columns)).validate(full=True)
             for start in range(0, wanted.num_rows, _BATCH_ROWS):
-                yield from _fields_of(wanted.slice(start, _BATCH_ROWS))
+                yield from self._fields_of(wanted.slice(start, _BATCH_ROWS))
         if is_stream and stream.read(1):
             raise FileFault("goes on after the end of its Arrow stream: give each stream as a file of its own")
 
@@ -130,28 +166,18 @@ def _open_parquet(part: FileSlice) -> tuple[pq.ParquetFile, list[str], dict[int,
     return table, names, groups
 
 
-def _read_group(
-    table: pq.ParquetFile, group: int, columns: list[str], allowance: _Allowance
-) -> Iterator[dict[str, Any]]:
-    try:
-        for batch in table.iter_batches(_BATCH_ROWS, [group], columns, use_threads=False):
-            allowance.spend(batch.nbytes)
-            yield from _fields_of(batch)
-    except _DAMAGE as error:
-        raise FileFault(f"is corrupt in row group {group}: {_one_line(error)}") from None
-
-
-def _wanted_columns(names: list[str], options: ReadOptions) -> list[str]:
-    for field in options.text_fields or options.fields:
-        if not columns_for(names, [field]):
-            setting = "text_field" if options.text_fields else "fields"
-            raise FileFault(f"has no column {field!r}: set {setting} to one of {names}")
-    return columns_for(names, options.named_fields)
-
-
-def _fields_of(batch: pa.RecordBatch) -> Iterator[dict[str, Any]]:
-    values = [_as_python(column) for column in batch.columns]
-    return (dict(zip(batch.schema.names, row, strict=True)) for row in zip(*values, strict=True))
+def _as_json(value: Any, type_: pa.DataType) -> Any:
+    """A value as it was before it went into a table, which gives every object the keys of all the others."""
+    if isinstance(value, dict):
+        return {key: _as_json(item, type_.field(key).type) for key, item in value.items() if item is not None}
+    if isinstance(value, list) and pa.types.is_map(type_):
+        return {str(key): _as_json(item, type_.item_type) for key, item in value}
+    if isinstance(value, list) and type_.num_fields:
+        return [_as_json(item, type_.value_type) for item in value]
+    if isinstance(type_, pa.JsonType):
+        with suppress(TypeError, ValueError, RecursionError):
+            return json.loads(value)
+    return value
 
 
 def _as_python(column: pa.Array) -> list[Any]:

@@ -7,10 +7,11 @@ from typing import Any
 
 from veritok._formats.base import FileSlice, FileType, Format, RawRecord, ReadOptions, Row
 from veritok._formats.columnar import Parquet
+from veritok._formats.conversations import read_conversation
 from veritok._formats.faults import RecordFault
 from veritok._formats.sniffing import WHOLE_FILE
 
-_COLUMNS = ("source", "revision", "timestamp", "metadata")
+_COLUMNS = ("source", "revision", "timestamp", "metadata", "conversation")
 
 
 class CorpusShard(Format):
@@ -37,6 +38,9 @@ class CorpusShard(Format):
             }
             source, _, own = fields["id"].partition(":")
             row = Row(own, **{name: fields[name] for name in ("title", "url", "text", "revision", "timestamp")})
+            if stored := fields.pop("conversation", None):
+                conversation = read_conversation({"conversation": stored}, {}, is_named=True)
+                row = row._replace(text=conversation.text, conversation=conversation.stored)
             # Canonical JSON spells a large float as an integer, and has no large integer.
             metadata = dict(json.loads(fields.get("metadata") or "{}", parse_int=float))
         except (AttributeError, KeyError, TypeError, ValueError, RecursionError):

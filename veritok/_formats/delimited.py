@@ -45,6 +45,7 @@ class Csv(FieldFormat):
             return
         header = self._header(head)
         columns = _columns(header.names, self.options.named_fields)
+        others = {name: header.names.index(name) for name in self.conversation_columns(header.names)}
         check = _RowCheck(header, minds_escapes=self.file_type.is_guarded and type(self) is Csv)
         rows = csv.reader(check.watch(chain(head[header.lines :], lines)), strict=True, **header.dialect)
         last = header.lines
@@ -55,7 +56,8 @@ class Csv(FieldFormat):
                 if (whole := "".join(cells)).strip(_BLANK) and not _repeats(cells, header.names):
                     first = last - whole.count("\n")
                     is_bad = self._has_bad_bytes and _UNDECODED.search(whole)
-                    yield RawRecord(f"line {first}", not_utf8() if is_bad else self._fields(cells, header, columns))
+                    fields = not_utf8() if is_bad else self._fields(cells, header, columns, others)
+                    yield RawRecord(f"line {first}", fields)
         except csv.Error as error:
             check.failed(last)
             if "field limit" in str(error):
@@ -103,6 +105,8 @@ class Csv(FieldFormat):
         wanted = self.options.text_fields or self.options.fields
         tables = [list(self._possible_headers(head, separator)) for separator in self._separators]
         found = [header for table in tables for header in table if _has_any(header.names, wanted)]
+        if not found and self.options.text_field == "text":
+            found = [header for table in tables for header in table if self.message_fields(dict.fromkeys(header.names))]
         if found:
             return min(found, key=lambda header: (header.lines, -len(header.names)))
         names = max((header.names for table in tables for header in table[:3]), key=len, default=[])
@@ -134,7 +138,9 @@ class Csv(FieldFormat):
                 return
             fullest = max(fullest, filled)
 
-    def _fields(self, cells: list[str], header: _Header, columns: dict[str, int]) -> dict[str, str] | RecordFault:
+    def _fields(
+        self, cells: list[str], header: _Header, columns: dict[str, int], others: dict[str, int]
+    ) -> dict[str, str] | RecordFault:
         width = len(header.names)
         if not _fits(cells, width):
             return RecordFault(
@@ -143,7 +149,10 @@ class Csv(FieldFormat):
                 else f"the row has more than the header's {width} columns",
                 "put a value that holds a separator or a line break in double quotes",
             )
-        return {name: cells[at] for name, at in columns.items() if cells[at] or name in self.options.text_fields}
+        fields = {name: cells[at] for name, at in columns.items() if cells[at] or name in self.options.text_fields}
+        if others and self.message_fields(wider := fields | {name: cells[at] for name, at in others.items()}):
+            return wider
+        return fields
 
 
 class UnquotedTsv(Csv):

@@ -7,11 +7,11 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
+from veritok._formats import conversations
 from veritok._formats.base import FileSlice, Format, RawRecord, Row
 from veritok._formats.faults import MAX_RECORD_BYTES, RecordFault
 from veritok._formats.plain_text import decode
 from veritok.configs.editions import CONVERSATIONS
-from veritok.storage.conversations import Conversation
 
 MAX_ID_CHARS = 2048
 
@@ -32,23 +32,64 @@ class FieldFormat(Format):
 
     def row(self, record: RawRecord) -> Row:
         options, fields = self.options, self.parse(record.data)
-        if options.version >= CONVERSATIONS and isinstance(fields.get("messages"), list):
-            conversation = Conversation(fields["messages"], fields.get("tools"))
-            own_id = _as_label(self.field(fields, options.id_field), "id")
-            return self.carrying(Row(own_id, text=conversation.text, conversation=conversation.stored), fields)
-        texts = [text for name in options.text_fields if (text := self.field(fields, name)) is not None]
-        if options.text_fields and not texts:
-            names = " or ".join(json.dumps(name, ensure_ascii=False) for name in options.text_fields)
-            if options.text_fields[0] in fields:
-                raise RecordFault(f"no {names} field", "its value is null: mend it")
-            raise RecordFault(f"no {names} field", f"set text_field (this record has {_list_keys(fields)})")
+        lists, text, stored = self.message_fields(fields), None, None
+        if lists and options.text_field == "text" and fields.get("text") and "text" not in lists:
+            self.firsts.setdefault("both", record.place)
+            self.beside_text = next(iter(lists))
+        elif lists:
+            if len(lists) > len(options.text_fields):
+                raise RecordFault("several fields hold messages", f"set text_field to one of {list(lists)}")
+            conversation = conversations.read_conversation(lists, fields, is_named=options.text_field != "text")
+            text, stored = conversation.text, conversation.stored
+        texts = self._text_values(fields) if text is None else [text]
         own_id = _as_label(self.field(fields, options.id_field), "id")
         if len(own_id) > MAX_ID_CHARS:
             raise RecordFault(f"the id is over the limit of {MAX_ID_CHARS} characters")
         title = _as_label(self.field(fields, options.title_field), "title")
         url = _as_label(self.field(fields, options.url_field), "url")
         whole = "\n\n".join(filter(None, [_as_text(text, "the text") for text in texts]))
-        return self.carrying(Row(own_id, title, url, whole), fields)
+        return self.carrying(Row(own_id, title, url, whole, conversation=stored), fields)
+
+    def message_fields(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of a record's fields that hold its messages, or ought to, with their values."""
+        if self.file_type.edition < CONVERSATIONS:
+            return {}
+        if self.options.text_field != "text":
+            named = {
+                name: value for name in self.options.text_fields if (value := self.field(fields, name)) is not None
+            }
+            return named if all(map(_is_for_messages, named, named.values())) else {}
+        if type(text := fields.get("text")) is list and conversations.holds_messages(text):
+            return {"text": text}
+        if conversations.USUAL_FIELDS.isdisjoint(fields):
+            return {}
+        usual = {name: fields[name] for name in sorted(conversations.USUAL_FIELDS.intersection(fields))}
+        found = {name: value for name, value in usual.items() if conversations.holds_messages(value)}
+        return found or dict(list(usual.items())[: text is None])
+
+    def conversation_columns(self, names: Sequence[str]) -> list[str]:
+        """The columns of a table that no setting names, and that count only in a row with `message_fields`."""
+        options, wanted = self.options, frozenset[str]()
+        if self.file_type.edition < CONVERSATIONS or not options.text_fields:
+            return []
+        if not conversations.USUAL_FIELDS.isdisjoint(names if options.text_field == "text" else options.text_fields):
+            wanted = conversations.USUAL_FIELDS | conversations.REFUSED_FIELDS
+        named = columns_for(names, options.named_fields)
+        return [name for name in names if name in wanted | conversations.SIDE_FIELDS and name not in named]
+
+    def _text_values(self, fields: Mapping[str, Any]) -> list[Any]:
+        names = self.options.text_fields
+        if (texts := [text for name in names if (text := self.field(fields, name)) is not None]) or not names:
+            return texts
+        missing = f"no {' or '.join(json.dumps(name, ensure_ascii=False) for name in names)} field"
+        if names[0] in fields:
+            raise RecordFault(missing, "its value is null: mend it")
+        raise RecordFault(missing, f"set text_field (this record has {_list_keys(fields)})")
+
+
+def _is_for_messages(name: str, value: Any) -> bool:
+    is_usual_list = name in conversations.USUAL_FIELDS and not isinstance(value, str | bytes)
+    return is_usual_list or conversations.holds_messages(value, name)
 
 
 def columns_for(columns: Sequence[str], fields: Sequence[str]) -> list[str]:

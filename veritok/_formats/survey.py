@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from veritok._formats.base import FileType, ReadOptions
+from veritok._formats.conversations import USUAL_FIELDS, holds_messages
 from veritok._formats.faults import FileFault, RecordFault, not_utf8
 from veritok._formats.fields import MAX_ID_CHARS, FieldFormat
 from veritok._formats.records import FileReader
@@ -64,6 +65,8 @@ class Survey:
     pages: Sequence[str] = ()
     """In a format for web pages, the texts of the first."""
     name: str = ""
+    has_conversations: bool = False
+    """Whether the fields in `text` hold messages."""
 
 
 def survey(file: File, file_type: FileType) -> Survey:
@@ -82,6 +85,11 @@ def survey(file: File, file_type: FileType) -> Survey:
             raise FileFault(f"has no record that can be read: {faults[0]}")
         return Survey(file_type)
     values = _by_name(records)
+    if lists := _message_fields(values):
+        rows = islice(FileReader(file, file_type, ReadOptions(text_field=lists, on_error="drop")).rows(), len(found))
+        broken = sum(row.reason is not None for row in rows)
+        # If all are, the trial that follows says what is wrong.
+        return Survey(file_type, records, broken * (broken < len(found)), lists, has_conversations=True)
     texts = {name: own for name, own in values.items() if all(isinstance(value, str) for value in own) and any(own)}
     for names in _TEXTS:
         if all(named := tuple(_named(texts, name) for name in names.split("+"))):
@@ -110,6 +118,17 @@ def label_field(records: Sequence[Fields], role: str, text: Sequence[str]) -> st
 def field_names(records: Sequence[Fields]) -> list[str]:
     """Those that a recipe could keep, in the order in which they first occur."""
     return [name for name, own in _by_name(records).items() if not any(isinstance(value, bytes) for value in own)]
+
+
+def _message_fields(values: Mapping[str, list[Any]]) -> tuple[str, ...]:
+    found = [name for name, own in values.items() if any(holds_messages(value, name) for value in own)]
+    if usual := [name for name in found if name in USUAL_FIELDS]:
+        return (usual[0],)
+    if set(found) == {"prompt", "completion"}:
+        return "prompt", "completion"
+    if len(found) > 1:
+        raise FileFault(f"has messages in several fields, {found[:20]}: write a recipe whose text_field chooses")
+    return tuple(found)
 
 
 def _records(file: File, file_type: FileType, parser: FieldFormat) -> Iterator[Fields | RecordFault]:

@@ -12,6 +12,7 @@ from itertools import count, takewhile
 from pathlib import Path, PurePath
 
 from veritok._formats.base import SniffOptions
+from veritok._formats.conversations import SIDE_FIELDS, USUAL_FIELDS
 from veritok._formats.survey import CRAWL_FORMATS, WEB_FORMATS, field_names, label_field
 from veritok._init import presets
 from veritok._init.file_groups import FileGroup, find_sources, is_wiki
@@ -40,6 +41,7 @@ _ESCAPES = {code: f"\\u{code:04x}" for code in UNPRINTABLE}
 _MARKDOWN = 'markup = "markdown"  # keeps headings, lists and tables; "plain" gives prose alone'
 _VALIDATION = "# validation = 0.01  # holds out this fraction of the documents"
 _TOKENIZER = 'vocab_size = 32000  # to import a tokenizer instead, write: from = "hf:org/name"'
+_CHAT_TOKENIZER = 'from = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"  # name the model that you will fine-tune'
 _CORPUS = "corpus"
 """Stands for the format of a fetched corpus."""
 
@@ -54,6 +56,7 @@ class _DraftSource:
     language: str = ""
     """That of its wiki."""
     has_urls: bool = False
+    has_conversations: bool = False
 
 
 def draft_recipe(
@@ -120,7 +123,8 @@ def _text(sources: Sequence[_DraftSource], preset: Preset | None = None) -> str:
             f'dedup = "{"exact" if formats.isdisjoint(CRAWL_FORMATS) else "near"}"  # "none", "exact" or "near"'
         )
     lines += [] if formats == {_CORPUS} else [_VALIDATION]
-    return "\n".join([*lines, "", "[tokenizer]", _TOKENIZER, ""])
+    tokenizer = _CHAT_TOKENIZER if any(source.has_conversations for source in sources) else _TOKENIZER
+    return "\n".join([*lines, "", "[tokenizer]", tokenizer, ""])
 
 
 def _ref_name(sources: Sequence[_DraftSource]) -> str:
@@ -131,13 +135,15 @@ def _ref_name(sources: Sequence[_DraftSource]) -> str:
 def _preset_lines(source: _DraftSource, preset: Preset, code: str | None) -> list[str]:
     if source.format == "code":
         raise InputError(f"{source.name} is a program's source, and a preset keeps only prose: leave one of them out")
+    if source.has_conversations:
+        raise InputError(f"{source.name} holds conversations, and a preset is for web pages: leave one of them out")
     language = presets.language_of(source.name, preset, code, source.language, source.texts)
     return [line.translate(_ESCAPES) for line in preset.filters(language)]
 
 
 def _filter_lines(source: _DraftSource) -> list[str]:
     """Records with URLs may be a crawl that has been filtered already, so they are only offered filters."""
-    if source.format not in WEB_FORMATS and not source.has_urls:
+    if source.has_conversations or (source.format not in WEB_FORMATS and not source.has_urls):
         return []
     lines = ["filters = [", *(f"  {line}" for line in web_filters(source.texts)), "]"]
     return lines if source.format in WEB_FORMATS else [f"# {line}" for line in lines]
@@ -153,7 +159,11 @@ def _corpus_source(path: str, folder: Path) -> _DraftSource:
     spelt = _from(folder, path)
     spelt = spelt if "/" in spelt else f"./{spelt}"  # a bare word could be taken for a ref
     line = f"corpus = {_toml(spelt)}  # its documents keep their ids and their split"
-    return _DraftSource(_name_from(path), _CORPUS, [line], _texts_in(*open_folder(path)))
+    store, corpus = open_folder(path)
+    has_conversations = store.get_record(corpus, CorpusManifest).has_conversations
+    return _DraftSource(
+        _name_from(path), _CORPUS, [line], _texts_in(store, corpus), has_conversations=has_conversations
+    )
 
 
 def _file_source(found: FileGroup, folder: Path, given: dict[str, str]) -> _DraftSource:
@@ -177,6 +187,7 @@ def _file_source(found: FileGroup, folder: Path, given: dict[str, str]) -> _Draf
         source.language = site.language
     elif first.text:
         lines += _field_lines(found)
+    source.has_conversations = first.has_conversations
     source.has_urls = bool(label_field(first.records, "url", first.text))
     if any(map(scheme_of, found.paths)):
         values = (record.get(name) for record in first.records for name in first.text)
@@ -204,7 +215,12 @@ def _field_lines(found: FileGroup) -> Iterator[str]:
     if first.is_guess:
         log.warning(f"{redact(found.paths[0])}: no field has a usual name, so {text[0][:40]!r} is taken as the text")
     note = "  # a guess: the longest field" if first.is_guess else "  # joined by a blank line" * (len(text) > 1)
-    yield f"text_field = {_toml(text if len(text) > 1 else text[0])}{note}"
+    if first.has_conversations:
+        note = '  # conversations; "text" would read plain documents' if "text" in names else "  # conversations"
+        names = [name for name in names if name not in SIDE_FIELDS]
+    # A field that is named is read whatever stands beside it, such as a rejected answer.
+    if not first.has_conversations or text[0] not in USUAL_FIELDS or "text" in names:
+        yield f"text_field = {_toml(text if len(text) > 1 else text[0])}{note}"
     labels = {role: label_field(records, role, text) for role in ("id", "title", "url")}
     for role, name in labels.items():
         if name:
@@ -215,7 +231,7 @@ def _field_lines(found: FileGroup) -> Iterator[str]:
     if others := [name for name in names if name not in (*text, *labels.values())]:
         more = f" ({len(others) - _MAX_OFFERED} more are left out here)" * (len(others) > _MAX_OFFERED)
         yield f"# keep = {_toml(others[:_MAX_OFFERED])}  # other fields, to keep as metadata{more}"
-    textless = sum(all(name not in record for name in text) for record in records)
+    textless = not first.has_conversations and sum(all(name not in record for name in text) for record in records)
     if broken := textless + sum(seen.broken for seen in found.surveys):
         log.warning(f"{redact(found.paths[0])}: {broken:,} of its first records are broken or lack the text")
         yield 'on_error = "drop"  # some records are broken or lack the text; the ledger will list them'

@@ -59,6 +59,7 @@ class Judged(NamedTuple):
     url: str
     text: str
     metadata: str | None
+    conversation: str | None
     reason: str | None
     """Why it was dropped on the way or by one of them, which leaves no text."""
     verdict: str | None

@@ -49,6 +49,8 @@ class SampledDocument:
     """The lines that it lost."""
     added: tuple[str, ...] = ()
     """The lines that a filter wrote in their place."""
+    conversation: dict[str, Any] | None = None
+    """The `messages` and any `tools` of a conversation that was kept."""
 
     def masked(self, pii: Pii) -> "SampledDocument":
         """The same without addresses."""
@@ -57,7 +59,8 @@ class SampledDocument:
             return "\n".join(map(pii.mask_label, text.split("\n")))
 
         texts: dict[str, Any] = {name: value and mask(value) for name, value in vars(self).items() if name in _TEXTS}
-        return replace(self, **texts, metadata=None, cut=tuple(map(mask, self.cut)), added=tuple(map(mask, self.added)))
+        texts |= {"cut": tuple(map(mask, self.cut)), "added": tuple(map(mask, self.added))}
+        return replace(self, **texts, metadata=None, conversation=None)
 
 
 def cut_counts(source: Source) -> dict[str, int]:
@@ -111,10 +114,9 @@ class KeptDocuments:
         check_size(shard, file.group_rows, file.unpacked_bytes("text"), shard.text_bytes)
         for table in file.where(np.isin(np.arange(shard.rows), rows), file.schema.names):
             for row in table.to_pylist():
-                metadata = json.loads(row["metadata"]) if row.get("metadata") else None
-                yield SampledDocument(
-                    row["id"], row["source"], row["title"], row["url"], row["text"], metadata, shard.split
-                )
+                parsed = {name: json.loads(row[name]) for name in ("metadata", "conversation") if row.get(name)}
+                labels = row["id"], row["source"], row["title"], row["url"]
+                yield SampledDocument(*labels, text=row["text"], split=shard.split, **parsed)
 
     def _decoded(self, number: int, rows: list[int]) -> Iterator[SampledDocument]:
         store = self._artifact.store
@@ -124,5 +126,5 @@ class KeptDocuments:
         titles = open_table(store, self.shards[number].index, INDEX).read(["title"])["title"]
         for row in rows:
             id_, split, tokens = dataset[first + row]
-            text = dataset.tokenizer.decode(tokens.tolist(), skip_special_tokens=True)
+            text = dataset.tokenizer.decode(tokens.tolist(), skip_special_tokens=not self._artifact.dataset.has_masks)
             yield SampledDocument(id_, id_.partition(":")[0], titles[row].as_py(), text=text, split=split)

@@ -144,7 +144,7 @@ class Removed:
         records = records.filter(are_named(records, [ledger[row]["id"] for row in rows]))
         alike, found = defaultdict(list), {}
         for record, score in self._as_dropped(unit, records) if len(records) else ():
-            for name in set(ids.published_forms(record.id, record.text)):
+            for name in set(ids.published_forms(record.id, record.conversation or record.text)):
                 alike[name].append({"url": record.url, "text": record.text, "score": score} if record.text else {})
         reasons, later, wanted = (
             _CORPUS_WIDE if self._reason in _CORPUS_WIDE else [self._reason],

@@ -145,8 +145,10 @@ class _Texts:
 class _DecodedTexts(_Texts):
     def __init__(self, store: Store, dataset: DatasetManifest) -> None:
         super().__init__(store)
-        self._schema, self._shards = token_schema(dataset.id_type), token_shards(store, dataset)
+        self._schema, self._shards = token_schema(dataset.id_type, dataset.has_masks), token_shards(store, dataset)
         self._engine = TokenizerBundle.load(store, dataset.tokenizer).engine
+        self._keeps_markers = dataset.has_masks
+        """Without its marker, the last word of a message would run into the role of the next."""
 
     def as_stored(self, text: str) -> str:
         """A tokenizer may drop accents or unknown characters, and must drop them from the query too."""
@@ -164,7 +166,7 @@ class _DecodedTexts(_Texts):
             first += len(group)
 
     def _decode(self, ids: list[int]) -> str:
-        return self._engine.decode(ids, skip_special_tokens=True)
+        return self._engine.decode(ids, skip_special_tokens=not self._keeps_markers)
 
 
 class _Phrase:

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests import builds, support
+from tests.chats import chat, stored
 from tests.support import jsonl, prose, write
 from tests.tools.test_reference import complaints
 from veritok.configs.editions import NEWEST
@@ -252,3 +253,26 @@ def test_what_would_not_build_is_refused_with_its_cause(name, data, cause):
     outcome = support.run("init", name)
     assert (outcome.code, cause in outcome.err) == (2, True), outcome.err
     assert not Path("recipe.toml").exists()
+
+
+@pytest.mark.parametrize(
+    ("record", "field"),
+    [
+        (chat("Hi", "Hello", prompt="Hi", response="Hello"), None),
+        (chat("Hi", "Hello", text="Hi Hello"), "messages"),
+        ({"turns": chat("Hi", "Hello")["messages"]}, "turns"),
+    ],
+)
+def test_conversations_get_a_tokenizer_with_a_template(record, field):
+    write(Path("a.parquet"), support.parquet([record]))
+    tables = init("a.parquet")
+    assert tables["source"].get("text_field") == field
+    assert tables["tokenizer"]["from"].endswith("-Instruct")
+    assert stored(builds.build("recipe.toml", "store", until="corpus")) == [chat("Hi", "Hello")]
+
+
+def test_broken_conversations_are_dropped_unless_all_are():
+    write(Path("a.jsonl"), jsonl([chat("Hi", "Hello"), chat("Hi")]))
+    assert init("a.jsonl")["source"]["on_error"] == "drop"
+    write(Path("b.jsonl"), jsonl([chat("Hi", "Hello", chosen="Good", rejected="Bad")]))
+    assert "line 1: the record is preference data" in support.run("init", "b.jsonl", "-o", "b.toml").err

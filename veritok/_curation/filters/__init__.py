@@ -91,6 +91,24 @@ class TextDocument(Mapping[str, Any]):
     def __len__(self) -> int:
         return len(vars(self))
 
+    @property
+    def content(self) -> str:
+        """What tells it from another document."""
+        return self.text
+
+
+@dataclass(kw_only=True)
+class ConversationDocument(TextDocument):
+    """Its text is made from its messages, so only a filter with a `string_edit` can change it."""
+
+    messages: list[dict[str, Any]]
+    conversation: str
+    """As it is stored."""
+
+    @property
+    def content(self) -> str:
+        return self.conversation
+
 
 class Drop(NamedTuple):
     """A filter's verdict that a document goes."""
@@ -225,6 +243,11 @@ class Filter(Settings):
     @property
     def label_mask(self) -> Callable[[str], str] | None:
         """What it does to titles, URLs and kept fields, if anything. That is done to dropped records too."""
+        return None
+
+    @property
+    def string_edit(self) -> Callable[[str], str] | None:
+        """What it does to each string of a conversation, if it can edit one."""
         return None
 
     @property

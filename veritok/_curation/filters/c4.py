@@ -5,9 +5,10 @@ from typing import ClassVar, Literal
 
 from pydantic import StrictBool
 
-from veritok._curation.filters import Amount, Drop, TextDocument, prose
+from veritok._curation.filters import Amount, ConversationDocument, Drop, TextDocument, prose
 from veritok._curation.filters.language import EnglishRules
 from veritok._util.models import added
+from veritok.errors import InputError
 
 _CITATION = re.compile(r"\[(?:[0-9]*|edit|citation needed)\]")
 _UNSPACED = re.compile(f"[^{prose.SPACES}]+")
@@ -45,6 +46,8 @@ class C4(EnglishRules):
     """Phrases that drop the page if a kept line has one."""
 
     def judge(self, document: TextDocument) -> str | Drop:
+        if isinstance(document, ConversationDocument):
+            raise InputError("it cuts lines out of web pages, which would spoil a conversation: take it out")
         is_markdown = prose.is_markdown(document.text)
         kept, sentences = [], 0
         for line in prose.lines(prose.without_code_and_tables(document.text) if is_markdown else document.text):

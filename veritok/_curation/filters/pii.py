@@ -109,6 +109,10 @@ class Pii(Filter):
     def label_mask(self) -> Callable[[str], str] | None:
         return self.mask_label
 
+    @property
+    def string_edit(self) -> Callable[[str], str]:
+        return self._mask
+
     def mask_label(self, label: str) -> str:
         """A title, a URL or a field without addresses. One may be spelt in percent signs, or joined on by `_`."""
         masked = self._mask(label)

@@ -40,7 +40,7 @@ class Scores(Scoring):
 
 def _score(table: ScoreTable, document: TextDocument) -> float:
     """An id gets its tag, or is hidden by `pii`, only after the filters. A table has it as it was published."""
-    for id_ in ids.published_forms(document.id, document.text):
+    for id_ in ids.published_forms(document.id, document.content):
         if (score := table.get(id_)) is not None:
             return score
     raise InputError(f"it has no score: {_why_not(table, document.id)}")
