@@ -52,8 +52,16 @@ def build_made_up(folder: Path, megabytes: int) -> list[str]:
         return {"name": name, "files": [file.name]}
 
     tokenizer = {"sample_bytes": "8MiB"}
-    plain = {"source": [source("large", 0.9, article), source("small", 0.1, article)], "tokenizer": tokenizer}
-    chat = {"source": source("chat", 0.5, conversation), "tokenizer": tokenizer | {"chat_template": TEMPLATE}}
+    plain = {
+        "name": "text",
+        "source": [source("large", 0.9, article), source("small", 0.1, article)],
+        "tokenizer": tokenizer,
+    }
+    chat = {
+        "name": "chat",
+        "source": source("chat", 0.5, conversation),
+        "tokenizer": tokenizer | {"chat_template": TEMPLATE},
+    }
     return [veritok.build(recipe, folder / "store").dataset for recipe in (plain, chat)]
 
 

@@ -68,32 +68,28 @@ class Packer:
         self._last: tuple[tuple[ReadingOrder, int], npt.NDArray[np.int64]] | None = None
 
         def measure(one: ShardRange) -> tuple[npt.NDArray[Any], int, tuple[int, str]]:
-            """The sizes, how many are too long, and the length and id of the longest of those."""
+            """The sizes, how many are too long, and the greatest length, with an id if an error will need one."""
             file = ShardFile(store, one.shard, manifest)
             lengths = file.lengths[one.first : one.first + one.rows]
             sizes = np.minimum(lengths, length, dtype=np.int64).astype(np.min_scalar_type(length))
-            long, longest = np.flatnonzero(lengths > length).tolist(), (0, "")
+            long = np.flatnonzero(lengths > length).tolist()
             for row in long:
                 # A batch without a label has a loss of NaN, and a conversation's first token never is one.
                 if too_long != "truncate" or not file.document(one.first + row, MASKS)[1][1:length].any():
                     sizes[row] = 0
-            if long:
-                longest = int(lengths.max()), file.document(one.first + int(lengths.argmax()))[0]
-            return sizes, len(long), longest
+            name = file.document(one.first + int(lengths.argmax()))[0] if long and not too_long else ""
+            return sizes, len(long), (int(lengths.max(initial=0)), name)
 
         with ThreadPoolExecutor(DOWNLOADS) as pool:
             sizes, long, longest = zip(*pool.map(measure, ranges), strict=True)
         self.sizes = dict(zip(ranges, sizes, strict=True))
         total, kept = sum(map(len, sizes)), sum(map(np.count_nonzero, sizes))
-        most, name = max(longest)
-        found = (
-            f"{sum(long):,} of {plural(total, 'conversation')} can't fit into a sequence of {length:,} tokens, "
-            f"and the longest, {name}, has {most:,}"
-        )
+        found = f"{sum(long):,} of {plural(total, 'conversation')} can't fit into a sequence of {length:,} tokens"
         if sum(long) and not too_long:
+            most, name = max(longest)
             raise InputError(
-                f'{found}. Ask for longer sequences, or say too_long="skip" to leave them out, '
-                'or too_long="truncate" to cut off their ends'
+                f'{found}. The longest, {name}, has {most:,}. Ask for longer sequences, or say too_long="skip" to '
+                'leave them out, or too_long="truncate" to cut off their ends'
             )
         why = ", as truncating leaves nothing that the assistant says" * (too_long == "truncate")
         if not kept:

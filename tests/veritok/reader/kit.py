@@ -1,4 +1,4 @@
-"""Datasets of conversations whose lengths a test chooses."""
+"""Datasets of conversations: a built one, and those whose lengths a test chooses."""
 
 from itertools import pairwise
 
@@ -6,11 +6,28 @@ import numpy as np
 import pyarrow as pa
 
 import veritok
+from tests.builds import build
+from tests.stories import story_rows
+from tests.support import write
+from tests.tokenizer_kit import CHAT_TOKENIZER
 from veritok.storage import manifests as m
 from veritok.storage.parquet.tables import put_table, token_schema
 from veritok.storage.store import Store
 
 PADDING = 0
+
+
+def build_chats(folder):
+    """Under the ref `chats`, with the conversations `chat` and the plain text `web`, in two splits."""
+    texts = [row["text"][: 10 + 7 * number % 150] for number, row in enumerate(story_rows(160))]
+    talks = [
+        {"id": f"c{n}", "messages": [{"role": "user", "content": asked}, {"role": "assistant", "content": said}]}
+        for n, (asked, said) in enumerate(zip(texts[::2], texts[1::2], strict=True))
+    ]
+    files = {"chat": talks, "web": story_rows(30, seed=1)}
+    sources = [{"name": name, "files": [str(write(folder / f"{name}.jsonl", rows))]} for name, rows in files.items()]
+    sections = {"corpus": {"validation": 0.1}, "tokenizer": CHAT_TOKENIZER, "shards": {"size": "4KiB"}}
+    return build({"name": "chats", "source": sources, **sections}, folder / "store")
 
 
 def log_normal(count, mean, longest, sigma=0.8):

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 import veritok
+from tests import support
 from tests.support import flip_a_bit
+from tests.veritok.reader.kit import build_chats
 from veritok._cli import run
 from veritok.errors import InputError, IntegrityError
 
@@ -94,3 +96,17 @@ def test_a_flat_export_warns_if_nanogpt_would_miss_its_validation_file(stories, 
     assert "no val.bin" not in caplog.text
     veritok.export_dataset(stories.with_tokens([[3, 4]]), tmp_path, stories.store, format="bin")
     assert "no val.bin" in caplog.text
+
+
+def test_conversations_are_exported_only_as_bare_ids(tmp_path):
+    store, folder = build_chats(tmp_path).store, tmp_path / "export"
+    words = "export", "chats", folder, "--format", "bin", "--store", store
+    refused = support.run(*words)
+    assert (refused.code, folder.exists()) == (2, False)
+    assert "conversations in chat, and" in refused.err
+    assert "--bare-ids" in refused.err
+    for options in ["--mix", "web=1"], ["--bare-ids"]:
+        assert support.run(*words, *options).code == 0
+        assert support.run("verify", folder, "--store", store).code == 0
+    documents = veritok.open_dataset("chats", store).documents("train")
+    assert np.array_equal(np.fromfile(folder / "train.bin", "<u2"), np.concatenate([ids for _, _, ids in documents]))
