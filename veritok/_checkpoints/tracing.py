@@ -181,7 +181,7 @@ def _excerpts(dataset: Dataset, stream: TokenStream, start: int, stop: int) -> I
 
 
 def _layout(dataset: Dataset, stream: TokenStream, window: Window) -> Layout:
-    return stream.arrange(window, (dataset._lengths(one.shard) for one in window.ranges))
+    return stream.arrange(window, (dataset._planner.lengths(one.shard) for one in window.ranges))
 
 
 def _trace_document(replayer: Replayer, name: str) -> DocumentTrace:
@@ -203,7 +203,7 @@ def _locate(replayer: Replayer, name: str) -> tuple[dict[str, int], list[TracedD
             continue
         kept, fates = _documents_named(dataset, name), {}
         try:
-            fates = fates_of(dataset._store, dataset._corpus, name)
+            fates = fates_of(dataset._store, dataset._planner.corpus, name)
         except MissingObjectError:
             unknown.append(f"the store lacks the ledger of {digest}, which says whether it was dropped as a duplicate")
         if tagged := sorted({*kept, *fates} - {name, *hidden_forms(name)}):
@@ -220,7 +220,7 @@ def _locate(replayer: Replayer, name: str) -> tuple[dict[str, int], list[TracedD
 
 
 def _documents_named(dataset: Dataset, name: str) -> list[str]:
-    shards = corpus_shards(dataset._store, dataset._corpus)
+    shards = corpus_shards(dataset._store, dataset._planner.corpus)
     groups = (group for shard in shards for group in open_table(dataset._store, shard.index, INDEX).groups(["id"]))
     return [id_ for group in groups for id_ in group["id"].filter(is_named(group["id"], name)).to_pylist()]
 

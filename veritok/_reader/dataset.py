@@ -5,9 +5,8 @@ import os
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from dataclasses import replace
-from functools import cached_property, lru_cache, partial
-from itertools import accumulate, groupby, islice, pairwise, takewhile
+from functools import cached_property, lru_cache
+from itertools import accumulate, islice, pairwise
 from typing import Any, Literal, NamedTuple, SupportsIndex, TypedDict, Unpack, overload
 from zlib import crc32
 
@@ -17,28 +16,25 @@ import numpy.typing as npt
 from veritok._artifacts.cache import CachedBackend
 from veritok._artifacts.tokenizers.loading import Tokenizer
 from veritok._reader.copies import Copies
-from veritok._reader.epoch import Array, Epoch, Mix, Packed, checked_tokens, checked_weights, shares_of
+from veritok._reader.epoch import Array, Epoch, Packed, checked_tokens, checked_weights
 from veritok._reader.loops import check_worker
-from veritok._reader.order import ReadingOrder, order_name
-from veritok._reader.packing import PackedStream, Packer
+from veritok._reader.order import order_name
+from veritok._reader.planning import Planner
 from veritok._reader.sequences import Provenance, Sequences, parse_record
-from veritok._reader.shards import MASKS, Prefetcher, ShardFile, ShardRange, open_table
-from veritok._reader.stream import TokenStream
+from veritok._reader.shards import MASKS, Prefetcher, ShardFile, open_table
 from veritok._tokenizer import TokenizerBundle
 from veritok._util.arguments import whole_number
 from veritok._util.files import cache_folder
 from veritok._util.text import first_few
 from veritok._util.urls import scheme_of
-from veritok.errors import InputError, IntegrityError, UnsupportedError
+from veritok.errors import InputError
 from veritok.storage.manifests import (
-    SPLITS,
     CorpusManifest,
     DatasetManifest,
     Split,
     TokenShard,
     corpus_shards,
     read_manifest,
-    token_shards,
     with_starts,
 )
 from veritok.storage.manifests.receipts import ReceiptRecord, SequenceSpec, TooLong
@@ -48,8 +44,6 @@ from veritok.storage.store import Store, StoreLike
 
 CACHE_BYTES = 8 * 2**30
 _OPEN_SHARDS = 4
-_KNOWN_LENGTHS = 64
-_KNOWN_PACKERS = 64
 
 
 class _Unpacked(NamedTuple):
@@ -105,11 +99,10 @@ class Dataset:
         if not isinstance(manifest, DatasetManifest):
             raise InputError(f"{digest} is a {manifest.kind}, which has no tokens: name a dataset")
         self.digest, self.manifest = digest, manifest
-        self._store, self._shards = store, token_shards(store, manifest)
+        self._store, self._planner = store, Planner(store, digest, manifest)
+        self._shards = self._planner.shards
         self._starts = [0, *accumulate(shard.rows for shard in self._shards)]
         self._file = lru_cache(_OPEN_SHARDS)(self._open_shard)
-        self._lengths = lru_cache(_KNOWN_LENGTHS)(self._read_lengths)
-        self._packer = lru_cache(_KNOWN_PACKERS)(partial(Packer, store, manifest))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Dataset, (self._store, self.digest)
@@ -145,7 +138,7 @@ class Dataset:
     @property
     def splits(self) -> tuple[Split, ...]:
         """Those that have documents."""
-        return tuple(split for split in SPLITS if getattr(self.manifest.counts, split))
+        return self._planner.splits
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
@@ -157,7 +150,7 @@ class Dataset:
     ) -> Iterator[Document]:
         """The documents of one split, or of all, in source order. `worker` of `num_workers` takes every so manyth."""
         worker = _one_of("worker", worker, whole_number("num_workers", num_workers, 1))
-        shards = self._shards if split is None else self._shards_of(split)
+        shards = self._shards if split is None else self._planner.shards_of(split)
         return islice(self._documents(shards, worker, num_workers), worker, None, num_workers)
 
     def copies(self) -> npt.NDArray[np.uint32]:
@@ -165,8 +158,8 @@ class Dataset:
 
         This reads the whole ledger, and no text or tokens. A fetched folder needs `fetch --ledger`.
         """
-        copies, counts = Copies(self._store, self._corpus), np.empty(len(self), np.uint32)
-        for start, shard in with_starts(corpus_shards(self._store, self._corpus)):
+        copies, counts = Copies(self._store, self._planner.corpus), np.empty(len(self), np.uint32)
+        for start, shard in with_starts(corpus_shards(self._store, self._planner.corpus)):
             names = open_table(self._store, shard.index, INDEX).read(["id"])["id"]
             counts[start : start + shard.rows] = copies.of(names)
         return counts
@@ -233,7 +226,7 @@ class Dataset:
             dataset=self.digest,
             tokenizer=self.manifest.tokenizer,
             chain=self.manifest.chain,
-            split=self._checked(split),
+            split=self._planner.checked(split),
             length=whole_number("length", length, 2 if pack else 1),
             order=order_name(is_mixed=bool(mix), is_packed=pack),
             seed=None if seed is None else whole_number("seed", seed, 0, 2**64),
@@ -274,19 +267,6 @@ class Dataset:
         """What names this data. The record from `Sequences.provenance` adds the order and the position."""
         return {"dataset": self.digest, "tokenizer": self.manifest.tokenizer, "chain": self.manifest.chain}
 
-    def stream(self, split: Split, order: ReadingOrder) -> TokenStream:
-        """What sequences are cut from, and exports are written from."""
-        if order.source is None:
-            ranges = tuple(map(ShardRange.whole, self._shards_of(split)))
-        else:
-            ranges = self._ranges_of(order.source, split)
-        return TokenStream(self._store, self.manifest, ranges, order)
-
-    def _with_conversations(self, mix: Mapping[str, float] | None) -> list[str]:
-        """The names of such sources, in the mix if there is one."""
-        sources = self._corpus.sources if self.manifest.has_masks else ()
-        return [one.name for one in sources if one.has_conversations and (not mix or one.name in mix)]
-
     def _check_packing(self, mix: Mapping[str, float] | None, pack: bool, too_long: TooLong, bare_ids: bool) -> None:
         if too_long not in (None, "skip", "truncate"):
             raise InputError(f'too_long is "skip" or "truncate", not {too_long!r}')
@@ -294,56 +274,14 @@ class Dataset:
             raise InputError("too_long is for packed conversations: add pack=True, or leave it out")
         if pack and bare_ids:
             raise InputError("pack=True gives labels, and bare_ids=True gives none: leave one of them out")
-        if not (pack or bare_ids) and (names := self._with_conversations(mix)):
+        if not (pack or bare_ids) and (names := self._planner.with_conversations(mix)):
             raise InputError(
                 f"there are conversations in {first_few(names, ', ')}, which would be cut apart and lose their masks: "
                 "write `dataset.sequences(length, pack=True)`. To read their ids as plain text, say bare_ids=True"
             )
 
-    def _packed(self, stream: TokenStream, spec: SequenceSpec) -> PackedStream:
-        packer = self._packer(stream.ranges, spec.length, spec.too_long)
-        return PackedStream(self._store, self.manifest, packer, stream.order)
-
-    def _mix(
-        self,
-        split: Split,
-        order: ReadingOrder,
-        weights: Mapping[str, float],
-        tokens: int | None,
-        spec: SequenceSpec | None = None,
-    ) -> Mix:
-        shares = shares_of(weights)
-        streams = {name: self.stream(split, replace(order, source=name, share=shares[name] / 2)) for name in shares}
-        if spec and spec.pack:
-            streams |= {name: self._packed(streams[name], spec) for name in self._with_conversations(weights)}
-        return Mix(streams, shares, tokens)
-
-    def _by_kind(self, order: ReadingOrder, spec: SequenceSpec) -> TokenStream | Mix:
-        """The packed conversations and the plain text, in the shares that read each of them once."""
-        ranges: dict[bool, tuple[ShardRange, ...]] = {True: (), False: ()}
-        sources, first = (one for one in self._corpus.sources if getattr(one.counts, spec.split)), 0
-        for has_conversations, neighbours in groupby(sources, lambda one: one.has_conversations):
-            count = sum(getattr(one.counts, spec.split) for one in neighbours)
-            ranges[has_conversations] += self._ranges(spec.split, first, count)
-            first += count
-        conversations, text = (TokenStream(self._store, self.manifest, ranges[kind], order) for kind in (True, False))
-        if not conversations.ranges:
-            return text
-        streams = {"conversations": self._packed(conversations, spec), "text": text}
-        if len(text) < spec.length:
-            return streams["conversations"]
-        counts = {name: len(stream) // spec.length for name, stream in streams.items()}
-        return Mix(streams, shares_of(counts), sum(counts.values()) * spec.length)
-
     def _epoch(self, spec: SequenceSpec) -> Epoch:
-        if spec.order != (known := order_name(is_mixed=bool(spec.mix), is_packed=spec.pack)):
-            raise UnsupportedError(f"the run read in the order {spec.order!r}, and this release knows only {known!r}")
-        order = ReadingOrder(spec.seed, spec.epoch)
-        if spec.mix:
-            return Epoch(self._mix(spec.split, order, spec.mix, spec.tokens, spec), spec)
-        if spec.pack and self.manifest.has_masks:
-            return Epoch(self._by_kind(order, spec), spec)
-        return Epoch(self.stream(spec.split, order), spec)
+        return self._planner.epoch(spec)
 
     def _share(
         self, run: Provenance, rank: int | None, worker: int | None, boundaries: bool, *, has_rank: bool
@@ -373,39 +311,6 @@ class Dataset:
             )
         return run.model_copy(update=self.provenance()), receipt
 
-    def _ranges_of(self, name: str, split: Split) -> tuple[ShardRange, ...]:
-        sizes = {source.name: getattr(source.counts, self._checked(split)) for source in self._corpus.sources}
-        if name not in sizes:
-            raise InputError(f"the dataset has no source {name!r}, only {', '.join(sizes)}")
-        ranges = self._ranges(split, sum(sizes[earlier] for earlier in takewhile(name.__ne__, sizes)), sizes[name])
-        if not any(one.tokens for one in ranges):
-            raise InputError(f"the source {name} has no tokens in the {split} split: leave it out of the mix")
-        return ranges
-
-    def _ranges(self, split: Split, first: int, count: int) -> tuple[ShardRange, ...]:
-        """Consecutive rows of a split. Only a shard in which they start or end must be opened."""
-        ranges = []
-        for start, shard in with_starts(self._shards_of(split)):
-            rows = range(max(first - start, 0), min(first + count - start, shard.rows))
-            if len(rows) == shard.rows:
-                ranges.append(ShardRange.whole(shard))
-            elif rows:
-                tokens = int(self._lengths(shard)[rows.start : rows.stop].sum(dtype=np.int64))
-                ranges.append(ShardRange(shard, rows.start, len(rows), tokens))
-        if sum(one.rows for one in ranges) != count:
-            raise IntegrityError(f"the shards of {self.digest} don't hold the documents that it counts for its sources")
-        return tuple(ranges)
-
-    def _checked(self, split: Split) -> Split:
-        if split not in self.splits:
-            hint = "; build it with corpus.validation above 0" if split == "validation" else ""
-            raise InputError(f"the dataset has no {split!r} split, only {' and '.join(self.splits)}{hint}")
-        return split
-
-    def _shards_of(self, split: Split) -> tuple[TokenShard, ...]:
-        self._checked(split)
-        return tuple(shard for shard in self._shards if shard.split == split)
-
     def _documents(self, shards: tuple[TokenShard, ...], worker: int, num_workers: int) -> Iterator[Document]:
         check_worker("documents", worker, num_workers)
         with closing(Prefetcher(self._store, self.manifest)) as prefetcher:
@@ -424,10 +329,6 @@ class Dataset:
     def _open_shard(self, shard: int) -> ShardFile:
         return ShardFile(self._store, self._shards[shard], self.manifest)
 
-    def _read_lengths(self, shard: TokenShard) -> npt.NDArray[Any]:
-        lengths: npt.NDArray[Any] = ShardFile(self._store, shard, self.manifest).lengths
-        return lengths
-
     def _find(self, name: str) -> Document | None:
         row = self._row_of(name)
         return None if row is None else self[row]
@@ -436,12 +337,8 @@ class Dataset:
         return next((row for row in self._ids.candidates(name) if self[row].id == name), None)
 
     @cached_property
-    def _corpus(self) -> CorpusManifest:
-        return self._store.get_record(self.manifest.corpus, CorpusManifest)
-
-    @cached_property
     def _ids(self) -> "_IdTable":
-        return _IdTable(self._store, self._corpus)
+        return _IdTable(self._store, self._planner.corpus)
 
 
 def _one_of(name: str, value: int | None, count: int) -> int:

@@ -23,6 +23,7 @@ from veritok._artifacts.folders import FolderCheck, FolderKind, compare_files, s
 from veritok._reader.dataset import Dataset
 from veritok._reader.epoch import checked_tokens, checked_weights
 from veritok._reader.order import ReadingOrder, order_name
+from veritok._reader.planning import Planner
 from veritok._reader.shards import Rows
 from veritok._tokenizer import TokenizerBundle
 from veritok._util.arguments import output_path, whole_number
@@ -121,7 +122,7 @@ def export_dataset(
     order = ReadingOrder(None if seed is None else whole_number("seed", seed, 0, 2**64))
     weights, tokens = None if mix is None else checked_weights(mix), checked_tokens(tokens, mix)
     source, digest = locate(ref, store)
-    if not bare_ids and (names := Dataset(source, digest)._with_conversations(weights)):
+    if not bare_ids and (names := Dataset(source, digest)._planner.with_conversations(weights)):
         raise InputError(
             f"there are conversations in {first_few(names, ', ')}, and an export has no masks, so a model would learn "
             "the prompts too. Train on `dataset.sequences(length, pack=True)`, or add --bare-ids (bare_ids=True) to "
@@ -183,7 +184,7 @@ def _export(
     dtype = "int32" if (format, manifest.id_type) == ("megatron", "uint32") else manifest.id_type
     splits = {
         split: _write_split(_BinFile(documents, dtype), folder, split, format)
-        for split, documents in _documents(dataset, order, mix, tokens)
+        for split, documents in _documents(dataset._planner, order, mix, tokens)
     }
     others = tokenizer_files(bundle) | ({"meta.pkl": _nanogpt_meta(bundle)} if format == "bin" else {})
     return Export(
@@ -202,20 +203,20 @@ def _export(
 
 
 def _documents(
-    dataset: Dataset, order: ReadingOrder, weights: dict[str, Weight] | None, tokens: int | None
+    planner: Planner, order: ReadingOrder, weights: dict[str, Weight] | None, tokens: int | None
 ) -> Iterator[tuple[Split, Iterator[Rows]]]:
     if not weights:
-        yield from ((split, dataset.stream(split, order).windows()) for split in dataset.splits)
+        yield from ((split, planner.stream(split, order).windows()) for split in planner.splits)
         return
-    train = dataset._mix("train", order, weights, tokens)
+    train = planner.mix("train", order, weights, tokens)
     train.warn_of_repeats("train")
     yield "train", train.documents()
     # A small source may have had no document drawn for validation.
-    held_out = {source.name for source in dataset._corpus.sources if source.counts.validation}
+    held_out = {source.name for source in planner.corpus.sources if source.counts.validation}
     if held_out and (absent := weights.keys() - held_out):
         log.warning("the validation split has no document of %s", ", ".join(sorted(absent)))
     if present := {name: weight for name, weight in weights.items() if name in held_out}:
-        validation = dataset._mix("validation", order, present, None)
+        validation = planner.mix("validation", order, present, None)
         validation.warn_of_repeats("validation")
         yield "validation", validation.documents()
 

@@ -81,6 +81,7 @@ class ReadingOrder:
 
 
 def order_name(*, is_mixed: bool, is_packed: bool = False) -> str:
+    """What a record of such a reading has as its `order`."""
     return PACK_ORDER if is_packed else MIX_ORDER if is_mixed else ORDER
 
 

@@ -10,7 +10,7 @@ from tests.support import run, write
 from tests.veritok.checkpoints.kit import forged_receipt, receipt_of
 from tests.veritok.reader.kit import build_chats, pieces, plain
 
-LENGTH = 96
+LENGTH = 64
 OPTIONS = {"seed": 0, "pack": True, "too_long": "truncate"}
 
 
@@ -58,7 +58,7 @@ def test_a_bare_reading_is_replayed_and_traced(dataset, seal):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"seed": None, "too_long": "skip"}, {"mix": {"chat": 4, "web": 1}, "tokens": 14_000}], ids=str
+    "options", [{}, {"seed": None, "too_long": "skip"}, {"mix": {"chat": 4, "web": 1}, "tokens": 12_000}], ids=str
 )
 def test_a_trace_agrees_with_what_was_read(dataset, seal, options):
     sequences = dataset.sequences(LENGTH, **OPTIONS | options)
@@ -68,9 +68,8 @@ def test_a_trace_agrees_with_what_was_read(dataset, seal, options):
         if set(parts[-1][0]) == {dataset.manifest.eos_id} and found[-1].stop < LENGTH:
             parts.pop()
         traced = [dataset[one.id].input_ids[one.offset :][: one.stop - one.start].tolist() for one in found]
-        assert (
-            traced == [ids for ids, _ in parts] == [item["input_ids"][one.start : one.stop].tolist() for one in found]
-        )
+        assert traced == [ids for ids, _ in parts]
+        assert traced == [item["input_ids"][one.start : one.stop].tolist() for one in found]
         for one in found:
             places[one.id].append(position)
     documents = list(dataset.documents("train"))[::3]
@@ -81,11 +80,12 @@ def test_a_trace_agrees_with_what_was_read(dataset, seal, options):
     assert {len(ids) > LENGTH for name, _, ids in documents if name.startswith("chat")} == {False, True}
 
 
-def test_a_fetched_folder_gives_the_same_in_both_splits(dataset, store, tmp_path):
+def test_a_fetched_folder_and_a_server_give_the_same_in_both_splits(dataset, store, static_server, tmp_path):
     fetched = veritok.open_dataset(veritok.fetch("chats", tmp_path / "fetched", store).folder)
+    served = veritok.open_dataset("chats", static_server(store).url, cache=tmp_path / "cache")
     for split in dataset.splits:
-        theirs, ours = (plain(one.sequences(LENGTH, split=split, **OPTIONS)) for one in (fetched, dataset))
-        assert theirs == ours != []
+        read = [plain(one.sequences(LENGTH, split=split, **OPTIONS)) for one in (dataset, fetched, served)]
+        assert read[0] == read[1] == read[2] != []
 
 
 @pytest.mark.slow
