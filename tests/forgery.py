@@ -109,7 +109,7 @@ class Forger:
             rows = [row for unit in self.units for row in getattr(unit, split)]
             for shard in self._fill(rows):
                 table = pa.Table.from_pylist(
-                    shard, tables.CORPUS_WITH_METADATA if self.corpus.has_metadata else tables.CORPUS
+                    shard, tables.corpus_schema(self.corpus.has_metadata, self.corpus.has_conversations)
                 )
                 leaves = tables.text_leaves(table, split)
                 text.append(self._corpus_shard(table, split, leaves, start))

@@ -1,10 +1,10 @@
 """Small tokenizers and hard texts for the tests. The tokenizers are made with the libraries alone, not with veritok."""
 
 import io
+import itertools
 import json
 import random
 from functools import cache
-from itertools import pairwise
 
 import sentencepiece
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
@@ -13,6 +13,7 @@ from veritok._tokenizer import DocumentEncoder, train
 from veritok._tokenizer.importing import bundle_of
 from veritok._tokenizer.sources import read_path
 from veritok.configs.tokenizer import ImportSettings, TrainSettings
+from veritok.storage.conversations import Conversation
 
 TYPES = ("bpe", "wordpiece", "sentencepiece-bpe", "sentencepiece-unigram")
 
@@ -140,8 +141,48 @@ def reference(document, *, plain=True):
 
 def rows(encoder, texts):
     ids, offsets = encoder.encode(list(texts))
-    return [ids[start:stop].tolist() for start, stop in pairwise(offsets)]
+    return [ids[start:stop].tolist() for start, stop in itertools.pairwise(offsets)]
 
 
 def document_ids(bundle, text, **options):
     return rows(DocumentEncoder(bundle, **options), [text])[0]
+
+
+def said(*turns):
+    """Messages of a user and an assistant in turn. A dictionary gives more keys, or another role."""
+    roles = itertools.cycle(["user", "assistant"])
+    return [{"role": next(roles)} | (turn if isinstance(turn, dict) else {"content": turn}) for turn in turns]
+
+
+def tool_call(name="weather", arguments='{"city": "Riga"}'):
+    return {"type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def random_conversation(rng, *, with_calls=True, extra=()):
+    """Hard texts as messages, perhaps with a system turn, tools and their results. No message spells a marker."""
+    pieces = [*HARD_TEXTS[:13], *extra, "\n", "\n\n", "?", "assistant", "a < b", *corpus()[0].split("\n")]
+
+    def message(role):
+        return {"role": role, "content": "".join(rng.choices(pieces, k=rng.randint(0, 3)))}
+
+    messages = [message("system")] * rng.randint(0, 1)
+    for _ in range(rng.choice([1, 1, 2, 3, 12])):
+        messages.append(message("user"))
+        if rng.random() < 0.3:
+            calls = {"tool_calls": [tool_call()] * rng.randint(1, 2)} if with_calls else {}
+            messages += [message("assistant") | calls, message("tool")]
+        messages.append(message("assistant"))
+    tools = [{"type": "function", "function": {"name": "weather", "description": "It's <b>é</b>"}}]
+    return Conversation(messages, rng.choice([None, tools]))
+
+
+def chat_rows(encoder, conversations, **options):
+    """The ids and the mask of each, as lists."""
+    documents = ((f"chat:{number}", each.stored) for number, each in enumerate(conversations))
+    return [(ids.tolist(), mask.astype(int).tolist()) for ids, mask in encoder.encode(documents, **options)]
+
+
+def masked_texts(bundle, ids, mask):
+    """The text of each run of ones."""
+    runs = itertools.groupby(zip(ids, mask, strict=True), lambda pair: pair[1])
+    return [bundle.engine.decode([id_ for id_, _ in run], skip_special_tokens=False) for is_set, run in runs if is_set]

@@ -6,9 +6,11 @@ conversation would if that turn were the last, less what follows the token that 
 
 import json
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from veritok._tokenizer.sandbox import LimitError, Rendering, Sandbox, Span
@@ -46,9 +48,9 @@ class ChatTemplate:
         self._marker = re.compile("|".join(map(re.escape, self.markers)) or "(?!)")
         self._marker_start = re.compile(f"(?={self._marker.pattern}).", re.DOTALL)
         self._initial = re.compile("|".join({re.escape(marker[0]) for marker in self.markers}) or "(?!)")
-        self._beginnings = {marker[:stop] for marker in self.markers for stop in range(1, min(len(marker), 256))}
+        self._in_order = sorted(self.markers)
         self._has_prompt = trial.prompted != trial.asked and trial.answered.startswith(trial.prompted)
-        self._after_turn = self._what_follows(trial)
+        self._ending, self._last_ending, self._after_turn = self._endings(trial)
 
     def write(self, conversation: Conversation, size: int, *, may_lose: bool = False) -> Written:
         """`size` is that of the stored conversation, and sets the template's limits."""
@@ -69,8 +71,8 @@ class ChatTemplate:
             lost = _lost(messages[number], text[slice(*said[count])] if len(said) == len(turns) else text)
             if lost and (not is_marked or _lost(messages[number], text)):
                 raise InputError(
-                    f"the chat template leaves out {lost} of message {number + 1}, so it would not be learnt: "
-                    f"{OTHER_TEMPLATE} that writes all of it, or accept the loss with shards.max_unknown = 1"
+                    f"the chat template leaves out words of the assistant's, in the {lost} of message {number + 1}: "
+                    f"{OTHER_TEMPLATE} that writes them, or accept the loss with shards.max_unknown = 1"
                 )
         return Written(text, self._own_markers(messages, tools, text), said)
 
@@ -88,12 +90,19 @@ class ChatTemplate:
                 return _Trial(*(self._render(messages, None, prompt).text for messages, prompt in ways))
         return _Trial()
 
-    def _what_follows(self, trial: "_Trial") -> str:
-        """What comes after the token that ends the last turn: a newline, and in some templates an EOS."""
+    def _endings(self, trial: "_Trial") -> tuple[str, str, str]:
+        """What ends a turn that is not the last, what ends the last, and what follows that: a newline, or an EOS."""
         last, earlier = (text.partition(_SAID)[2] for text in (trial.answered, trial.continued))
-        shared = [found.end() for found in self._marker.finditer(shared_start(last, earlier))]
-        own = self._marker.search(last)
-        return last[shared[-1] if shared else own.end() if own else len(last.rstrip()) :]
+        opening = re.match(f"(?:{self._marker.pattern})*", trial.asked)
+        openers = set(self._marker.findall(opening[0] if opening else ""))
+        shared = list(self._marker.finditer(shared_start(last, earlier)))
+        if ends := [*shared[:1], *takewhile(lambda found: found[0] not in openers, shared[1:])]:
+            return last[: ends[-1].end()], last[: ends[-1].end()], last[ends[-1].end() :]
+        own, other = self._marker.search(last), self._marker.match(earlier)
+        ending = last[: own.end()] if own else last.rstrip()
+        if own and not earlier.startswith(ending):
+            return other[0] if other and other[0] not in openers else "", ending, last[len(ending) :]
+        return ending, ending, last[len(ending) :]
 
     def _find_turns(self, messages: list[Message], tools: Any, turns: list[int], text: str) -> Iterator[Span]:
         """`done` is where the last turn ends in the text, and `seen` where it does in that of the shortened context."""
@@ -104,7 +113,10 @@ class ChatTemplate:
             context = messages[: min(head, number + 1)] + messages[resume : number + 1]
             written = text if len(context) == len(messages) else self._render(context, tools).text
             is_usual = self._after_turn and written.endswith(self._after_turn)
-            return context, written.removesuffix(self._after_turn) if is_usual else self._without_last_space(written)
+            written = written.removesuffix(self._after_turn) if is_usual else self._without_last_space(written)
+            if number + 1 < len(messages) and written.endswith(self._last_ending):
+                written = written.removesuffix(self._last_ending) + self._ending
+            return context, written
 
         for count, number in enumerate(turns):
             context, written = None, ""
@@ -168,8 +180,9 @@ class ChatTemplate:
         if self._marker.search(text):
             text = self._marker_start.sub("?", text)
         stop = len(text.rstrip())  # a marker may go on in the next string
-        for found in self._initial.finditer(text, max(stop - len(self.markers[0]), 0)):
-            if text[found.start() : stop] in self._beginnings:
+        for found in self._initial.finditer(text, max(stop - len(self.markers[0]), 0), stop):
+            rest = text[found.start() : stop]
+            if self._in_order[bisect_left(self._in_order, rest) % len(self.markers)].startswith(rest):
                 text = f"{text[: found.start()]}?{text[found.end() :]}"
         return text
 
@@ -237,11 +250,11 @@ def _changed(value: Any, change: Callable[[str], str]) -> Any:
 def _lost(message: Message, text: str) -> str | None:
     """Which part of an assistant's message a text lacks. White space, quoting and punctuation may differ."""
     for key in "content", "reasoning_content", "refusal", "tool_calls", "function_call":
-        for said in _strings(message.get(key)):
-            if said.strip() in text:
-                text = text.replace(said.strip(), " ", 1)  # so that it doesn't stand in for another part
-            elif not _has_words(said, text):
-                return f"some of the {key}"
+        parts = [part.strip() for part in _strings(message[key])] if key in message else []
+        if len(parts) == 1 and parts[0] in text:
+            text = text.replace(parts[0], " ", 1)  # so that it doesn't stand in for a call that it announces
+        elif not (_has_words(" ".join(parts), text) or all(_has_words(part, text) for part in parts)):
+            return key
     return None
 
 

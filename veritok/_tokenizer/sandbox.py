@@ -358,8 +358,6 @@ def _check_syntax(node: nodes.Node, depth: int) -> None:
         raise LimitError("the chat template is nested too deeply")
     if isinstance(node, _NO_FILES):
         raise TemplateSyntaxError("a chat template can't include, import, extend or autoescape", node.lineno)
-    if getattr(node, "dyn_args", None) or getattr(node, "dyn_kwargs", None):
-        raise TemplateSyntaxError("a chat template can't unpack arguments with * or **", node.lineno)
     for child in node.iter_child_nodes():
         _check_syntax(child, depth + 1)
 
@@ -387,6 +385,9 @@ class _Metering(NodeTransformer):
                 return _hook("<copy>", sliced)
             case nodes.Getitem() as item:
                 item.arg = _read(item.arg)
+            case nodes.Call() | nodes.Filter() | nodes.Test() as call:
+                call.dyn_args = call.dyn_args and _hook("list", call.dyn_args)
+                call.dyn_kwargs = call.dyn_kwargs and _read(call.dyn_kwargs)
             case nodes.Pair() as pair:
                 pair.key = _read(pair.key)
             case nodes.Neg() | nodes.Pos() as signed:
