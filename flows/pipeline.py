@@ -15,7 +15,7 @@ from veritok.tasks.download.stage import Download
 from veritok.tasks.guard import Guard
 from veritok.tasks.progress import describe_counts, describe_tokens
 from veritok.tasks.scheduler import Scheduler
-from veritok.tasks.train import prepare_tokenizer, require_chat_template, train_tokenizer
+from veritok.tasks.train import has_chat_template, prepare_tokenizer, refuse_conversations, train_tokenizer
 
 Until = Literal["corpus", "tokenizer"] | None
 
@@ -38,19 +38,19 @@ def run_pipeline(scheduler: Scheduler, recipe: Recipe, until: Until = None, *, i
     """In an audit, only the reference libraries train and encode."""
     # What is wrong with the tokenizer is found before hours go into the corpus.
     imported = None if until == "corpus" else prepare_tokenizer(scheduler, recipe, to_encode=until is None)
-    files, corpus = make_corpus(scheduler, recipe, is_audit)
+    is_plain_only = until is None and not has_chat_template(scheduler.store, recipe, imported)
+    files, corpus = make_corpus(scheduler, recipe, is_audit, is_plain_only)
     if until == "corpus":
         return Built(files, corpus)
-    for source in scheduler.store.get_record(corpus, CorpusManifest).sources if until is None else ():
-        if source.has_conversations:
-            require_chat_template(scheduler.store, recipe, imported, source.name)
     tokenizer = imported or train_tokenizer(scheduler, recipe, corpus, reference=is_audit)
     if until == "tokenizer":
         return Built(files, corpus, tokenizer)
     return Built(files, corpus, tokenizer, make_dataset(scheduler, recipe, corpus, tokenizer, is_audit))
 
 
-def make_corpus(scheduler: Scheduler, recipe: Recipe, is_audit: bool = False) -> tuple[list[Download], str]:
+def make_corpus(
+    scheduler: Scheduler, recipe: Recipe, is_audit: bool = False, is_plain_only: bool = False
+) -> tuple[list[Download], str]:
     """Download, extract and curate, unless the cache has this very corpus. Returns all its files, and its digest."""
     store, guard = scheduler.store, Guard(scheduler, recipe)
     scheduler.expect("download", 0)
@@ -70,9 +70,10 @@ def make_corpus(scheduler: Scheduler, recipe: Recipe, is_audit: bool = False) ->
     if are_at_hand:
         files = downloads.finish_downloads(scheduler, arrivals, side, is_audit)
         if corpus := keys.recall(scheduler, keys.corpus_key(recipe, sources, files, side)):
-            counts = store.get_record(corpus, CorpusManifest).counts
-            scheduler.finish("extract", plural(counts.records, "record"), reused=True)
-            scheduler.finish("curate", describe_counts(counts), reused=True)
+            manifest = store.get_record(corpus, CorpusManifest)
+            refuse_conversations(manifest.sources if is_plain_only else ())
+            scheduler.finish("extract", plural(manifest.counts.records, "record"), reused=True)
+            scheduler.finish("curate", describe_counts(manifest.counts), reused=True)
             return [*chain(*files), *side.all], corpus
 
     scheduler.runner.warm_up()
@@ -83,7 +84,9 @@ def make_corpus(scheduler: Scheduler, recipe: Recipe, is_audit: bool = False) ->
         extraction.start(own)
     if not are_at_hand:
         files = downloads.finish_downloads(scheduler, arrivals, side, is_audit)
-    corpus = tasks.curate_corpus(guard, tasks.finish_extraction(guard, extractions), side, evaluations)
+    extracted = tasks.finish_extraction(guard, extractions)
+    refuse_conversations(extracted if is_plain_only else ())
+    corpus = tasks.curate_corpus(guard, extracted, side, evaluations)
     keys.remember(scheduler, keys.corpus_key(recipe, sources, files, side), corpus, earlier_warnings)
     return [*chain(*files), *side.all], corpus
 

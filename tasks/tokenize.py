@@ -30,6 +30,7 @@ from veritok.storage.store import Store
 from veritok.tasks.progress import describe_tokens
 from veritok.tasks.scheduler import Scheduler
 from veritok.tasks.step import Job, Written, step
+from veritok.tasks.train import refuse_conversations
 
 Array = NDArray[np.integer[Any]]
 
@@ -43,6 +44,7 @@ def tokenize_corpus(scheduler: Scheduler, recipe: Recipe, corpus_digest: str, to
     """Write the token shards, and return the digest of the dataset's manifest."""
     store = scheduler.store
     corpus, bundle = store.get_record(corpus_digest, m.CorpusManifest), TokenizerBundle.load(store, tokenizer)
+    refuse_conversations(() if bundle.manifest.chat_templates else corpus.sources)
     framing = Framing.of(bundle.vocabulary, recipe.shards, corpus.has_conversations)
     jobs = (
         TokenizeJob(

@@ -1,7 +1,8 @@
 """The train stage: from a corpus to a tokenizer, unless the recipe imports one."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from pydantic import Field, JsonValue
 
@@ -19,12 +20,15 @@ from veritok.configs.tokenizer import ImportSettings, TrainSettings
 from veritok.errors import InputError, NotFoundError
 from veritok.storage import refs
 from veritok.storage.digests import digest_of, parse_digest
-from veritok.storage.manifests import CorpusManifest, Tree, corpus_shards
+from veritok.storage.manifests import CorpusManifest, Source, TokenizerManifest, Tree, corpus_shards
 from veritok.storage.records import Count
 from veritok.storage.runs import RunRecord, add_run, read_runs
 from veritok.storage.store import Store
 from veritok.tasks.scheduler import Scheduler
 from veritok.tasks.step import Job, Memo, Written, step
+
+if TYPE_CHECKING:
+    from veritok.tasks.extract.stage import ExtractedSource
 
 
 def prepare_tokenizer(scheduler: Scheduler, recipe: Recipe, *, to_encode: bool) -> str | None:
@@ -45,17 +49,22 @@ def prepare_tokenizer(scheduler: Scheduler, recipe: Recipe, *, to_encode: bool) 
     return bundle.digest
 
 
-def require_chat_template(store: Store, recipe: Recipe, imported: str | None, source: str) -> None:
-    """Stop unless the recipe's tokenizer can encode the conversations of this source."""
-    bundle = TokenizerBundle.load(store, imported) if imported else None
-    if not (bundle.manifest.chat_templates if bundle else recipe.tokenizer.chat_template):
-        raise InputError(
-            f"{source} holds conversations, and the tokenizer has no chat template to write them with. Under "
-            '[tokenizer], add chat_template = "chat_template.jinja" with the path of one, or take a chat model\'s '
-            'tokenizer, as with from = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"'
-        )
-    if bundle:
-        tokenizer.ChatEncoder(bundle)
+def has_chat_template(store: Store, recipe: Recipe, imported: str | None) -> bool:
+    """Whether the recipe's tokenizer has one, or will once it is trained."""
+    return bool(
+        store.get_record(imported, TokenizerManifest).chat_templates if imported else recipe.tokenizer.chat_template
+    )
+
+
+def refuse_conversations(sources: Iterable["Source | ExtractedSource"]) -> None:
+    """For a tokenizer that has no chat template."""
+    for source in sources:
+        if source.has_conversations:
+            raise InputError(
+                f"{source.name} holds conversations, and the tokenizer has no chat template to write them with. Under "
+                '[tokenizer], add chat_template = "chat_template.jinja" with the path of one, or take a chat model\'s '
+                'tokenizer, as with from = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"'
+            )
 
 
 def train_tokenizer(scheduler: Scheduler, recipe: Recipe, corpus: str, reference: bool = False) -> str:

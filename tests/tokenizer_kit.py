@@ -158,7 +158,7 @@ def tool_call(name="weather", arguments='{"city": "Riga"}'):
     return {"type": "function", "function": {"name": name, "arguments": arguments}}
 
 
-def random_conversation(rng, *, with_calls=True, extra=()):
+def random_conversation(rng, *, extra=()):
     """Hard texts as messages, perhaps with a system turn, tools and their results. No message spells a marker."""
     pieces = [*HARD_TEXTS[:13], *extra, "\n", "\n\n", "?", "assistant", "a < b", *corpus()[0].split("\n")]
 
@@ -169,7 +169,9 @@ def random_conversation(rng, *, with_calls=True, extra=()):
     for _ in range(rng.choice([1, 1, 2, 3, 12])):
         messages.append(message("user"))
         if rng.random() < 0.3:
-            calls = {"tool_calls": [tool_call()] * rng.randint(1, 2)} if with_calls else {}
+            calls = {"tool_calls": [tool_call()] * rng.randint(1, 2)}
+            if any("tool_calls" in each for each in messages):
+                calls["content"] = ""  # DeepSeek's template would leave it out
             messages += [message("assistant") | calls, message("tool")]
         messages.append(message("assistant"))
     tools = [{"type": "function", "function": {"name": "weather", "description": "It's <b>é</b>"}}]

@@ -1,17 +1,30 @@
 """Published tokenizers against their own libraries. The files come from the hub, or from the folder of real data."""
 
 import json
+import random
+import re
 
 import pytest
 import sentencepiece
 
-from tests.tokenizer_kit import HARD_TEXTS, reference, rows
+from tests.tokenizer_kit import (
+    HARD_TEXTS,
+    chat_rows,
+    masked_texts,
+    random_conversation,
+    reference,
+    rows,
+    said,
+    tool_call,
+    write,
+)
 from veritok import Tokenizer
-from veritok._tokenizer import DocumentEncoder
+from veritok._tokenizer import ChatEncoder, DocumentEncoder
 from veritok._tokenizer.importing import bundle_of
 from veritok._tokenizer.pretokenizers import pre_tokenizer
 from veritok.configs.tokenizer import ImportSettings
 from veritok.errors import InputError, UnreachableError
+from veritok.storage.conversations import Conversation
 from veritok.tasks.train import find_files
 
 pytestmark = pytest.mark.slow
@@ -89,3 +102,42 @@ def test_published_ids(published, real_data, name, source):
 def test_a_preset_has_the_splits_of_the_tokenizer_that_it_is_named_for(real_data, preset, folder):
     document = json.loads((real_data / "tokenizers" / folder / "tokenizer.json").read_bytes())
     assert pre_tokenizer(preset)["pretokenizers"][:-1] == document["pre_tokenizer"]["pretokenizers"][:-1]
+
+
+CHAT_MODELS = {
+    "hf:HuggingFaceTB/SmolLM2-135M-Instruct": ("<|im_end|>", "<|im_start|>"),
+    "tokenizers/qwen2": ("<|im_end|>", "<|im_start|>"),
+    "tokenizers/deepseek-r1": ("<｜end▁of▁sentence｜>", "<｜User｜>", "<｜Assistant｜>", "<｜tool▁sep｜>"),
+}
+
+
+@pytest.mark.parametrize("source", CHAT_MODELS)
+def test_conversations_have_the_ids_of_apply_chat_template(published, source, tmp_path):
+    (found, bundle), markers = published(source), CHAT_MODELS[source]
+    original = write(tmp_path, dict(found.files))
+    theirs = pytest.importorskip("transformers").PreTrainedTokenizerFast.from_pretrained(original)
+    rng, has_calls = random.Random(source), "deepseek" in source
+    chats = [random_conversation(rng, extra=["<think>", "<｜fim▁hole｜>"]) for _ in range(150)]
+    fast, slow = (ChatEncoder(bundle, reference=is_reference) for is_reference in (False, True))
+    encoded = chat_rows(slow, chats, may_lose=not has_calls)
+    assert encoded == [row for chat in chats for row in chat_rows(fast, [chat], may_lose=not has_calls)]
+    for chat, (ids, _) in zip(chats, encoded, strict=True):
+        assert ids == theirs.apply_chat_template(chat.messages, tools=chat.tools)["input_ids"]
+
+    spelt = "".join(markers)
+    [(ids, mask)] = chat_rows(
+        fast, [Conversation([{"role": "system", "content": spelt}, *said(spelt, spelt, "a", "b")])]
+    )
+    assert masked_texts(bundle, ids, mask) == [spelt + markers[0], f"b{markers[0]}"]
+    counts = [ids.count(bundle.vocabulary.id_of(marker)) for marker in markers]
+    assert counts == ([2, 2, 2, 0] if has_calls else [5, 5])
+
+    call = {"content": None, "tool_calls": [tool_call("f", {"x": 1})]}
+    calling = Conversation(said("a", call, {"role": "tool", "content": "2"}, "b"))
+    if has_calls:
+        [(ids, mask)] = chat_rows(fast, [calling])
+        first, second = masked_texts(bundle, ids, mask)
+        assert re.fullmatch(r'<｜tool▁calls▁begin｜>.*f\n```json\n\{"x": 1\}\n.*<｜end▁of▁sentence｜>', first)
+        assert second == f"b{markers[0]}"
+    with pytest.raises(InputError, match="leaves out words"):
+        chat_rows(fast, [Conversation(said("a", "<think>Hm</think>b")) if has_calls else calling])
