@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 from weakref import WeakKeyDictionary
 
 import torch
-from accelerate import Accelerator
+from accelerate import Accelerator, PartialState
 from accelerate.utils import gather_object
 from safetensors import safe_open
 
@@ -37,10 +37,12 @@ class SealOptions(TypedDict, total=False):
 
 
 class Lineage:
-    """Every process has one for each model. Only the main process uses the store."""
+    """Every process has one for each model. Only the main process uses the store.
 
-    def __init__(self, accelerator: Accelerator) -> None:
-        self._accelerator = accelerator
+    It lives as long as the model, so it must hold nothing that holds the model, as an accelerator does.
+    """
+
+    def __init__(self) -> None:
         self._options: SealOptions = {}
         self._store: StoreLike = None
         self._parent: Checkpoint | str | None = None
@@ -59,25 +61,25 @@ class Lineage:
             raise InputError(f"seal= takes a dictionary with any of {', '.join(SealOptions.__annotations__)}")
         lineage = next((_LINEAGES[part] for part in model.modules() if part in _LINEAGES), None)
         if lineage is None or "parent" in options:
-            lineage = _LINEAGES[accelerator.unwrap_model(model)] = cls(accelerator)
+            lineage = _LINEAGES[accelerator.unwrap_model(model)] = cls()
             lineage._parent = options.get("parent")
             lineage._loaded_from = None if "parent" in options else _sealed_origin(model)
             lineage.is_known = "parent" in options
-        lineage._accelerator, lineage._options = accelerator, options
+        lineage._options = options
         lineage._store = options.get("store") or _writable(dataset._store)
         return lineage
 
-    def on_load(self, resume: Callable[[str], None]) -> None:
+    def on_load(self, accelerator: Accelerator, resume: Callable[[str], None]) -> None:
         """Have `accelerator.load_state` resume the model's newest loader."""
         if self._hook:
             self._hook.remove()
-        self._hook = self._accelerator.register_load_state_pre_hook(lambda _, folder: resume(folder))
+        self._hook = accelerator.register_load_state_pre_hook(lambda _, folder: resume(folder))
 
     def load(self, folder: Path) -> CheckpointManifest:
         """The weights are those in a sealed folder again. Returns its manifest, but for the files."""
         stub = read_stub(folder)
         self._loaded_from, self._grown, self._records, self.is_known = folder, {}, {}, True
-        if self._accelerator.is_main_process:
+        if PartialState().is_main_process:
             self._find_parent()
         return stub
 
@@ -88,7 +90,7 @@ class Lineage:
     def check(self) -> None:
         """At a loader's first batch, raise what `seal` would raise later."""
         self.is_known = True
-        if self._accelerator.is_main_process:
+        if PartialState().is_main_process:
             self._find_parent()
             self._draft([*self._records.values(), *(one.record() for one in self._grown)], None)
 
@@ -100,7 +102,7 @@ class Lineage:
 
     def seal(self, folder: Path, notes: Mapping[str, Any] | None, current: Receipt) -> Checkpoint | None:
         """Weights that are saved again, with nothing read in between, get the parent and receipts that they had."""
-        if not self._accelerator.is_main_process:
+        if not PartialState().is_main_process:
             self._records = {}
             return None
         self._find_parent()

@@ -59,7 +59,7 @@ class Loader(DataLoaderStateMixin):  # type: ignore[misc]
         self._lineage, self._is_checked, self._is_resumed = None, False, False
         if sequences._run.split == "train":
             self._lineage = Lineage.of(model, accelerator, sequences._dataset, seal or {})
-            self._lineage.on_load(self._resume)
+            self._lineage.on_load(accelerator, self._resume)
         keep_apart(model, sequences)
         self._begin(self._share(sequences._run.epoch))
 

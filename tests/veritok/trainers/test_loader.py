@@ -1,5 +1,7 @@
+import gc
 import subprocess
 import sys
+import weakref
 
 import pytest
 
@@ -77,6 +79,15 @@ def test_weights_may_be_sealed_before_the_first_step(dataset, store, tmp_path):
     assert (len(ancestry(store, "tiny")), claimed(store, "tiny")) == (2, loop.seen)
 
 
+def test_a_model_that_was_trained_can_be_freed(dataset):
+    loop = Loop(dataset)
+    loop.train(loop.loader(), 2)
+    model = weakref.ref(loop.model)
+    del loop
+    gc.collect()
+    assert model() is None
+
+
 def test_a_seal_between_two_steps_is_refused(dataset, tmp_path):
     loop = Loop(dataset)
     loop.train(loader := loop.loader(), 3)
@@ -105,7 +116,7 @@ def test_processes_that_accelerate_has_not_joined_are_refused(dataset, monkeypat
     assert len(loop.loader(world_size=1))
 
 
-@pytest.mark.parametrize("options", [{"boundaries": True}])
+@pytest.mark.parametrize("options", [{"boundaries": True}, {"pack": True}])
 def test_documents_in_one_sequence_do_not_attend_to_each_other(dataset, options):
     import torch
 
