@@ -4,8 +4,8 @@
     python benchmarks/reader.py REF --store STORE   # a dataset of your own
 
 Rates are by the CPU time of all threads, so they hold on a busy machine, and prefetching doesn't flatter them. The
-ratio is to pyarrow decoding the same files with no check, shuffle or packing. Exits 1 if shuffled sequences come at
-less than 30 million tokens a second, with a receipt or without. The rate of packed conversations includes planning.
+ratio is to pyarrow decoding the same files with no check, shuffle or packing. The rates include planning.
+Exits 1 if shuffled plain text comes at less than 30 million tokens a second, with a receipt or without.
 """
 
 import argparse

@@ -1,6 +1,5 @@
 """Whole conversations, packed into sequences of one length. Their lengths decide where each goes."""
 
-import logging
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,8 +17,6 @@ from veritok.errors import InputError
 from veritok.storage.manifests import DatasetManifest
 from veritok.storage.manifests.receipts import TooLong
 from veritok.storage.store import Store
-
-log = logging.getLogger(__name__)
 
 
 def pack(sizes: npt.NDArray[Any], length: int) -> npt.NDArray[np.int64]:
@@ -94,8 +91,7 @@ class Packer:
         why = ", as truncating leaves nothing that the assistant says" * (too_long == "truncate")
         if not kept:
             raise InputError(f"{found}. All would be left out{why}: ask for longer sequences")
-        if kept < total:
-            log.warning("%s. Leaving out %s%s", found, f"{total - kept:,}", why)
+        self.omission = f"{found}. Leaving out {total - kept:,}{why}" if kept < total else None
 
     def sizes_of(self, ranges: Iterable[ShardRange]) -> npt.NDArray[Any]:
         return np.concatenate([self.sizes[one] for one in ranges])
@@ -128,7 +124,7 @@ class PackedStream(TokenStream):
         super().__init__(store, manifest, packer.ranges, order)
         self._packer, self._dealt = packer, order.windows(packer.ranges, is_packed=True)
         self._spans = [packer.count(order, *window) * packer.length for window in enumerate(self._dealt)]
-        self._length = sum(self._spans)
+        self._length, self.omission = sum(self._spans), packer.omission
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PackedStream, (self._store, self._manifest, self._packer, self.order)

@@ -68,6 +68,9 @@ class TokenStream:
     Past its length it starts again, in the order of the next repeat.
     """
 
+    omission: str | None = None
+    """Says which of its shards' documents it leaves out, if any."""
+
     def __init__(
         self, store: Store, manifest: DatasetManifest, ranges: tuple[ShardRange, ...], order: ReadingOrder
     ) -> None:
