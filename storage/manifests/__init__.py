@@ -36,7 +36,7 @@ from veritok.storage.manifests.parts import shard_nodes as shard_nodes
 from veritok.storage.manifests.parts import subtree_hashes as subtree_hashes
 from veritok.storage.manifests.parts import tree_of as tree_of
 from veritok.storage.manifests.parts import with_starts as with_starts
-from veritok.storage.manifests.receipts import ReceiptRecord, Reread
+from veritok.storage.manifests.receipts import ReceiptRecord, Reread, checkpoint_format
 from veritok.storage.records import MAX_JSON_BYTES, Count, Record, check_format, parse_json
 
 if TYPE_CHECKING:  # the plain libraries use these records, and must not load a store with them
@@ -284,8 +284,8 @@ class CheckpointManifest(_Manifest):
         for reread in self.rereads:
             if not (receipt := self.receipts[reread.receipt]).start <= reread.since <= receipt.position:
                 raise ValueError(f"the receipt of {receipt.who} doesn't hold position {reread.since:,}")
-        if (self.format == 3) != bool(self.rereads):
-            raise ValueError("a checkpoint has format 3 if it has rereads, and otherwise format 2")
+        if self.format != checkpoint_format(self.receipts, self.rereads):
+            raise ValueError("a checkpoint has format 3 if it has rereads or packed receipts, and otherwise format 2")
         return self
 
     def links(self) -> Iterator[Link]:

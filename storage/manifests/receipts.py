@@ -1,6 +1,7 @@
 """What decides the sequences of a run, and a rank's record of those that it was given."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
@@ -144,3 +145,8 @@ class Reread(Record):
     """Its place among the checkpoint's receipts."""
     since: Count
     """The position from which the checkpoint counts it."""
+
+
+def checkpoint_format(receipts: Sequence[ReceiptRecord], rereads: Sequence[Reread] = ()) -> Literal[2, 3]:
+    """An earlier release looks only at the format of the whole, and would take a new key in a receipt for damage."""
+    return 3 if rereads or any(receipt.pack for receipt in receipts) else 2

@@ -14,7 +14,7 @@ from veritok._checkpoints.replay import Replayer
 from veritok._util.text import plural
 from veritok.errors import InputError
 from veritok.storage.manifests import CheckpointManifest
-from veritok.storage.manifests.receipts import Reread
+from veritok.storage.manifests.receipts import Reread, checkpoint_format
 
 
 def check_tokenizer(training: TrainingHistory) -> None:
@@ -52,7 +52,7 @@ def with_rereads(replayer: Replayer, *, is_meant: bool) -> CheckpointManifest:
         raise InputError(_refusal(first, overlaps[first], origins[first], len(rereads) - 1))
     receipts = tuple(segment.receipt for segment in own)
     return training.manifest.model_copy(
-        update={"format": 3 if rereads else 2, "receipts": receipts, "rereads": tuple(rereads)}
+        update={"format": checkpoint_format(receipts, rereads), "receipts": receipts, "rereads": tuple(rereads)}
     )
 
 

@@ -26,7 +26,7 @@ from veritok.storage.digests import short
 from veritok.storage.holdings import mark_weights
 from veritok.storage.leases import shared_lease
 from veritok.storage.manifests import CheckpointManifest, SealedFile, read_manifest
-from veritok.storage.manifests.receipts import ReceiptRecord
+from veritok.storage.manifests.receipts import ReceiptRecord, checkpoint_format
 from veritok.storage.records import canonical_json
 from veritok.storage.store import Store, StoreLike
 
@@ -90,8 +90,11 @@ def draft_checkpoint(
     """A manifest that may be sealed. Nothing is written."""
     if name is not None:
         _keep_other_kinds(store, refs.head(store, name))
-    fields = {"receipts": tuple(_in_order(_records(receipts), reread)), "notes": plain_notes(notes or {})}
-    draft = checked_manifest(fields | {"parent": _parent(store, parent), "files": files})
+    records = tuple(_in_order(_records(receipts), reread))
+    fields = {"receipts": records, "notes": plain_notes(notes or {})}
+    draft = checked_manifest(
+        fields | {"format": checkpoint_format(records), "parent": _parent(store, parent), "files": files}
+    )
     _check_datasets(store, draft)
     with closing(Replayer(Artifact(store, "the new checkpoint", draft))) as replayer:
         if not new_tokenizer:

@@ -36,7 +36,7 @@ class Provenance(SequenceSpec):
         return cls(**receipt.model_dump(include=cls.model_fields.keys() - {"kind", "format"}))
 
     def plain(self) -> dict[str, Any]:
-        return self.model_dump() | {"format": 2 if uses_added(self) else 1}
+        return self.model_dump() | {"format": 3 if self.pack else 2 if uses_added(self) else 1}
 
     def divided(self, world_size: int, num_workers: int) -> Self:
         """The same place in the epoch, with the rest of it shared out among so many."""

@@ -36,6 +36,7 @@ def test_a_run_that_changes_its_ranks_is_replayed_and_passes_the_audit(dataset, 
     rest = dataset.resume(two[0], world_size=1)
     sealed = seal([receipt_of(rest, None)], parent=seal(two))
     assert plain(veritok.replay(sealed)) == plain(rest)
+    assert sealed.manifest.format == rest.provenance()["format"] == 3
     outcome = run("audit", sealed.digest, "--all", "--workers", 1, "--store", store)
     assert outcome.code == 0, outcome.out
 
