@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veritok._tokenizer.bundle import TokenizerBundle
+from veritok._tokenizer.canonical import serialize
 from veritok._tokenizer.chat import OTHER_TEMPLATE, ChatTemplate, Written
 from veritok._tokenizer.encoding import FastEncoder
 from veritok._tokenizer.engines.tokenizers import TokenizersEngine
@@ -29,6 +30,7 @@ Places = NDArray[np.int64]
 """A row for each span: where it starts and stops."""
 
 _BATCH_CHARS = 2**20
+_ADDITIONS = ("unk_token", "byte_fallback", "continuing_subword_prefix", "end_of_word_suffix")
 
 
 class _Respelt(NamedTuple):
@@ -139,7 +141,10 @@ class ChatEncoder:
 
     @cached_property
     def _fast(self) -> FastEncoder | None:
-        return None if self._reference or self._engine.can_lose else FastEncoder.open(self._copy, 1)
+        """Only where tokens can't spell more than the text, so that their total length shows any loss."""
+        model, stage = self._engine.document["model"], serialize({"stage": self._engine.document["pre_tokenizer"]})
+        adds = any(map(model.get, _ADDITIONS)) or b'"add_prefix_space":true' in stage
+        return None if self._reference or adds else FastEncoder.open(self._copy, 1)
 
     @cached_property
     def _bytes(self) -> NDArray[np.int64]:

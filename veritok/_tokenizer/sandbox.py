@@ -126,14 +126,15 @@ class Sandbox(ImmutableSandboxedEnvironment):
     # What Jinja calls.
 
     def getattr(self, obj: Any, attribute: str) -> Any:
+        # Two short cuts for what templates do most. They give what Jinja's own way does.
         if type(obj) is dict and attribute in obj and not hasattr(dict, attribute):
-            return obj[attribute]  # the same as below, several times as fast
+            return obj[attribute]
+        if type(obj) is LoopContext and attribute in ("first", "last", "index0"):
+            return getattr(obj, attribute)
         return super().getattr(obj, attribute)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
-        self._steps -= 1  # a filter may come here for each part of a dotted name
-        if self._steps < 0:
-            self._spend(0)
+        self._spend(0)  # a filter may come here for each part of a dotted name
         return super().getitem(obj, argument)
 
     def wrap_str_format(self, value: Any) -> None:
@@ -145,9 +146,10 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return super().call_filter(name, *arguments, **keywords)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        if operator == "+" and isinstance(left, str | list | tuple) and isinstance(right, str | list | tuple):
-            self._make((len(left) + len(right)) * (1 if isinstance(left, str) else 2))
-            return left + right  # type: ignore[operator]
+        is_text = isinstance(left, str) and isinstance(right, str)
+        if operator == "+" and (is_text or type(left) is type(right) is list):
+            self._spend((len(left) + len(right)) * (1 if is_text else 4), is_made=True)
+            return left + right
         return self._run(operator, self.binop_table[operator], (left, right), {})
 
     def call(self, context: Context, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
@@ -169,7 +171,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
             return self._run(f".{name}", getattr(type(owner), name), (owner, *arguments), keywords)
         if not any(function is each for each in self._functions.values()):
             raise TemplateError(f"it calls {name or type(function).__name__}, which a chat template can't")
-        self._make(self._measure((arguments, keywords)) + (0 if function is safe_range else _pairs(*arguments[:1])))
+        self._measure((arguments, keywords))
+        self._spend(_pairs(*arguments[:1]))
         return function(*arguments, **keywords)
 
     @pass_context
@@ -186,7 +189,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def _copy(self, context: Context, value: Any) -> Any:
         """For work that doesn't look inside the items."""
         if isinstance(value, str) or (isinstance(value, _CONTAINERS) and not isinstance(value, dict)):
-            self._spend(len(value) * (1 if isinstance(value, str) else 2))
+            self._spend(len(value) * (1 if isinstance(value, str) else 4))
         return value
 
     @pass_context
@@ -208,7 +211,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         value, *others = (*arguments, *named.values())
         size, other_sizes = self._measure(value), sum(map(self._measure, others))
         self._spend(4 * _STEP + size * other_sizes // 1024)  # a search can take as long as their product
-        self._make(_growth(name, value, others, size, other_sizes))
+        self._spend(_growth(name, value, others, size, other_sizes), is_made=True)
         result = function(*arguments, **named)
         result = _Once(result) if isinstance(result, Iterator) else result
         self._measure(result)
@@ -233,15 +236,13 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def _measure(self, value: Any) -> int:
         """Pay for reading all of a value. Parts may be shared, so this stops as soon as it has seen too much."""
         size = len(value) if isinstance(value, str) else _size(value)
-        self._make(size)
+        self._spend(size, is_made=True)
         return size
 
-    def _make(self, size: int) -> None:
-        if size > MAX_VALUE:
+    def _spend(self, size: int, is_made: bool = False) -> None:
+        """`is_made` says that the size is that of one value."""
+        if is_made and size > MAX_VALUE:
             raise LimitError(f"the chat template makes a value larger than the limit of {MAX_VALUE:,} characters")
-        self._spend(size)
-
-    def _spend(self, size: int) -> None:
         self._steps -= 1 + size // _STEP
         if self._steps < 0:
             raise LimitError("the chat template takes more steps than the limit for a conversation of this size")
@@ -323,7 +324,7 @@ def _width(value: Any) -> int:
 
 def _pairs(keys: Any = ()) -> int:
     """Numbers can be chosen so that their hashes all collide."""
-    return _width(keys) * max(_width(keys), _STEP) if hasattr(keys, "__len__") else 0
+    return len(keys) * max(len(keys), _STEP) if hasattr(keys, "__len__") else 0
 
 
 def _raise(message: object) -> None:

@@ -65,7 +65,15 @@ def spaced_document(pre_tokenizer, normalizer=None):
     return json.loads(library.to_str())
 
 
+def without_a_byte():
+    """Like SmolLM2's, which gives no id for a few control characters."""
+    document = kit.bpe_document()
+    document["model"]["vocab"]["unused"] = document["model"]["vocab"].pop("Ā")
+    return document
+
+
 KINDS = {
+    "losing": lambda: tokenizer(MARKED, without_a_byte()),
     "bytes": lambda: tokenizer(),
     "marked": lambda: tokenizer(MARKED),
     "composed": lambda: tokenizer(MARKED, kit.bpe_document() | {"normalizer": {"type": "NFC"}}),
