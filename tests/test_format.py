@@ -52,6 +52,13 @@ def test_the_code_gives_the_test_vectors(tmp_path):
     row = vectors["documents"][0]["row"] | {"metadata": kept["metadata"]}
     [leaf] = tables.text_leaves(pa.Table.from_pylist([row], tables.CORPUS_WITH_METADATA), "train")
     assert leaf.hex() == checker.text_leaf("train", row).hex() == kept["text_leaf"]
+    chat = vectors["conversation"]
+    [leaf] = tables.text_leaves(pa.Table.from_pylist([chat["row"]], tables.corpus_schema(True, True)), "train")
+    assert leaf.hex() == checker.text_leaf("train", chat["row"]).hex() == chat["text_leaf"]
+    [both] = tables.token_leaves(pa.Table.from_pylist([chat], tables.token_schema("uint16", True)), [leaf])
+    assert (
+        both.hex() == checker.token_leaf(leaf, chat["input_ids"], chat["assistant_masks"]).hex() == chat["token_leaf"]
+    )
     assert list(merkle.subtree_spans(5, 16)) == [(5, 6), (6, 8), (8, 16)]
 
 

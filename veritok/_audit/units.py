@@ -30,6 +30,8 @@ from veritok.tasks.extract.steps import RECORDS, Extracted, ExtractJob, RecordRe
 from veritok.tasks.step import Job, step
 from veritok.tasks.tokenize import tokenize_table
 
+_ROWS_AT_ONCE = 1000
+"""So that a template which swells its conversations is found out before it has filled the memory."""
 _REVISION = re.compile("[0-9]{1,15}")
 _DUPLICATE_REASONS = {
     "none": {"repeated_id"},
@@ -184,8 +186,12 @@ def _check_tokens(job: CheckJob, rows: UnitRows) -> Mismatch | None:
         return None
     published = read_tokens(partial(TableFile, job.published), job.place, job.framing)
     encoder = _encoder(job.published, job.tokenizer, job.threads)
-    derived = tokenize_table(pa.concat_tables([rows.train, rows.validation]), encoder, job.framing, job.may_lose)
-    return compare_tokens(job.number, published, derived)
+    documents = pa.concat_tables([rows.train, rows.validation])
+    for start in range(0, max(len(documents), len(published)), _ROWS_AT_ONCE):
+        derived = tokenize_table(documents.slice(start, _ROWS_AT_ONCE), encoder, job.framing, job.may_lose)
+        if mismatch := compare_tokens(job.number, published.slice(start, _ROWS_AT_ONCE), derived):
+            return mismatch
+    return None
 
 
 def _claims(job: CheckJob, verdicts: pa.Table, ledger: pa.Table) -> Iterator[Claim]:

@@ -10,6 +10,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -49,6 +50,9 @@ class ChatTemplate:
         self._marker_start = re.compile(f"(?={self._marker.pattern}).", re.DOTALL)
         self._initial = re.compile("|".join({re.escape(marker[0]) for marker in self.markers}) or "(?!)")
         self._in_order = sorted(self.markers)
+        cores = {marker[start : len(marker) - end] for marker in self.markers for start in (1, 2) for end in (0, 1, 2)}
+        self._cores = cores - {"", *re.findall(r"\w+", source)}
+        """What a template would make a marker of by putting it in brackets, unless it knows the word."""
         self._has_prompt = trial.prompted != trial.asked and trial.answered.startswith(trial.prompted)
         self._ending, self._last_ending, self._after_turn = self._endings(trial)
 
@@ -66,7 +70,7 @@ class ChatTemplate:
             text, blocks = self._render(messages := plainer, tools)
         turns = [number for number, message in enumerate(messages) if message.get("role") == "assistant"]
         is_marked = self._has_blocks and blocks is not None
-        said = blocks or [] if is_marked else list(self._find_turns(messages, tools, turns, text))
+        said = (blocks or []) if is_marked else list(self._find_turns(messages, tools, turns, text))
         for count, number in enumerate(() if may_lose else turns):
             lost = _lost(messages[number], text[slice(*said[count])] if len(said) == len(turns) else text)
             if lost and (not is_marked or _lost(messages[number], text)):
@@ -129,8 +133,7 @@ class ChatTemplate:
                 resume, seen = head, done  # the template remembers what was left out
                 context, written = through(number)
             start = self._start(context, tools, written)
-            is_kept = text.startswith(written) if resume == head else True
-            if not is_kept or start < seen:
+            if start < seen or (resume == head and not text.startswith(written)):
                 raise InputError(
                     f"the chat template rewrites earlier turns, so no mask is right: it writes the text up to message "
                     f"{number + 1} differently once more follows. Make each answer the last of a conversation of its "
@@ -149,7 +152,10 @@ class ChatTemplate:
         *before, last = context
         if self._has_prompt and before:
             with _unless_it_fails():
-                if written.startswith(prompt := self._render(before, tools, prompt=True).text):
+                prompt = self._render(before, tools, prompt=True).text
+                # After a tool's result, some templates add no prompt.
+                is_added = before[-1].get("role") == "user" or prompt != self._render(before, tools).text
+                if is_added and written.startswith(prompt):
                     return len(prompt)
         content = [{"type": "text", "text": _SAID}] if isinstance(last.get("content"), list) else _SAID
         other = {key: last[key] for key in ("role", "name") if key in last} | {"content": content}
@@ -162,7 +168,8 @@ class ChatTemplate:
 
     def _own_markers(self, messages: list[Message], tools: Any, text: str) -> list[Span]:
         """Those that remain when the conversation's own are spoilt, letter for letter, and it is written again."""
-        spoilt = _changed([messages, tools], self._spoil)
+        roles = [message.get("role") for message in messages]  # a template may mean to make markers of these
+        spoilt = _changed([messages, tools], partial(self._spoil, roles))
         if spoilt == [messages, tools]:
             return [found.span() for found in self._marker.finditer(text)]
         other = self._render(*spoilt).text
@@ -174,7 +181,9 @@ class ChatTemplate:
             )
         return [found.span() for found in markers]
 
-    def _spoil(self, text: str) -> str:
+    def _spoil(self, roles: list[object], text: str) -> str:
+        if text in self._cores and text not in roles:
+            return f"?{text[1:]}"
         if not self._initial.search(text):
             return text
         if self._marker.search(text):

@@ -155,6 +155,17 @@ def test_the_mask_covers_calls_an_empty_answer_and_an_answer_that_comes_first():
     assert learnt(CHAT_TEMPLATE, messages) == [f"Hi{END}", call + END, END]
 
 
+def test_a_header_is_not_masked_after_a_tools_result_for_which_the_template_has_no_prompt():
+    template = each(TURN, PROMPT.replace("prompt", "prompt and messages[-1].role == 'user'"))
+    assert learnt(template, said("a", "b", {"role": "tool", "content": "c"}, "d")) == [f"b{END}", f"d{END}"]
+
+
+def test_a_marker_that_the_template_makes_of_a_role_is_a_token():
+    bundle = tokenizer(each("<{{ m.role }}>{{ m.content }}{{ eos_token }}{{ '<Bot>' if false }}", ""))
+    ids, _ = encode(bundle, said({"role": "Bot", "content": "<Bot>"}, "b"))
+    assert (ids[0], ids.count(ids[0])) == (bundle.vocabulary.id_of("<Bot>"), 1)
+
+
 def test_a_header_that_takes_in_the_space_after_it_is_not_masked():
     bundle = tokenizer(each("<|im_start|>{{ m.content }}<|im_end|>\n", ""), lstrip=True, rstrip=True)
     assert masked_texts(bundle, *encode(bundle, said("a ", "  b ", " c"))) == [f"b{END}"]
@@ -180,6 +191,7 @@ PLAIN_MARKERS = each("{{ '<User>' if m.role == 'user' else '<Bot>' }}{{ m.conten
         (CHAT_TEMPLATE, said("a", {"tool_calls": [tool_call(END, {START: [END]})]}), [{END: START}]),
         (CHAT_TEMPLATE, said({"role": END, "content": "a"}, "b"), None),
         (CHAT_TEMPLATE.replace("call.function | tojson", "call"), said("a", {"tool_calls": [tool_call(END)]}), None),
+        (each(TURN.replace("{{ m.content }}", "<{{ m.content }}>")), said("|im_end|", "|end|>"), None),
         (PLAIN_MARKERS, said("<Bot>a<User>", "<<User>"), None),
         (
             each(TURN.replace("m.content", "m.content | map('trim') | join")),
