@@ -14,7 +14,7 @@ from veritok._tokenizer.importing import bundle_of, refuse_bare_options
 from veritok._tokenizer.sources import HUB_PREFIX, TokenizerFiles, read_hub, read_path
 from veritok._tokenizer.templates import given_templates, with_template_text
 from veritok._util.text import plural
-from veritok.configs.editions import CHAT_TEMPLATES, version_in
+from veritok.configs.editions import CHAT_TEMPLATES, NEWEST, version_in
 from veritok.configs.recipe import Recipe
 from veritok.configs.tokenizer import ImportSettings, TrainSettings
 from veritok.errors import InputError, NotFoundError
@@ -123,7 +123,7 @@ class _ImportJob(Job):
 _IMPORT = Memo[_ImportJob, Written]("import", Written)
 
 
-def import_tokenizer(store: Store, settings: ImportSettings, base: Path, edition: int) -> TokenizerBundle:
+def import_tokenizer(store: Store, settings: ImportSettings, base: Path, edition: int = NEWEST) -> TokenizerBundle:
     """Save the tokenizer at a path (relative to `base`), on the hub, or under a REF in the store."""
     found = find_files(settings.source, base)
     if found and edition < CHAT_TEMPLATES:
