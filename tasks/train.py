@@ -12,7 +12,7 @@ from veritok._tokenizer import TokenizerBundle
 from veritok._tokenizer.bundle import Framing
 from veritok._tokenizer.importing import bundle_of, refuse_bare_options
 from veritok._tokenizer.sources import HUB_PREFIX, TokenizerFiles, read_hub, read_path
-from veritok._tokenizer.templates import given_templates, with_template_text
+from veritok._tokenizer.templates import given_templates, plain_markers, with_template_text
 from veritok._util.text import plural
 from veritok.configs.editions import CHAT_TEMPLATES, NEWEST, version_in
 from veritok.configs.recipe import Recipe
@@ -44,6 +44,14 @@ def prepare_tokenizer(scheduler: Scheduler, recipe: Recipe, *, to_encode: bool) 
         tokenizer.check_settings(settings)
         return None
     bundle = import_tokenizer(scheduler.store, settings, Path(recipe.folder), recipe.edition)
+    if lacking := [
+        each for each in plain_markers(settings.chat_template or "") if bundle.vocabulary.id_of(each) is None
+    ]:
+        raise InputError(
+            f"chat_template writes {lacking[0]}, which is no token of {settings.source}: write one that is, such as "
+            "{{ eos_token }}. If it is meant as text, give the template to `veritok tokenizer import --chat-template`, "
+            "and name that tokenizer in `from`"
+        )
     if to_encode:
         Framing.of(bundle.vocabulary, recipe.shards)
     return bundle.digest

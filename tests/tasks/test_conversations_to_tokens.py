@@ -253,6 +253,17 @@ def test_a_template_that_cant_work_is_refused_before_any_work(tmp_path, keys, co
     assert not (tmp_path / "store/objects").exists()
 
 
+def test_markers_that_an_imported_tokenizer_lacks_are_text_only_on_request(tmp_path):
+    folder, store = kit.write(tmp_path / "base", {"tokenizer.json": kit.bpe_document()}), tmp_path / "store"
+    keys = {"eos_token": "<|end|>", "chat_template": CHAT_TEMPLATE}
+    with pytest.raises(InputError, match=r"writes <\|im_start\|>, which is no token.*import --chat-template"):
+        builds.build(write_recipe(tmp_path, {"from": str(folder)} | keys), store)
+    veritok.import_tokenizer(folder, store, name="spelt", **keys)
+    built = builds.build(write_recipe(tmp_path, {"from": "spelt"}), store)
+    row, bundle = built.token_rows[10], TokenizerBundle.load(Store.open(store), built.dataset)
+    assert kit.masked_texts(bundle, row["input_ids"], row["assistant_masks"]) == [CHATS[0][1]["content"] + END]
+
+
 def test_a_loss_stops_the_build_unless_it_is_accepted_and_is_then_a_caveat(tmp_path):
     tokenizer = CHAT_TOKENIZER | {"chat_template": CHAT_TEMPLATE.replace("content", "content.split('</think>')[-1]")}
     recipe, store = write_recipe(tmp_path, tokenizer, [*CHATS[:2], said("a", "Hm</think>b")]), tmp_path / "store"
