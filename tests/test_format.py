@@ -50,7 +50,7 @@ def test_the_code_gives_the_test_vectors(tmp_path):
     assert [list(m.subtree_hashes(text[start : start + 2], start)) for start in (0, 2)] == vectors["subtrees"]
     kept = vectors["first_row_with_metadata"]
     row = vectors["documents"][0]["row"] | {"metadata": kept["metadata"]}
-    [leaf] = tables.text_leaves(pa.Table.from_pylist([row], tables.CORPUS_WITH_METADATA), "train")
+    [leaf] = tables.text_leaves(pa.Table.from_pylist([row], tables.corpus_schema(True, False)), "train")
     assert leaf.hex() == checker.text_leaf("train", row).hex() == kept["text_leaf"]
     chat = vectors["conversation"]
     [leaf] = tables.text_leaves(pa.Table.from_pylist([chat["row"]], tables.corpus_schema(True, True)), "train")

@@ -32,7 +32,6 @@ CORPUS = pa.schema(
     ]
 )
 """A file that is opened as this may have the optional columns of `corpus_schema` too."""
-CORPUS_WITH_METADATA = CORPUS.append(pa.field("metadata", pa.string()))
 INDEX = pa.schema([("id", pa.string()), ("title", pa.string()), ("text_bytes", pa.int64())])
 LEDGER = pa.schema([(name, pa.string()) for name in LEDGER_COLUMNS])
 LEDGER_WITH_URL = LEDGER.append(pa.field("url", pa.string()))
