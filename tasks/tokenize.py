@@ -36,7 +36,7 @@ Array = NDArray[np.integer[Any]]
 
 _NOTABLE_RATE = 0.01
 _MAX_ADDED_IDS = 2**26
-"""How many more ids than characters the conversations of one table may have, which bounds memory."""
+"""How many more ids than bytes the conversations of one table may have, which bounds memory."""
 _ADVICE = "choose a tokenizer that covers this text (`veritok tokenizer compare` helps)"
 
 
@@ -111,13 +111,16 @@ def _chat_ids(documents: pa.Table, encoder: DocumentEncoder, may_lose: bool) -> 
     return ids, np.array(offsets), masks.view(np.uint8)
 
 
-def _token_rows(documents: pa.Table, framing: Framing, ids: Array, offsets: Array, *masks: Array) -> pa.Table:
+def _token_rows(
+    documents: pa.Table, framing: Framing, ids: Array, offsets: Array, masks: Array | None = None
+) -> pa.Table:
     schema, places = token_schema(framing.id_type, framing.has_masks), pa.array(offsets, pa.int32())
-    ids_, *masks_ = (
-        pa.ListArray.from_arrays(places, pa.array(values, field.type.value_type), field.type)
-        for values, field in zip((ids, *masks), list(schema)[1::2], strict=True)
-    )
-    return pa.table([documents["id"], ids_, pa.array(np.diff(offsets), pa.int32()), *masks_], schema=schema)
+    columns = {"id": documents["id"], "n_tokens": pa.array(np.diff(offsets), pa.int32())}
+    for name, values in ("input_ids", ids), ("assistant_masks", masks):
+        if values is not None:
+            kind = schema.field(name).type
+            columns[name] = pa.ListArray.from_arrays(places, pa.array(values, kind.value_type), kind)
+    return pa.table(columns, schema=schema)
 
 
 class TokenizeJob(Job):

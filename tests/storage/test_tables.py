@@ -39,7 +39,7 @@ def test_a_text_leaf_covers_the_split_and_every_column():
 def test_a_tables_leaves_are_those_of_its_rows(rows, has_metadata):
     names = "id", "source", "title", "text", "timestamp", "metadata"
     records = [ROW | dict(zip(names, row, strict=True)) for row in rows]
-    whole = pa.Table.from_pylist([ROW, *records], tables.CORPUS_WITH_METADATA if has_metadata else CORPUS)
+    whole = pa.Table.from_pylist([ROW, *records], tables.corpus_schema(has_metadata, False))
     expected = []
     for record in records:
         spelt = {name: None if value is None else str(value).encode() for name, value in record.items()}

@@ -231,7 +231,11 @@ class Sandbox(ImmutableSandboxedEnvironment):
         encoder = json.JSONEncoder(ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys)
         if indent is None:
             return encoder.encode(value)
-        return "".join(self._pass(None, piece, len(piece)) for piece in encoder.iterencode(value))  # type: ignore[arg-type]
+        pieces = []
+        for piece in encoder.iterencode(value):  # deep indents can make many times the value's size
+            self._spend(len(piece))
+            pieces.append(piece)
+        return "".join(pieces)
 
     def _measure(self, value: Any) -> int:
         """Pay for reading all of a value. Parts may be shared, so this stops as soon as it has seen too much."""
