@@ -64,7 +64,6 @@ class Screen(Record):
     def judge(self, store: Store, extracted: pa.Table, records: pa.Table, held_out: bool | None) -> pa.Table:
         """`VERDICTS` for `RECORDS`, given before and after the filters, and their split if a parent has decided it."""
         names, texts = as_bytes(records["id"]), as_bytes(records["text"])
-        conversations = as_bytes(records["conversation"])
         reasons, details = self._filter(records, names)
         signatures = pa.nulls(len(names))
         if self.evaluations or self.exclusions or self.settings.dedup == "near":
@@ -74,7 +73,7 @@ class Screen(Record):
             with_signs = self.settings.dedup == "near" and self.edition >= SIGNS_COUNT
             words = words_of(left, with_signs=with_signs)
             if self.settings.dedup == "near":
-                signatures = signatures_of(words, conversations)
+                signatures = signatures_of(words, as_bytes(records["conversation"]))
             if with_signs and self.evaluations:  # benchmarks are matched without signs
                 words = words_of(left)
             for row, file in contaminating_files(store, self.evaluations, words).items():
@@ -87,7 +86,8 @@ class Screen(Record):
                 labels = _hidden_labels(records, reasons)
         is_validation = are_chosen("validation", names, self.settings.validation if held_out is None else held_out)
         sizes = pc.binary_length(records["text"])
-        contents = [stored or text for stored, text in zip(conversations, texts, strict=True)]
+        is_plain = records["conversation"].null_count == len(records)
+        contents = texts if is_plain else as_bytes(pc.coalesce(records["conversation"], records["text"]))
         keys = self._identities(records), _keys(names), _keys(contents), signatures
         columns = *labels, reasons, details, pa.nulls(len(names)), records["unit"], is_validation, sizes, *keys
         return pa.table(list(columns), schema=VERDICTS)

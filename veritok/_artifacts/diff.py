@@ -93,7 +93,7 @@ class DocumentDiff:
     added: int
     removed: int
     changed: int
-    """Documents whose id is in both, and whose text, title, URL, revision, timestamp or split differs."""
+    """Documents whose id is in both, and whose text, messages, title, URL, revision, timestamp or split differs."""
     unchanged: int
     examples: Examples
 

@@ -271,7 +271,7 @@ class Format(ABC):
             if carries and row.metadata is None and row.fields is None:
                 row = self.carrying(row, {})
             kind: Kind = "conversation" if row.conversation else "text"
-            if not row.reason and kind not in self.firsts:
+            if kind not in self.firsts and not row.reason:
                 self.firsts[kind] = record.place
             content = row.conversation or row.text
             own = row.id or record.path or (is_by_text and content and ids.of_text(content))

@@ -8,6 +8,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from veritok._formats.base import Counted, FileSlice, RawRecord, Row
@@ -40,19 +41,19 @@ class _Columnar(FieldFormat):
         return columns_for(names, options.named_fields) + others
 
     def _fields_of(self, batch: pa.RecordBatch) -> Iterator[dict[str, Any]]:
-        names, values = batch.schema.names, [_as_python(column) for column in batch.columns]
-        rows = (dict(zip(names, row, strict=True)) for row in zip(*values, strict=True))
-        others = self.conversation_columns(names)
+        others = self.conversation_columns(names := batch.schema.names)
+        if USUAL_FIELDS.isdisjoint(others) and all(
+            _is_prose(batch[name]) for name in columns_for(names, self.options.text_fields)
+        ):
+            yield from _rows_of(batch.drop_columns(others))
+            return
         nested = {field.name: field.type for field in batch.schema if field.type.num_fields}
-
-        def as_meant(fields: dict[str, Any]) -> dict[str, Any]:
-            if not (lists := self.message_fields(fields)):
-                return {name: value for name, value in fields.items() if name not in others}
-            own = columns_for(list(nested), [*lists, *SIDE_FIELDS])
-            return fields | {name: _as_json(fields[name], nested[name]) for name in own}
-
-        may_have_messages = others or columns_for(list(nested), [*self.options.text_fields, *USUAL_FIELDS])
-        return map(as_meant, rows) if may_have_messages else rows
+        for fields in _rows_of(batch):
+            if lists := self.message_fields(fields):
+                own = columns_for(list(nested), [*lists, *SIDE_FIELDS])
+                yield fields | {name: _as_json(fields[name], nested[name]) for name in own}
+            else:
+                yield {name: value for name, value in fields.items() if name not in others}
 
 
 class Parquet(_Columnar):
@@ -164,6 +165,17 @@ def _open_parquet(part: FileSlice) -> tuple[pq.ParquetFile, list[str], dict[int,
         and part.unit.start <= first * size // footer.num_rows < part.unit.stop
     }
     return table, names, groups
+
+
+def _rows_of(batch: pa.RecordBatch) -> Iterator[dict[str, Any]]:
+    values = [_as_python(column) for column in batch.columns]
+    return (dict(zip(batch.schema.names, row, strict=True)) for row in zip(*values, strict=True))
+
+
+def _is_prose(column: pa.Array) -> bool:
+    """Whether it holds only strings, of which none starts as JSON does. That spares a look at each row."""
+    is_text = column.type in (pa.string(), pa.large_string())
+    return is_text and not pc.any(pc.match_substring_regex(column.cast(pa.large_binary()), r"^\s*[\[{]")).as_py()
 
 
 def _as_json(value: Any, type_: pa.DataType) -> Any:

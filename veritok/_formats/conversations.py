@@ -41,6 +41,7 @@ _TEXT_PARTS = ("text", "input_text", "output_text")
 
 _START = re.compile(r'\s*+(?:\{\s*+"messages":\s*+)?\[\s*+"?\{')
 _SPEAKER = re.compile(rf"""["'](?:role|from)\\?["']\s*:\s*\\?["'](?:{"|".join(_ROLES)})\\?["']""", re.IGNORECASE)
+_TOOLS = 'the field "tools"'
 _TOO_DEEP = f"the conversation is nested deeper than the limit of {MAX_DEPTH} levels"
 
 
@@ -57,15 +58,19 @@ def holds_messages(value: Any, name: str = "") -> bool:
 
 def _is_message(item: Any) -> bool:
     if isinstance(item, dict):
-        return any(_KEYS.get(key.lower()) == "role" and str(value).lower() in _ROLES for key, value in item.items())
+        return any(_KEYS.get(key.lower()) == "role" and _speaker(value) in _ROLES for key, value in item.items())
     return isinstance(item, str) and holds_messages(f"[{item}")
+
+
+def _speaker(role: Any) -> str:
+    return str(role).strip(" ").lower()
 
 
 def read_conversation(values: Mapping[str, Any], fields: Mapping[str, Any], *, is_named: bool) -> Conversation:
     """The messages of some of a record's fields, one after another. If `is_named`, the recipe chose those."""
     lists = [_listed_messages(value, name) for name, value in values.items()]
-    fields = {**fields, **lists[0][1]}
-    side = {name.lower(): fields[name] for name in fields if name in SIDE_FIELDS or name in REFUSED_FIELDS}
+    pairs = *fields.items(), *lists[0][1].items()
+    side = {name.lower(): value for name, value in pairs if name in SIDE_FIELDS or name in REFUSED_FIELDS}
     if not USUAL_FIELDS.isdisjoint(values):
         _refuse_other_examples(side, is_named)
     listed = [item for own, _ in lists for item in own]
@@ -83,14 +88,14 @@ def read_conversation(values: Mapping[str, Any], fields: Mapping[str, Any], *, i
             messages.insert(0, {"role": "system", "content": system})
         elif messages[0]["content"] != system:
             raise RecordFault('the field "system" and the first message give different system prompts')
-    tools = side.get("tools")
-    return _checked(Conversation(messages, None if tools in (None, "", b"") else _objects(tools, 'the field "tools"')))
+    tools = None if side.get("tools") in ("", b"") else _parsed(side.get("tools"), _TOOLS)
+    return _checked(Conversation(messages, None if tools is None else _objects(tools, _TOOLS)))
 
 
 def contents_in(value: Any, name: str) -> list[str]:
     """What an evaluation item's messages say, apart from a system prompt. It needs no answer."""
     messages = map(_respelt, _listed_messages(value, name)[0])
-    said = (each for each in messages if str(each.get("role")).lower() not in SYSTEM_ROLES and each.get("content"))
+    said = (each for each in messages if _speaker(each.get("role")) not in SYSTEM_ROLES and each.get("content"))
     return [_content(each["content"], "a message") for each in said]
 
 
@@ -143,7 +148,7 @@ def _message(item: Mapping[str, Any], what: str) -> Message:
     rest = _respelt(item)
     if len(rest) < sum(value is not None for value in item.values()):
         raise RecordFault(f"{what} has two roles or two contents")
-    speaker, content = str(rest.pop("role", "")).lower(), rest.pop("content", None)
+    speaker, content = _speaker(rest.pop("role", "")), rest.pop("content", None)
     if not (role := _ROLES.get(speaker)):
         remedy = "use system, user, assistant or tool" + f" in place of {speaker[:40]!r}" * bool(speaker)
         raise RecordFault(f"{what} has {'an unknown' if speaker else 'no'} role", remedy)
@@ -160,8 +165,8 @@ def _message(item: Mapping[str, Any], what: str) -> Message:
         functions = _objects([calls] if isinstance(calls, dict) else calls, what)
         rest["tool_calls"], content = [{"type": "function", "function": each} for each in functions], None
     # A template takes the mere key for a call, and then leaves out the content.
-    if calls := _objects(rest.pop("tool_calls", None) or [], f"tool_calls in {what}"):
-        rest["tool_calls"] = calls
+    if calls := _parsed(rest.pop("tool_calls", None) or None, f"tool_calls in {what}"):
+        rest["tool_calls"] = _objects(calls, f"tool_calls in {what}")
     if content is None and not (calls and role == "assistant"):
         raise RecordFault(f"{what} has no content")
     # The order of a table's keys is that of its schema, so it must not tell two messages apart.

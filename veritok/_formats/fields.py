@@ -31,8 +31,8 @@ class FieldFormat(Format):
         return ()
 
     def row(self, record: RawRecord) -> Row:
-        options, fields = self.options, self.parse(record.data)
-        lists, text, stored = self.message_fields(fields), None, None
+        options, fields, conversation = self.options, self.parse(record.data), None
+        lists = self.message_fields(fields)
         if lists and options.text_field == "text" and fields.get("text") and "text" not in lists:
             self.firsts.setdefault("both", record.place)
             self.beside_text = next(iter(lists))
@@ -40,29 +40,30 @@ class FieldFormat(Format):
             if len(lists) > len(options.text_fields):
                 raise RecordFault("several fields hold messages", f"set text_field to one of {list(lists)}")
             conversation = conversations.read_conversation(lists, fields, is_named=options.text_field != "text")
-            text, stored = conversation.text, conversation.stored
-        texts = self._text_values(fields) if text is None else [text]
-        own_id = _as_label(self.field(fields, options.id_field), "id")
+        texts = [conversation.text] if conversation else self._text_values(fields)
+        own_id = self._label(fields, options.id_field, "id")
         if len(own_id) > MAX_ID_CHARS:
             raise RecordFault(f"the id is over the limit of {MAX_ID_CHARS} characters")
-        title = _as_label(self.field(fields, options.title_field), "title")
-        url = _as_label(self.field(fields, options.url_field), "url")
+        title, url = self._label(fields, options.title_field, "title"), self._label(fields, options.url_field, "url")
         whole = "\n\n".join(filter(None, [_as_text(text, "the text") for text in texts]))
-        return self.carrying(Row(own_id, title, url, whole, conversation=stored), fields)
+        row = Row(own_id, title, url, whole)
+        return self.carrying(row._replace(conversation=conversation.stored) if conversation else row, fields)
 
     def message_fields(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """Those of a record's fields that hold its messages, or ought to, with their values."""
+        field = self.options.text_field
+        text = fields.get(field) if type(field) is str else None
+        # Most records are plain documents, and their first letter tells.
+        is_prose = isinstance(text, (str, bytes)) and text[:1].isalnum()
+        if is_prose and (field != "text" or conversations.USUAL_FIELDS.isdisjoint(fields)):
+            return {}
         if self.file_type.edition < CONVERSATIONS:
             return {}
-        if self.options.text_field != "text":
-            named = {
-                name: value for name in self.options.text_fields if (value := self.field(fields, name)) is not None
-            }
+        if field != "text":
+            named = {name: own for name in self.options.text_fields if (own := self.field(fields, name)) is not None}
             return named if all(map(_is_for_messages, named, named.values())) else {}
-        if type(text := fields.get("text")) is list and conversations.holds_messages(text):
+        if conversations.holds_messages(text, "text"):
             return {"text": text}
-        if conversations.USUAL_FIELDS.isdisjoint(fields):
-            return {}
         usual = {name: fields[name] for name in sorted(conversations.USUAL_FIELDS.intersection(fields))}
         found = {name: value for name, value in usual.items() if conversations.holds_messages(value)}
         return found or dict(list(usual.items())[: text is None])
@@ -76,6 +77,9 @@ class FieldFormat(Format):
             wanted = conversations.USUAL_FIELDS | conversations.REFUSED_FIELDS
         named = columns_for(names, options.named_fields)
         return [name for name in names if name in wanted | conversations.SIDE_FIELDS and name not in named]
+
+    def _label(self, fields: Mapping[str, Any], name: str, what: str) -> str:
+        return _as_label(self.field(fields, name), what) if name in fields or "." in name else ""
 
     def _text_values(self, fields: Mapping[str, Any]) -> list[Any]:
         names = self.options.text_fields

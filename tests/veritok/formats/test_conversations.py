@@ -90,7 +90,7 @@ def test_maps_and_json_in_a_table_are_objects(project):
     [
         (respelt("conversations", "from", "value", user="human", assistant="gpt"), {}),
         (respelt("messages", "from", "value", assistant="bard"), {}),
-        (respelt("Conversations", "Role", "Content", user="USER", assistant="Model"), {}),
+        (respelt("Conversations", "Role", "Content", user=" USER", assistant="Model"), {}),
         (respelt("chat", "role", "content"), {"text_field": "chat"}),
         (respelt("text", "role", "content"), {}),
         ([{"data": each} for each in PLAIN], {"text_field": "data.messages"}),
@@ -105,7 +105,12 @@ def test_every_spelling_gives_the_same(project, pack, records, keys):
 def test_what_changes_nothing_is_left_out(project):
     parts = [{"type": "text", "text": "Hel"}, {"type": "text", "text": "lo"}]
     answer = {"role": "assistant", "content": parts, "tool_calls": [], "name": None, "weight": 1.0}
-    record = {"messages": [GOOD[0], GOOD[1] | {"weight": 0}, answer], "system": "Be brief.", "images": []}
+    record = {
+        "messages": [GOOD[0], GOOD[1] | {"weight": 0}, answer],
+        "system": "Be brief.",
+        "images": [],
+        "tools": "null",
+    }
     assert stored(project.build(jsonl([record]))) == PLAIN[:1]
 
 
