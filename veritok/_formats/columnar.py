@@ -42,9 +42,8 @@ class _Columnar(FieldFormat):
 
     def _fields_of(self, batch: pa.RecordBatch) -> Iterator[dict[str, Any]]:
         others = self.conversation_columns(names := batch.schema.names)
-        if USUAL_FIELDS.isdisjoint(others) and all(
-            _is_prose(batch[name]) for name in columns_for(names, self.options.text_fields)
-        ):
+        texts = columns_for(names, self.options.text_fields)
+        if USUAL_FIELDS.isdisjoint(names) and all(_is_prose(batch[name]) for name in texts):
             yield from _rows_of(batch.drop_columns(others))
             return
         nested = {field.name: field.type for field in batch.schema if field.type.num_fields}

@@ -39,7 +39,9 @@ class FieldFormat(Format):
         elif lists:
             if len(lists) > len(options.text_fields):
                 raise RecordFault("several fields hold messages", f"set text_field to one of {list(lists)}")
-            conversation = conversations.read_conversation(lists, fields, is_named=options.text_field != "text")
+            parent = self.field(fields, next(iter(lists)).rpartition(".")[0])  # a logged request has its tools there
+            beside = {**fields, **parent} if isinstance(parent, dict) else fields
+            conversation = conversations.read_conversation(lists, beside, is_named=options.text_field != "text")
         texts = [conversation.text] if conversation else self._text_values(fields)
         own_id = self._label(fields, options.id_field, "id")
         if len(own_id) > MAX_ID_CHARS:

@@ -69,6 +69,12 @@ def test_every_format_keeps_what_a_template_needs(project, name):
     assert built.manifest(built.corpus).sources[0].has_conversations
 
 
+@pytest.mark.parametrize("pack", [jsonl, parquet])
+def test_tools_are_found_beside_nested_or_kept_messages(project, pack):
+    assert stored(project.build(pack([{"request": each} for each in RICH]), text_field="request.messages")) == RICH
+    assert stored(project.build(pack(RICH), keep=["messages"])) == RICH
+
+
 def test_maps_and_json_in_a_table_are_objects(project):
     pairs = pa.map_(pa.string(), pa.string())
     table = pa.table({"messages": pa.array([[list(each.items()) for each in GOOD]], pa.list_(pairs))})
@@ -93,7 +99,6 @@ def test_maps_and_json_in_a_table_are_objects(project):
         (respelt("Conversations", "Role", "Content", user=" USER", assistant="Model"), {}),
         (respelt("chat", "role", "content"), {"text_field": "chat"}),
         (respelt("text", "role", "content"), {}),
-        ([{"data": each} for each in PLAIN], {"text_field": "data.messages"}),
         ([{"messages": GOOD[1:], "system": "Be brief."}, PLAIN[1] | {"system": ""}], {}),
         ([{"a": each["messages"][:-1], "b": each["messages"][-1:]} for each in PLAIN], {"text_field": ["a", "b"]}),
     ],
