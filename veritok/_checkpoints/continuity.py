@@ -130,7 +130,8 @@ def _refusal(later: Segment, earlier: Segment, origin: ReceiptOrigin | None, oth
     message = (
         f"some sequences were read twice: {_described(later)}, overlaps {_described(earlier)}"
         + (f" (and so for {plural(others, 'other receipt')})" if others else "")
-        + ". Resume the loader with `dataset.resume(record)`, or give `sequences` the next epoch or another seed. "
+        + ". Give `sequences` the next epoch or another seed, or resume a loader of your own with "
+        "`dataset.resume(record)`. "
         "If the second reading is meant, seal with reread=True or --reread, which counts it"
     )
     if later.checkpoint == earlier.checkpoint or not later.tokens:

@@ -1,27 +1,29 @@
 """Folders that say which checkpoint they are, so that a run can resume from one, or name it as its parent.
 
-A folder can't hold its own digest. It holds a *stub* instead: its manifest without the list of files. Hashing the
-files completes that, and the store has the result only if they are the very files that were sealed.
+A folder can't hold its own digest. It holds a *stub* instead: its manifest, less the stub's own line among the files.
 """
 
 import json
 from pathlib import Path
 
+from veritok._artifacts.folders import compare_files
 from veritok._checkpoints.replay import Checkpoint
 from veritok._checkpoints.sealing import checked_manifest, files_to_seal, put_checkpoint
-from veritok._checkpoints.weights import hash_files, weight_files
+from veritok._checkpoints.weights import hash_files
 from veritok._reader.sequences import parse_record
 from veritok._util.files import read_file, staged_file, writing
+from veritok._util.text import first_few
 from veritok.errors import InputError
 from veritok.storage.digests import digest_of
 from veritok.storage.manifests import CheckpointManifest, SealedFile
-from veritok.storage.opening import CARD
 from veritok.storage.records import MAX_JSON_BYTES, parse_json
 from veritok.storage.store import Store
 
-STUB = "veritok-receipts.json"
+STUB = "veritok-checkpoint.json"
 NO_FILES = {"-": SealedFile(digest=digest_of(b""), size=0)}
-"""What stands in for the files, since a manifest must have one."""
+"""What stands in for a draft's files, since a manifest must have one."""
+
+_WEIGHTS = (".safetensors", ".bin", ".pt", ".index.json")
 
 
 def seal_with_stub(
@@ -34,34 +36,40 @@ def seal_with_stub(
     with writing(stub):
         for stale in stub, part:
             stale.unlink(missing_ok=True)
-        paths = files_to_seal(folder, store) | {STUB: part}
-        with staged_file(part, [json.dumps(draft.model_dump(mode="json", exclude={"files"}), indent=1).encode()]):
-            manifest = checked_manifest(dict(draft) | {"files": hash_files(paths)})
-            checkpoint = put_checkpoint(store, manifest, paths, name, store_files)
+        paths = files_to_seal(folder, store)
+        draft = checked_manifest(dict(draft) | {"files": hash_files(paths)})
+        data = json.dumps(draft.model_dump(mode="json"), indent=1).encode()
+        with staged_file(part, [data]):
+            checkpoint = put_checkpoint(store, _with_stub(draft, data), paths | {STUB: part}, name, store_files)
             part.replace(stub)
     return checkpoint
 
 
 def read_stub(folder: Path) -> CheckpointManifest:
-    """A sealed folder's manifest, but for its files. Nothing is checked."""
+    """The manifest that a folder says it has. Nothing is checked."""
     if not (path := folder / STUB).is_file():
         raise InputError(
             f"{folder} was not sealed by `veritok.Trainer` or `veritok.Loader`, so nothing says what it has read: "
             "go on from a folder that was, or load its weights alone and start a new run"
         )
-    fields = parse_json(read_file(path, MAX_JSON_BYTES), str(path))
-    files = {name: file.model_dump() for name, file in NO_FILES.items()}
-    return parse_record(CheckpointManifest, fields | {"files": files}, str(path), "the file is not as it was sealed")
+    data = read_file(path, MAX_JSON_BYTES)
+    fields = parse_json(data, str(path))
+    return _with_stub(parse_record(CheckpointManifest, fields, str(path), "the file is not as it was sealed"), data)
 
 
 def find_sealed(folder: Path, store: Store) -> str:
-    """The digest of the checkpoint that a folder is. A model card may have been added since."""
-    stub, files = read_stub(folder), hash_files(weight_files(folder))
-    for sealed in files, {name: file for name, file in files.items() if name != CARD}:
-        if store.has(digest := stub.model_copy(update={"files": sealed}).digest()):
-            return digest
-    raise InputError(
-        f"{folder} is no checkpoint in {store}: it was sealed into another store, or a file in it has changed, come or "
-        'gone since. Give seal={"store": …}, or see which file with `veritok verify NAME --files FOLDER`. '
-        'A new run can also name its parent, as seal={"parent": NAME}'
-    )
+    """The digest of the checkpoint whose weights a folder has. An optimizer's state may be gone, or a card added."""
+    manifest = read_stub(folder)
+    if not store.has(manifest.digest()):
+        raise InputError(f'{folder} was not sealed into {store}: give the store that has it, as seal={{"store": …}}')
+    check = compare_files(folder, {name: file.digest for name, file in manifest.files.items()})
+    if other := [*check.changed, *(name for name in check.extra if "/" not in name and name.endswith(_WEIGHTS))]:
+        raise InputError(
+            f"in {folder}, {first_few(other, ', ')} came or changed after it was sealed: go on from a folder that is "
+            'as it was. A new run can also name its parent, as seal={"parent": NAME}'
+        )
+    return manifest.digest()
+
+
+def _with_stub(draft: CheckpointManifest, stub: bytes) -> CheckpointManifest:
+    return draft.model_copy(update={"files": draft.files | {STUB: SealedFile(digest=digest_of(stub), size=len(stub))}})

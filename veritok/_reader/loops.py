@@ -7,6 +7,7 @@ on the call stack. What this misses, `Receipt.add` catches. Nothing here imports
 import os
 import sys
 from types import FrameType
+from typing import Any
 
 from veritok.errors import InputError
 from veritok.storage.manifests.receipts import SequenceSpec
@@ -37,7 +38,7 @@ def check_loader(run: SequenceSpec, start: int, has_rank: bool) -> None:
         )
     if callers & _DIVIDING and run.world_size > 1:
         raise InputError(f"Accelerate would divide this rank's share again, and leave the rest of it unread: {advice}")
-    if callers & _DIVIDING and not has_rank and launched_processes() > 1:
+    if callers & _DIVIDING and not has_rank and run.split == "train" and launched_processes() > 1:
         raise InputError(f"Accelerate would divide the sequences in a way that no receipt can state: {advice}")
     if callers & _SKIPPING and start:
         raise InputError(
@@ -63,15 +64,19 @@ def check_alone() -> None:
 
 def check_worker(what: str, share: int, shares: int) -> None:
     """In one of a DataLoader's workers, refuse to iterate a share that is not that worker's own."""
-    loading = sys.modules.get("torch.utils.data")
-    info = loading.get_worker_info() if loading else None
-    if info and (shares % info.num_workers or share % info.num_workers != info.id):
+    if (info := _worker()) and (shares % info.num_workers or share % info.num_workers != info.id):
         unwrapped = "Give them unwrapped, as `DataLoader(sequences, …)`, or make" if what == "sequences" else "Make"
         raise InputError(
             f"each of the DataLoader's {info.num_workers} workers would iterate the same {what}. {unwrapped} them in "
             f"the worker, with `dataset.{what}(…, worker=info.id, num_workers=info.num_workers)` for "
             "`info = get_worker_info()`"
         )
+
+
+def check_first_index(share: int, shares: int) -> None:
+    """Refuse an IterableDataset that goes through the indexes from 0 in every worker."""
+    if "_IterableDatasetFetcher" in _callers() and (info := _worker()) and info.id:
+        check_worker("sequences", share, shares)
 
 
 def check_in_loop() -> None:
@@ -89,6 +94,11 @@ def launched_processes() -> int:
     if distributed and distributed.is_available() and distributed.is_initialized():
         return int(distributed.get_world_size())
     return next((int(value) for name in _LAUNCHED if (value := os.environ.get(name, "")).isdecimal()), 1)
+
+
+def _worker() -> Any:
+    loading = sys.modules.get("torch.utils.data")
+    return loading.get_worker_info() if loading else None
 
 
 def _callers() -> set[str]:

@@ -87,7 +87,7 @@ class Sequences(Generic[Item]):
         if epoch.mix and not share:
             epoch.mix.warn_of_repeats(run.split, run.length)
         self._dataset, self._epoch, self._share, self._boundaries = dataset, epoch, share, boundaries
-        self._has_rank, self._may_be_read = has_rank, has_rank
+        self._has_rank, self._may_be_read = has_rank, has_rank or run.split != "train"
         self._process = self._iterated_in = os.getpid()
         self._receipt_in: int | None = None  # the process that has a receipt of them
         self._taken: int | None = None
@@ -108,6 +108,8 @@ class Sequences(Generic[Item]):
         if not -self._size <= (place := operator.index(index)) < self._size:
             raise IndexError(f"there are {self._size:,} sequences, and no number {index}")
         place %= self._size
+        if not place:
+            loops.check_first_index(self._share, self._run.world_size * self._run.num_workers)
         self._check_reading(place)
         self._is_indexed = self._is_uncounted[0] = True
         return self._deliver(place)

@@ -1,28 +1,26 @@
 """What a model in memory comes from: the checkpoint that it was last saved as, and what it has read since."""
 
-import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypedDict
-from weakref import WeakKeyDictionary
 
 import torch
 from accelerate import Accelerator, PartialState
 from accelerate.utils import gather_object
-from safetensors import safe_open
 
 from veritok._checkpoints.receipt import Receipt
 from veritok._checkpoints.replay import Checkpoint
 from veritok._checkpoints.sealing import draft_checkpoint, plain_notes
-from veritok._checkpoints.stubs import NO_FILES, STUB, find_sealed, read_stub, seal_with_stub
-from veritok._reader import Dataset
+from veritok._checkpoints.stubs import NO_FILES, find_sealed, read_stub, seal_with_stub
+from veritok._reader import Dataset, Sequences
+from veritok._trainers.origins import first_rows, sealed_origin
 from veritok._util.urls import scheme_of
 from veritok.errors import InputError
 from veritok.storage.backends.folder import FolderBackend
 from veritok.storage.manifests import CheckpointManifest
 from veritok.storage.store import Store, StoreLike
 
-_COMPARED_ROWS = 8
+_ATTRIBUTE = "_veritok_lineage"
 
 
 class SealOptions(TypedDict, total=False):
@@ -37,34 +35,40 @@ class SealOptions(TypedDict, total=False):
 
 
 class Lineage:
-    """Every process has one for each model. Only the main process uses the store.
+    """Every process has one for each model, as an attribute of it. Only the main process uses the store."""
 
-    It lives as long as the model, so it must hold nothing that holds the model, as an accelerator does.
-    """
-
-    def __init__(self) -> None:
-        self._options: SealOptions = {}
+    def __init__(self, model: torch.nn.Module, options: SealOptions) -> None:
+        self._options, self._first_options, self._first_rows = options, options, first_rows(model)
         self._store: StoreLike = None
-        self._parent: Checkpoint | str | None = None
+        self._parent = options.get("parent")
         self._loaded_from: Path | None = None  # the parent, until its files have been checked
+        if "parent" not in options and PartialState().is_main_process:
+            self._loaded_from = sealed_origin(model)
         self._last: CheckpointManifest | None = None
-        self._grown: dict[Receipt, None] = {}  # since they were gathered, in the order of their first batches
+        self._grown: dict[Receipt, dict[str, Any]] = {}  # since they were gathered, in the order of their first batches
         self._records: dict[Receipt, tuple[Any, ...]] = {}  # of all ranks, gathered and not yet sealed
         self._hook: Any = None
-        self.is_known = False
-        """Whether anything says where the weights came from."""
+        self._was_trained = False
+        self.is_known = "parent" in options
+        """Whether anything but the model's name says where the weights came from."""
+
+    def __deepcopy__(self, memo: object) -> "Lineage":
+        twin = object.__new__(Lineage)
+        vars(twin).update(vars(self), _grown=dict(self._grown), _records=dict(self._records), _hook=None)
+        return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()  # a pickled model must load without veritok
 
     @classmethod
     def of(cls, model: torch.nn.Module, accelerator: Accelerator, dataset: Dataset, options: SealOptions) -> "Lineage":
         """The one that the model has from an earlier loader, or else one that starts where it was loaded from."""
         if not isinstance(options, Mapping) or not options.keys() <= SealOptions.__annotations__.keys():
             raise InputError(f"seal= takes a dictionary with any of {', '.join(SealOptions.__annotations__)}")
-        lineage = next((_LINEAGES[part] for part in model.modules() if part in _LINEAGES), None)
-        if lineage is None or "parent" in options:
-            lineage = _LINEAGES[accelerator.unwrap_model(model)] = cls()
-            lineage._parent = options.get("parent")
-            lineage._loaded_from = None if "parent" in options else _sealed_origin(model)
-            lineage.is_known = "parent" in options
+        model = accelerator.unwrap_model(model)
+        lineage: Lineage | None = next(filter(None, (vars(part).get(_ATTRIBUTE) for part in model.modules())), None)
+        if lineage is None or not lineage._goes_on(model, options):
+            lineage = vars(model)[_ATTRIBUTE] = cls(model, options)
         lineage._options = options
         lineage._store = options.get("store") or _writable(dataset._store)
         return lineage
@@ -76,31 +80,30 @@ class Lineage:
         self._hook = accelerator.register_load_state_pre_hook(lambda _, folder: resume(folder))
 
     def load(self, folder: Path) -> CheckpointManifest:
-        """The weights are those in a sealed folder again. Returns its manifest, but for the files."""
-        stub = read_stub(folder)
+        """The weights are those in a sealed folder again. Returns its manifest."""
         self._loaded_from, self._grown, self._records, self.is_known = folder, {}, {}, True
         if PartialState().is_main_process:
             self._find_parent()
-        return stub
+        return read_stub(folder)
 
-    def count(self, receipt: Receipt) -> None:
-        """The model has read more of what this receipt is given."""
-        self._grown[receipt] = None
-
-    def check(self) -> None:
+    def check(self, receipt: Receipt) -> None:
         """At a loader's first batch, raise what `seal` would raise later."""
         self.is_known = True
         if PartialState().is_main_process:
             self._find_parent()
-            self._draft([*self._records.values(), *(one.record() for one in self._grown)], None)
+            self._draft([*(self._records | self._grown | {receipt: receipt.record()}).values()], None)
+
+    def count(self, receipt: Receipt) -> None:
+        """The model has been trained on all that this receipt holds."""
+        self._grown[receipt], self._was_trained = receipt.record(), True
 
     def gather(self) -> None:
-        """Collect every process's records. All must call it, and have then finished what they did before."""
-        ranks = gather_object([[receipt.record() for receipt in self._grown]])
+        """Collect every process's records. All must call it."""
+        ranks = gather_object([list(self._grown.values())])
         self._records |= zip(self._grown, zip(*ranks, strict=True), strict=True)
         self._grown = {}
 
-    def seal(self, folder: Path, notes: Mapping[str, Any] | None, current: Receipt) -> Checkpoint | None:
+    def seal(self, folder: Path, notes: Mapping[str, Any] | None, sequences: Sequences[Any]) -> Checkpoint | None:
         """Weights that are saved again, with nothing read in between, get the parent and receipts that they had."""
         if not PartialState().is_main_process:
             self._records = {}
@@ -109,11 +112,23 @@ class Lineage:
         if self._last and not self._records:
             draft = self._last if notes is None else self._last.model_copy(update={"notes": plain_notes(notes)})
         else:
-            draft = self._draft([*self._records.values()] or [current.record()], notes)
+            draft = self._draft([*self._records.values()] or [Receipt(sequences).record()], notes)
         name, store_files = self._options.get("name"), self._options.get("store_files", False)
         self._parent = checkpoint = seal_with_stub(folder, draft, Store.open(self._store), name, store_files)
         self._last, self._records = checkpoint.manifest, {}
         return checkpoint
+
+    def _goes_on(self, model: torch.nn.Module, options: SealOptions) -> bool:
+        """Not if the weights have been set back to where they began, or if the caller names another parent."""
+        before, now = list(self._first_rows.values()), list(first_rows(model).values())
+        is_set_back = before and len(before) == len(now) and all(map(torch.equal, before, now))
+        if is_set_back and self._was_trained:
+            return False
+        if "parent" not in options or options["parent"] == self._first_options.get("parent", ...):
+            return True
+        if (self._records or self._grown) and PartialState().is_main_process:
+            raise InputError('the model has read what no checkpoint has, and "parent" would disown that: leave it out')
+        return False
 
     def _draft(self, records: list[Any], notes: Mapping[str, Any] | None) -> CheckpointManifest:
         options = self._options
@@ -127,33 +142,7 @@ class Lineage:
             self._loaded_from = None
 
 
-_LINEAGES = WeakKeyDictionary[torch.nn.Module, Lineage]()
-
-
 def _writable(store: Store) -> StoreLike:
     """A dataset's own store, unless that is a web server or a fetched folder."""
     is_writable = isinstance(store.backend, FolderBackend) or scheme_of(store.backend.url) == "s3"
     return store.backend.url if is_writable else None
-
-
-def _sealed_origin(model: torch.nn.Module) -> Path | None:
-    """The sealed folder that `from_pretrained` took the weights from."""
-    for part in model.modules():
-        if (name := getattr(part, "name_or_path", None)) and os.path.isfile(os.path.join(name, STUB)):
-            return Path(name).absolute() if _may_come_from(part, Path(name)) else None
-    return None
-
-
-def _may_come_from(model: torch.nn.Module, folder: Path) -> bool:
-    """A new model has the name of a folder too, if it took its configuration from there."""
-    own = {name: p for name, p in model.named_parameters() if type(p) is torch.nn.Parameter and not p.is_meta}
-    own = {name: p for name, p in own.items() if p.ndim == 2 and p.is_floating_point()}  # not sharded or quantized
-    is_comparable = False
-    for path in sorted(folder.glob("*.safetensors")):
-        with safe_open(path, "pt") as file:
-            for name in own.keys() & set(file.keys()):
-                saved, held = file.get_slice(name)[:_COMPARED_ROWS].float(), own[name][:_COMPARED_ROWS].float().cpu()
-                if saved.shape == held.shape and torch.allclose(saved, held, rtol=0.01, atol=1e-5):
-                    return True
-                is_comparable = True
-    return not is_comparable

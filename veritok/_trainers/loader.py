@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from accelerate import Accelerator
@@ -57,6 +57,7 @@ class Loader(DataLoaderStateMixin):  # type: ignore[misc]
             self._batch_size = -(-batch_size // accelerator.num_processes)
         self._collate: Callable[[list[Any]], Any] = collate
         self._lineage, self._is_checked, self._is_resumed = None, False, False
+        self._counts_at_once = True  # `Trainer` fetches batches ahead, and counts them at its optimizer's step
         if sequences._run.split == "train":
             self._lineage = Lineage.of(model, accelerator, sequences._dataset, seal or {})
             self._lineage.on_load(accelerator, self._resume)
@@ -68,12 +69,16 @@ class Loader(DataLoaderStateMixin):  # type: ignore[misc]
         """The epoch that is being read, or that the next pass reads. Loop over `range(loader.epoch, epochs)`."""
         return self._sequences._run.epoch
 
+    @property
+    def dataset(self) -> NoReturn:
+        raise AttributeError("a veritok.Loader has no dataset, and needs no `skip_first_batches`: it resumes by itself")
+
     def __len__(self) -> int:
         return -(-self._sequences._size // self._batch_size)
 
     def __iter__(self) -> Iterator[dict[str, torch.Tensor]]:
         # `next(iter(loader))` is a look at the data, so the first batch is given again, and counted once.
-        is_look = self._taken <= self._batch_size and not self._is_sealed
+        is_look = not self._taken or (self._taken <= self._batch_size and self._progress() == self._first_progress)
         if not is_look:
             self._advance()
         sequences, start = self._sequences, 0 if is_look or not self._lineage else self._taken
@@ -104,26 +109,35 @@ class Loader(DataLoaderStateMixin):  # type: ignore[misc]
                 "the last batches are in gradients that have not been applied, and a resumed run would lose them: "
                 "save and seal only `if accelerator.sync_gradients`"
             )
-        self._is_sealed = True
         self._lineage.gather()
-        checkpoint = self._lineage.seal(Path(folder), notes, self._receipt)
+        checkpoint = self._lineage.seal(Path(folder), notes, self._sequences)
         self._accelerator.wait_for_everyone()
         return checkpoint
 
     def _count(self, items: list[Any]) -> None:
         if not self._lineage:
             return
-        if self._accelerator.step and not self._lineage.is_known:
+        if not torch.is_grad_enabled():
+            raise InputError("gradients are off, but these batches would count as trained on: use the validation split")
+        if not self._taken:
+            self._first_progress = self._progress()
+        if not self._lineage.is_known and any(self._first_progress):
             raise InputError(
                 "the model has been trained already, and nothing says on what: make the loader before "
                 '`accelerator.load_state`, or give it seal={"parent": NAME}, or None for no parent'
             )
         self._receipt.add(items)
         self._taken += len(items)
-        self._lineage.count(self._receipt)
         if not self._is_checked:
-            self._lineage.check()
+            self._lineage.check(self._receipt)
             self._is_checked = True
+        if self._counts_at_once:
+            self._lineage.count(self._receipt)
+
+    def _progress(self) -> tuple[float, ...]:
+        """Numbers that are 0 before any training, and change with it."""
+        states = (next(iter(optimizer.state.values()), None) for optimizer in self._accelerator._optimizers)
+        return self._accelerator.step, *(float(state.get("step", 1)) for state in states if state)
 
     def _share(self, epoch: int) -> Sequences[Any]:
         accelerator = self._accelerator
@@ -133,7 +147,7 @@ class Loader(DataLoaderStateMixin):  # type: ignore[misc]
         return -(-self._share(epoch)._size // self._batch_size)
 
     def _begin(self, sequences: Sequences[Any]) -> None:
-        self._sequences, self._taken, self._is_sealed = sequences, 0, False
+        self._sequences, self._taken = sequences, 0
         if self._lineage:
             self._receipt = Receipt(sequences)
 

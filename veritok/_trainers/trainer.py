@@ -25,6 +25,8 @@ from veritok._trainers.loader import MODEL_PARALLEL, Loader, check_whole, collat
 from veritok.errors import InputError, UnsupportedError
 
 _OVERRIDDEN = ("_get_dataloader", "_init_training_state", "_run_epoch", "_save_checkpoint", "get_resumed_dataloader")
+_INCOMPLETE = "checkpoint-is-incomplete.txt"
+"""A save on SIGTERM has this file until it is over."""
 
 
 class Trainer(transformers.Trainer):  # type: ignore[misc]
@@ -63,9 +65,12 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             if not resume_from_checkpoint:
                 raise InputError(f"{self.args.output_dir} holds no sealed checkpoint to resume from")
         self._resumed = os.fspath(resume_from_checkpoint) if resume_from_checkpoint else None
-        output = super().train(self._resumed, *more, **options)
-        self._lineage.gather()  # now, as scripts often save the final model in the main process alone
-        return output
+        counting = _Counting(self)
+        self.callback_handler.callbacks.insert(0, counting)  # before any callback that may save
+        try:
+            return super().train(self._resumed, *more, **options)
+        finally:
+            self.remove_callback(counting)
 
     def get_train_dataloader(self) -> Loader:
         sequences, args = self.train_dataset, self.args
@@ -78,7 +83,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             sequences = placed(sequences, 0, seed=args.seed if args.data_seed is None else args.data_seed)
         size = self._train_batch_size
         loader = Loader(sequences, self.model, self.accelerator, batch_size=size, seal=self._seal_options)
-        loader._collate = self._collator(sequences)
+        loader._collate, loader._counts_at_once = self._collator(sequences), False
         return loader
 
     def set_initial_training_values(self, args: Any, dataloader: Loader) -> tuple[Any, ...]:
@@ -98,8 +103,6 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         super().save_model(output_dir, _internal_call)
         if not _internal_call and isinstance(self.train_dataset, Sequences):
             self._loader = self.get_train_dataloader() if self._loader is None else self._loader
-            if self.is_in_train:
-                self._lineage.gather()
             self._seal(Path(output_dir or self.args.output_dir))
 
     def _init_training_state(self, *values: Any) -> tuple[int, int]:
@@ -123,8 +126,10 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             super()._save_checkpoint(model, trial)
         finally:
             args.save_total_limit = limit
-        self._lineage.gather()
-        self._seal(Path(folder, f"{trainer_utils.PREFIX_CHECKPOINT_DIR}-{self.state.global_step}"))
+        saved = Path(folder, f"{trainer_utils.PREFIX_CHECKPOINT_DIR}-{self.state.global_step}")
+        self.accelerator.wait_for_everyone()
+        (saved / _INCOMPLETE).unlink(missing_ok=True)
+        self._seal(saved)
         self.accelerator.wait_for_everyone()
         if args.should_save:
             trainer_utils.rotate_checkpoints(folder, limit, self.state.best_model_checkpoint, use_mtime=True)
@@ -158,7 +163,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
 
     def _seal(self, folder: Path) -> None:
         notes = {"step": self.state.global_step} if self.is_in_train else None
-        self.checkpoint = self._lineage.seal(folder, notes, self._reading._receipt)
+        self.checkpoint = self._lineage.seal(folder, notes, self._reading._sequences)
 
     def _steps(self, batches: int) -> int:
         return int(-(-batches // self.args.gradient_accumulation_steps))
@@ -174,3 +179,15 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             done = self._steps_done() if epoch == loader.epoch else 0
             steps = done + self._steps(len(loader) if epoch == loader.epoch else loader._batches(epoch))
             yield max(0, math.ceil(min(end - epoch, 1) * steps) - done)
+
+
+class _Counting(transformers.TrainerCallback):  # type: ignore[misc]
+    """Gathers the receipts at every step, so a save claims no batch too many, and needs only the main process."""
+
+    def __init__(self, trainer: Trainer) -> None:
+        self._trainer = trainer
+
+    def on_optimizer_step(self, *_: Any, **__: Any) -> None:
+        lineage = self._trainer._lineage
+        lineage.count(self._trainer._reading._receipt)
+        lineage.gather()

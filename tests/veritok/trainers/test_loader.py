@@ -47,7 +47,9 @@ def test_each_pass_is_an_epoch_and_load_state_resumes_the_loader(dataset, store,
     first = Loop(dataset)
     loader = first.loader()
     next(iter(loader))
-    first.train(loader, 2)
+    next(iter(loader))
+    first.step(next(iter(loader)))
+    first.step(next(iter(loader)))
     first.train(loader, 2)
     parent = first.save(loader, tmp_path / "a")
     assert first.seen == epochs(dataset, 0)[:16]
@@ -95,9 +97,20 @@ def test_a_seal_between_two_steps_is_refused(dataset, tmp_path):
         loop.save(loader, tmp_path / "a")
 
 
-def test_a_state_that_the_loader_never_saw_is_refused(dataset, tmp_path):
+def test_what_is_no_training_is_refused(dataset):
+    import torch
+
+    loop = Loop(dataset)
+    with torch.no_grad(), pytest.raises(InputError, match="would count as trained on"):
+        next(iter(loop.loader()))
+    with pytest.raises(AttributeError, match="resumes by itself"):
+        loop.accelerator.skip_first_batches(loop.loader(), 2)
+
+
+@pytest.mark.parametrize("batches", [2, None])
+def test_a_state_that_the_loader_never_saw_is_refused(dataset, tmp_path, batches):
     first = Loop(dataset)
-    first.train(loader := first.loader(), 2)
+    first.train(loader := first.loader(), batches)
     first.save(loader, tmp_path / "a")
     first.accelerator.save_state(tmp_path / "unsealed")
     with pytest.raises(InputError, match="unsealed was not sealed"):

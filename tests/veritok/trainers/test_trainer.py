@@ -1,4 +1,6 @@
+import pickle
 import shutil
+from copy import deepcopy
 
 import pytest
 
@@ -15,10 +17,10 @@ def trainer_of(dataset, folder, model=None, sequences=None, seal=None, given=Non
     return trainer, watch(model)
 
 
-def load(folder):
+def load(folder, **options):
     from transformers import AutoModelForCausalLM
 
-    return AutoModelForCausalLM.from_pretrained(folder)
+    return AutoModelForCausalLM.from_pretrained(folder, **options)
 
 
 def test_epochs_with_accumulation_and_evaluation_are_sealed_at_every_save(dataset, store, tmp_path):
@@ -91,7 +93,7 @@ def test_a_resume_needs_the_same_files_and_the_same_reading(dataset, tmp_path):
     with pytest.raises(InputError, match="read with seed=0, and these sequences have 1"):
         trainer_of(dataset, tmp_path / "run", sequences=dataset.sequences(LENGTH, seed=1))[0].train(True)
     tiny_model(dataset).half().save_pretrained(tmp_path / "run" / "checkpoint-1")
-    with pytest.raises(InputError, match="a file in it has changed"):
+    with pytest.raises(InputError, match=r"model.safetensors came or changed"):
         trainer_of(dataset, tmp_path / "run")[0].train(True)
     with pytest.raises(InputError, match="holds no sealed checkpoint"):
         trainer_of(dataset, tmp_path / "other")[0].train(True)
@@ -109,12 +111,65 @@ def test_the_parent_is_the_model_that_was_loaded_or_trained_before(dataset, stor
     first.save_model(tmp_path / "model")
     (tmp_path / "model" / "README.md").write_text("A card.")
     assert veritok.verify("tiny", store, files=tmp_path / "model").digest == first.checkpoint.digest
+    (tmp_path / "model" / "tokenizer.json").write_text("{}")
+    (tmp_path / "model" / "training_args.bin").unlink()
     before, after = epochs(dataset, 0)[:8], epochs(dataset, 0, seed=1)[:4]
     assert go_on(load(shutil.copytree(tmp_path / "model", tmp_path / "moved")).bfloat16()) == before + after
     assert ancestry(store, "tiny")[0] == first.checkpoint.digest
-    assert go_on(first.model) == before + after
+    assert go_on(load(tmp_path, subfolder="model", config=tmp_path / "model").half().float()) == before + after
+    assert go_on(deepcopy(first.model)) == go_on(first.model) == before + after
     assert go_on(type(first.model)(load(tmp_path / "model").config)) == after
     assert go_on(load(tmp_path / "model"), seal={"parent": None}) == after
+
+
+def test_a_model_with_some_of_a_folders_weights_must_name_its_parent(dataset, tmp_path):
+    trainer_of(dataset, tmp_path / "run", max_steps=1)[0].train()
+    model = load(tmp_path / "run" / "checkpoint-1")
+    model.lm_head.weight.data.normal_()
+    with pytest.raises(InputError, match="only some of the weights"):
+        trainer_of(dataset, tmp_path / "run", model)[0].train()
+
+
+def test_stages_that_name_one_parent_follow_each_other_until_the_weights_are_set_back(dataset, store, tmp_path):
+    def stage(seed, parent="base", **options):
+        sequences = dataset.sequences(LENGTH, seed=seed)
+        trainer_of(dataset, tmp_path / "run", model, sequences, {"parent": parent}, max_steps=1, **options)[0].train()
+
+    trainer_of(dataset, tmp_path / "base", seal={"name": "base"}, max_steps=1)[0].train()
+    model, firsts = tiny_model(dataset), [epochs(dataset, 0, seed=seed)[:4] for seed in range(4)]
+    start = deepcopy(model.state_dict())
+    stage(1, save_strategy="no")
+    with pytest.raises(InputError, match="would disown that"):
+        stage(2, None)
+    stage(2)
+    assert claimed(store, "tiny") == firsts[0] + firsts[1] + firsts[2]
+    model.load_state_dict(start)
+    stage(3)
+    assert claimed(store, "tiny") == firsts[0] + firsts[3]
+    assert b"veritok" not in pickle.dumps(vars(model)["_veritok_lineage"])
+
+
+@pytest.mark.parametrize("event", ["on_step_begin", "on_substep_end", "on_pre_optimizer_step"])
+def test_a_save_in_the_middle_of_a_step_claims_only_what_the_weights_have(dataset, store, tmp_path, event):
+    from transformers import TrainerCallback
+    from transformers.trainer_jit_checkpoint import CheckpointManager
+
+    def on_sigterm(self, args, state, control, **_):
+        if state.global_step == 2:
+            CheckpointManager(trainer).execute_jit_checkpoint()
+            raise KeyboardInterrupt
+
+    options = {"gradient_accumulation_steps": 2, "max_steps": 3}
+    given = {"callbacks": [type("Preempted", (TrainerCallback,), {event: on_sigterm})]}
+    trainer, _ = trainer_of(dataset, tmp_path / "run", given=given, **options)
+    next(iter(trainer.get_train_dataloader()))
+    with pytest.raises(KeyboardInterrupt):
+        trainer.train()
+    assert claimed(store, "tiny") == epochs(dataset, 0)[:16]
+    assert veritok.verify("tiny", store, files=tmp_path / "run" / "checkpoint-2").ok
+    trainer, seen = trainer_of(dataset, tmp_path / "run", **options)
+    trainer.train(True)
+    assert (seen, claimed(store, "tiny")) == (epochs(dataset, 0)[16:24], epochs(dataset, 0)[:24])
 
 
 def test_the_best_model_is_sealed_with_what_it_read(dataset, store, tmp_path):

@@ -148,8 +148,8 @@ def test_neither_under_a_launcher(dataset, monkeypatch, variable):
         for read in iter, loading.DataLoader:
             with pytest.raises(InputError, match=r"one of 4 processes.*rank= and world_size="):
                 next(iter(read(sequences)))
-    for sequences in dataset.sequences(LENGTH, world_size=1), dataset.sequences(LENGTH, rank=3, world_size=4):
-        assert len(next(iter(sequences))) == LENGTH
+    for options in {"world_size": 1}, {"rank": 3, "world_size": 4}, {"split": "validation"}:
+        assert len(next(iter(dataset.sequences(LENGTH, **options)))) == LENGTH
 
 
 def test_workers_for_both_the_sequences_and_the_loader(dataset):
@@ -172,7 +172,11 @@ def test_an_iterable_dataset_with_two_workers(dataset, what):
     def load(make):
         return list(loading.DataLoader(Iterable(make), batch_size=None, num_workers=2, collate_fn=lambda one: one))
 
-    for make in read, lambda: read(worker=0, num_workers=2):
+    def by_index():
+        sequences = dataset.sequences(LENGTH)
+        return (sequences[index] for index in range(len(sequences)))
+
+    for make in read, lambda: read(worker=0, num_workers=2), *[by_index] * (what == "sequences"):
         with pytest.raises(InputError, match=rf"iterate the same {what}.*`dataset.{what}\(…, worker=info.id"):
             load(make)
     loaded, whole = load(own_share), list(read())
