@@ -254,6 +254,8 @@ class ShardSettings(Settings):
     """What precedes each document, written like `eos`."""
     max_unknown: float | None = Field(None, ge=0, le=1, strict=True)
     """Stop if the tokenizer loses more than this fraction. By default 0.01; before edition 3, 0.5."""
+    lossy_template: StrictBool = added(False)
+    """Go on where the chat template leaves out an assistant's words, such as its reasoning or its tool calls."""
 
     @field_validator("eos", "bos", mode="before")
     @classmethod

@@ -54,7 +54,7 @@ def tokenize_corpus(scheduler: Scheduler, recipe: Recipe, corpus_digest: str, to
             framing=framing,
             reference=reference,
             counts_losses=recipe.edition >= LOST_CHARACTERS and bundle.engine.can_lose,
-            may_lose=recipe.max_unknown == 1,
+            may_lose=recipe.shards.lossy_template,
             label=f"shard {number}",
             weight=shard.text_bytes,
             threads=scheduler.threads_for(shard.text_bytes, corpus.counts.text_bytes),

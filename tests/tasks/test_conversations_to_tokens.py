@@ -267,9 +267,9 @@ def test_markers_that_an_imported_tokenizer_lacks_are_text_only_on_request(tmp_p
 def test_a_loss_stops_the_build_unless_it_is_accepted_and_is_then_a_caveat(tmp_path):
     tokenizer = CHAT_TOKENIZER | {"chat_template": CHAT_TEMPLATE.replace("content", "content.split('</think>')[-1]")}
     recipe, store = write_recipe(tmp_path, tokenizer, [*CHATS[:2], said("a", "Hm</think>b")]), tmp_path / "store"
-    with pytest.raises(InputError, match=r"conversation chats:2 can't be encoded.*shards.max_unknown = 1"):
+    with pytest.raises(InputError, match=r"conversation chats:2 can't be encoded.*shards.lossy_template = true"):
         builds.build(recipe, store)
-    builds.build(recipe | {"shards": {"max_unknown": 1}}, store)
+    builds.build(recipe | {"shards": {"lossy_template": True}}, store)
     assert any("may leave out" in each for each in veritok.audit("test", store, sample=9, workers=1).caveats)
 
 

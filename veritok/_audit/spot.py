@@ -77,7 +77,7 @@ def audit_sample(subject: Subject, scheduler: Scheduler, report: Audit, size: in
         _stop_at(_false_duplicates(units, repeats))
         report.checked.append(f"{plural(len(repeats), 'duplicate')} in them, against the raw bytes of each original")
     if cuts := [cut for result in results for cut in result.cuts]:
-        _stop_at(paragraphs.false_cuts(scheduler, subject.store, layout, cuts, subject.code_sources))
+        _stop_at(paragraphs.false_cuts(scheduler, subject.store, layout, cuts, subject.uncut_sources))
         report.checked.append(
             f"{plural(len(cuts), 'paragraph')} cut out of them, against the earlier copies in the text"
         )
@@ -99,9 +99,9 @@ def _check_units(
             place=units.layout.place(number),
             source=subject.corpus.sources[units.layout.units[number].source].name,
             settings=subject.recipe.corpus,
-            is_code=subject.corpus.sources[units.layout.units[number].source].name in subject.code_sources,
+            is_uncut=subject.corpus.sources[units.layout.units[number].source].name in subject.uncut_sources,
             has_conversations=subject.corpus.sources[units.layout.units[number].source].has_conversations,
-            may_lose=subject.recipe.max_unknown == 1,
+            may_lose=subject.recipe.shards.lossy_template,
             has_urls=subject.recipe.edition >= LEDGER_URLS,
             tokenizer=dataset.tokenizer if dataset else None,
             framing=Framing(**dataset.model_dump(include=set(Framing.model_fields))) if dataset else None,

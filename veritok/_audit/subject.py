@@ -69,10 +69,12 @@ class Subject:
         )
 
     @property
-    def code_sources(self) -> tuple[str, ...]:
-        """The names of the sources whose documents are a program's source files."""
+    def uncut_sources(self) -> tuple[str, ...]:
+        """The names of the sources whose documents have no paragraphs: source files, and conversations."""
         pairs = zip(self.recipe.source, self.corpus.sources, strict=True)
-        return tuple(each.name for settings, each in pairs if (each.parent or settings).format == "code")
+        return tuple(
+            each.name for own, each in pairs if each.has_conversations or (each.parent or own).format == "code"
+        )
 
     @cached_property
     def inherited(self) -> list[Inheritance | None]:
@@ -116,8 +118,8 @@ class Subject:
             yield from _token_caveats(self.recipe, self.tokenizer)
         if self.dataset and self.dataset.has_masks:
             yield "the tokenizer's chat template can put any text into a conversation's ids, and decides their masks"
-            if self.recipe.max_unknown == 1:
-                yield "shards.max_unknown is 1, so the chat template may leave out what an assistant says"
+            if self.recipe.shards.lossy_template:
+                yield "shards.lossy_template is set, so the chat template may leave out what an assistant says"
 
     def parent_caveats(self) -> Iterator[str]:
         """For an audit that doesn't go on into the parents."""

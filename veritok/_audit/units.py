@@ -69,7 +69,7 @@ class CheckJob(Job):
     place: UnitSlices
     source: str
     settings: CorpusSettings
-    is_code: bool
+    is_uncut: bool
     has_conversations: bool
     has_urls: bool
     tokenizer: Digest | None
@@ -96,7 +96,7 @@ def check_unit(store: Store, job: CheckJob) -> Checked:
     drops = [{"row": claim.candidate.row, "reason": claim.reason, "detail": claim.detail} for claim in claims]
     verdicts = amend(verdicts, pa.Table.from_pylist(drops)) if drops else verdicts
     records, cuts = TableFile(store, job.records, RECORDS).read(), list[Cut]()
-    if (copies := job.settings.paragraph_copies) and not job.is_code:
+    if (copies := job.settings.paragraph_copies) and not job.is_uncut:
         verdicts, cuts = with_cuts(job.number, records, verdicts, published, copies, job.settings.min_chars)
     derived = _sorted_out(job, records, verdicts)
     mismatch = (

@@ -76,7 +76,7 @@ class ChatTemplate:
             if lost and (not is_marked or _lost(messages[number], text)):
                 raise InputError(
                     f"the chat template leaves out words of the assistant's, in the {lost} of message {number + 1}: "
-                    f"{OTHER_TEMPLATE} that writes them, or accept the loss with shards.max_unknown = 1"
+                    f"{OTHER_TEMPLATE} that writes them, or accept the loss with shards.lossy_template = true"
                 )
         return Written(text, self._own_markers(messages, tools, text), said)
 

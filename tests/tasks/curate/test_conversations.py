@@ -110,7 +110,7 @@ def test_a_mix_cuts_the_paragraphs_of_plain_text_alone(project):
     built = builds.build(recipe, project.store, name="test", until="corpus")
     assert [repeated in text for text in built.column("text")] == [True] * 4 + [False] * 2
     assert [value is None for value in built.column("conversation")] == [False] * 3 + [True] * 3
-    assert veritok.audit("test", project.store, workers=1, all=True).ok
+    assert project.passes_both_audits()
 
 
 def test_a_derived_corpus_stays_conversations(project):
