@@ -60,7 +60,7 @@ class CopiesJob(Job):
     """The paragraphs, with blank lines between them."""
     most: Count
     """How many copies of one are enough."""
-    code: tuple[str, ...]
+    uncut: tuple[str, ...]
     """The sources whose documents have no paragraphs."""
 
 
@@ -80,7 +80,7 @@ def find_copies(store: Store, job: CopiesJob) -> Copies:
         lines = pc.split_pattern(group["text"].combine_chunks(), "\n")
         is_wanted = pc.is_in(pc.utf8_rtrim(lines.flatten(), BLANKS), among)
         for row in pc.list_parent_indices(lines).filter(is_wanted).unique().to_pylist():
-            text = "" if group["source"][row].as_py() in job.code else group["text"][row].as_py()
+            text = "" if group["source"][row].as_py() in job.uncut else group["text"][row].as_py()
             for _, paragraph in paragraphs(text):
                 if paragraph in wanted and seen[paragraph] < job.most:
                     seen[paragraph] += 1
@@ -90,7 +90,7 @@ def find_copies(store: Store, job: CopiesJob) -> Copies:
 
 
 def false_cuts(
-    scheduler: Scheduler, published: Store, layout: Layout, cuts: Sequence[Cut], code: tuple[str, ...]
+    scheduler: Scheduler, published: Store, layout: Layout, cuts: Sequence[Cut], uncut: tuple[str, ...]
 ) -> Iterator[Mismatch]:
     """The cuts that the corpus doesn't bear out. Shards are read in source order, and only until all cuts are."""
     shards = sorted((layout.unit_of_document(start), start, shard.data) for start, shard in with_starts(layout.text))
@@ -103,7 +103,9 @@ def false_cuts(
             by_paragraph[cut.paragraph].append(cut)
         wanted, most = scheduler.store.put("\n\n".join(by_paragraph).encode()), max(cut.copies for cut in open_)
         jobs = (
-            CopiesJob(published=published, shard=shard, wanted=wanted, most=most, code=code, label=f"from row {start}")
+            CopiesJob(
+                published=published, shard=shard, wanted=wanted, most=most, uncut=uncut, label=f"from row {start}"
+            )
             for _, start, shard in wave
         )
         claims = list(by_paragraph.values())

@@ -6,7 +6,7 @@ import veritok
 @pytest.fixture(autouse=True)
 def _new_accelerator():
     """Accelerate keeps its state in the process."""
-    pytest.importorskip("torch")
+    pytest.importorskip("torch").set_num_threads(1)  # more would only spin, beside the other tests
     state = pytest.importorskip("accelerate.state")
     yield
     state.AcceleratorState._reset_state(reset_partial_state=True)
