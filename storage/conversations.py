@@ -55,7 +55,7 @@ class Conversation:
     @property
     def dialogue(self) -> "Conversation":
         """It without the system prompt and the tools, which many conversations share."""
-        return Conversation([message for message in self.messages if message["role"] not in SYSTEM_ROLES])
+        return Conversation([message for message in self.messages if message.get("role") not in SYSTEM_ROLES])
 
     def edited(self, edit: Edit) -> "Conversation":
         """It with every string edited, keys too. What was JSON in a string still is."""
@@ -93,15 +93,21 @@ def _unescaped(text: str, levels: int = _ESCAPE_LEVELS) -> str:
 
 def _edited(value: Any, edit: Edit, levels: int = _ESCAPE_LEVELS) -> Any:
     if isinstance(value, dict):
-        return {edit(key): _edited(item, edit) for key, item in value.items()}
+        edited: dict[str, Any] = {}
+        for number, (key, item) in enumerate(value.items(), 1):
+            new = edit(key)
+            while new != key and (new in edited or new in value):  # two addresses are masked alike
+                new += f" {number}"
+            edited[new] = _edited(item, edit)
+        return edited
     if isinstance(value, list):
         return [_edited(item, edit) for item in value]
     if not isinstance(value, str):
         return value
     # An escape may hide what is to be edited, or be cut in two by the edit, so such a string is edited as it is meant.
-    is_json, pieces, done = _JSON.match(value), list[str](), 0
-    for literal in _LITERAL.finditer(value) if levels and (is_json or "\\" in value) else ():
-        if (is_json or "\\" in literal[0]) and (own := _decoded(literal[0])) is not None:
+    pieces, done = list[str](), 0
+    for literal in _LITERAL.finditer(value) if levels and "\\" in value else ():
+        if "\\" in literal[0] and (own := _decoded(literal[0])) is not None:
             new = _edited(own, edit, levels - 1)
             spelt = literal[0] if new == own else json.dumps(new, ensure_ascii="\\u" in literal[0])
             pieces += edit(value[done : literal.start()]), _without_surrogates(spelt)

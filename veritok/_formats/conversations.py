@@ -20,7 +20,7 @@ def _spellings(*names: str) -> frozenset[str]:
 
 USUAL_FIELDS = _spellings("messages", "conversations", "conversation")
 """Where messages are found without a setting."""
-SIDE_FIELDS = _spellings("system", "tools")
+SIDE_FIELDS = _spellings("system", "system_prompt", "tools")
 _MEDIA_FIELDS = _spellings("image", "images", "audio", "audios", "video", "videos")
 REFUSED_FIELDS = _MEDIA_FIELDS | _spellings("chosen", "rejected", "label", "kto_tag")
 """Beside a usual field, they may show that the messages are not all of the example."""
@@ -31,12 +31,15 @@ _ROLES = {
     **{role: role for role in SYSTEM_ROLES},
     **dict.fromkeys(["user", "human"], "user"),
     **dict.fromkeys(["assistant", "gpt", "chatgpt", "bing", "bard", "model", "function_call"], "assistant"),
-    **dict.fromkeys(["tool", "observation", "function_response", "ipython"], "tool"),
+    **dict.fromkeys(["tool", "observation", "function", "function_response", "ipython"], "tool"),
 }
 _KEYS = {"role": "role", "from": "role", "content": "content", "value": "content"}
 _TRAINS = dict.fromkeys(["weight", "loss", "loss_weight", "loss_mask", "step_loss_mask", "train", "training"], True)
 _TRAINS |= {"trainable": True, "mask": False, "masked": False}
 """Flags on a message, each with the value that says to train on it."""
+_OTHER_KEYS = {"name", "tool_calls", "tool_call_id", "tool_plan", "tools", "functions", "function_calls", "refusal"}
+_OTHER_KEYS |= {"reasoning_content", "reasoning", "thinking"}
+"""Those that templates read. The rest is metadata, such as a time or an address, which would tell copies apart."""
 _TEXT_PARTS = ("text", "input_text", "output_text")
 
 _START = re.compile(r'\s*+(?:\{\s*+"messages":\s*+)?\[\s*+"?\{')
@@ -83,11 +86,13 @@ def read_conversation(values: Mapping[str, Any], fields: Mapping[str, Any], *, i
     if len(roles) == 1:
         remedy = 'if its prompt is in another field, name both, as in text_field = ["prompt", "completion"]'
         raise RecordFault("the conversation has only messages of the assistant", remedy)
-    if side.get("system") and (system := _content(side["system"], 'the field "system"')):
+    for name in filter(side.get, ("system", "system_prompt")):
+        if not (system := _content(side[name], f'the field "{name}"')):
+            continue
         if messages[0]["role"] not in SYSTEM_ROLES:
             messages.insert(0, {"role": "system", "content": system})
         elif messages[0]["content"] != system:
-            raise RecordFault('the field "system" and the first message give different system prompts')
+            raise RecordFault(f'the field "{name}" and the first message give different system prompts')
     tools = None if side.get("tools") in ("", b"") else _parsed(side.get("tools"), _TOOLS)
     return _checked(Conversation(messages, None if tools is None else _objects(tools, _TOOLS)))
 
@@ -173,7 +178,7 @@ def _message(item: Mapping[str, Any], what: str) -> Message:
     return {
         "role": role,
         "content": content if content is None else _content(content, what),
-        **dict(sorted(rest.items())),
+        **{key: rest[key] for key in sorted(_OTHER_KEYS & rest.keys())},
     }
 
 

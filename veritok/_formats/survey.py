@@ -86,7 +86,8 @@ def survey(file: File, file_type: FileType) -> Survey:
         return Survey(file_type)
     values = _by_name(records)
     if lists := _message_fields(values):
-        rows = islice(FileReader(file, file_type, ReadOptions(text_field=lists, on_error="drop")).rows(), len(found))
+        named = "text" if lists[0] in USUAL_FIELDS and "text" not in values else lists
+        rows = islice(FileReader(file, file_type, ReadOptions(text_field=named, on_error="drop")).rows(), len(found))
         broken = sum(row.reason is not None for row in rows)
         # If all are, the trial that follows says what is wrong.
         return Survey(file_type, records, broken * (broken < len(found)), lists, has_conversations=True)

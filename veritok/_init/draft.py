@@ -217,7 +217,7 @@ def _field_lines(found: FileGroup) -> Iterator[str]:
     note = "  # a guess: the longest field" if first.is_guess else "  # joined by a blank line" * (len(text) > 1)
     if first.has_conversations:
         note = '  # conversations; "text" would read plain documents' if "text" in names else "  # conversations"
-        names = [name for name in names if name not in SIDE_FIELDS]
+        names = [name for name in names if name not in SIDE_FIELDS | USUAL_FIELDS]
     # A field that is named is read whatever stands beside it, such as a rejected answer.
     if not first.has_conversations or text[0] not in USUAL_FIELDS or "text" in names:
         yield f"text_field = {_toml(text if len(text) > 1 else text[0])}{note}"

@@ -25,7 +25,6 @@ _WINDOW = 12
 """A turn is rendered after the first turn and about this many messages, so that long conversations take linear time."""
 _REASONING = ("reasoning_content", "thinking", "reasoning")
 _SAID = "Qzx0said"
-_BLOCK = re.compile(r"\{%[-+]?\s*generation\s*[-+]?%\}")
 _WORD = re.compile(r"[^\s\x00-/:-@\[-`{-\x7f]+")
 
 
@@ -41,7 +40,7 @@ class ChatTemplate:
     """One template with one tokenizer's added tokens, each given with whether it is special."""
 
     def __init__(self, source: str, roles: Mapping[str, str], added: Mapping[str, bool]) -> None:
-        self._sandbox, self._has_blocks = Sandbox(source), bool(_BLOCK.search(source))
+        self._sandbox = Sandbox(source)
         self._variables = {f"{role}_token": token for role, token in roles.items()} | {"documents": None}
         trial = self._trial()
         self.markers = sorted(_markers(source, trial, added), key=lambda marker: (-len(marker), marker))
@@ -69,16 +68,23 @@ class ChatTemplate:
                 raise
             text, blocks = self._render(messages := plainer, tools)
         turns = [number for number, message in enumerate(messages) if message.get("role") == "assistant"]
-        is_marked = self._has_blocks and blocks is not None
-        said = (blocks or []) if is_marked else list(self._find_turns(messages, tools, turns, text))
-        for count, number in enumerate(() if may_lose else turns):
-            lost = _lost(messages[number], text[slice(*said[count])] if len(said) == len(turns) else text)
-            if lost and (not is_marked or _lost(messages[number], text)):
+        said = [self._with_ending(text, *block) for block in blocks or ()]
+        if len(said) != len(turns) or _first_loss(messages, turns, said, text):
+            said = list(self._find_turns(messages, tools, turns, text))
+            if not may_lose and (lost := _first_loss(messages, turns, said, text)):
                 raise InputError(
-                    f"the chat template leaves out words of the assistant's, in the {lost} of message {number + 1}: "
+                    f"the chat template leaves out words of the assistant's, in {lost}: "
                     f"{OTHER_TEMPLATE} that writes them, or accept the loss with shards.lossy_template = true"
                 )
         return Written(text, self._own_markers(messages, tools, text), said)
+
+    def _with_ending(self, text: str, start: int, stop: int) -> Span:
+        """Some templates close a generation block before the end of the turn, and a model would never learn to stop."""
+        for ending in filter(None, (self._ending, self._last_ending)):
+            found = text.find(ending, max(start, stop - len(ending) + 1), stop + len(ending))
+            if found >= 0 and not text[start:stop].rstrip().endswith(ending):
+                return start, found + len(ending)
+        return start, stop
 
     def _render(self, messages: list[Message], tools: list[Any] | None = None, prompt: bool = False) -> Rendering:
         given = {"messages": messages, "tools": tools, "add_generation_prompt": prompt}
@@ -256,12 +262,19 @@ def _changed(value: Any, change: Callable[[str], str]) -> Any:
     return change(value) if isinstance(value, str) else value
 
 
+def _first_loss(messages: list[Message], turns: list[int], said: list[Span], text: str) -> str | None:
+    for number, (start, stop) in zip(turns, said, strict=True):
+        if key := _lost(messages[number], text[start:stop]):
+            return f"the {key} of message {number + 1}"
+    return None
+
+
 def _lost(message: Message, text: str) -> str | None:
     """Which part of an assistant's message a text lacks. White space, quoting and punctuation may differ."""
-    for key in "content", "reasoning_content", "refusal", "tool_calls", "function_call":
+    for key in "reasoning_content", "content", "refusal", "tool_calls", "function_calls":
         parts = [part.strip() for part in _strings(message[key])] if key in message else []
         if len(parts) == 1 and parts[0] in text:
-            text = text.replace(parts[0], " ", 1)  # so that it doesn't stand in for a call that it announces
+            text = text.replace(parts[0], " ", 1)  # so that it doesn't stand in for what it announces
         elif not (_has_words(" ".join(parts), text) or all(_has_words(part, text) for part in parts)):
             return key
     return None

@@ -21,6 +21,7 @@ from veritok._tokenizer.chat import OTHER_TEMPLATE, ChatTemplate, Written
 from veritok._tokenizer.encoding import FastEncoder
 from veritok._tokenizer.engines.tokenizers import TokenizersEngine
 from veritok._tokenizer.templates import DEFAULT, FOR_TOOLS
+from veritok._util.text import printable
 from veritok.errors import InputError
 from veritok.storage.conversations import Conversation
 from veritok.storage.digests import hex_of
@@ -30,6 +31,8 @@ Places = NDArray[np.int64]
 """A row for each span: where it starts and stops."""
 
 _BATCH_CHARS = 2**20
+_QUOTED_CHARS = 60
+"""By which a conversation without an id of its own can be found in its file."""
 _ADDITIONS = ("unk_token", "byte_fallback", "continuing_subword_prefix", "end_of_word_suffix")
 
 
@@ -85,7 +88,8 @@ class ChatEncoder:
             with self._lock:
                 return self._templates[name].write(conversation, len(stored), may_lose=may_lose)
         except InputError as error:
-            raise InputError(f"the conversation {document} can't be encoded: {error}") from None
+            start = printable(conversation.dialogue.text[:_QUOTED_CHARS].partition("\n")[0])
+            raise InputError(f'the conversation {document} can\'t be encoded: {error}. It starts "{start}"') from None
 
     def _respell(self, document: str, written: Written) -> _Respelt:
         text, ids, markers, pieces = written.text, [], [], list[str]()

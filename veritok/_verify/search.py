@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from veritok._curation.filters.url import host_and_path, route_of
 from veritok._curation.words import RUN_WORDS, run_hashes, word_hashes, words_of
 from veritok._tokenizer import TokenizerBundle
+from veritok._tokenizer.templates import plain_markers
 from veritok._verify.inspection import THREADS
 from veritok._verify.rows import check_size
 from veritok.configs.editions import LEDGER_URLS
@@ -36,6 +37,7 @@ from veritok.storage.parquet.tables import CORPUS, INDEX, LEDGER, TableFile, tok
 from veritok.storage.store import Store, StoreLike
 
 _BEFORE, _AFTER = 60, 180
+_ROLE = "(?:system|developer|user|assistant|model|tool|ipython)"
 _POSITION = re.compile(r"#[0-9]+")
 
 
@@ -146,9 +148,12 @@ class _DecodedTexts(_Texts):
     def __init__(self, store: Store, dataset: DatasetManifest) -> None:
         super().__init__(store)
         self._schema, self._shards = token_schema(dataset.id_type, dataset.has_masks), token_shards(store, dataset)
-        self._engine = TokenizerBundle.load(store, dataset.tokenizer).engine
-        self._keeps_markers = dataset.has_masks
-        """Without its marker, the last word of a message would run into the role of the next."""
+        bundle = TokenizerBundle.load(store, dataset.tokenizer)
+        self._engine, self._between_turns = bundle.engine, None
+        if dataset.has_masks:  # a passage may go on in the next message, so a marker and its role count as a space
+            own = plain_markers("".join(bundle.manifest.chat_templates.values()))
+            markers = "|".join(map(re.escape, sorted({*own, *bundle.vocabulary.special_tokens}, key=len, reverse=True)))
+            self._between_turns = re.compile(rf"(?:{markers or '(?!)'})(?:{_ROLE}(?=[\n<]))?")
 
     def as_stored(self, text: str) -> str:
         """A tokenizer may drop accents or unknown characters, and must drop them from the query too."""
@@ -166,7 +171,8 @@ class _DecodedTexts(_Texts):
             first += len(group)
 
     def _decode(self, ids: list[int]) -> str:
-        return self._engine.decode(ids, skip_special_tokens=not self._keeps_markers)
+        text = self._engine.decode(ids, skip_special_tokens=not self._between_turns)
+        return self._between_turns.sub(" ", text) if self._between_turns else text
 
 
 class _Phrase:

@@ -25,6 +25,30 @@ def reasons(built):
     return [(id_, reason) for id_, reason, _ in built.drops]
 
 
+def test_a_messages_metadata_is_neither_published_nor_tells_copies_apart(project):
+    def logged(number):
+        extra = {"hashed_ip": f"ab{number}", "timestamp": number}
+        return {"id": number, "messages": [each | extra for each in chat("Hi", "Hello")["messages"]]}
+
+    built = project.build(jsonl([logged(1), logged(2)]))
+    assert (stored(built), reasons(built)) == ([chat("Hi", "Hello")], [("data:2", "duplicate")])
+
+
+def test_pii_loses_no_key_and_keeps_a_version(project):
+    version = '{"name": "lib", "version": "1.2.3.4"}'
+    messages = [*chat(version)["messages"], call("grant", {"a@mail.org": 1, "b@mail.org": 2, "email@example.com": 3})]
+    asked, called = stored(project.build(jsonl([{"messages": messages}]), filters=["pii"]))[0]["messages"]
+    arguments = called["tool_calls"][0]["function"]["arguments"]
+    assert (asked["content"], list(arguments.values())) == (version, [1, 2, 3])
+    assert "mail.org" not in str(arguments)
+
+
+def test_a_system_prompt_and_a_functions_result_have_other_names(project):
+    messages = [*chat("Hi")["messages"], call("look", "{}"), {"role": "function", "content": "1"}]
+    built = project.build(jsonl([{"system_prompt": "Be brief.", "messages": messages}]))
+    assert [each["role"] for each in stored(built)[0]["messages"]] == ["system", "user", "assistant", "tool"]
+
+
 def test_pii_masks_every_string(project):
     arguments = json.dumps({"to": "Dear\njosé@mail.org", "bo@mail.org": "8.8.4.4"})
     messages = [
@@ -130,6 +154,8 @@ def test_search_and_sample_show_the_messages(project):
     assert [match.id for match in veritok.search("test", "köln hafen", project.store).matches] == ["data:x"]
     assert project.run("fetch", "test", folder := project.folder / "tokens").code == 0
     assert [match.id for match in veritok.search(folder, "the ferry").matches] == ["data:x"]
+    across = " ".join(message["content"] for message in SHORT[4]["messages"][1:])
+    assert [match.id for match in veritok.search(folder, across).matches] == ["data:5"]
     assert "| user: Where is the ferry\n  | assistant: {" in project.run("sample", "test", "-n", 30).out
     (dropped,) = veritok.sample("test", project.store, dropped="duplicate").documents
     assert SHORT[0]["messages"][2]["content"] in dropped.text

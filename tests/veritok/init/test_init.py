@@ -271,6 +271,11 @@ def test_conversations_get_a_tokenizer_with_a_template(record, field):
     assert stored(builds.build("recipe.toml", "store", until="corpus")) == [chat("Hi", "Hello")]
 
 
+def test_both_usual_spellings_in_one_file_are_not_broken():
+    write(Path("a.jsonl"), jsonl([chat("Hi", "Hello"), {"conversations": chat("Bye", "Goodbye")["messages"]}]))
+    assert "on_error" not in init("a.jsonl")["source"]
+
+
 def test_broken_conversations_are_dropped_unless_all_are():
     write(Path("a.jsonl"), jsonl([chat("Hi", "Hello"), chat("Hi")]))
     assert init("a.jsonl")["source"]["on_error"] == "drop"

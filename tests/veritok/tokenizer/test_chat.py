@@ -99,6 +99,22 @@ def test_the_ids_and_the_masks_of_generation_blocks_are_those_of_transformers(ki
         assert (ids, mask) == (expected["input_ids"], expected.get("assistant_masks", mask))
 
 
+def test_a_generation_block_gets_the_end_of_its_turn_and_hides_no_loss():
+    block = "{% if m.role == 'assistant' %}{% generation %}{{ m.content }}{% endgeneration %}"
+    template = each(TURN.replace("{{ m.content }}", block + "{% else %}{{ m.content }}{% endif %}"))
+    assert learnt(template, said("a", "b", "c", "")) == [f"b{END}", END]
+    with pytest.raises(InputError, match=r'in the tool_calls of message 2.*It starts "weather city Riga"'):
+        learnt(template, said("weather city Riga", {"content": "", "tool_calls": [tool_call()]}))
+    with pytest.raises(InputError, match="in the function_calls of message 2"):
+        learnt(template, said("a", {"content": "", "function_calls": "weather()"}))
+
+
+def test_an_answer_may_be_in_its_reasoning():
+    template = each(TURN.replace("{{ m.content }}", "{{ m.reasoning_content }}/{{ m.content }}"))
+    answer = {"reasoning_content": "It is Paris, I am sure.", "content": "Paris"}
+    assert learnt(template, said("Where?", answer)) == [f"It is Paris, I am sure./Paris{END}"]
+
+
 def test_without_generation_blocks_the_mask_is_what_they_would_give():
     rng, unmarked = random.Random(1), tokenizer()
     marked = tokenizer(MARKED.replace("\n{% endgeneration %}", "{% endgeneration %}{{ '\\n' }}"))
