@@ -1,6 +1,5 @@
 """A dataset as a trainer sees it: documents, and sequences packed from them."""
 
-import logging
 import operator
 import os
 from bisect import bisect_right
@@ -42,8 +41,6 @@ from veritok.storage.manifests.receipts import ReceiptRecord, SequenceSpec, TooL
 from veritok.storage.opening import locate
 from veritok.storage.parquet.tables import INDEX, as_bytes
 from veritok.storage.store import Store, StoreLike
-
-log = logging.getLogger(__name__)
 
 CACHE_BYTES = 8 * 2**30
 _OPEN_SHARDS = 4
@@ -242,11 +239,7 @@ class Dataset:
             too_long=too_long,
             position=whole_number("start", start, 0),
         )
-        sequences = self._share(run, rank, worker, boundaries, has_rank=world_size is not None)
-        for stream in sequences._epoch.streams:
-            if stream.omission and not sequences._share:
-                log.warning("%s", stream.omission)
-        return sequences
+        return self._share(run, rank, worker, boundaries, has_rank=world_size is not None)._announced()
 
     def resume(
         self,

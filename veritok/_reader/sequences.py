@@ -1,6 +1,7 @@
 """One share of an epoch's sequences, and the record from which a run resumes."""
 
 import json
+import logging
 import mmap
 import operator
 import os
@@ -19,6 +20,8 @@ from veritok.storage.records import Count, Record
 
 if TYPE_CHECKING:
     from veritok._reader.dataset import Dataset
+
+log = logging.getLogger(__name__)
 
 _KEPT_TOKENS = 2**24
 _TOKENS_AN_ENTRY = 32
@@ -84,8 +87,6 @@ class Sequences(Generic[Item]):
                 f"the {'mix' if run.mix else f'{run.split} split'} has {epoch.tokens:,} tokens, "
                 f"too few for a sequence of {run.length:,}{each}: ask for shorter sequences"
             )
-        if epoch.mix and not share:
-            epoch.mix.warn_of_repeats(run.split, run.length)
         self._dataset, self._epoch, self._share, self._boundaries = dataset, epoch, share, boundaries
         self._has_rank, self._may_be_read = has_rank, has_rank or run.split != "train"
         self._process = self._iterated_in = os.getpid()
@@ -180,6 +181,15 @@ class Sequences(Generic[Item]):
             self._is_indexed = self._is_skipped_into = self._awaits_skip = True
         else:
             self._move_to(saved.divided(self._run.world_size, self._run.num_workers))
+
+    def _announced(self) -> Self:
+        """The first share says what an epoch repeats or leaves out."""
+        if not self._share:
+            if self._epoch.mix:
+                self._epoch.mix.warn_of_repeats(self._run.split, self._run.length)
+            for omission in filter(None, (stream.omission for stream in self._epoch.streams)):
+                log.warning("%s", omission)
+        return self
 
     def _move_to(self, run: Provenance) -> None:
         self._numbers = self._epoch.share(run, self._share, run.position or 0)
