@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -73,7 +74,7 @@ def _download(repo: str, revision: str | None, names: list[str]) -> Path:
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     try:
-        with disable_progress_bars():
+        with disable_progress_bars() or nullcontext():  # in 1.0 it gives no context, and the bars stay off
             return Path(snapshot_download(repo, revision=revision, allow_patterns=names))
     except errors.GatedRepoError as error:
         raise ForbiddenError(f"{repo} is gated: accept its terms on the hub, and set HF_TOKEN") from error
