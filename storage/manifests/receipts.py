@@ -79,6 +79,10 @@ class SequenceSpec(Record):
         return self
 
     @property
+    def shares(self) -> int:
+        return self.world_size * self.num_workers
+
+    @property
     def first_position(self) -> int:
         """Where this number of ranks took over. Positions count on from those before."""
         return self.earlier[-1].position if self.earlier else 0
@@ -119,7 +123,7 @@ class ReceiptRecord(SequenceSpec):
         positions = [*(division.position for division in self.earlier), self.start, self.position]
         if positions != sorted(positions):
             raise ValueError(f"the positions of {self.who} run backwards")
-        if max([self.world_size * self.num_workers, *(one.shares for one in self.earlier)]) > MAX_SHARES:
+        if max([self.shares, *(one.shares for one in self.earlier)]) > MAX_SHARES:
             raise ValueError(f"a run may have up to {MAX_SHARES:,} ranks and workers")
         if self.length > MAX_LENGTH:
             raise ValueError(f"a sequence may have up to {MAX_LENGTH:,} tokens")

@@ -64,8 +64,8 @@ def seal(
     if isinstance(parent, Checkpoint):
         store = store or parent.store
     opened = Store.open(store)
-    paths = files_to_seal(path, opened)
-    manifest = draft_checkpoint(opened, hash_files(paths), receipts, name, parent, notes, reread, new_tokenizer)
+    fields, paths = checked_fields(opened, receipts, name, parent, notes, reread), files_to_seal(path, opened)
+    manifest = draft_checkpoint(opened, fields | {"files": hash_files(paths)}, reread, new_tokenizer)
     return put_checkpoint(opened, manifest, paths, name, store_files)
 
 
@@ -77,24 +77,25 @@ def files_to_seal(path: str | os.PathLike[str], store: Store) -> dict[str, Path]
     return paths
 
 
-def draft_checkpoint(
+def checked_fields(
     store: Store,
-    files: dict[str, SealedFile],
     receipts: Any,
     name: str | None,
     parent: Checkpoint | str | None,
     notes: Mapping[str, Any] | None,
     reread: bool,
-    new_tokenizer: bool,
-) -> CheckpointManifest:
-    """A manifest that may be sealed. Nothing is written."""
+) -> dict[str, Any]:
+    """All of a manifest but its files, so that a wrong argument is found before those are hashed."""
     if name is not None:
         _keep_other_kinds(store, refs.head(store, name))
     records = tuple(_in_order(_records(receipts), reread))
     fields = {"receipts": records, "notes": plain_notes(notes or {})}
-    draft = checked_manifest(
-        fields | {"format": checkpoint_format(records), "parent": _parent(store, parent), "files": files}
-    )
+    return fields | {"format": checkpoint_format(records), "parent": _parent(store, parent)}
+
+
+def draft_checkpoint(store: Store, fields: dict[str, Any], reread: bool, new_tokenizer: bool) -> CheckpointManifest:
+    """A manifest that may be sealed. Nothing is written."""
+    draft = checked_manifest(fields)
     _check_datasets(store, draft)
     with closing(Replayer(Artifact(store, "the new checkpoint", draft))) as replayer:
         if not new_tokenizer:

@@ -57,8 +57,8 @@ def read_stub(folder: Path) -> CheckpointManifest:
     return _with_stub(parse_record(CheckpointManifest, fields, str(path), "the file is not as it was sealed"), data)
 
 
-def find_sealed(folder: Path, store: Store) -> str:
-    """The digest of the checkpoint whose weights a folder has. An optimizer's state may be gone, or a card added."""
+def find_sealed(folder: Path, store: Store) -> CheckpointManifest:
+    """The checkpoint whose weights a folder has. An optimizer's state may be gone, or a card added."""
     manifest = read_stub(folder)
     if not store.has(manifest.digest()):
         raise InputError(f'{folder} was not sealed into {store}: give the store that has it, as seal={{"store": …}}')
@@ -68,7 +68,7 @@ def find_sealed(folder: Path, store: Store) -> str:
             f"in {folder}, {first_few(other, ', ')} came or changed after it was sealed: go on from a folder that is "
             'as it was. A new run can also name its parent, as seal={"parent": NAME}'
         )
-    return manifest.digest()
+    return manifest
 
 
 def _with_stub(draft: CheckpointManifest, stub: bytes) -> CheckpointManifest:

@@ -202,7 +202,7 @@ class Epoch:
                 raise InputError(f"the run can't have been at position {division.position:,} when its ranks changed")
             steps.append((division.shares, size - read, read))
             count, position = count - division.shares * read, division.position
-        size = count // (spec.world_size * spec.num_workers)
+        size = count // spec.shares
         end = position + size
         stop = end if stop is None else stop
         if not position <= start <= stop <= end:

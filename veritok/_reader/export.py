@@ -36,7 +36,7 @@ from veritok.storage.manifests import Split
 from veritok.storage.manifests.receipts import Positive, Weight
 from veritok.storage.opening import TOKENIZER_FILE, locate
 from veritok.storage.records import MAX_JSON_BYTES, Count, Record, parse_json
-from veritok.storage.store import Store, StoreLike
+from veritok.storage.store import StoreLike
 
 log = logging.getLogger(__name__)
 
@@ -121,8 +121,8 @@ def export_dataset(
         raise InputError(f"the formats are {' and '.join(get_args(ExportFormat))}, not {format!r}")
     order = ReadingOrder(None if seed is None else whole_number("seed", seed, 0, 2**64))
     weights, tokens = None if mix is None else checked_weights(mix), checked_tokens(tokens, mix)
-    source, digest = locate(ref, store)
-    if not bare_ids and (names := Dataset(source, digest)._planner.with_conversations(weights)):
+    dataset = Dataset(*locate(ref, store))
+    if not bare_ids and (names := dataset._planner.with_conversations(weights)):
         raise InputError(
             f"there are conversations in {first_few(names, ', ')}, and an export has no masks, so a model would learn "
             "the prompts too. Train on `dataset.sequences(length, pack=True)`, or add --bare-ids (bare_ids=True) to "
@@ -130,7 +130,7 @@ def export_dataset(
         )
     kind = FolderKind("export", RECORD, RECORD, owns=_OWN_NAME.fullmatch, is_marker=_is_record)
     with staged_folder(output_path(folder).resolve(), kind) as staging:
-        record = _export(source, digest, format, order, weights, tokens, staging)
+        record = _export(dataset, format, order, weights, tokens, staging)
         write_file(staging / RECORD, [json.dumps(record.model_dump(), indent=2).encode(), b"\n"])
     if format == "bin" and record.dtype != "uint16":
         log.warning("the ids are %s, and nanoGPT reads uint16: change the dtype in its get_batch", record.dtype)
@@ -163,15 +163,16 @@ def check_export(path: str | os.PathLike[str], expect: str | None, store: StoreL
     except NotFoundError:
         obstacle = f"{RECORD} is the folder's own claim: to derive it again, give the --store that has the dataset"
         return record, replace(check, obstacle=obstacle)
-    derived = _export(source, digest, record.layout, ReadingOrder(record.seed), record.mix, record.tokens, None)
+    derived = _export(
+        Dataset(source, digest), record.layout, ReadingOrder(record.seed), record.mix, record.tokens, None
+    )
     if record not in (derived, derived.model_copy(update={"files": {}})):
         raise IntegrityError(f"{folder / RECORD} is not what an export of {digest} gives")
     return record, check
 
 
 def _export(
-    store: Store,
-    digest: str,
+    dataset: Dataset,
     format: ExportFormat,
     order: ReadingOrder,
     mix: dict[str, Weight] | None,
@@ -179,8 +180,7 @@ def _export(
     folder: Path | None,
 ) -> Export:
     """Write all but the record; or, without a folder, only hash it."""
-    dataset, bundle = Dataset(store, digest), TokenizerBundle.load(store, digest)
-    manifest = dataset.manifest
+    manifest, bundle = dataset.manifest, TokenizerBundle.load(dataset._store, dataset.digest)
     dtype = "int32" if (format, manifest.id_type) == ("megatron", "uint32") else manifest.id_type
     splits = {
         split: _write_split(_BinFile(documents, dtype), folder, split, format)
@@ -189,7 +189,7 @@ def _export(
     others = tokenizer_files(bundle) | ({"meta.pkl": _nanogpt_meta(bundle)} if format == "bin" else {})
     return Export(
         layout=format,
-        dataset=digest,
+        dataset=dataset.digest,
         format=2 if mix else 1,
         order=order_name(is_mixed=bool(mix)),
         seed=order.seed,

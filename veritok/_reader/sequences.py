@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+READING_KEYS = ("dataset", "split", "length", "seed", "mix", "tokens", "pack", "too_long")
+"""What a run must have had too, if these sequences are to go on from it."""
+
 _KEPT_TOKENS = 2**24
 _TOKENS_AN_ENTRY = 32
 
@@ -80,7 +83,7 @@ class Sequences(Generic[Item]):
     """
 
     def __init__(self, dataset: "Dataset", run: Provenance, share: int, *, boundaries: bool, has_rank: bool) -> None:
-        epoch, shares = dataset._epoch(run), run.world_size * run.num_workers
+        epoch, shares = dataset._epoch(run), run.shares
         if epoch.count < shares and not run.earlier:
             each = f" in each of {shares:,} shares" if shares > 1 else ""
             raise InputError(
@@ -110,13 +113,13 @@ class Sequences(Generic[Item]):
             raise IndexError(f"there are {self._size:,} sequences, and no number {index}")
         place %= self._size
         if not place:
-            loops.check_first_index(self._share, self._run.world_size * self._run.num_workers)
+            loops.check_first_index(self._share, self._run.shares)
         self._check_reading(place)
         self._is_indexed = self._is_uncounted[0] = True
         return self._deliver(place)
 
     def __iter__(self) -> Iterator[Item]:
-        loops.check_worker("sequences", self._share, self._run.world_size * self._run.num_workers)
+        loops.check_worker("sequences", self._share, self._run.shares)
         size = len(self)
         self._check_reading(0)
         self._iterated_in = os.getpid()
@@ -166,7 +169,7 @@ class Sequences(Generic[Item]):
         if not isinstance(state, Mapping):
             raise InputError(f"{expected}, not {type(state).__name__}")
         saved = parse_record(Provenance, {key: state[key] for key in state if key != "start"}, "the state", expected)
-        keys = ["dataset", "split", "length", "seed", "epoch", "mix", "tokens", "order", "pack", "too_long"]
+        keys = [*READING_KEYS, "epoch", "order"]
         if saved.position is None:
             if "start" not in state:
                 raise InputError(f"{expected}, and this one has no position")

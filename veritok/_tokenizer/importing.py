@@ -49,7 +49,7 @@ def bundle_of(found: TokenizerFiles, settings: ImportSettings) -> TokenizerBundl
 
 def _lost_characters(engine: Engine) -> list[str]:
     """A few of the characters that a BPE model without an unknown token leaves out of the text."""
-    if "unk" in engine.own_roles():
+    if engine.has_unknown:
         return []
     try:
         return [probe for probe in (*map(chr, range(256)), "語", "😀") if not engine.encode_document(probe)]

@@ -10,7 +10,7 @@ from accelerate.utils import gather_object
 
 from veritok._checkpoints.receipt import Receipt
 from veritok._checkpoints.replay import Checkpoint
-from veritok._checkpoints.sealing import draft_checkpoint, plain_notes
+from veritok._checkpoints.sealing import checked_fields, draft_checkpoint, plain_notes
 from veritok._checkpoints.stubs import NO_FILES, find_sealed, read_stub, seal_with_stub
 from veritok._reader import Dataset, Sequences
 from veritok._trainers.origins import first_rows, sealed_origin
@@ -133,13 +133,14 @@ class Lineage:
     def _draft(self, records: list[Any], notes: Mapping[str, Any] | None) -> CheckpointManifest:
         options = self._options
         reread, new_tokenizer = options.get("reread", False), options.get("new_tokenizer", False)
-        store, name = Store.open(self._store), options.get("name")
-        return draft_checkpoint(store, NO_FILES, records, name, self._parent, notes, reread, new_tokenizer)
+        store = Store.open(self._store)
+        fields = checked_fields(store, records, options.get("name"), self._parent, notes, reread)
+        return draft_checkpoint(store, fields | {"files": NO_FILES}, reread, new_tokenizer)
 
     def _find_parent(self) -> None:
         if folder := self._loaded_from:
-            self._parent, self._last = find_sealed(folder, Store.open(self._store)), read_stub(folder)
-            self._loaded_from = None
+            self._last = find_sealed(folder, Store.open(self._store))
+            self._parent, self._loaded_from = self._last.digest(), None
 
 
 def _writable(store: Store) -> StoreLike:

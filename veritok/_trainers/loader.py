@@ -14,12 +14,13 @@ from torch.utils.data import default_collate
 from veritok._checkpoints.receipt import Receipt
 from veritok._checkpoints.replay import Checkpoint
 from veritok._reader import Packed, Sequences
+from veritok._reader.epoch import IGNORED
 from veritok._reader.loops import launched_processes
+from veritok._reader.sequences import READING_KEYS
 from veritok._trainers.lineage import Lineage, SealOptions
 from veritok._util.arguments import whole_number
 from veritok.errors import InputError
 
-_READING = ("dataset", "split", "length", "seed", "mix", "tokens", "pack", "too_long")
 MODEL_PARALLEL = "with tensor or context parallelism, keep a `Receipt` yourself, and give `sequences` the data's rank"
 
 
@@ -160,7 +161,7 @@ class Loader(DataLoaderStateMixin):  # type: ignore[misc]
         assert self._lineage
         receipts = self._lineage.load(Path(folder)).receipts
         dataset, accelerator, last = self._whole._dataset, self._accelerator, receipts[-1]
-        for key in _READING:
+        for key in READING_KEYS:
             if (theirs := getattr(last, key)) != (ours := getattr(self._whole._run, key)):
                 raise InputError(
                     f"the run in {folder} read with {key}={theirs!r}, and these sequences have {ours!r}: make them as "
@@ -186,7 +187,7 @@ def check_whole(sequences: object, accelerator: Accelerator) -> None:
             "the sequences would skip twice: write `dataset.sequences(…)` without start=, in place of "
             "`dataset.resume(…)`. `resume_from_checkpoint` and `accelerator.load_state` resume them"
         )
-    if sequences._run.world_size * sequences._run.num_workers > 1:
+    if sequences._run.shares > 1:
         raise InputError(
             "the sequences would be divided twice: write `dataset.sequences(…)` without rank=, world_size= and "
             "num_workers=, and each process gets its share"
@@ -223,5 +224,5 @@ def _example(item: Any) -> dict[str, Any]:
     if not isinstance(item, Packed):
         return {"input_ids": item, "labels": item}
     labels = item.input_ids.copy()
-    labels[item.position_ids == 0] = -100  # nothing before a document says how it starts
+    labels[item.position_ids == 0] = IGNORED  # nothing before a document says how it starts
     return item._asdict() | {"labels": labels}

@@ -139,7 +139,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         self._reading._resume(self.state.best_model_checkpoint)
 
     def _get_dataloader(self, dataset: Any, description: str, batch_size: int, **options: Any) -> Any:
-        """For evaluation, which needs no receipt. Accelerate divides it, so that every sequence counts once."""
+        """For evaluation, which needs no receipt. Accelerate divides it, as it does any other dataset."""
         if not isinstance(dataset, Sequences):
             return super()._get_dataloader(dataset, description, batch_size, **options)
         check_whole(dataset, self.accelerator)
