@@ -29,6 +29,8 @@ _POLL_SECONDS = 5
 class DaskRunner(Runner):
     """Runs each job on a worker of the cluster, once the workers are seen to have the driver's installation."""
 
+    is_cluster = True
+
     def __init__(self, address: str, workers: int | None, progress: Progress) -> None:
         self._client, self._address = _connect(address), address
         self._closed = threading.Event()

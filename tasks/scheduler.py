@@ -17,7 +17,7 @@ from veritok._util.workers import MAX_ATTEMPTS, StoppedError
 from veritok.errors import DamagedObjectError, IntegrityError, MissingObjectError, UnreachableError
 from veritok.storage.store import Store
 from veritok.tasks.progress import Progress
-from veritok.tasks.step import Call, J, Out, Step
+from veritok.tasks.step import Call, J, Lane, Out, Step
 
 log = logging.getLogger(__name__)
 
@@ -25,22 +25,35 @@ T = TypeVar("T")
 
 _SPARE_JOBS = 8
 """Jobs in hand beyond one a worker, so that none waits for a look-up in the cache, which on S3 is a round trip."""
-_DRIVER_THREADS = 16
+_DRIVER_THREADS = 32
 """For those look-ups, and for the steps that run in the driver."""
+_WATCH_SECONDS = 0.25
 
 
 class Runner(ABC):
     """Where jobs run, and who is told how far they have come. Leaving its `with` block closes it."""
 
+    is_cluster = False
+    """Whether its workers may be on other machines."""
+
     def __init__(self, name: str, workers: int, threads: int, progress: Progress) -> None:
         self.name = name
         """As a run record gives it."""
-        self.workers = workers
-        """How many jobs can run at once."""
+        self._workers = workers
         self.threads = threads
         """How many threads one job may use while no other is running."""
         self.progress = progress
         self._driver = ThreadPoolExecutor(_DRIVER_THREADS, thread_name_prefix="veritok-driver")
+
+    @property
+    def workers(self) -> int:
+        """How many jobs can run at once. On a cluster that changes, and is 1 while there is no worker."""
+        return self._workers
+
+    @property
+    def room(self) -> int:
+        """How many jobs to hand it at once. The scheduler asks again and again, so this must not wait for anything."""
+        return self.workers + _SPARE_JOBS
 
     def __enter__(self) -> Self:
         return self
@@ -50,7 +63,7 @@ class Runner(ABC):
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
         """Start a job, and return at once. No thread of the driver waits for a worker."""
-        is_in_driver = isinstance(job, Call) and job.step.in_driver
+        is_in_driver = isinstance(job, Call) and job.lane.in_driver
         return self.in_driver(job) if is_in_driver else self._send(job)
 
     def in_driver(self, job: Callable[[], T]) -> Future[T]:
@@ -86,7 +99,8 @@ class StageTally:
 class _Queue:
     """A runner is given only a few jobs ahead, as a dead worker or an error would otherwise touch them all."""
 
-    room: int
+    limit: int | None
+    under_way: int = 0
     waiting: deque[tuple[Call[Any, Any], Future[Any]]] = field(default_factory=deque)
 
 
@@ -103,8 +117,8 @@ class Scheduler:
         self._logs_warnings = logs_warnings
         self._started = time.perf_counter()
         self._lock = threading.Lock()
-        self._queues = {"": _Queue(runner.workers + _SPARE_JOBS)}
-        """The workers', and by its name that of each step that runs in the driver."""
+        self._queues: dict[Lane, _Queue] = {}
+        self._is_watching = False
         self._context = copy_context()
         self._failure: BaseException | None = None
 
@@ -115,12 +129,15 @@ class Scheduler:
     def submit(self, step: Step[J, Out], job: J) -> Future[Out]:
         """Start a job, or raise the error of an earlier one: there is no use in going on."""
         self.expect(step.stage, job.weight)
-        future = Future[Out]()
+        call, future = Call(step, self.store, job), Future[Out]()
         with self._lock:
             if self._failure:
                 raise self._failure
-            queue = self._queues.setdefault(step.name if step.in_driver else "", _Queue(step.in_driver))
-            queue.waiting.append((Call(step, self.store, job), future))
+            queue = self._queues.setdefault(call.lane, _Queue(call.lane.limit))
+            queue.waiting.append((call, future))
+            if self.runner.is_cluster and not self._is_watching:
+                self._is_watching = True
+                threading.Thread(target=self._watch, name="veritok-scheduler", daemon=True).start()
         self._admit(queue)
         return future
 
@@ -186,10 +203,22 @@ class Scheduler:
         with self._lock:
             return self.tallies.setdefault(stage, StageTally())
 
+    def _watch(self) -> None:
+        """Workers that join a cluster get jobs now, and not only when another job ends."""
+        while True:
+            time.sleep(_WATCH_SECONDS)
+            with self._lock:
+                if not (queues := [queue for queue in self._queues.values() if queue.waiting]):
+                    self._is_watching = False
+                    return
+            for queue in queues:
+                self._admit(queue)
+
     def _admit(self, queue: _Queue, freed: int = 0) -> None:
         with self._lock:
-            admitted = [queue.waiting.popleft() for _ in range(min(len(queue.waiting), queue.room + freed))]
-            queue.room += freed - len(admitted)
+            room = (queue.limit or self.runner.room) - queue.under_way + freed
+            admitted = [queue.waiting.popleft() for _ in range(min(len(queue.waiting), room))]
+            queue.under_way += len(admitted) - freed
         for call, future in admitted:
             future.add_done_callback(lambda _: self._admit(queue, freed=1))
             try:
@@ -202,7 +231,7 @@ class Scheduler:
             if self._failure:
                 raise self._failure
             output = None
-            if not call.step.in_driver:
+            if call.step.is_cached:
                 output = call.step.lookup(self.store, call.job)
                 self.count(call.step.stage, run=output is None, reused=output is not None)
             if output is None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Generic, TypeVar, get_type_hints
+from typing import Any, Generic, NamedTuple, TypeVar, get_type_hints
 
 from pydantic import BaseModel, Field
 
@@ -43,6 +43,16 @@ _SUFFIXES = (".py", ".toml", ".json", ".txt", ".so", ".pyd", ".dylib", ".dll")
 """Code, rules, and compiled code. Bytecode follows from the code."""
 
 
+class Lane(NamedTuple):
+    """Jobs that share something scarce, such as a host's connections. A build runs only so many of them at once."""
+
+    name: str = ""
+    limit: int | None = None
+    """None for enough to keep all the workers busy."""
+    in_driver: bool = False
+    """Whether they run on threads of the driver. Then they needn't pickle."""
+
+
 class Job(Record):
     """All that decides a step's output. The excluded fields decide nothing, and stay out of the cache key."""
 
@@ -56,6 +66,10 @@ class Job(Record):
     def title(self) -> str:
         """What tells it from its step's other jobs."""
         return self.label
+
+    @property
+    def lane(self) -> Lane:
+        return Lane()
 
 
 class Written(Record):
@@ -99,18 +113,20 @@ class Step(Memo[J, Out]):
     retries: int = 2
     """How often Prefect tries it again when the store was out of reach."""
     in_driver: int = 0
-    """For a step that downloads, writes a manifest or moves a ref, how many of its jobs the driver runs at once.
+    """For a step that writes a manifest or moves a ref, how many of its jobs the driver runs at once."""
+    is_cached: bool = True
+    """Never of a step in the driver."""
 
-    Such a step is never cached, and its jobs needn't pickle.
-    """
 
-
-def step(stage: str, *, retries: int = 2, in_driver: int = 0) -> Callable[[Callable[[Store, J], Out]], Step[J, Out]]:
+def step(
+    stage: str, *, retries: int = 2, in_driver: int = 0, is_cached: bool = True
+) -> Callable[[Callable[[Store, J], Out]], Step[J, Out]]:
     """Make a function a step of a stage, for `Scheduler.submit`. Under Prefect it is a task of the same name."""
 
     def declare(run: Callable[[Store, J], Out]) -> Step[J, Out]:
         run.__qualname__ += ".run"  # where pickle will find it, now that the step has taken its name
-        return Step(run.__name__, get_type_hints(run)["return"], stage, run, retries, in_driver)
+        output = get_type_hints(run)["return"]
+        return Step(run.__name__, output, stage, run, retries, in_driver, is_cached and not in_driver)
 
     return declare
 
@@ -126,6 +142,10 @@ class Call(Generic[J, Out]):
     def __str__(self) -> str:
         return f"{self.step.name} {self.job.title}".strip()
 
+    @property
+    def lane(self) -> Lane:
+        return Lane(self.step.name, self.step.in_driver, in_driver=True) if self.step.in_driver else self.job.lane
+
     def __call__(self) -> Out:
         """A worker writes the cache entry itself, so that finished work outlives a killed driver."""
         try:
@@ -134,7 +154,7 @@ class Call(Generic[J, Out]):
             if not is_out_of_memory(error):
                 raise
             raise UnreachableError(f"memory ran out in {self}: {memory_advice(self.step.stage)}") from None
-        if not self.step.in_driver:
+        if self.step.is_cached:
             self.step.remember(self.store, self.job, output)
         return output
 

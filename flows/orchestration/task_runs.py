@@ -53,7 +53,7 @@ class TaskRunRunner(Runner):
 
     def __init__(self, inner: Runner, progress: Progress) -> None:
         super().__init__(f"prefect+{inner.name}", inner.workers, inner.threads, progress)
-        self._inner = inner
+        self._inner, self.is_cluster = inner, inner.is_cluster
         self._limited_tags = set(filter(_has_limit, ("veritok", *STAGES)))
         self._tasks: dict[str, Task[..., Any]] = {}
         self._writers: dict[str, State[Any]] = {}
@@ -65,6 +65,14 @@ class TaskRunRunner(Runner):
         )
         self._thread.start()
         self._loop, self._context = started.result()
+
+    @property
+    def workers(self) -> int:
+        return self._inner.workers
+
+    @property
+    def room(self) -> int:
+        return self._inner.room
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
         if not isinstance(job, Call):

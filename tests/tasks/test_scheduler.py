@@ -60,7 +60,7 @@ def test_a_thousand_workers_take_no_more_threads_than_a_few(tmp_path):
         scheduler = Scheduler(Store.open(tmp_path), runner)
         futures = [scheduler.submit(square, Number(value=value)) for value in range(1100)]
         wait_until(lambda: len(runner.given) == 1008, "a job for each worker, and a few to spare")
-        assert threading.active_count() - before <= 16
+        assert threading.active_count() - before <= 32
         for _ in futures:
             runner.run_one()
         assert [output.value for output in scheduler.gather(futures)] == [value**2 for value in range(1100)]
