@@ -40,8 +40,7 @@ class Runner(ABC):
         self.name = name
         """As a run record gives it."""
         self._workers = workers
-        self.threads = threads
-        """How many threads one job may use while no other is running."""
+        self._threads = threads
         self.progress = progress
         self._driver = ThreadPoolExecutor(_DRIVER_THREADS, thread_name_prefix="veritok-driver")
 
@@ -49,6 +48,11 @@ class Runner(ABC):
     def workers(self) -> int:
         """How many jobs can run at once. On a cluster that changes, and is 1 while there is no worker."""
         return self._workers
+
+    @property
+    def threads(self) -> int:
+        """How many threads one job may use while no other is running."""
+        return self._threads
 
     @property
     def room(self) -> int:

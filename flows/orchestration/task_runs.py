@@ -71,6 +71,10 @@ class TaskRunRunner(Runner):
         return self._inner.workers
 
     @property
+    def threads(self) -> int:
+        return self._inner.threads
+
+    @property
     def room(self) -> int:
         return self._inner.room
 
