@@ -68,6 +68,7 @@ SOURCE_FILES = _row(3, "", "A program's source files are documents, byte for byt
 BROWSER_PAGES = _row(3, "", "Web pages are decoded and parsed as a browser does it, and have a better extractor.")
 CONVERSATIONS = _row(3, "", "A record that holds messages is a conversation.")
 CHAT_TEMPLATES = _row(3, "", "An imported tokenizer keeps its chat template.")
+STEADY_SHARDS = _row(3, "", "Documents that are added at the end of a corpus change none of its full shards.")
 _row(3, "", "More templates have rules.")
 _row(3, "", "A sentence that lost a word to a template is dropped.", default=("holes", "drop"))
 # These only stop a build.

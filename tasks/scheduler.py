@@ -5,19 +5,21 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, BrokenExecutor, Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
 from typing import Any, Self, TypeVar
 
+from veritok._util.compact import CompactList
 from veritok._util.memory import memory_advice
 from veritok._util.workers import MAX_ATTEMPTS, StoppedError
 from veritok.errors import DamagedObjectError, IntegrityError, MissingObjectError, UnreachableError
 from veritok.storage.store import Store
 from veritok.tasks.progress import Progress
-from veritok.tasks.step import Call, J, Lane, Out, Step
+from veritok.tasks.step import Call, J, Lane, Out, Reused, Step
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +29,7 @@ _SPARE_JOBS = 8
 """Jobs in hand beyond one a worker, so that none waits for a look-up in the cache, which on S3 is a round trip."""
 _DRIVER_THREADS = 32
 """For those look-ups, and for the steps that run in the driver."""
+_JOBS_AHEAD = 4096
 _WATCH_SECONDS = 0.25
 
 
@@ -64,6 +67,10 @@ class Runner(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def has_workers_look_up(self, step: Step[Any, Any]) -> bool:
+        """Whether a job goes to a worker even if it is cached. One driver can't make a cluster's round trips."""
+        return self.is_cluster
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
         """Start a job, and return at once. No thread of the driver waits for a worker."""
@@ -125,6 +132,7 @@ class Scheduler:
         self._is_watching = False
         self._context = copy_context()
         self._failure: BaseException | None = None
+        self._failed = Future[Any]()
 
     @property
     def seconds(self) -> float:
@@ -145,21 +153,46 @@ class Scheduler:
         self._admit(queue)
         return future
 
-    def map(self, step: Step[J, Out], jobs: Iterable[J]) -> list[Out]:
-        """The heaviest jobs start first, so that the workers finish together."""
-        heaviest_first = sorted(enumerate(jobs), key=lambda pair: -pair[1].weight)
-        futures = {number: self.submit(step, job) for number, job in heaviest_first}
-        return self.gather([futures[number] for number in range(len(futures))])
+    @property
+    def jobs_ahead(self) -> int:
+        """How many jobs a stage should submit before it takes in their results, as each takes some kilobytes."""
+        return _JOBS_AHEAD + 4 * self.runner.workers
+
+    def stream(self, step: Step[J, Out], jobs: Iterable[J]) -> Iterator[Out]:
+        """Start some jobs now, and the rest as the results are taken, which come in order."""
+        remaining = iter(jobs)
+
+        def start() -> deque[Future[Out]]:
+            """The heaviest jobs start first, so that the workers finish together."""
+            heaviest_first = sorted(enumerate(islice(remaining, self.jobs_ahead)), key=lambda pair: -pair[1].weight)
+            futures = {number: self.submit(step, job) for number, job in heaviest_first}
+            return deque(futures[number] for number in range(len(futures)))
+
+        def results(due: deque[Future[Out]]) -> Iterator[Out]:
+            while due:
+                following = start()
+                while due:
+                    yield self.result(due.popleft())
+                due = following
+
+        return results(start())
+
+    def map(self, step: Step[J, Out], jobs: Iterable[J]) -> Sequence[Out]:
+        return CompactList(self.stream(step, jobs))
 
     def run(self, step: Step[J, Out], job: J) -> Out:
         return self.submit(step, job).result()
 
-    def gather(self, futures: Sequence[Future[T]]) -> list[T]:
-        """The results in order, or the first error as soon as there is one."""
-        wait(futures, return_when=FIRST_EXCEPTION)
+    def gather(self, futures: Iterable[Future[T]]) -> list[T]:
+        return [self.result(future) for future in futures]
+
+    def result(self, future: Future[T]) -> T:
+        """Wait for a job, or for the first error of any."""
+        if not future.done():
+            wait([future, self._failed], return_when=FIRST_COMPLETED)
         if self._failure:
             raise self._failure
-        return [future.result() for future in futures]
+        return future.result()
 
     def threads_for(self, weight: int, total: int) -> int:
         """A job's share of the cores, so that a stage of a few large jobs still keeps all of them busy."""
@@ -198,7 +231,9 @@ class Scheduler:
     def cancel(self, error: BaseException) -> None:
         """Start no more jobs. Those that are running end when the runner is closed."""
         with self._lock:
-            self._failure = self._failure or error
+            if not self._failure:
+                self._failure = error
+                self._failed.set_result(None)
             abandoned = [queue.waiting.popleft() for queue in self._queues.values() for _ in range(len(queue.waiting))]
         for _, future in abandoned:
             future.set_exception(self._failure)
@@ -235,7 +270,9 @@ class Scheduler:
             if self._failure:
                 raise self._failure
             output = None
-            if call.step.is_cached:
+            if call.step.is_cached and self.runner.has_workers_look_up(call.step):
+                call = replace(call, looks_up=True)
+            elif call.step.is_cached:
                 output = call.step.lookup(self.store, call.job)
                 self.count(call.step.stage, run=output is None, reused=output is not None)
             if output is None:
@@ -245,9 +282,12 @@ class Scheduler:
         except BaseException as error:
             self._fail(future, error)
 
-    def _settle(self, call: Call[J, Out], future: Future[Out], ran: Future[Out]) -> None:
+    def _settle(self, call: Call[J, Out], future: Future[Out], ran: Future[Out | Reused[Out]]) -> None:
         try:
-            self._succeed(call, future, ran.result())
+            is_reused = isinstance(output := ran.result(), Reused)
+            if call.looks_up:
+                self.count(call.step.stage, run=not is_reused, reused=is_reused)
+            self._succeed(call, future, output.output if isinstance(output, Reused) else output)
         except BrokenExecutor:
             died = f"a worker process died {MAX_ATTEMPTS} times during {call}"
             self._fail(future, UnreachableError(f"{died}. If memory ran out, {memory_advice(call.step.stage)}"))

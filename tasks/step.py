@@ -132,12 +132,21 @@ def step(
 
 
 @dataclass(frozen=True)
+class Reused(Generic[Out]):
+    """An output that a worker found in the cache."""
+
+    output: Out
+
+
+@dataclass(frozen=True)
 class Call(Generic[J, Out]):
     """A step with its job, as a runner gets it."""
 
     step: Step[J, Out]
     store: Store
     job: J
+    looks_up: bool = False
+    """Whether the cache is still to be asked."""
 
     def __str__(self) -> str:
         return f"{self.step.name} {self.job.title}".strip()
@@ -146,8 +155,10 @@ class Call(Generic[J, Out]):
     def lane(self) -> Lane:
         return Lane(self.step.name, self.step.in_driver, in_driver=True) if self.step.in_driver else self.job.lane
 
-    def __call__(self) -> Out:
+    def __call__(self) -> Out | Reused[Out]:
         """A worker writes the cache entry itself, so that finished work outlives a killed driver."""
+        if self.looks_up and (found := self.step.lookup(self.store, self.job)) is not None:
+            return Reused(found)
         try:
             output = self.step.run(self.store, self.job)
         except Exception as error:

@@ -29,7 +29,7 @@ from veritok.storage.runs import library_versions
 from veritok.storage.store import Store
 from veritok.tasks.progress import describe_tokens
 from veritok.tasks.scheduler import Scheduler
-from veritok.tasks.step import Job, Written, step
+from veritok.tasks.step import Job, Memo, Written, step
 from veritok.tasks.train import refuse_conversations
 
 Array = NDArray[np.integer[Any]]
@@ -147,9 +147,25 @@ class Tokenized(Record):
     """Those of them for which the tokenizer has no token."""
 
 
+_ENCODED = Memo[TokenizeJob, Tokenized]("encoded", Tokenized)
+"""By a job without its shard's place in the tree. Every new train document moves all the validation shards."""
+
+
 @step("tokenize")
 def tokenize(store: Store, job: TokenizeJob) -> Tokenized:
     """Encode a corpus shard into a token shard with the same rows."""
+    anywhere = job.model_copy(update={"first_leaf": 0, "shard": job.shard.model_copy(update={"subtrees": ()})})
+    if not (known := _ENCODED.lookup(store, anywhere)):
+        _ENCODED.remember(store, anywhere, output := _encode(store, job))
+        return output
+    text_leaves, leaves = split_hashes(store.get(job.shard.leaves)), list[bytes]()
+    for group in TableFile(store, known.shard.data, token_schema(job.framing.id_type, job.framing.has_masks)).groups():
+        leaves += token_leaves(group, text_leaves[len(leaves) : len(leaves) + len(group)])
+    moved = known.shard.model_copy(update={"subtrees": subtree_hashes(leaves, job.first_leaf)})
+    return known.model_copy(update={"shard": moved})
+
+
+def _encode(store: Store, job: TokenizeJob) -> Tokenized:
     encoder, vocabulary = load_encoder(store, job.tokenizer, job.reference)
     documents = TableFile(store, job.shard.data, CORPUS)
     text_leaves = split_hashes(store.get(job.shard.leaves))

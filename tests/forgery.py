@@ -118,7 +118,7 @@ class Forger:
         return tuple(text), tuple(tokens)
 
     def _fill(self, rows):
-        """Each shard as full as it can be, where a builder makes them equally full."""
+        """Each shard as full as it can be, where a builder leaves some room."""
         shards, room = [], -1
         for row in rows:
             if (size := len(row["text"].encode())) > room:

@@ -78,6 +78,9 @@ class TaskRunRunner(Runner):
     def room(self) -> int:
         return self._inner.room
 
+    def has_workers_look_up(self, step: Step[Any, Any]) -> bool:
+        return False  # a cached job is no task run
+
     def submit(self, job: Callable[[], T]) -> Future[T]:
         if not isinstance(job, Call):
             return self._send(job)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Generic, Literal, Self, TypeVar
 
 from pydantic import Field, StringConstraints
@@ -71,13 +71,12 @@ class Counts(Record):
         return self.documents + sum(self.dropped.values())
 
     @classmethod
-    def total(cls, parts: Sequence["Counts"]) -> Self:
-        return cls(
-            train=sum(part.train for part in parts),
-            validation=sum(part.validation for part in parts),
-            text_bytes=sum(part.text_bytes for part in parts),
-            dropped=dict(sorted(sum((Counter(part.dropped) for part in parts), Counter[str]()).items())),
-        )
+    def total(cls, parts: Iterable["Counts"]) -> Self:
+        kept, dropped = Counter(train=0, validation=0, text_bytes=0), Counter[str]()
+        for part in parts:
+            kept.update(train=part.train, validation=part.validation, text_bytes=part.text_bytes)
+            dropped.update(part.dropped)
+        return cls(**kept, dropped=dict(sorted((+dropped).items())))
 
 
 class Cuts(Record):

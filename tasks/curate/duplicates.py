@@ -4,13 +4,14 @@ A *candidate* is a record that passed the screen or was excluded, and they are n
 fit one block, one step finds their duplicates. Otherwise they are first sorted into small, independent families:
 
 1. `scatter_keys` sends each block's keys to partitions, and `link_keys` pairs the candidates that share one.
-2. The driver joins the pairs into families. That takes it five bytes a candidate, and is all that it holds of them.
+2. A pair goes to the blocks of both its candidates. `join_families` pairs each candidate with the eldest relative that
+   a block can see, and sends those pairs on, until no block has anything to change. That takes a few rounds.
 3. `scatter_families` sends whole families to partitions, where `judge_families` finds the duplicates.
 4. `mark_duplicates` writes them into each block's verdicts.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -18,9 +19,10 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veritok._curation.duplicates import Families, Fate, Keys, find_duplicates, pairs_sharing_a_key
+from veritok._curation.duplicates import Fate, Keys, find_duplicates, pairs_sharing_a_key, with_eldest
 from veritok._util import ids
 from veritok._util.batches import batches as grouped
+from veritok._util.compact import CompactList
 from veritok.configs.recipe import CorpusSettings
 from veritok.storage.digests import Digest
 from veritok.storage.parquet.tables import TableFile, put_table
@@ -34,7 +36,6 @@ BLOCK_CANDIDATES = 400_000
 """A worker takes about 700 bytes for each."""
 _MAX_BLOCKS = 512
 """Each block writes an object for each partition, so beyond this the blocks grow and their number doesn't."""
-_PAIRS_A_PIECE = 2**16
 _ALONE = 2**16 - 1
 
 _CANDIDATES = VERDICTS.append(pa.field("number", pa.int64()))
@@ -52,7 +53,8 @@ class Dedup(Record):
 class BlockJob(Job):
     """Consecutive batches whose candidates fit in one worker's memory."""
 
-    batches: tuple[Judged, ...]
+    batches: tuple[tuple[Digest, Count], ...]
+    """Each one's verdicts, and how many candidates it has."""
     first: Count
     """The number of its first candidate."""
     dedup: Dedup
@@ -62,8 +64,8 @@ class ScatterJob(BlockJob):
     """A block, to be dealt out among partitions."""
 
     partitions: Count
-    homes: Digest | None = None
-    """Each candidate's partition, as a little-endian uint16."""
+    pairs: tuple[Digest, ...] = ()
+    """Those that tell its candidates' families."""
 
 
 class MarkJob(BlockJob):
@@ -77,14 +79,14 @@ class LinkJob(Job):
     """One partition: its piece of every block."""
 
     pieces: tuple[Digest, ...]
+    bounds: tuple[Count, ...]
+    """The number of each block's first candidate, and last their total."""
 
 
 class FamiliesJob(LinkJob):
     """A partition that holds whole families."""
 
     dedup: Dedup
-    bounds: tuple[Count, ...]
-    """The number of each block's first candidate, and last their total."""
 
 
 class Pieces(Record):
@@ -93,52 +95,65 @@ class Pieces(Record):
     objects: tuple[Digest, ...]
 
 
+class Joined(Pieces):
+    """A block's pairs, for the blocks that they concern."""
+
+    pairs: Count
+    is_settled: bool
+    """Whether they are those that it was given."""
+
+
 class Marked(Record):
-    """A block's batches, with reasons for their duplicates."""
+    """A block's batches, with reasons for their duplicates. None stands for one that has none."""
 
-    batches: tuple[Judged, ...]
+    batches: tuple[Judged | None, ...]
 
 
-def drop_duplicates(scheduler: Scheduler, batches: Sequence[Judged], settings: CorpusSettings) -> list[Judged]:
+def drop_duplicates(scheduler: Scheduler, batches: Sequence[Judged], settings: CorpusSettings) -> Sequence[Judged]:
     """The same batches, with a reason for each record that repeats an earlier one, and no id for two texts."""
     dedup = Dedup(kind=settings.dedup, similarity=settings.similarity)
-    total = sum(batch.candidates for batch in batches)
-    size = max(BLOCK_CANDIDATES, total // _MAX_BLOCKS)
-    groups = [tuple(group) for group in grouped(batches, size, lambda batch: batch.candidates)]
-    bounds = (0, *accumulate(sum(batch.candidates for batch in group) for group in groups))
-    jobs = [
+    listed = [(batch.verdicts, batch.candidates) for batch in batches]
+    size = max(BLOCK_CANDIDATES, sum(count for _, count in listed) // _MAX_BLOCKS)
+    groups = [tuple(group) for group in grouped(listed, size, lambda batch: batch[1])]
+    bounds = (0, *accumulate(sum(count for _, count in group) for group in groups))
+    blocks = [
         BlockJob(batches=group, first=first, dedup=dedup, label=f"from candidate {first:,}")
         for group, first in zip(groups, bounds, strict=False)
     ]
-    if len(jobs) == 1:
-        return list(scheduler.run(mark_duplicates, MarkJob(**dict(jobs[0]))).batches)
+    found = _find_among(scheduler, blocks, bounds, size) if len(blocks) > 1 else [None]
+    marking = (MarkJob(**dict(block), duplicates=own) for block, own in zip(blocks, found, strict=True))
+    marked = chain.from_iterable(output.batches for output in scheduler.stream(mark_duplicates, marking))
+    return CompactList(new or old for new, old in zip(marked, batches, strict=True))
 
-    keys = scheduler.map(scatter_keys, (ScatterJob(**dict(job), partitions=len(jobs)) for job in jobs))
-    pairs = scheduler.map(link_keys, (LinkJob(pieces=pieces, label=label) for pieces, label in transposed(keys)))
-    families = scheduler.map(scatter_families, _scatter_jobs(scheduler.store, jobs, bounds, pairs, size))
-    partitions = (FamiliesJob(pieces=own, dedup=dedup, bounds=bounds, label=name) for own, name in transposed(families))
-    found = transposed(scheduler.map(judge_families, partitions))
-    marking = (MarkJob(**dict(job), duplicates=pieces) for job, (pieces, _) in zip(jobs, found, strict=True))
-    return [batch for marked in scheduler.map(mark_duplicates, marking) for batch in marked.batches]
+
+def _find_among(
+    scheduler: Scheduler, blocks: Sequence[BlockJob], bounds: tuple[int, ...], size: int
+) -> list[tuple[str, ...]]:
+    """For each of several blocks, the tables of its duplicates."""
+
+    def linking(outputs: Sequence[Pieces]) -> list[LinkJob]:
+        return [LinkJob(pieces=pieces, bounds=bounds, label=label) for pieces, label in transposed(outputs)]
+
+    keys = scheduler.map(scatter_keys, (ScatterJob(**dict(block), partitions=len(blocks)) for block in blocks))
+    joining = linking(scheduler.map(link_keys, linking(keys)))
+    joined = scheduler.map(join_families, joining)
+    while not all(output.is_settled for output in joined):
+        joined = scheduler.map(join_families, joining := linking(joined))
+    # A pair is counted by up to two blocks, and stands for up to two candidates.
+    partitions = min(sum(output.pairs for output in joined) // size + 1, len(blocks))
+    scattering = (
+        ScatterJob(**dict(block), partitions=partitions, pairs=own.pieces)
+        for block, own in zip(blocks, joining, strict=True)
+    )
+    families = linking(scheduler.map(scatter_families, scattering))
+    judged = scheduler.map(judge_families, (FamiliesJob(**dict(job), dedup=blocks[0].dedup) for job in families))
+    return [pieces for pieces, _ in transposed(judged)]
 
 
 def transposed(outputs: Sequence[Pieces]) -> Iterator[tuple[tuple[str, ...], str]]:
     """For each partition, its piece of every output, and its label."""
     for number, pieces in enumerate(zip(*(output.objects for output in outputs), strict=True)):
         yield pieces, f"partition {number}"
-
-
-def _scatter_jobs(
-    store: Store, jobs: Sequence[BlockJob], bounds: Sequence[int], pairs: Sequence[Pieces], size: int
-) -> Iterator[ScatterJob]:
-    families = Families(bounds[-1])
-    for piece in (piece for output in pairs for piece in output.objects):
-        families.join(_read_pairs(store, piece))
-    partitions = int(np.count_nonzero(families.is_related)) // size + 1
-    for job, (start, stop) in zip(jobs, pairwise(bounds), strict=True):
-        homes = (families.eldest(np.arange(start, stop)) % partitions).astype("<u2")
-        homes[~families.is_related[start:stop]] = _ALONE
-        yield ScatterJob(**dict(job), partitions=partitions, homes=store.put(homes.tobytes()))
 
 
 @step("curate")
@@ -156,15 +171,26 @@ def scatter_keys(store: Store, job: ScatterJob) -> Pieces:
 @step("curate")
 def link_keys(store: Store, job: LinkJob) -> Pieces:
     """Pair the candidates that share a key of one partition."""
-    pairs = pairs_sharing_a_key(*np.concatenate([_read_pairs(store, piece) for piece in job.pieces]).T).astype("<u8")
-    pieces = (pairs[start : start + _PAIRS_A_PIECE] for start in range(0, len(pairs), _PAIRS_A_PIECE))
-    return Pieces(objects=tuple(store.put(piece.tobytes()) for piece in pieces))
+    pairs = with_eldest(pairs_sharing_a_key(*_read_pairs(store, job.pieces).T))
+    return Pieces(objects=_send_pairs(store, pairs, job.bounds))
+
+
+@step("curate")
+def join_families(store: Store, job: LinkJob) -> Joined:
+    """Pair each candidate that a block knows of with its eldest relative among them."""
+    pairs = with_eldest(given := _read_pairs(store, job.pieces))
+    is_settled = np.array_equal(pairs[pairs[:, 0].searchsorted(given[:, 0])], given)
+    return Joined(objects=_send_pairs(store, pairs, job.bounds), pairs=len(pairs), is_settled=is_settled)
 
 
 @step("curate")
 def scatter_families(store: Store, job: ScatterJob) -> Pieces:
     """Send each candidate of a block that has a relative to its family's partition."""
-    candidates, homes = _candidates(store, job), np.frombuffer(store.get(str(job.homes)), "<u2")
+    candidates, pairs = _candidates(store, job), _read_pairs(store, job.pairs).astype(np.int64)
+    homes = np.full(len(candidates), _ALONE, np.uint16)
+    for members in (pairs - job.first).T:
+        is_own = (members >= 0) & (members < len(candidates))
+        homes[members[is_own]] = pairs[is_own, 1] % job.partitions
     parts = (candidates.take(rows) for rows in rows_by_partition(homes, job.partitions))
     return Pieces(objects=tuple(put_table(store, _CANDIDATES, [part]) for part in parts))
 
@@ -184,18 +210,16 @@ def mark_duplicates(store: Store, job: MarkJob) -> Marked:
         found = _duplicates(_candidates(store, job), job.dedup)
     else:
         found = _read_tables(store, job.duplicates, _DUPLICATES).sort_by("number")
-    firsts = list(accumulate((batch.candidates for batch in job.batches), initial=job.first))
+    firsts = list(accumulate((count for _, count in job.batches), initial=job.first))
     cuts = pairwise(found["number"].to_numpy().searchsorted(firsts).tolist())
     batches = zip(job.batches, firsts, cuts, strict=False)
-    return Marked(
-        batches=tuple(_marked(store, batch, first, found[start:stop]) for batch, first, (start, stop) in batches)
-    )
+    return Marked(batches=tuple(_marked(store, own, first, found[slice(*cut)]) for (own, _), first, cut in batches))
 
 
-def _marked(store: Store, batch: Judged, first: int, duplicates: pa.Table) -> Judged:
+def _marked(store: Store, batch: str, first: int, duplicates: pa.Table) -> Judged | None:
     if not len(duplicates):
-        return batch
-    verdicts = TableFile(store, batch.verdicts, VERDICTS).read()
+        return None
+    verdicts = TableFile(store, batch, VERDICTS).read()
     rows = np.flatnonzero(is_candidate(verdicts))[duplicates["number"].to_numpy() - first]
     verdicts = amend(verdicts, duplicates.set_column(0, "row", pa.array(rows)))
     for name in "id_key", "text_key", "signature":  # most of the file, and of no more use
@@ -205,7 +229,7 @@ def _marked(store: Store, batch: Judged, first: int, duplicates: pa.Table) -> Ju
 
 
 def _candidates(store: Store, job: BlockJob) -> pa.Table:
-    table = _read_tables(store, [batch.verdicts for batch in job.batches], VERDICTS)
+    table = _read_tables(store, [verdicts for verdicts, _ in job.batches], VERDICTS)
     table = table.filter(is_candidate(table))
     return table.append_column("number", pa.array(np.arange(job.first, job.first + len(table))))
 
@@ -254,8 +278,16 @@ def rows_by_partition(homes: npt.NDArray[np.uint16], partitions: int) -> list[np
     return np.split(order, homes[order].searchsorted(np.arange(1, partitions + 1)))[:-1]
 
 
-def _read_pairs(store: Store, digest: str) -> npt.NDArray[Any]:
-    return np.frombuffer(store.get(digest), "<u8").reshape(-1, 2)
+def _send_pairs(store: Store, pairs: npt.NDArray[Any], bounds: Sequence[int]) -> tuple[str, ...]:
+    """For each block, an object with the pairs that have a candidate of its own."""
+    homes = (np.array(bounds[1:], np.uint64).searchsorted(pairs, side="right")).astype(np.uint16)
+    homes[homes[:, 0] == homes[:, 1], 1] = _ALONE
+    by_block = rows_by_partition(homes.ravel(), len(bounds) - 1)
+    return tuple(store.put(pairs[ends // 2].astype("<u8").tobytes()) for ends in by_block)
+
+
+def _read_pairs(store: Store, digests: Sequence[str]) -> npt.NDArray[Any]:
+    return np.frombuffer(b"".join(map(store.get, digests)), "<u8").reshape(-1, 2)
 
 
 def _read_tables(store: Store, digests: Sequence[str], schema: pa.Schema) -> pa.Table:

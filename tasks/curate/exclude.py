@@ -146,7 +146,7 @@ def check_lists(guard: Guard, files: Sequence[Download], sources: Sequence[str] 
 
 def find_exclusions(
     scheduler: Scheduler, recipe: Recipe, lists: Lists, searched: dict[Records, str]
-) -> tuple[Exclusions, list[FoundListed]]:
+) -> tuple[Exclusions, Sequence[FoundListed]]:
     """Find the texts of the listed documents among some records, each group of which has a label."""
     is_near = recipe.corpus.dedup == "near"
     jobs = (ListedJob(records=each, lists=lists, with_signatures=is_near, label=searched[each]) for each in searched)
@@ -161,7 +161,9 @@ def find_exclusions(
     return Exclusions(lists=lists, texts=texts), found
 
 
-def check_matches(guard: Guard, files: Sequence[Download], sources: Sequence[str], found: list[FoundListed]) -> None:
+def check_matches(
+    guard: Guard, files: Sequence[Download], sources: Sequence[str], found: Sequence[FoundListed]
+) -> None:
     """Stop at a line that names several documents, or that missed the one it was meant for."""
     tags, resembling = defaultdict(set), {number for batch in found for number in batch.resembling}
     for number, tag in (entry for batch in found for entry in batch.entries):

@@ -277,21 +277,19 @@ def what_shaped(sources: Sequence[SourceSettings], edition: int) -> dict[str, An
     return {**ran, "steps": {**ran["steps"], **steps}, "libraries": libraries}
 
 
-def edits(filters: Sequence[Filter], outputs: Sequence[Filtered]) -> dict[str, int]:
+def edits(filters: Sequence[Filter], tallies: Sequence[Tally]) -> dict[str, int]:
     """How many documents each filter changed, by its name."""
     total: Counter[str] = Counter()
-    for output in outputs:
-        for each, tally in zip(filters, output.tallies, strict=True):
-            total[each.use] += tally.edited
+    for each, tally in zip(filters, tallies, strict=True):
+        total[each.use] += tally.edited
     return dict(+total)
 
 
-def check_filters(guard: Guard, source: SourceSettings, outputs: Sequence[Filtered]) -> None:
+def check_filters(guard: Guard, source: SourceSettings, tallies: Sequence[Tally]) -> None:
     """Stop at a sign that a filter doesn't suit its source, such as that it dropped every document."""
     tell = {"error": guard.stop, "warning": guard.scheduler.warn, "absence": guard.stop_for_absence}
     topics = set()
-    for number, each in enumerate(source.filters):
-        tally = sum((output.tallies[number] for output in outputs), Tally())
+    for each, tally in zip(source.filters, tallies, strict=True):
         for kind, message, topic in each.findings(tally) if tally.seen else ():
             if not topic or topic not in topics:
                 topics.add(topic)

@@ -3,19 +3,21 @@
 A build runs this on all units, and a sampled audit on a few. A step that is added here is thus audited as well.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
+from veritok._curation.filters import Tally
 from veritok._util.batches import batches
+from veritok._util.compact import CompactList
 from veritok.configs.formats import WIKI_FORMATS
 from veritok.configs.recipe import Recipe
 from veritok.tasks.curate.evaluation import Evaluation
 from veritok.tasks.curate.exclude import Exclusions, FoundListed, Lists, Records, find_exclusions
-from veritok.tasks.curate.filter import Filtered, FilterJob, filter_units
+from veritok.tasks.curate.filter import FilterJob, filter_units
 from veritok.tasks.curate.revisions import SupersedeJob, find_newest, supersede
-from veritok.tasks.curate.screen import Screen, Screened, ScreenJob, screen_units
+from veritok.tasks.curate.screen import Screen, ScreenJob, screen_units
 from veritok.tasks.curate.verdicts import Judged
 from veritok.tasks.extract.stage import ExtractedSource
 from veritok.tasks.scheduler import Scheduler
@@ -40,12 +42,14 @@ class Judgement:
     """Each batch's records as the filters left them, and the verdict on each record alone."""
 
     records: list[str]
-    judged: list[Judged]
+    judged: Sequence[Judged]
     exclusions: Exclusions | None
-    filtered: list[list[Filtered]]
-    """By source. This and the rest is what the steps noticed, for the builder's guards."""
-    listed: list[FoundListed]
-    screened: list[Screened]
+    tallies: list[list[Tally]]
+    """By source and filter. This and the rest is what the steps noticed, for the builder's guards."""
+    listed: Sequence[FoundListed]
+    patterns: set[int]
+    near_patterns: set[int]
+    """Both as in `Screened`."""
 
 
 def judge(
@@ -59,14 +63,17 @@ def judge(
     """Supersede, filter, exclude and screen. Only the corpus-wide steps come after this, and they `amend` verdicts."""
     newest = claimed.newest if claimed else [pages for source in sources for pages in _newest(scheduler, source)]
     before = _supersede(scheduler, sources, newest)
-    after, filtered = _filter(scheduler, recipe, sources, before)
-    groups = list(_groups(sources, list(zip(before, after, strict=True)), _SCREEN_BYTES))
+    after, tallies = _filter(scheduler, recipe, sources, before)
 
-    exclusions, listed = claimed and claimed.exclusions, list[FoundListed]()
+    def groups() -> Iterator[tuple[ExtractedSource, tuple[tuple[str, str], ...], str, int]]:
+        return _groups(sources, zip(before, after, strict=True), _SCREEN_BYTES)
+
+    listed: Sequence[FoundListed] = ()
+    exclusions = claimed and claimed.exclusions
     if lists and not claimed:
         searched = {
             Records(batches=own, has_pages=source.settings.format in WIKI_FORMATS): label
-            for source, own, label, _ in groups
+            for source, own, label, _ in groups()
         }
         exclusions, listed = find_exclusions(scheduler, recipe, lists, searched)
 
@@ -80,49 +87,54 @@ def judge(
             label=label,
             weight=weight,
         )
-        for source, own, label, weight in groups
+        for source, own, label, weight in groups()
     )
-    screened = scheduler.map(screen_units, jobs)
-    judged = [batch for output in screened for batch in output.batches]
-    return Judgement(after, judged, exclusions, filtered, listed, screened)
+    judged, patterns, near_patterns = CompactList[Judged](), set[int](), set[int]()
+    for output in scheduler.stream(screen_units, jobs):
+        judged.extend(output.batches)
+        patterns.update(output.patterns)
+        near_patterns.update(output.near_patterns)
+    return Judgement(after, judged, exclusions, tallies, listed, patterns, near_patterns)
 
 
 def _newest(scheduler: Scheduler, source: ExtractedSource) -> list[dict[str, int]]:
     revisions = [batch.extracted.revisions for batch in source.batches if batch.extracted.revisions]
-    return find_newest(scheduler.store, revisions) if revisions else [{} for _ in source.batches]
+    return find_newest(scheduler.store, revisions) if revisions else [{}] * len(source.batches)
 
 
 def _supersede(scheduler: Scheduler, sources: Sequence[ExtractedSource], newest: Sequence[dict[str, int]]) -> list[str]:
-    every = [batch for source in sources for batch in source.batches]
-    jobs = {
-        number: SupersedeJob(records=batch.extracted.records, newest=pages, label=batch.label)
-        for number, (batch, pages) in enumerate(zip(every, newest, strict=True))
-        if pages
-    }
-    marked = dict(zip(jobs, scheduler.map(supersede, jobs.values()), strict=True))
-    return [marked.get(number, batch.extracted).records for number, batch in enumerate(every)]
+    records, jobs = list[str](), dict[int, SupersedeJob]()
+    for batch, pages in zip((batch for source in sources for batch in source.batches), newest, strict=True):
+        if pages:
+            jobs[len(records)] = SupersedeJob(records=batch.extracted.records, newest=pages, label=batch.label)
+        records.append(batch.extracted.records)
+    for number, marked in zip(jobs, scheduler.map(supersede, jobs.values()), strict=True):
+        records[number] = marked.records
+    return records
 
 
 def _filter(
     scheduler: Scheduler, recipe: Recipe, sources: Sequence[ExtractedSource], records: list[str]
-) -> tuple[list[str], list[list[Filtered]]]:
-    groups = list(_groups(sources, records, _FILTER_BYTES))
+) -> tuple[list[str], list[list[Tally]]]:
     jobs = (
         FilterJob(batches=own, filters=source.settings.filters, edition=recipe.edition, label=label, weight=weight)
-        for source, own, label, weight in groups
+        for source, own, label, weight in _groups(sources, records, _FILTER_BYTES)
         if source.settings.filters
     )
-    outputs = iter(scheduler.map(filter_units, jobs))
-    after, filtered = list[str](), {source.name: list[Filtered]() for source in sources}
-    for source, own, _, _ in groups:
-        if source.settings.filters:
-            filtered[source.name].append(output := next(outputs))
-        after += output.batches if source.settings.filters else own
-    return after, list(filtered.values())
+    outputs, after, tallies = scheduler.stream(filter_units, jobs), list[str](), []
+    for source in sources:
+        stop, own = len(after) + len(source.batches), [Tally() for _ in source.settings.filters]
+        while own and len(after) < stop:
+            output = next(outputs)
+            after += output.batches
+            own = [total + more for total, more in zip(own, output.tallies, strict=True)]
+        after += records[len(after) : stop]
+        tallies.append(own)
+    return after, tallies
 
 
 def _groups(
-    sources: Sequence[ExtractedSource], items: Sequence[T], size: int
+    sources: Sequence[ExtractedSource], items: Iterable[T], size: int
 ) -> Iterator[tuple[ExtractedSource, tuple[T, ...], str, int]]:
     """An item for each batch, in groups that are each worth a job: with their source, a label and a weight."""
     remaining = iter(items)

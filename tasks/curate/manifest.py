@@ -1,7 +1,7 @@
 """Writing a corpus's manifest, with a recipe that makes it again from the store alone."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, repeat
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ class CuratedSource(NamedTuple):
     """A source, the final verdicts on each of its batches, how many documents each filter changed, and the cuts."""
 
     source: ExtractedSource
-    judged: list[Judged]
+    judged: Sequence[Judged]
     edited: dict[str, int]
     cuts: m.Cuts = m.Cuts()
 
@@ -60,7 +60,7 @@ def write_corpus(store: Store, job: CorpusJob) -> Written:
             m.Source(
                 name=source.name,
                 files=tuple(file.stored for file in source.files),
-                counts=m.Counts.total([batch.counts for batch in judged]),
+                counts=m.Counts.total(batch.counts for batch in judged),
                 edited=edited,
                 holes=sum(batch.extracted.holes for batch in source.batches),
                 lost_rows=sum(batch.extracted.lost_rows for batch in source.batches),
@@ -73,7 +73,7 @@ def write_corpus(store: Store, job: CorpusJob) -> Written:
         evaluation=_raw_files(download for _, download in side.evaluation),
         inputs=_raw_files([*of_filters.values(), *side.exclusions]),
         excluded=job.excluded,
-        counts=m.Counts.total([batch.counts for each in job.sources for batch in each.judged]),
+        counts=m.Counts.total(batch.counts for each in job.sources for batch in each.judged),
         raw=raw_tree(store, (file.stored for source in sources for file in source.files)),
         text=m.tree_of(job.shards),
         ledger=m.tree_of(job.ledger),
@@ -123,7 +123,7 @@ def _resolved_recipe(store: Store, job: CorpusJob) -> dict[str, JsonValue]:
     }
 
 
-def _recorded(store: Store, source: ExtractedSource, judged: list[Judged], edition: int) -> JsonValue:
+def _recorded(store: Store, source: ExtractedSource, judged: Sequence[Judged], edition: int) -> JsonValue:
     """A source as the manifest holds it. The path of a file that is one document is its title, and its id."""
     paths = [file.path for file in source.files]
     for batch, each in zip(source.batches, judged, strict=True):

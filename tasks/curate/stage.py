@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, islice
 
 from veritok._curation.filters import Filter
+from veritok._util.compact import CompactList
 from veritok._util.text import plural
 from veritok.configs.editions import IDS_BY_TEXT, LEDGER_URLS
 from veritok.configs.formats import WIKI_FORMATS
@@ -16,9 +18,8 @@ from veritok.tasks.curate.exclude import Lists, check_lists, check_matches, chec
 from veritok.tasks.curate.filter import check_filters, edits, filter_units, loading_job
 from veritok.tasks.curate.judging import judge
 from veritok.tasks.curate.manifest import CorpusJob, CuratedSource, write_corpus
-from veritok.tasks.curate.pack import CuratedBatch, ledger_jobs, pack_corpus, pack_jobs, pack_ledger
+from veritok.tasks.curate.pack import ledger_jobs, pack_corpus, pack_jobs, pack_ledger
 from veritok.tasks.curate.paragraphs import drop_paragraphs
-from veritok.tasks.curate.screen import Screened
 from veritok.tasks.download.stage import SideFiles
 from veritok.tasks.extract.settings import filters_in
 from veritok.tasks.extract.stage import ExtractedSource
@@ -47,40 +48,39 @@ def curate_corpus(guard: Guard, extracted: Sequence[ExtractedSource], side: Side
     lists = Lists.of([each.file.digest for each in side.exclusions], names, recipe) if side.exclusions else None
 
     found = judge(scheduler, recipe, sources, tuple(index for _, index in evaluations), lists)
-    for source, filtered in zip(sources, found.filtered, strict=True):
-        check_filters(guard, source.settings, filtered)
+    for source, tallies in zip(sources, found.tallies, strict=True):
+        check_filters(guard, source.settings, tallies)
     check_matches(guard, side.exclusions, names, found.listed)
     if lists:
         check_parents(scheduler.store, lists, sources, found.judged)
-    _check_patterns(guard, found.screened)
+    _check_patterns(guard, found.patterns, found.near_patterns)
 
     judged = drop_duplicates(scheduler, found.judged, recipe.corpus)
 
     verdicts = iter(judged)
     curated = [
-        CuratedSource(source, [next(verdicts) for _ in source.batches], edits(source.settings.filters, filtered))
-        for source, filtered in zip(sources, found.filtered, strict=True)
+        CuratedSource(source, CompactList(islice(verdicts, len(source.batches))), edits(source.settings.filters, did))
+        for source, did in zip(sources, found.tallies, strict=True)
     ]
     _check_repeated_ids(guard, curated)
     if recipe.corpus.paragraph_copies:
         curated = _without_repeated_paragraphs(guard, curated, found.records, lists)
-        judged = [batch for source in curated for batch in source.judged]
-    if not (counts := Counts.total([batch.counts for batch in judged])).documents:
+        judged = CompactList(chain.from_iterable(source.judged for source in curated))
+    if not (counts := Counts.total(batch.counts for batch in judged)).documents:
         raise InputError(f"no document was kept: {describe_counts(counts)}")
 
-    owners = [source.name for source in sources for _ in source.batches]
-    batches = list(map(CuratedBatch, owners, found.records, judged))
     has_conversations = any(source.has_conversations for source in sources)
-    jobs = pack_jobs(scheduler.store, batches, recipe.shards.size, recipe.has_metadata, has_conversations)
-    packing = [scheduler.submit(pack_corpus, job) for job in jobs]
-    ledger = scheduler.map(pack_ledger, ledger_jobs(batches, recipe.edition >= LEDGER_URLS))
+    packing = scheduler.stream(pack_corpus, pack_jobs(scheduler, recipe, found.records, judged, has_conversations))
+    owners = (source.name for source in sources for _ in range(len(source.batches)))
+    dropped = ledger_jobs(zip(owners, found.records, judged, strict=True), recipe.edition >= LEDGER_URLS)
+    ledger = scheduler.map(pack_ledger, dropped)
     job = CorpusJob(
         recipe=recipe,
         sources=tuple(curated),
         side=side,
         decontaminate=tuple(entry for entry, _ in evaluations),
         excluded=found.exclusions.texts if found.exclusions else None,
-        shards=tuple(scheduler.gather(packing)),
+        shards=tuple(packing),
         ledger=tuple(ledger),
     )
     corpus = scheduler.run(write_corpus, job).manifest
@@ -115,13 +115,13 @@ def _without_repeated_paragraphs(
     return [shortened(each) if each.source.has_paragraphs else each for each in sources]
 
 
-def _check_patterns(guard: Guard, screened: Sequence[Screened]) -> None:
+def _check_patterns(guard: Guard, matching: set[int], near: set[int]) -> None:
     settings = guard.recipe.corpus
     for number, pattern in enumerate((*settings.include_titles, *settings.exclude_titles)):
-        if any(number in output.patterns for output in screened):
+        if number in matching:
             continue
         idle = f"the title pattern {pattern!r} matches no record"
-        if any(number in output.near_patterns for output in screened):
+        if number in near:
             guard.stop_for_absence(
                 f"{idle}, though it nearly does: case counts, _ is no space, and a bracket is written [[]"
             )

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 from veritok._formats.base import Counted
 from veritok._formats.choosing import reader_of_both
 from veritok._util import ids
+from veritok._util.compact import CompactList
 from veritok.configs.editions import IDS_BY_PATH
 from veritok.configs.recipe import Recipe
 from veritok.errors import InputError
@@ -30,7 +30,7 @@ class CutFile:
     file: InputFile
     inspection: Inspection
 
-    @cached_property
+    @property
     def units(self) -> list[UnitJob]:
         unpacked = self.inspection.unpacked
         ranges = self.file.units(unpacked.size if unpacked else None)
@@ -62,7 +62,7 @@ class SourceJobs:
         self.cut_options = CutOptions.of(source.settings, recipe)
         self.settings = source.settings
         """From the first file on, with its name, format, language and licence filled in."""
-        self.files: list[CutFile] = []
+        self.files = CompactList[CutFile]()
 
     def inspect_job(self, downloads: Sequence[Download]) -> InspectJob:
         files = tuple((each.file, each.name) for each in downloads)

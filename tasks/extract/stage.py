@@ -3,13 +3,15 @@
 from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
 from veritok._formats.base import Counted, Kind, format_named
 from veritok._formats.choosing import describe_skipped, unread_documents
 from veritok._formats.faults import empty, naming
+from veritok._util.compact import CompactList
 from veritok._util.text import plural
 from veritok.configs.editions import FORMATS_SINCE, KEYS_SINCE, NEWEST
 from veritok.configs.recipe import SourceSettings
@@ -42,8 +44,8 @@ class ExtractedSource:
 
     settings: SourceSettings
     """Resolved: its name, format, language and licence are filled in."""
-    batches: list[Batch]
-    files: list[InputFile] = field(default_factory=list)
+    batches: Sequence[Batch]
+    files: Sequence[InputFile] = ()
     inherited: Inheritance | None = None
 
     @property
@@ -54,7 +56,7 @@ class ExtractedSource:
     def is_code(self) -> bool:
         return (self.inherited.parent.format if self.inherited else self.settings.format) == "code"
 
-    @property
+    @cached_property
     def has_conversations(self) -> bool:
         return any("conversation" in batch.extracted.firsts for batch in self.batches)
 
@@ -74,7 +76,9 @@ class Extraction:
 
     def __init__(self, guard: Guard, source: LocatedSource) -> None:
         self._guard, self._scheduler = guard, guard.scheduler
-        self._started: list[tuple[PlacedJob, Future[Extracted]]] = []
+        self._started = deque[tuple[PlacedJob, Future[Extracted]]]()
+        self._batches = CompactList[Batch]()
+        """Those that are no longer among the started, with their files numbered as they are listed."""
         self.jobs, self._inherited = SourceJobs(guard.recipe, source), source.inherited
 
     def start(self, arrivals: Iterable[Future[Downloaded]]) -> None:
@@ -84,16 +88,17 @@ class Extraction:
         counting = deque[tuple[CutFile, list[Future[Counted]]]]()
         while arriving or inspecting or counting:
             uncounted = [future for future in counting[0][1] if not future.done()] if counting else []
+            has_room = len(inspecting) + len(counting) < self._scheduler.jobs_ahead // 2
             if counting and not uncounted:
                 file, counts = counting.popleft()
                 self._submit(self.jobs.add(file, [future.result() for future in counts]))
             elif inspecting and inspecting[0][1].done():
                 downloads, inspected = inspecting.popleft()
                 counting.extend(map(self._count, map(self.jobs.cut, downloads, inspected.result().files)))
-            elif arriving and arriving[0].done():
+            elif has_room and arriving and arriving[0].done():
                 inspecting.append(self._inspect(arriving.popleft().result().files))
             else:
-                heads: list[Future[Any]] = [*uncounted[-1:], *islice(arriving, 1)]
+                heads: list[Future[Any]] = [*uncounted[-1:], *islice(arriving, has_room)]
                 wait(heads + [future for _, future in islice(inspecting, 1)], return_when=FIRST_COMPLETED)
         self._submit(self.jobs.flush())
 
@@ -102,28 +107,24 @@ class Extraction:
         for file in files:
             self._submit(self.jobs.add(file, self._scheduler.map(count, file.to_count)))
 
-    def wait(self) -> list[Extracted]:
-        return self._scheduler.gather([future for _, future in self._started])
+    def wait(self, but_for: int = 0) -> None:
+        """Take in the results of the jobs that were started, all but the last so many."""
+        while len(self._started) > but_for:
+            (job, files), future = self._started.popleft()
+            units = [(file, own.unit) for file, own in zip(files, job.units, strict=True)]
+            self._batches.append(Batch(job.label, self._scheduler.result(future), units))
 
     def result(self) -> ExtractedSource:
-        outputs, settings = self.wait(), self.jobs.settings
-        files = [each.file for each in self.jobs.files]
-        order = list(range(len(files)))
-        if settings.limit is None:  # the parts of a dump go in page order, whatever they are called
-            order.sort(key=lambda listed: ((site := files[listed].file_type.site) and site.first_page) or 0)
-        numbers = {listed: number for number, listed in enumerate(order)}
-        batches = [
-            Batch(job.label, output, [(numbers[file], own.unit) for file, own in zip(listed, job.units, strict=True)])
-            for ((job, listed), _), output in zip(self._started, outputs, strict=True)
-        ]
-        batches.sort(key=lambda batch: batch.units[0][0])
+        self.wait()
+        settings = self.jobs.settings
         self._check_paths()
-        self._check_kinds(outputs)
-        self._check_fields({name for output in outputs for name in output.fields})
+        self._check_kinds()
+        self._check_fields({name for batch in self._batches for name in batch.extracted.fields})
+        files = CompactList(each.file for each in self.jobs.files)
         # In a manifest, `members` says that there is an archive. An empty list is the default choice.
         members = (settings.members or ()) if any(file.file_type.archive for file in files) else None
-        settings = settings.model_copy(update={"members": members})
-        return ExtractedSource(settings, batches, [files[n] for n in order], self._inherited)
+        found = ExtractedSource(settings.model_copy(update={"members": members}), self._batches, files, self._inherited)
+        return _in_page_order(found) if settings.limit is None and files[0].file_type.site else found
 
     def _inspect(self, downloads: Sequence[Download]) -> tuple[Sequence[Download], Future[Inspections]]:
         for download in downloads:
@@ -143,6 +144,7 @@ class Extraction:
     def _submit(self, jobs: Iterable[PlacedJob]) -> None:
         for placed in jobs:
             self._started.append((placed, self._scheduler.submit(extract, placed.job)))
+            self.wait(but_for=self._scheduler.jobs_ahead)
 
     def _check_paths(self) -> None:
         paths = Counter(each.file.path for each in self.jobs.files if each.file.path)
@@ -153,12 +155,13 @@ class Extraction:
                     'them, or set them apart, as with { path = "b/*.md", name = "b" }'
                 )
 
-    def _check_kinds(self, outputs: Sequence[Extracted]) -> None:
+    def _check_kinds(self) -> None:
         firsts, name = dict[Kind, str](), ""
-        for ((job, _), _), output in zip(self._started, outputs, strict=True):
-            name = name or output.beside_text
-            for kind, (unit, place) in output.firsts.items():
-                firsts.setdefault(kind, f"{job.units[unit].label}, {place}")
+        for batch in self._batches:
+            name = name or batch.extracted.beside_text
+            for kind in batch.extracted.firsts.keys() - firsts:
+                unit, place = batch.extracted.firsts[kind]
+                firsts[kind] = f"{self.jobs.files[batch.units[unit][0]].name}, {place}"
         if "both" in firsts and not self.jobs.settings.names_text_field:
             raise InputError(
                 f'{firsts["both"]}: the record has both a text and messages; set text_field = "{name}" to read '
@@ -182,6 +185,15 @@ class Extraction:
         if absent := [name for name in settings.keep or () if name not in seen and not settings.corpus]:
             names = " or ".join(map(repr, absent))
             self._guard.stop_for_absence(f"no record of {settings.name} has the field {names} that keep names")
+
+
+def _in_page_order(source: ExtractedSource) -> ExtractedSource:
+    """The parts of a dump go in the order of their pages, whatever they are called."""
+    files = list(source.files)
+    order = sorted(range(len(files)), key=lambda n: ((site := files[n].file_type.site) and site.first_page) or 0)
+    numbers = {listed: number for number, listed in enumerate(order)}
+    batches = (replace(each, units=[(numbers[file], unit) for file, unit in each.units]) for each in source.batches)
+    return replace(source, batches=sorted(batches, key=lambda each: each.units[0][0]), files=[files[n] for n in order])
 
 
 def finish_extraction(guard: Guard, extractions: Sequence[Extraction]) -> list[ExtractedSource]:

@@ -11,6 +11,7 @@ import pytest
 from tests.servers import wait_until
 from veritok import _curation
 from veritok.errors import InputError
+from veritok.flows.pool import PoolRunner
 from veritok.storage.records import Record
 from veritok.storage.store import Store
 from veritok.tasks import step as steps
@@ -75,6 +76,37 @@ def test_a_cached_job_never_reaches_the_runner(tmp_path):
         assert (scheduler.tallies["extract"].run, scheduler.tallies["extract"].reused) == (1, 1)
 
 
+def test_on_a_cluster_the_workers_ask_the_cache(tmp_path):
+    with ByHand(1) as runner:
+        runner.is_cluster, scheduler = True, Scheduler(Store.open(tmp_path), runner)
+        for _ in range(2):
+            future = scheduler.submit(square, Number(value=3))
+            runner.run_one()
+            assert future.result() == Square(value=9)
+        assert (scheduler.tallies["extract"].run, scheduler.tallies["extract"].reused) == (1, 1)
+
+
+def test_workers_that_join_get_jobs_though_none_has_ended(tmp_path):
+    with ByHand(1) as runner:
+        runner.is_cluster, scheduler = True, Scheduler(Store.open(tmp_path), runner)
+        for value in range(50):
+            scheduler.submit(square, Number(value=value))
+        wait_until(lambda: len(runner.given) == 9, "the first jobs")
+        runner._workers = 42
+        wait_until(lambda: len(runner.given) == 50, "the rest")
+
+
+def test_jobs_are_made_only_as_results_are_taken(tmp_path, monkeypatch):
+    monkeypatch.setattr(Scheduler, "jobs_ahead", 3)
+    made = []
+    with PoolRunner(1, Progress()) as runner:
+        jobs = (made.append(value) or Number(value=value, weight=value % 2) for value in range(20))
+        results = Scheduler(Store.open(tmp_path), runner).stream(square, jobs)
+        for value, output in enumerate(results):
+            assert (output.value, len(made) <= value + 6) == (value**2, True)
+    assert value == 19
+
+
 def test_after_an_error_no_waiting_job_starts(tmp_path):
     with ByHand(1) as runner:
         scheduler = Scheduler(Store.open(tmp_path), runner)
@@ -97,7 +129,7 @@ def test_a_step_in_the_driver_runs_a_few_at_a_time_and_is_not_cached(tmp_path):
     with ByHand(1) as runner:
         scheduler = Scheduler(Store.open(tmp_path), runner)
         for _ in range(2):
-            assert scheduler.map(meet, [Number(value=1)] * 4) == [Square(value=1)] * 4
+            assert list(scheduler.map(meet, [Number(value=1)] * 4)) == [Square(value=1)] * 4
     assert (sorted(seen), runner.given) == ([0] * 4 + [1] * 4, [])
 
 

@@ -87,7 +87,7 @@ def audit_sample(subject: Subject, scheduler: Scheduler, report: Audit, size: in
 
 def _check_units(
     units: DerivedUnits, drawn: Sequence[int], newest: Sequence[dict[str, int]], threads: int
-) -> list[Checked]:
+) -> Sequence[Checked]:
     subject, dataset = units.subject, units.subject.dataset
     found = units.judge(drawn, units.scheduler.map(extract, units.jobs(drawn)), newest)
     jobs = (

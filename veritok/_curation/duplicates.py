@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -62,25 +62,21 @@ def pairs_sharing_a_key(keys: Hashes, numbers: Hashes) -> Hashes:
     return np.column_stack([numbers[order[equal]], numbers[order[equal + 1]]])
 
 
-class Families:
-    """The groups that pairs connect. `find_duplicates` gives a family the same fates alone as among all others."""
+def with_eldest(pairs: Hashes) -> Hashes:
+    """Pairs that connect the same *families*: each member but the first with the first, in the members' order.
 
-    def __init__(self, size: int) -> None:
-        self._elders = np.arange(size, dtype=np.min_scalar_type(size))  # each points to an earlier member, or itself
-        self.is_related = np.zeros(size, bool)
-
-    def join(self, pairs: Hashes) -> None:
-        self.is_related[pairs] = True
-        while len(pairs):
-            heads = np.sort(self.eldest(pairs), axis=1)
-            pairs = heads[heads[:, 0] != heads[:, 1]]
-            np.minimum.at(self._elders, pairs[:, 1], pairs[:, 0])
-
-    def eldest(self, members: npt.NDArray[Any]) -> npt.NDArray[Any]:
-        """The first candidate of each one's family. Every look shortens the way for the next."""
-        while not np.array_equal(elders := self._elders[members], above := self._elders[elders]):
-            self._elders[members] = above
-        return np.asarray(elders)
+    `find_duplicates` gives a family the same fates alone as among all others.
+    """
+    members, links = np.unique(pairs, return_inverse=True)
+    links, elders = links.reshape(-1, 2), np.arange(len(members))
+    while len(links):
+        links = np.sort(elders[links], axis=1)
+        links = links[links[:, 0] != links[:, 1]]
+        np.minimum.at(elders, links[:, 1], links[:, 0])
+        while not np.array_equal(elders, above := elders[elders]):
+            elders = above
+    younger = np.flatnonzero(elders != np.arange(len(members)))
+    return np.column_stack([members[younger], members[elders[younger]]])
 
 
 class Fates(NamedTuple):

@@ -1,9 +1,6 @@
 """The sizes of shards and the list of libraries, which `verify` and both audits judge by the same rules."""
 
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import veritok
 from tests import builds, tiny_wiki
@@ -13,7 +10,6 @@ from veritok._verify.verify import VerificationError
 from veritok.storage import manifests as m
 from veritok.storage import merkle
 from veritok.storage.store import Store
-from veritok.tasks.curate.pack import Sizes, shard_bounds
 
 
 def assert_every_check_fails(forger, complaint):
@@ -67,20 +63,6 @@ def size_complaints(corpus, size, shards):
         listed.append(m.CorpusShard(rows=rows, text_bytes=text_bytes, subtrees=subtrees, **fields))
     found = claims.of_corpus_shards(corpus.model_copy(update={"recipe": with_size(corpus, size)}), tuple(listed))
     return [message for message in found if message.startswith("corpus shard")]
-
-
-def sizes_of(units):
-    return Sizes([(len(unit), sum(unit)) for unit in units], lambda number: np.int64(units[number]))
-
-
-@given(st.lists(st.lists(st.integers(0, 30), max_size=4)), st.integers(1, 50))
-def test_whatever_shards_a_builder_plans_pass_and_are_the_same_for_any_units(corpus, units, size):
-    sizes, by_unit = [each for unit in units for each in unit], sizes_of(units)
-    bounds = list(shard_bounds(by_unit, size))
-    assert bounds == list(shard_bounds(sizes_of([sizes]), size))
-    runs = [run for shard in bounds for run in by_unit.runs(*shard)]
-    assert [each for unit, start, stop in runs for each in units[unit][start:stop]] == sizes
-    assert size_complaints(corpus, size, [(stop - start, sum(sizes[start:stop])) for start, stop in bounds]) == []
 
 
 def test_the_limits_of_a_corpus_shard_are_exact(corpus):
