@@ -19,7 +19,8 @@ from veritok.errors import InputError
 
 SHIPPED = Path(__file__).parent
 SCHEMA = SHIPPED / "recipe.schema.json"
-MAX_RECIPE_BYTES = 16 * 2**20
+MAX_RECIPE_BYTES = 256 * 2**20
+"""`show --recipe` takes about 130 bytes for each file."""
 MAX_KEY_PARTS = 16
 """The memory that `tomllib` takes grows with the square of a dotted key's length."""
 

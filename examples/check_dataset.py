@@ -129,9 +129,15 @@ class Store:
         require(record["kind"] == kind and record["format"] <= 3, f"{digest} is not of kind {kind} in a known format")
         return record
 
+    def items(self, listed):
+        """A list, from its pages if it has them."""
+        if isinstance(listed, list):
+            return listed
+        return [item for page in listed["pages"] for item in self.record(page["digest"], "page")["items"]]
+
     def rows(self, list_digest):
         """Each row of each shard in a list, with its split."""
-        for shard in self.record(list_digest, "shards")["shards"]:
+        for shard in self.items(self.record(list_digest, "shards")["shards"]):
             for name in shard.keys() & {"index", "leaves"}:
                 self.get(shard[name])
             for row in pq.ParquetFile(pa.BufferReader(self.get(shard["data"]))).read(use_threads=False).to_pylist():
@@ -148,12 +154,12 @@ def check_store(store, digest):
     dataset = store.record(digest, "dataset")
     corpus = store.record(dataset["corpus"], "corpus")
     store.get(store.record(dataset["tokenizer"], "tokenizer")["model"])
-    store.record(corpus["units"], "units")
+    store.items(store.record(corpus["units"], "units")["units"])
     store.record(corpus["templates"], "templates")
     for file in corpus["evaluation"] + corpus.get("inputs", []):
         store.chunk_hashes(file)
 
-    files = [store.chunk_hashes(file) for source in corpus["sources"] for file in source["files"]]
+    files = [store.chunk_hashes(file) for source in corpus["sources"] for file in store.items(source["files"])]
     leaves = {
         "raw": [raw_leaf(file, *chunk) for file, hashes in enumerate(files) for chunk in enumerate(hashes)],
         "ledger": [ledger_leaf(row) for _, row in store.rows(corpus["ledger_shards"])],

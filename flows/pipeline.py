@@ -9,6 +9,7 @@ from veritok._util.text import plural
 from veritok.configs.recipe import Recipe
 from veritok.storage.manifests import CorpusManifest, DatasetManifest
 from veritok.tasks import keys
+from veritok.tasks.capacity import check_capacity
 from veritok.tasks.download import is_at_hand
 from veritok.tasks.download import stage as downloads
 from veritok.tasks.download.stage import Download
@@ -55,6 +56,7 @@ def make_corpus(
     store, guard = scheduler.store, Guard(scheduler, recipe)
     scheduler.expect("download", 0)
     sources = downloads.locate_sources(recipe, scheduler.warn, store)
+    check_capacity(recipe, sources)
     side = downloads.download_side_files(scheduler, downloads.locate_side_files(recipe, scheduler.warn))
     are_at_hand = all(
         is_at_hand(store, origin) for each in sources if not each.settings.limit for origin in each.origins

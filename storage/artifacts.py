@@ -123,13 +123,22 @@ class Artifact:
             raise InputError(for_tokenizer)
         raise InputError(f"{self.digest} is a {self.kind}: name one of its datasets, which `veritok show` lists")
 
-    def recipe(self) -> dict[str, Any]:
-        """The tables of a recipe that rebuilds it from the store's own copies of its inputs."""
+    def recipe(self, *, is_abridged: bool = False) -> dict[str, Any]:
+        """The tables of a recipe that rebuilds it from the store's own copies of its inputs.
+
+        If it `is_abridged`, no page is read, and a note stands for a long list of files.
+        """
         corpus = self.require_corpus(
             f"{self.digest} is a tokenizer, whose digest says nothing of where it came from: "
             "ask for the recipe of a dataset that uses it"
         )
-        tables = {"edition": corpus.edition, **_without_nulls(corpus.recipe)}
+        tables: dict[str, Any] = {"edition": corpus.edition, **_without_nulls(corpus.recipe)}
+        for number, files in corpus.paged_in_recipe(self.store).items():
+            tables["source"][number]["files"] = (
+                [f"{len(files):,} files, which `veritok show --recipe` lists"]
+                if is_abridged
+                else [file if isinstance(file, str) else vars(file) for file in files]
+            )
         for name, table in _without_nulls(self.dataset.recipe if self.dataset else {}).items():
             is_shared = isinstance(tables.get(name), dict) and isinstance(table, dict)
             tables[name] = tables[name] | table if is_shared else table

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Literal
 
 from veritok._util.text import format_size
+from veritok._util.threads import map_ahead
 from veritok.errors import InputError, IntegrityError, NotFoundError, UnsupportedError
 from veritok.storage import refs
 from veritok.storage.artifacts import Artifact
@@ -18,9 +19,8 @@ from veritok.storage.backends.folder import STAGING, FolderBackend
 from veritok.storage.cache import CACHE
 from veritok.storage.holdings import marked_checkpoints, marker_key
 from veritok.storage.leases import Lease, exclusive_lease
-from veritok.storage.records import MAX_JSON_BYTES
 from veritok.storage.runs import read_runs
-from veritok.storage.store import OBJECTS, Store, object_key
+from veritok.storage.store import MAX_OBJECT_BYTES, OBJECTS, Store, object_key
 
 RELEASED = "released"
 """For each name, how many of its first entries have given up their data. Their manifests may be missing."""
@@ -244,15 +244,14 @@ def _unmark(store: Store, freed: set[str]) -> None:
 
 def _stale_cache_entries(store: Store, needed: set[str]) -> list[Listed]:
     entries = _own_files(store, CACHE)
-    with ThreadPoolExecutor(_THREADS) as pool:
-        stale = list(pool.map(partial(_is_stale, store, needed), entries))
+    stale = map_ahead(partial(_is_stale, store, needed), entries, _THREADS)
     return [entry for entry, is_stale in zip(entries, stale, strict=True) if is_stale]
 
 
 def _is_stale(store: Store, needed: set[str], entry: Listed) -> bool:
     """An entry that names no object, such as a count, can't be tied to anything that is kept."""
     try:
-        digests = _DIGEST.findall(store.backend.read(entry.key, 0, MAX_JSON_BYTES).decode(errors="replace"))
+        digests = _DIGEST.findall(store.backend.read(entry.key, 0, MAX_OBJECT_BYTES).decode(errors="replace"))
     except AbsentError:  # a dry run holds no lease
         return False
     return not digests or not needed.issuperset(map(object_key, digests))

@@ -68,6 +68,11 @@ class Journal:
 
     def create(self, number: int, data: bytes) -> bool:
         """Write entry `number`, unless another writer was first."""
+        if len(data) > MAX_JSON_BYTES:
+            raise InputError(
+                f"an entry of {self._folder} would be larger than the limit of {MAX_JSON_BYTES >> 20} MiB, so no "
+                "reader would take it: build with edition 3, which stores long lists in pages"
+            )
         created = self._backend.create(self.key(number), data)
         if created:
             with suppress(FullError):

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from functools import lru_cache
 
 from veritok.storage import merkle
 
@@ -24,9 +25,16 @@ def frame(values: Iterable[bytes | None]) -> bytes:
     return b"".join([NULL if value is None else len(value).to_bytes(8, "little") + value for value in values])
 
 
-def raw_leaf(file: int, chunk: int, chunk_hash: bytes) -> bytes:
-    """A chunk's hash, bound to the numbers of its file and of itself."""
-    return merkle.hash_leaf(frame([b"veritok.raw.v1", b"%d" % file, b"%d" % chunk, chunk_hash]))
+def raw_leaves(file: int, chunk_hashes: Iterable[bytes]) -> list[bytes]:
+    """The hash of each chunk of a file, bound to the numbers of the file and of the chunk."""
+    head = frame([b"veritok.raw.v1", b"%d" % file])
+    return [merkle.hash_leaf(head + _before_hash(chunk) + value) for chunk, value in enumerate(chunk_hashes)]
+
+
+@lru_cache(maxsize=2**12)
+def _before_hash(chunk: int) -> bytes:
+    """A crawl has millions of chunks, and few numbers for them."""
+    return frame([b"%d" % chunk, bytes(32)])[:-32]
 
 
 def text_leaf(

@@ -56,6 +56,17 @@ def root_of(leaves: Sequence[bytes]) -> bytes:
     return root(subtrees(leaves), len(leaves))
 
 
+def joined(nodes: Iterable[tuple[Span, bytes]]) -> dict[Span, bytes]:
+    """The fewest subtrees that cover what these do, which come from left to right. Siblings are joined as they come."""
+    held: list[tuple[Span, bytes]] = []
+    for (start, stop), node in nodes:
+        while held and start & (stop - start) and held[-1][0] == (2 * start - stop, start):
+            (start, _), left = held.pop()
+            node = hash_node(left, node)
+        held.append(((start, stop), node))
+    return dict(held)
+
+
 def inclusion_path(nodes: Nodes, index: int, size: int) -> list[bytes]:
     """The siblings from a leaf up to the root. `nodes` must cover all leaves, those of its own run one by one."""
     return [_node(nodes, *sibling) for sibling in reversed(list(_siblings(index, size)))]

@@ -101,7 +101,7 @@ def open_folder(path: str | os.PathLike[str]) -> tuple[Store, str]:
     hidden = Store(FetchedBackend(folder))
     if not hidden.has(digest):
         raise IntegrityError(f"{folder / MANIFEST} was changed after it was fetched: fetch the folder again")
-    shards = shard_files(Artifact(hidden, digest, parse_manifest(data, digest)), not lacks_ledger(hidden))
+    shards = shard_files(Artifact(hidden, digest, parse_manifest(data, digest, hidden)), not lacks_ledger(hidden))
     return Store(FetchedBackend(folder, shards)), digest
 
 

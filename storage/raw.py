@@ -2,17 +2,24 @@
 
 import hashlib
 from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import chain, starmap
 
+from veritok._util.batches import batches
 from veritok._util.ranged import RangedFile
+from veritok._util.threads import map_ahead
 from veritok.errors import DamagedObjectError, IntegrityError
 from veritok.storage import merkle
 from veritok.storage.backends.base import rechunk as rechunk
 from veritok.storage.digests import PREFIX, digest_of
-from veritok.storage.leaves import raw_leaf, split_hashes
+from veritok.storage.leaves import raw_leaves, split_hashes
 from veritok.storage.manifests import RawFile, Tree
 from veritok.storage.store import Store
 
 CHUNK_BYTES = 2**20
+
+_THREADS = 32
+_LEAVES_AT_ONCE = 2**14
 
 
 def hash_raw(blocks: Iterable[bytes]) -> tuple[str, int, bytes]:
@@ -56,12 +63,13 @@ def _known_hashes(store: Store, file: RawFile) -> list[bytes]:
 
 def raw_tree(store: Store, files: Iterable[RawFile]) -> Tree:
     """The tree over all the chunks of these files. Only their chunk lists are read."""
-    leaves = [
-        raw_leaf(file_number, chunk_number, chunk_hash)
-        for file_number, file in enumerate(files)
-        for chunk_number, chunk_hash in enumerate(_known_hashes(store, file))
-    ]
-    return Tree(root=merkle.root_of(leaves).hex(), size=len(leaves))
+    lists = map_ahead(partial(_known_hashes, store), files, _THREADS, each=16)
+    nodes, size = dict[merkle.Span, bytes](), 0
+    for group in batches(starmap(raw_leaves, enumerate(lists)), _LEAVES_AT_ONCE, len):
+        leaves = [*chain(*group)]
+        nodes = merkle.joined([*nodes.items(), *merkle.subtrees(leaves, size).items()])
+        size += len(leaves)
+    return Tree(root=merkle.root(nodes, size).hex(), size=size)
 
 
 class RawReader(RangedFile):

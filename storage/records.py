@@ -26,13 +26,13 @@ class Record(BaseModel):
         return canonical_json(self.model_dump(mode="json"))
 
     @classmethod
-    def parse(cls, data: bytes, what: str) -> Self:
-        """Read a record that anyone may have written. `what` names it in errors."""
+    def parse(cls, data: bytes, what: str, store: object = None) -> Self:
+        """Read a record that anyone may have written. `what` names it in errors, and `store` has its pages."""
         check_format(parse_json(data, what), what)
         try:
-            return cls.model_validate_json(data, strict=True)
+            return cls.model_validate_json(data, strict=True, context=store)
         except ValidationError as error:
-            first = error.errors()[0]
+            first = max(error.errors(), key=lambda each: len(each["loc"]))  # of a union, the choice that got furthest
             place = ".".join(str(part) for part in first["loc"])[:200] or "top level"
             raise IntegrityError(f"{what} is malformed at {place}: {first['msg']}") from None
 

@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field
 
+from veritok._util.batches import batches
 from veritok._util.models import added
 from veritok._util.release import installed_version, release
 from veritok.storage.digests import Digest, hex_of
@@ -24,6 +25,7 @@ _OPEN_SITES = tuple(
 )
 """Anyone can download what these serve. Any other URL may be internal."""
 _HUB = "hf://"
+_INPUTS_IN_A_RECORD = 10_000
 
 
 def library_versions(names: Iterable[str]) -> dict[str, str]:
@@ -60,17 +62,23 @@ class RunRecord(Record):
 
     def published(self) -> Self:
         """The record as a copy holds it. A public file may have come from a folder or a mirror that is not."""
+        public = set(self.public)
         origins = {
             digest: url
             for digest, url in self.origins.items()
-            if url.startswith(_OPEN_SITES) or (url.startswith(_HUB) and digest in self.public)
+            if url.startswith(_OPEN_SITES) or (url.startswith(_HUB) and digest in public)
         }
         return self.model_copy(update={"host": "", "origins": origins})
 
 
 def add_run(store: Store, digest: str, record: RunRecord) -> None:
-    """Append to an artifact's run records."""
-    run_journal(store, digest).append(record.canonical())
+    """Append to an artifact's run records. A run of many inputs takes several, which differ only in those."""
+    journal, public = run_journal(store, digest), set(record.public)
+    inputs = dict.fromkeys([*record.origins, *record.public])
+    for own in list(batches(inputs, _INPUTS_IN_A_RECORD, lambda _: 1)) or [[]]:
+        origins = {file: record.origins[file] for file in own if file in record.origins}
+        part = record.model_copy(update={"origins": origins, "public": tuple(sorted(public.intersection(own)))})
+        journal.append(part.canonical())
 
 
 def read_runs(store: Store, digest: str) -> list[RunRecord]:

@@ -26,6 +26,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from veritok.errors import InputError, IntegrityError
 from veritok.storage.artifacts import Artifact
 from veritok.storage.digests import hex_of
+from veritok.storage.pages import pages_of
 from veritok.storage.records import parse_json
 from veritok.storage.runs import signature_journal
 from veritok.storage.store import Store
@@ -207,7 +208,10 @@ def _dependencies(artifact: Artifact) -> Iterator[tuple[str, str]]:
     if corpus := artifact.corpus:
         sources = [(source.name, source.files) for source in corpus.sources]
         for name, files in [*sources, ("evaluation", corpus.evaluation), ("inputs", corpus.inputs)]:
-            yield from ((f"{name}/{number}", file.digest) for number, file in enumerate(files))
+            if pages := pages_of(files):
+                yield from ((f"{name}/page/{number}", page.digest) for number, page in enumerate(pages))
+            else:
+                yield from ((f"{name}/{number}", file.digest) for number, file in enumerate(files))
         yield from ((f"{each.name}/parent", each.parent.manifest.digest) for each in corpus.sources if each.parent)
     elif tokenizer := artifact.tokenizer:
         yield "model", tokenizer.model

@@ -4,14 +4,14 @@ import hashlib
 import os
 import pickle
 from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
+from veritok._util.threads import map_ahead
 from veritok._util.urls import redact
-from veritok.errors import DamagedObjectError, InputError, MissingObjectError
+from veritok.errors import DamagedObjectError, ForbiddenError, InputError, MissingObjectError
 from veritok.storage.backends import AbsentError, Backend, open_backend
 from veritok.storage.digests import PREFIX, digest_of, hex_of
 from veritok.storage.records import MAX_JSON_BYTES, Record
@@ -23,6 +23,8 @@ MAX_OBJECT_BYTES = 4 * 2**30
 """The most that is read into memory at once. Only raw files are larger, and they are streamed."""
 
 _FEW = 16
+_MANY = 2**15
+"""From so many objects on, listing a bucket takes fewer round trips than asking for each."""
 
 R = TypeVar("R", bound=Record)
 
@@ -63,11 +65,17 @@ class Store:
         return self.backend.size(object_key(digest))
 
     def sizes(self, digests: Iterable[str]) -> dict[str, int | None]:
-        wanted = list(dict.fromkeys(digests))
-        if len(wanted) <= _FEW:
-            return {digest: self.size(digest) for digest in wanted}
-        with ThreadPoolExecutor(_FEW) as pool:  # on S3, each is a round trip
-            return dict(zip(wanted, pool.map(self.size, wanted), strict=True))
+        sizes = dict[str, int | None].fromkeys(digests)
+        if len(sizes) <= _FEW:
+            return {digest: self.size(digest) for digest in sizes}
+        if len(sizes) >= _MANY and not self.backend.path(OBJECTS):
+            folders = [f"{OBJECTS}/{number:02x}" for number in range(256)]
+            with suppress(InputError, ForbiddenError):  # not every store can be listed
+                for found in map_ahead(partial(self._listed, sizes), folders, _FEW):
+                    sizes.update(found)
+        rest = [digest for digest, size in sizes.items() if size is None]
+        sizes.update(zip(rest, map_ahead(self.size, rest, _FEW, each=len(rest) // 1024 + 1), strict=True))
+        return sizes
 
     def put(self, data: bytes) -> str:
         """Store an object, which also mends a damaged copy of it."""
@@ -91,7 +99,7 @@ class Store:
         if len(data := record.canonical()) > MAX_JSON_BYTES:
             raise InputError(
                 f"a list of this build is larger than the limit of {MAX_JSON_BYTES >> 20} MiB, so no reader would take "
-                "it: raise source.unit_size and shards.size, or build from fewer files"
+                "it: build with edition 3, which stores long lists in pages"
             )
         return self.put(data)
 
@@ -99,7 +107,7 @@ class Store:
         return self.backend.read_object(object_key(digest), digest, limit)
 
     def get_record(self, digest: str, kind: type[R]) -> R:
-        return kind.parse(self.get(digest, MAX_JSON_BYTES), f"object {digest}")
+        return kind.parse(self.get(digest, MAX_JSON_BYTES), f"object {digest}", self)
 
     def stream(self, digest: str) -> Iterator[bytes]:
         """Yield an object of any size. The check comes after the last block: use none of them before that."""
@@ -128,6 +136,10 @@ class Store:
             self.backend.delete(object_key(digest))
             return True
         return False
+
+    def _listed(self, wanted: Container[str], folder: str) -> dict[str, int]:
+        sizes = {PREFIX + listed.key.removeprefix(f"{folder}/"): listed.size for listed in self.backend.list(folder)}
+        return {digest: size for digest, size in sizes.items() if digest in wanted}
 
     def _holds(self, digest: str, data: bytes) -> bool:
         try:

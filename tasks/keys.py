@@ -4,6 +4,8 @@ The cache is asked for these before it is asked for units. A hit costs no look-u
 intermediate objects that `gc` frees.
 """
 
+import hashlib
+import json
 from collections.abc import Sequence
 
 from pydantic import JsonValue
@@ -36,10 +38,10 @@ def corpus_key(
     """`files` are those of each source. A name stands beside each digest because a suffix can decide a format."""
     tables = [
         {
-            **source.settings.model_dump(mode="json", exclude={"mirror", "layout", "store"}),
+            **source.settings.model_dump(mode="json", exclude={"mirror", "layout", "store", "files"}),
             "names_text_field": source.settings.names_text_field,
             "filters": [each.model_dump(mode="json") for each in filters_in(recipe.edition, source.settings.filters)],
-            "files": [[each.name, each.is_named, each.file.digest] for each in own],
+            "files": _hash_of(own),
         }
         for source, own in zip(sources, files, strict=True)
     ]
@@ -47,6 +49,13 @@ def corpus_key(
     corpus = recipe.corpus.model_dump(mode="json")
     inputs = ["corpus", recipe.edition, recipe.is_old_rerun, tables, corpus, others, recipe.shards.size]
     return Key.model_validate({"inputs": inputs})
+
+
+def _hash_of(files: Sequence[Download]) -> str:
+    hasher = hashlib.sha256()
+    for each in files:
+        hasher.update(json.dumps([each.name, each.is_named, each.file.digest]).encode())
+    return hasher.hexdigest()
 
 
 def dataset_key(recipe: Recipe, corpus: str, tokenizer: str, reference: bool = False) -> Key:

@@ -1,13 +1,13 @@
 """The last stage: note how an artifact was made, sign it, and move the ref."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import compress
 from typing import Any
 
 from pydantic import InstanceOf
 
 from veritok import storage
+from veritok._util.threads import map_ahead
 from veritok.errors import DamagedObjectError
 from veritok.storage import refs
 from veritok.storage.artifacts import Artifact
@@ -85,9 +85,7 @@ def publish(store: Store, job: PublishJob) -> Published:
 def _rehash(store: Store, digest: str) -> None:
     """What a build takes from the cache it doesn't read, and a signature must not vouch for damaged bytes."""
     objects = sorted({one.digest for one in Artifact.read(store, digest).objects()})
-    with ThreadPoolExecutor(_THREADS) as pool:
-        damaged = list(compress(objects, pool.map(store.set_aside_if_damaged, objects)))
-    if damaged:
+    if damaged := list(compress(objects, map_ahead(store.set_aside_if_damaged, objects, _THREADS))):
         raise DamagedObjectError(
             f"nothing was signed, as the object {damaged[0]} is damaged. All such objects were moved to damaged/: "
             "run the build again to make them anew",

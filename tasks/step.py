@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.util import find_spec
@@ -93,7 +93,7 @@ class Memo(Generic[J, Out]):
 
     def lookup(self, store: Store, job: J) -> Out | None:
         """The remembered output, if the store still holds every object under it."""
-        found = result_cache.lookup(store, self._inputs(job))
+        found = result_cache.lookup(store, self._inputs(job), lambda one: objects_under(store, self.output(**one)))
         return self.output.model_validate(found) if found else None
 
     def remember(self, store: Store, job: J, output: Out) -> None:
@@ -170,11 +170,14 @@ class Call(Generic[J, Out]):
         return output
 
 
-def objects_under(store: Store, output: Record) -> Iterable[str]:
+def objects_under(store: Store, output: Record) -> Iterator[str]:
     """The objects that an output needs: those that it names, and for an artifact, all below its manifest."""
     if isinstance(output, Written):
-        return [one.digest for one in Artifact.read(store, output.manifest).objects()]
-    return digests_in(output)
+        for each in Artifact.read(store, output.manifest).lineage():
+            yield from (one.digest for one in each.manifest.objects(store))
+            yield each.digest
+    else:
+        yield from digests_in(output)
 
 
 def digests_in(value: Any) -> Iterator[str]:

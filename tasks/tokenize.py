@@ -249,7 +249,7 @@ def write_dataset(store: Store, job: DatasetJob) -> Written:
         partial=corpus.partial,
         corpus=job.corpus,
         tokenizer=tokenizer.digest,
-        shards=store.put_record(m.ShardList[m.TokenShard](shards=shards)),
+        shards=m.put_shards(store, m.TokenShard, shards, corpus.edition),
         **framing.model_dump(),
         conversation_count=corpus.conversation_count,
         vocab_size=vocabulary.size,

@@ -1,13 +1,14 @@
 """The four kinds of manifest. Each says which artifacts it links to, and which objects are its own."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
 from veritok._util.models import added, uses_added
-from veritok.errors import InputError
+from veritok.configs.editions import PAGED_LISTS
+from veritok.errors import InputError, IntegrityError
 from veritok.storage.digests import Digest, Hash, digest_of
 from veritok.storage.manifests.parts import MAX_GENERATIONS as MAX_GENERATIONS
 from veritok.storage.manifests.parts import MAX_SHARD_ROWS as MAX_SHARD_ROWS
@@ -15,8 +16,10 @@ from veritok.storage.manifests.parts import SPLITS as SPLITS
 from veritok.storage.manifests.parts import CorpusShard as CorpusShard
 from veritok.storage.manifests.parts import Counts as Counts
 from veritok.storage.manifests.parts import Cuts as Cuts
+from veritok.storage.manifests.parts import NamedFile as NamedFile
 from veritok.storage.manifests.parts import Parent as Parent
 from veritok.storage.manifests.parts import RawFile as RawFile
+from veritok.storage.manifests.parts import RecipeFiles as RecipeFiles
 from veritok.storage.manifests.parts import S as S
 from veritok.storage.manifests.parts import SealedFile as SealedFile
 from veritok.storage.manifests.parts import Shard as Shard
@@ -37,6 +40,7 @@ from veritok.storage.manifests.parts import subtree_hashes as subtree_hashes
 from veritok.storage.manifests.parts import tree_of as tree_of
 from veritok.storage.manifests.parts import with_starts as with_starts
 from veritok.storage.manifests.receipts import ReceiptRecord, Reread, checkpoint_format
+from veritok.storage.pages import Paged, check_limits, is_long, pages_of
 from veritok.storage.records import MAX_JSON_BYTES, Count, Record, check_format, parse_json
 
 if TYPE_CHECKING:  # the plain libraries use these records, and must not load a store with them
@@ -141,21 +145,32 @@ class CorpusManifest(_ManifestWithSteps):
     ledger_shards: Digest
     templates: Digest
 
+    @model_validator(mode="after")
+    def _is_within_limits(self) -> Self:
+        check_limits([source.files for source in self.sources if isinstance(source.files, Paged)])
+        return self
+
     def objects(self, store: "Store") -> Iterator[StoredObject]:
         for label, file in self.raw_files():
             yield StoredObject(file.digest, "raw", label)
             yield StoredObject(file.chunks, "index", f"chunk list of {label}")
-        yield StoredObject(self.units, "index", "list of units")
+        for label, files in self.lists_of_files(store):
+            yield from _pages(files, label)
+        if self.edition >= PAGED_LISTS:  # an earlier edition's list names nothing, and can be large
+            yield from _pages(store.get_record(self.units, UnitList).units, "list of units")
+        yield StoredObject(self.units, "manifest", "list of units")
         yield StoredObject(self.templates, "index", "counts of dropped templates")
         if self.excluded:
             yield StoredObject(self.excluded, "index", "texts of the excluded documents")
-        for number, shard in enumerate(corpus_shards(store, self)):
+        for number, shard in enumerate(text := store.get_record(self.shards, ShardList[CorpusShard]).shards):
             yield StoredObject(shard.data, "text", f"corpus shard {number}")
             yield StoredObject(shard.index, "index", f"index of corpus shard {number}")
             yield StoredObject(shard.leaves, "index", f"leaves of corpus shard {number}")
+        yield from _pages(text, "list of corpus shards")
         yield StoredObject(self.shards, "manifest", "list of corpus shards")
-        for number, ledger in enumerate(ledger_shards(store, self)):
+        for number, ledger in enumerate(drops := store.get_record(self.ledger_shards, ShardList[Shard]).shards):
             yield StoredObject(ledger.data, "ledger", f"ledger shard {number}")
+        yield from _pages(drops, "list of ledger shards")
         yield StoredObject(self.ledger_shards, "manifest", "list of ledger shards")
 
     def roots(self) -> dict[str, str]:
@@ -170,6 +185,26 @@ class CorpusManifest(_ManifestWithSteps):
         for name, parent in ((source.name, source.parent) for source in self.sources if source.parent):
             yield f"manifest of the parent of {name}", parent.manifest
             yield f"list of shards of the parent of {name}", parent.shards
+            for number, page in enumerate(parent.pages):
+                yield f"page {number} of the list of shards of the parent of {name}", page
+
+    def lists_of_files(self, store: "Store") -> Iterator[tuple[str, Sequence[object]]]:
+        """Those of the sources, and those of the recipe that are paged, each with what messages call it."""
+        yield from ((f"list of files of {source.name}", source.files) for source in self.sources)
+        for number, files in self.paged_in_recipe(store).items():
+            yield f"recipe's list of files of source {number}", files
+
+    def paged_in_recipe(self, store: "Store") -> dict[int, RecipeFiles]:
+        """By a source's number, the `files` of its table, where those are paged. A recipe may have any shape."""
+        tables, what, found = self.recipe.get("source"), "the recipe's list of files", {}
+        for number, table in enumerate(tables if isinstance(tables, list) else ()):
+            if isinstance(table, dict) and isinstance(files := table.get("files"), dict) and "pages" in files:
+                found[number] = RecipeFiles.parse(json.dumps(files).encode(), what, store)
+        try:
+            check_limits(list(found.values()))
+        except ValueError as error:
+            raise IntegrityError(f"{what} is malformed: {error}") from None
+        return found
 
     @property
     def has_conversations(self) -> bool:
@@ -229,8 +264,9 @@ class DatasetManifest(_ManifestWithSteps):
         yield Link("tokenizer", self.tokenizer, TokenizerManifest, "tokenizer manifest")
 
     def objects(self, store: "Store") -> Iterator[StoredObject]:
-        for number, shard in enumerate(token_shards(store, self)):
+        for number, shard in enumerate(shards := store.get_record(self.shards, ShardList[TokenShard]).shards):
             yield StoredObject(shard.data, "tokens", f"token shard {number}")
+        yield from _pages(shards, "list of token shards")
         yield StoredObject(self.shards, "manifest", "list of token shards")
 
     def roots(self) -> dict[str, str]:
@@ -312,31 +348,44 @@ _KINDS: dict[str, type[Manifest]] = {
 }
 
 
-def parse_manifest(data: bytes, digest: str) -> Manifest:
-    """The manifest in `data`, whichever its kind."""
+def parse_manifest(data: bytes, digest: str, store: "Store | None" = None) -> Manifest:
+    """The manifest in `data`, whichever its kind. The `store` has its pages."""
     what = f"object {digest}"
     document = parse_json(data, what) if data.startswith(b"{") else {}
     check_format(document, what)
     if (kind := _KINDS.get(str(document.get("kind")))) is None:
         raise InputError(f"{what} is not a dataset, corpus or tokenizer")
-    return kind.parse(data, what)
+    return kind.parse(data, what, store)
 
 
 def read_manifest(store: "Store", digest: str) -> Manifest:
     """The manifest with this digest, whichever its kind."""
-    return parse_manifest(store.get(digest, MAX_JSON_BYTES), digest)
+    return parse_manifest(store.get(digest, MAX_JSON_BYTES), digest, store)
 
 
 def corpus_shards(store: "Store", corpus: CorpusManifest) -> tuple[CorpusShard, ...]:
     """The shards of the text, the train split's first."""
-    return store.get_record(corpus.shards, ShardList[CorpusShard]).shards
+    return tuple(store.get_record(corpus.shards, ShardList[CorpusShard]).shards)
 
 
 def ledger_shards(store: "Store", corpus: CorpusManifest) -> tuple[Shard, ...]:
     """The shards of the ledger, in source order."""
-    return store.get_record(corpus.ledger_shards, ShardList[Shard]).shards
+    return tuple(store.get_record(corpus.ledger_shards, ShardList[Shard]).shards)
 
 
 def token_shards(store: "Store", dataset: DatasetManifest) -> tuple[TokenShard, ...]:
     """The shards of the tokens, one for each corpus shard."""
-    return store.get_record(dataset.shards, ShardList[TokenShard]).shards
+    return tuple(store.get_record(dataset.shards, ShardList[TokenShard]).shards)
+
+
+def put_shards(store: "Store", kind: type[S], shards: Sequence[S], edition: int) -> str:
+    """Store a list of shards as this edition does."""
+    listed, paged = ShardList[kind], Paged[kind]  # type: ignore[valid-type]
+    if is_long(len(shards), edition):
+        return store.put_record(listed(format=3, shards=paged.put(store, shards)))
+    return store.put_record(listed(shards=tuple(shards)))
+
+
+def _pages(items: Sequence[object], label: str) -> Iterator[StoredObject]:
+    for number, page in enumerate(pages_of(items)):
+        yield StoredObject(page.digest, "manifest", f"page {number} of the {label}")

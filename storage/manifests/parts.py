@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Generic, Literal, Self, TypeVar
 
 from pydantic import Field, StringConstraints
@@ -11,6 +11,7 @@ from veritok._util.models import added
 from veritok.errors import IntegrityError
 from veritok.storage import merkle
 from veritok.storage.digests import Digest, Hash, hex_of
+from veritok.storage.pages import Paged
 from veritok.storage.records import Count, Record
 
 Split = Literal["train", "validation"]
@@ -45,6 +46,16 @@ class SourceFile(RawFile):
 
     limit: Count | None = None
     """In a trial, how many records are read from this file, which may then be only a prefix of the original."""
+
+
+class NamedFile(Record):
+    """In a resolved recipe, a file whose path gives its document's id."""
+
+    path: Digest
+    name: str
+
+
+RecipeFiles = Paged[Digest | NamedFile]
 
 
 class SealedFile(Record):
@@ -96,6 +107,8 @@ class Parent(Record):
     manifest: RawFile
     shards: RawFile
     """Its list of shards."""
+    pages: tuple[RawFile, ...] = added(())
+    """Those of that list."""
     ancestors: tuple[Digest, ...] = Field(max_length=MAX_GENERATIONS - 1)
     """The corpora that the documents came through before it, the nearest first."""
     format: str
@@ -116,7 +129,7 @@ class Source(Record):
     """What a corpus records of one source."""
 
     name: SourceName
-    files: tuple[SourceFile, ...]
+    files: Paged[SourceFile] | tuple[SourceFile, ...]
     counts: Counts
     edited: dict[str, Count] = added({})
     """By the name of each filter that changed any, how many documents it changed."""
@@ -160,8 +173,9 @@ class UnitList(Record):
     """Every unit of a corpus, in source order."""
 
     kind: Literal["units"] = "units"
-    format: Literal[1] = 1
-    units: tuple[UnitEntry, ...]
+    format: Literal[1, 3] = 1
+    """3 if it is paged."""
+    units: Paged[UnitEntry] | tuple[UnitEntry, ...]
 
 
 class Shard(Record):
@@ -197,8 +211,9 @@ class ShardList(Record, Generic[S]):
     """The shards of one tree, in order. It is an object of its own, so that manifests stay small."""
 
     kind: Literal["shards"] = "shards"
-    format: Literal[1] = 1
-    shards: tuple[S, ...]
+    format: Literal[1, 3] = 1
+    """3 if it is paged."""
+    shards: Paged[S] | tuple[S, ...]
 
 
 class TemplateCounts(Record):
@@ -222,21 +237,19 @@ def subtree_hashes(leaves: list[bytes], start: int) -> tuple[str, ...]:
     return tuple(node.hex() for node in merkle.subtrees(leaves, start).values())
 
 
-def shard_nodes(shards: Iterable[Shard]) -> dict[merkle.Span, bytes]:
+def shard_nodes(shards: Iterable[Shard]) -> Iterator[tuple[merkle.Span, bytes]]:
     """The nodes that a list of shards claims, which together cover their tree."""
-    nodes: dict[merkle.Span, bytes] = {}
     for start, shard in with_starts(shards):
         spans = list(merkle.subtree_spans(start, start + shard.rows))
         if len(spans) != len(shard.subtrees):
             raise IntegrityError(f"shard {shard.data} is listed with the wrong number of subtrees")
-        nodes.update(zip(spans, map(bytes.fromhex, shard.subtrees), strict=True))
-    return nodes
+        yield from zip(spans, map(bytes.fromhex, shard.subtrees), strict=True)
 
 
-def tree_of(shards: tuple[Shard, ...]) -> Tree:
+def tree_of(shards: Sequence[Shard]) -> Tree:
     """The tree that the shards' subtrees add up to. No row is read."""
     size = sum(shard.rows for shard in shards)
-    return Tree(root=merkle.root(shard_nodes(shards), size).hex(), size=size)
+    return Tree(root=merkle.root(merkle.joined(shard_nodes(shards)), size).hex(), size=size)
 
 
 def chain_root(raw: Tree, text: Tree, tokenizer: str, tokens: Tree, ledger: Tree) -> str:

@@ -12,6 +12,7 @@ from veritok.configs.editions import HIDDEN_TAKEDOWNS
 from veritok.configs.recipe import EvaluationSettings, Recipe
 from veritok.storage import manifests as m
 from veritok.storage.digests import Digest
+from veritok.storage.pages import Paged, is_long
 from veritok.storage.parquet.tables import TableFile
 from veritok.storage.raw import raw_tree
 from veritok.storage.store import Store
@@ -50,16 +51,16 @@ def write_corpus(store: Store, job: CorpusJob) -> Written:
     """Write the corpus's manifest."""
     recipe, side, sources = job.recipe, job.side, [each.source for each in job.sources]
     of_filters = {download.file.digest: download for download in side.filters.values()}
-    units = (entry for number, each in enumerate(job.sources) for entry in _entries(number, each))
+    is_paged = is_long(sum(len(source.files) for source in sources), recipe.edition)
     manifest = m.CorpusManifest(
-        recipe=_resolved_recipe(store, job),
+        recipe=_resolved_recipe(store, job, is_paged),
         **what_shaped([source.settings for source in sources], recipe.edition),
         has_metadata=recipe.has_metadata,
         partial=any(source.settings.limit or (source.inherited and source.inherited.is_partial) for source in sources),
         sources=tuple(
             m.Source(
                 name=source.name,
-                files=tuple(file.stored for file in source.files),
+                files=_stored_files(store, source, is_paged),
                 counts=m.Counts.total(batch.counts for batch in judged),
                 edited=edited,
                 holes=sum(batch.extracted.holes for batch in source.batches),
@@ -77,12 +78,26 @@ def write_corpus(store: Store, job: CorpusJob) -> Written:
         raw=raw_tree(store, (file.stored for source in sources for file in source.files)),
         text=m.tree_of(job.shards),
         ledger=m.tree_of(job.ledger),
-        units=store.put_record(m.UnitList(units=tuple(units))),
-        shards=store.put_record(m.ShardList[m.CorpusShard](shards=job.shards)),
-        ledger_shards=store.put_record(m.ShardList[m.Shard](shards=job.ledger)),
+        units=_put_units(store, job),
+        shards=m.put_shards(store, m.CorpusShard, job.shards, recipe.edition),
+        ledger_shards=m.put_shards(store, m.Shard, job.ledger, recipe.edition),
         templates=store.put_record(m.TemplateCounts(sources={source.name: _templates(source) for source in sources})),
     )
     return Written(manifest=store.put_record(manifest.in_oldest_format()))
+
+
+def _stored_files(
+    store: Store, source: ExtractedSource, is_paged: bool
+) -> Paged[m.SourceFile] | tuple[m.SourceFile, ...]:
+    files = (file.stored for file in source.files)
+    return Paged[m.SourceFile].put(store, files) if is_paged else tuple(files)
+
+
+def _put_units(store: Store, job: CorpusJob) -> str:
+    units = (entry for number, each in enumerate(job.sources) for entry in _entries(number, each))
+    if is_long(sum(len(batch.units) for each in job.sources for batch in each.source.batches), job.recipe.edition):
+        return store.put_record(m.UnitList(format=3, units=Paged[m.UnitEntry].put(store, units)))
+    return store.put_record(m.UnitList(units=tuple(units)))
 
 
 def _stored_parent(store: Store, source: ExtractedSource) -> m.Parent | None:
@@ -110,21 +125,22 @@ def _templates(source: ExtractedSource) -> dict[str, int]:
     return most_common(total)
 
 
-def _resolved_recipe(store: Store, job: CorpusJob) -> dict[str, JsonValue]:
+def _resolved_recipe(store: Store, job: CorpusJob, is_paged: bool) -> dict[str, JsonValue]:
     """It says nothing of where the files came from. An evaluation file that needs no setting is its digest alone."""
     corpus = job.recipe.corpus.model_dump(mode="json", exclude_none=True)
     if job.side.exclusions:
         corpus["exclude"] = [download.file.digest for download in job.side.exclusions]
     tables = (entry.model_dump(mode="json", exclude_none=True) for entry in job.decontaminate)
     return {
-        "source": [_recorded(store, source, judged, job.recipe.edition) for source, judged, *_ in job.sources],
+        "source": [_recorded(store, each, job.recipe.edition, is_paged) for each in job.sources],
         "corpus": {**corpus, "decontaminate": [table if len(table) > 1 else table["path"] for table in tables]},
         "shards": {"size": job.recipe.shards.size},
     }
 
 
-def _recorded(store: Store, source: ExtractedSource, judged: Sequence[Judged], edition: int) -> JsonValue:
+def _recorded(store: Store, curated: CuratedSource, edition: int, is_paged: bool) -> JsonValue:
     """A source as the manifest holds it. The path of a file that is one document is its title, and its id."""
+    source, judged = curated.source, curated.judged
     paths = [file.path for file in source.files]
     for batch, each in zip(source.batches, judged, strict=True):
         if edition >= HIDDEN_TAKEDOWNS and EXCLUDED in each.counts.dropped and paths[batch.units[0][0]]:
@@ -132,5 +148,8 @@ def _recorded(store: Store, source: ExtractedSource, judged: Sequence[Judged], e
                 if row["reason"] == EXCLUDED:
                     file, _ = batch.units[row["unit"]]
                     paths[file] = ids.hidden(f"{source.name}:{paths[file]}").partition(":")[2]
-    files = [(file.stored.digest, path) for file, path in zip(source.files, paths, strict=True)]
-    return recorded(source.settings, files, edition)
+    files = ((file.stored.digest, path) for file, path in zip(source.files, paths, strict=True))
+    if not is_paged or source.settings.corpus:
+        return recorded(source.settings, list(files), edition)
+    paged = m.RecipeFiles.put(store, (m.NamedFile(path=file, name=path) if path else file for file, path in files))
+    return recorded(source.settings, [], edition) | {"files": paged.model_dump(mode="json")}

@@ -23,6 +23,7 @@ from veritok.storage import refs
 from veritok.storage.artifacts import Artifact
 from veritok.storage.digests import hex_of, parse_digest
 from veritok.storage.opening import is_fetched, is_fetched_store, locate, shard_files
+from veritok.storage.pages import pages_of
 from veritok.storage.raw import describe_raw
 from veritok.storage.store import Store, object_key
 from veritok.tasks.download.origins import Origin
@@ -37,7 +38,7 @@ class Inheritance:
     parent: m.Parent
     shards: tuple[str, ...]
     objects: tuple[bytes, ...]
-    """The parent's manifest and its list of shards, and the chunk lists of both."""
+    """The parent's manifest and its list of shards with any pages, and the chunk lists of all."""
     is_partial: bool
     theirs: SourceSettings
     """The source as the parent's recipe has it."""
@@ -46,16 +47,17 @@ class Inheritance:
     def of(cls, source: SourceSettings, parent: Artifact) -> list[Self]:
         """One for each of the parent's sources that has documents, or for the one that `source` names."""
         corpus = parent.require_corpus("a tokenizer has no documents")
-        theirs = zip(load_recipe(parent.recipe()).source, corpus.sources, strict=False)
+        theirs = zip(load_recipe(parent.recipe(is_abridged=True)).source, corpus.sources, strict=False)
         offered = {counted.name: (settings, counted) for settings, counted in theirs if counted.counts.documents}
         if source.name and source.name not in offered:
             raise InputError(
                 f"the documents of a corpus keep their ids, so name can only choose one of its sources: "
                 f"{first_few(list(offered), ', ', 20)}, and not {source.name}"
             )
-        shards, inherited = m.corpus_shards(parent.store, corpus), []
-        files = [parent.store.get(digest) for digest in (parent.digest, corpus.shards)]
-        (manifest, listing), chunk_lists = zip(*(describe_raw([data]) for data in files), strict=True)
+        listed = parent.store.get_record(corpus.shards, m.ShardList[m.CorpusShard]).shards
+        shards, inherited = tuple(listed), []
+        files = [*map(parent.store.get, (parent.digest, corpus.shards, *(page.digest for page in pages_of(listed))))]
+        (manifest, listing, *pages), chunk_lists = zip(*(describe_raw([data]) for data in files), strict=True)
         for settings, counted in [offered[source.name]] if source.name else offered.values():
             own, above = _shards_of(counted, corpus, shards), counted.parent
             if above and len(above.lineage) >= m.MAX_GENERATIONS:
@@ -63,6 +65,7 @@ class Inheritance:
             record = m.Parent(
                 manifest=manifest,
                 shards=listing,
+                pages=tuple(pages),
                 ancestors=above.lineage if above else (),
                 format=above.format if above else str(settings.format),
                 train_files=sum(shard.split == "train" for shard in own) if corpus.counts.validation else None,
@@ -82,7 +85,9 @@ def with_parents(recipe: Recipe, store: Store) -> Recipe:
         parent, inherited = _inherit(source, Path(recipe.folder), store)
         place = _place(source, Path(recipe.folder)) if parent.store is store else parent.store.backend.url
         sources += (each.settings.model_copy(update={"store": place}) for each in inherited)
-        splits += (load_recipe(parent.recipe()).corpus.validation for each in inherited if each.parent.keeps_split)
+        splits += [load_recipe(parent.recipe(is_abridged=True)).corpus.validation] * sum(
+            each.parent.keeps_split for each in inherited
+        )
     if len(splits) == len(sources) and recipe.corpus.validation not in (0, *splits):
         raise InputError("the documents of a corpus keep their split, so corpus.validation can move none: take it out")
     names = [source.name for source in sources]

@@ -91,6 +91,6 @@ def test_the_raw_root_covers_where_one_file_ends_and_the_next_begins(store):
 def test_a_record_too_large_to_read_is_not_written(store, monkeypatch):
     record = TemplateCounts(sources={"wiki": {"cite": 1}})
     monkeypatch.setattr("veritok.storage.store.MAX_JSON_BYTES", len(record.canonical()) - 1)
-    with pytest.raises(InputError, match=r"raise source\.unit_size and shards\.size"):
+    with pytest.raises(InputError, match="build with edition 3"):
         store.put_record(record)
     assert not store.has_all([digest_of(record.canonical())])

@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Collection, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Literal, Self, get_args
 
 from veritok._curation.exclusions import hashes_in
 from veritok._util.text import plural
+from veritok._util.threads import map_ahead
 from veritok.configs.editions import HIDDEN_TAKEDOWNS, WHOLE_MASKS
 from veritok.configs.loading import SHIPPED
 from veritok.errors import InputError, MissingObjectError
@@ -181,11 +181,10 @@ def _refuse_to_leak(lineage: list[_Held], ancestors: list[Artifact], ref: str, t
 def _send_in_order(source: Store, mirror: Store, objects: set[str], manifests: list[str]) -> list[int | None]:
     """As in a build: objects, then each manifest after all that it names. The ref comes last."""
     sizes, others = list[int | None](), sorted(objects.difference(manifests))
-    with ThreadPoolExecutor(_THREADS) as pool:
-        for size in pool.map(partial(_send, source, mirror), others):
-            sizes.append(size)
-            if len(sizes) % 100 == 0:
-                log.info("copied %d of %d objects", len(sizes), len(others))
+    for size in map_ahead(partial(_send, source, mirror), others, _THREADS):
+        sizes.append(size)
+        if len(sizes) % 100 == 0:
+            log.info("copied %d of %d objects", len(sizes), len(others))
     return sizes + [_send(source, mirror, manifest) for manifest in manifests]
 
 

@@ -72,7 +72,7 @@ class Layout:
     """The lists of a corpus or dataset. Its answers hold only once the lists have passed the rules in `claims`."""
 
     def __init__(self, store: Store, corpus: m.CorpusManifest, dataset: m.DatasetManifest | None) -> None:
-        self.units = store.get_record(corpus.units, m.UnitList).units
+        self.units = tuple(store.get_record(corpus.units, m.UnitList).units)
         self.text = m.corpus_shards(store, corpus)
         self.ledger = m.ledger_shards(store, corpus)
         self.tokens = m.token_shards(store, dataset) if dataset else ()

@@ -6,7 +6,7 @@
   or plant text in plain sight.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -190,7 +190,7 @@ def _contradictions(recipe: Recipe, corpus: CorpusManifest, dataset: DatasetMani
         yield "the recipe doesn't name the imported tokenizer by its digest alone"
 
 
-def _names_exactly(named: tuple[FileSettings, ...], files: tuple[RawFile, ...]) -> bool:
+def _names_exactly(named: tuple[FileSettings, ...], files: Sequence[RawFile]) -> bool:
     return [(entry.path, entry.sha256) for entry in named] == [(file.digest, None) for file in files]
 
 

@@ -1,7 +1,7 @@
 """Whether a source's raw files are those that its publisher offers, on a mirror of the auditor's choice."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -57,7 +57,7 @@ def check_upstream(subject: Subject, mirror: str, report: Audit) -> str | None:
     return "; ".join(reasons) or None
 
 
-def _flaws(store: Store, files: tuple[SourceFile, ...], origins: tuple[Origin, ...], is_cut: bool) -> Iterator[str]:
+def _flaws(store: Store, files: Sequence[SourceFile], origins: tuple[Origin, ...], is_cut: bool) -> Iterator[str]:
     if len(files) > len(origins) or (len(files) < len(origins) and not is_cut):
         yield f"it has {len(files)} files, and the dump has {len(origins)}"
     for number, (file, origin) in enumerate(zip(files, origins, strict=False)):

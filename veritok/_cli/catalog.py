@@ -1,6 +1,7 @@
 """The commands that describe: `ls`, `show`, `log`, `diff` and `report`."""
 
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from json import dumps
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,6 +22,8 @@ from veritok.storage.store import Store
 
 if TYPE_CHECKING:
     from veritok._artifacts.diff import BuildDiff, Change, DocumentDiff, Example
+
+_FILES_SHOWN = 100
 
 Fields = Iterator[tuple[str, str]]
 
@@ -115,7 +118,7 @@ def _describe(found: Description) -> Fields:
         else:
             yield from _tokenizer(manifest)
     for run in found.runs[-1:]:
-        yield from _run(run, len(found.runs))
+        yield from _run(run, len({(each.time, each.seconds) for each in found.runs}))  # a large one has several records
     if found.signatures:
         yield "signatures", f"{found.signatures}, not checked: use `veritok verify --key`"
 
@@ -147,9 +150,11 @@ def _corpus(corpus: CorpusManifest) -> Fields:
         yield "  source", f"{source.name}: kept {source.counts.documents:,} of {source.counts.records:,} records"
         for corpus_above in source.parent.lineage if source.parent else ():
             yield "    from corpus", corpus_above
-        for file in source.files:
+        for file in source.files[:_FILES_SHOWN]:
             limit = "" if file.limit is None else f", the first {file.limit:,} records"
             yield "    file", f"{file.digest} ({format_size(file.size)}{limit})"
+        if (more := len(source.files) - _FILES_SHOWN) > 0:
+            yield "    file", f"and {more:,} more, which `veritok show --recipe` lists"
         if source.edited:
             yield "    edited", _pairs({name: f"{count:,}" for name, count in source.edited.items()})
         if (cuts := source.cuts).documents:
@@ -187,8 +192,10 @@ def _run(run: RunRecord, runs: int) -> Fields:
     yield "  libraries", _pairs(run.libraries)
     if run.runner:
         yield "  runner", f"{run.runner}, workers: {run.workers}, seconds: {run.seconds}"
-    for origin in run.origins.values():
+    for origin in islice(run.origins.values(), _FILES_SHOWN):
         yield "  origin", origin
+    if len(run.origins) > _FILES_SHOWN:
+        yield "  origin", "and more, which --json lists"
 
 
 def _pairs(values: Mapping[str, object]) -> str:

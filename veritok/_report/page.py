@@ -87,14 +87,14 @@ def _data_page(artifact: Artifact, name: str) -> str:
         sizes=sizes,
         tokens=token_facts(store, dataset, corpus) if dataset else None,
         templates=bars(templates, _TEMPLATES),
-        recipe=as_toml(in_order(artifact.recipe())).split("\n"),
+        recipe=as_toml(in_order(artifact.recipe(is_abridged=True))).split("\n"),
         commands=_commands(digest, first_id if dataset else None),
     )
 
 
 def _curation(artifact: Artifact, corpus: CorpusManifest) -> dict[str, list[Any]]:
     try:
-        recipe = load_recipe(artifact.recipe())
+        recipe = load_recipe(artifact.recipe(is_abridged=True))
     except UnknownSettingError:  # a later release's; the funnel still gives each step's count
         return {"filters": [], "scores": [], "paragraphs": []}
     with Derivation(artifact, corpus) as derivation:

@@ -4,6 +4,7 @@
 - Train shards come before validation shards, and token shards mirror corpus shards one to one.
 - Counts add up: over sources, over shards and over units.
 - A file's units start at 0 and leave no gap.
+- A list is paged just if it is long.
 - No shard is larger than a builder makes one.
 - A dataset repeats its corpus's roots, counts and `shards.size`, and its tokenizer's size.
 - A dataset has masks if its corpus has conversations, and then its tokenizer has a chat template.
@@ -13,7 +14,7 @@
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import accumulate, groupby, pairwise
 
 from pydantic import JsonValue
@@ -37,6 +38,7 @@ from veritok.storage.manifests import (
     tree_of,
     with_starts,
 )
+from veritok.storage.pages import Paged, is_long
 
 KNOWN_STEPS = {("train", 1), ("train", SHORT_RUNS), ("tokenize", 1)}
 """The steps, by name and version, whose libraries `expected_libraries` knows."""
@@ -65,6 +67,21 @@ def of_corpus(corpus: CorpusManifest) -> Iterator[str]:
         yield "two sources have the same name"
     if not corpus.partial and any(file.limit is not None for source in corpus.sources for file in source.files):
         yield "a file was read up to a limit, but the corpus is not marked as partial"
+
+
+def of_list(format_: int, items: Sequence[object], edition: int) -> Iterator[str]:
+    """A list of units or shards has one spelling."""
+    yield from agree("whether it is paged", isinstance(items, Paged), is_paged := is_long(len(items), edition))
+    yield from agree("its format", format_, 3 if is_paged else 1)
+
+
+def of_lists_of_files(corpus: CorpusManifest, in_recipe: Container[int]) -> Iterator[str]:
+    """They are all paged or none is. `in_recipe` has the number of each source whose files the recipe pages."""
+    is_paged = is_long(sum(len(source.files) for source in corpus.sources), corpus.edition)
+    for number, source in enumerate(corpus.sources):
+        what = f"whether the files of {source.name} are paged"
+        yield from agree(what, isinstance(source.files, Paged), is_paged)
+        yield from agree(f"{what} in the recipe", number in in_recipe, is_paged and not source.parent)
 
 
 def of_corpus_shards(corpus: CorpusManifest, shards: tuple[CorpusShard, ...]) -> Iterator[str]:

@@ -37,6 +37,7 @@ from veritok.storage.manifests import (
     with_starts,
 )
 from veritok.storage.opening import held_categories, is_fetched_store
+from veritok.storage.pages import Paged
 from veritok.storage.raw import raw_tree
 from veritok.storage.records import Record
 
@@ -138,20 +139,22 @@ class _Inspection:
             rules = rows.TokenRules(dataset, vocabulary, rows.chat_sources(corpus) if corpus else ())
         if corpus:
             claim(claims.of_dataset_and_corpus(dataset, corpus))
-            text = self._record(corpus.shards, "list of corpus shards", ShardList[CorpusShard])
-        if not (listed := self._record(dataset.shards, "list of token shards", ShardList[TokenShard])):
+            text = self._shards(corpus.shards, "list of corpus shards", ShardList[CorpusShard], corpus.edition)
+        listed = self._shards(dataset.shards, "list of token shards", ShardList[TokenShard], dataset.edition)
+        if listed is None:
             return None
-        claim(claims.of_token_shards(dataset, listed.shards))
-        tokens = [Tokens(shard, dataset.id_type, dataset.has_masks, rules) for shard in listed.shards]
-        if text and claim(claims.of_both_shard_lists(listed.shards, text.shards)):
+        claim(claims.of_token_shards(dataset, listed))
+        tokens = [Tokens(shard, dataset.id_type, dataset.has_masks, rules) for shard in listed]
+        if text is not None and claim(claims.of_both_shard_lists(listed, text)):
             return _Dataset(digest, dataset, tokens)
         self._finish(self._start(jobs.token_shard, enumerate(tokens)))
         return None
 
     def _corpus(self, digest: str, corpus: CorpusManifest, datasets: list[_Dataset]) -> None:
         claim, optional = partial(self._claims, digest, "corpus manifest"), self._optional(digest)
-        text = self._record(corpus.shards, "list of corpus shards", ShardList[CorpusShard])
-        ledger = self._record(corpus.ledger_shards, "list of ledger shards", ShardList[Shard])
+        text = self._shards(corpus.shards, "list of corpus shards", ShardList[CorpusShard], corpus.edition)
+        ledger = self._shards(corpus.ledger_shards, "list of ledger shards", ShardList[Shard], corpus.edition)
+        corpus, has_files = self._with_files(digest, corpus)
         chats = rows.chat_sources(corpus)
         with_tokens = ((*placed, chats, [one.tokens[placed[0]] for one in datasets]) for placed in _placed(text))
         files = self._start(jobs.raw_file, corpus.raw_files(), optional)
@@ -163,14 +166,18 @@ class _Inspection:
         if corpus.excluded:
             with self.findings.reading(corpus.excluded, "texts of the excluded documents"):
                 self._store.get(corpus.excluded)
-        if units := self._record(corpus.units, "list of units", UnitList):
-            claim(claims.of_units(corpus, units.units))
-        if text:
-            claim(claims.of_corpus_shards(corpus, text.shards))
-        if ledger:
-            claim(claims.of_ledger_shards(corpus, ledger.shards, units.units if units else ()))
+        units = None
+        if listed := self._record(corpus.units, "list of units", UnitList):
+            self._claims(corpus.units, "list of units", claims.of_list(listed.format, listed.units, corpus.edition))
+            units = self._items(listed.units, "list of units")
+        if units is not None and has_files:
+            claim(claims.of_units(corpus, units))
+        if text is not None:
+            claim(claims.of_corpus_shards(corpus, text))
+        if ledger is not None:
+            claim(claims.of_ledger_shards(corpus, ledger, units or ()))
 
-        if all(self._finish(files)):
+        if all(self._finish(files)) and has_files:
             sources = (file for source in corpus.sources for file in source.files)
             claim(claims.agree("the raw root", corpus.raw, raw_tree(self._store, sources)))
         results = self._finish(shards)
@@ -182,6 +189,36 @@ class _Inspection:
             if (unknown := _if_all_passed([counts[number] for _, counts in results])) is not None:
                 untrue = claims.agree("the number of unknown tokens", dataset.manifest.unknown_count, sum(unknown))
                 self._claims(dataset.digest, "dataset manifest", untrue)
+
+    def _with_files(self, digest: str, corpus: CorpusManifest) -> tuple[CorpusManifest, bool]:
+        """The manifest with its files at hand, and whether that is all of them. A broken list is left empty."""
+        with self.findings.reading(digest, "corpus manifest"):
+            in_recipe = corpus.paged_in_recipe(self._store)
+            self._claims(digest, "corpus manifest", claims.of_lists_of_files(corpus, in_recipe))
+            for number, files in in_recipe.items():
+                self._items(files, f"recipe's list of files of source {number}")
+        lists = [self._items(source.files, f"list of files of {source.name}") for source in corpus.sources]
+        sources = (
+            each.model_copy(update={"files": own or ()}) for each, own in zip(corpus.sources, lists, strict=True)
+        )
+        return corpus.model_copy(update={"sources": tuple(sources)}), None not in lists
+
+    def _shards(self, digest: str, what: str, kind: type[ShardList[S]], edition: int) -> tuple[S, ...] | None:
+        if not (listed := self._record(digest, what, kind)):
+            return None
+        self._claims(digest, what, claims.of_list(listed.format, listed.shards, edition))
+        return self._items(listed.shards, what)
+
+    def _items(self, listed: Paged[T] | tuple[T, ...], what: str) -> tuple[T, ...] | None:
+        """All of a list, unless one of its pages can't be read."""
+        if not isinstance(listed, Paged):
+            return listed
+        items: list[T] = []
+        for number, entry in enumerate(listed.pages):
+            with self.findings.reading(entry.digest, label := f"page {number} of the {what}"):
+                self._claims(entry.digest, label, _of_spelling(page := listed.page(number), entry.digest))
+                items += page.items
+        return tuple(items) if len(items) == len(listed) else None
 
     def _optional(self, corpus: str) -> Collection[Category]:
         if self._complete:
@@ -250,9 +287,9 @@ def _runner_for(documents: int) -> Iterator[Runner]:
         threads.shutdown(cancel_futures=True)
 
 
-def _placed(listed: ShardList[S] | None) -> list[tuple[int, int, S]]:
+def _placed(shards: tuple[S, ...] | None) -> list[tuple[int, int, S]]:
     """Each shard, after its number and the index of its first row."""
-    return [(number, *placed) for number, placed in enumerate(with_starts(listed.shards if listed else ()))]
+    return [(number, *placed) for number, placed in enumerate(with_starts(shards or ()))]
 
 
 def _of_spelling(record: Record, digest: str) -> Iterator[str]:

@@ -153,7 +153,7 @@ def _drop_proof(
 
 
 def _path(shards: Sequence[Shard], hit: _Hit[S], leaves: Sequence[bytes]) -> tuple[str, ...]:
-    nodes = shard_nodes(shards) | {(index, index + 1): leaf for index, leaf in enumerate(leaves, hit.start)}
+    nodes = dict(shard_nodes(shards)) | {(index, index + 1): leaf for index, leaf in enumerate(leaves, hit.start)}
     return tuple(node.hex() for node in merkle.inclusion_path(nodes, hit.index, sum(shard.rows for shard in shards)))
 
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -11,6 +10,7 @@ from veritok._artifacts.fetching import check_folder
 from veritok._artifacts.folders import FolderCheck
 from veritok._checkpoints.weights import check_weights
 from veritok._reader.export import check_export, is_export
+from veritok._util.threads import map_ahead
 from veritok._verify.inspection import THREADS, Runner, inspect
 from veritok._verify.jobs import Problem
 from veritok._verify.proofs import refuse_chain_root
@@ -258,5 +258,4 @@ def _set_damaged_aside(store: Store) -> tuple[str, ...]:
     """
     keys = {listed.key: parse_digest(listed.key.rpartition("/")[2]) for listed in store.backend.list(OBJECTS)}
     digests = sorted(digest for key, digest in keys.items() if digest and key == object_key(digest))
-    with ThreadPoolExecutor(THREADS) as pool:
-        return tuple(compress(digests, pool.map(store.set_aside_if_damaged, digests)))
+    return tuple(compress(digests, map_ahead(store.set_aside_if_damaged, digests, THREADS)))
