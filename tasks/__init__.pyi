@@ -4,4 +4,5 @@ from .extract.prefix import read_prefixes as read_prefixes
 from .extract.stage import Extraction as Extraction
 from .extract.stage import finish_extraction as finish_extraction
 from .sample import Sample as Sample
+from .sample import sifted as sifted
 from .tokenize import tokenize_corpus as tokenize_corpus

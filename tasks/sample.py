@@ -8,15 +8,21 @@ from itertools import accumulate
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from veritok._util.batches import batches
 from veritok.storage.manifests import CorpusShard
-from veritok.storage.parquet.tables import CORPUS, INDEX, TableFile
+from veritok.storage.parquet.tables import CORPUS, INDEX, TableFile, as_bytes, put_table
 from veritok.storage.store import Store
-from veritok.tasks.choice import rank
+from veritok.tasks.choice import are_chosen, rank
+from veritok.tasks.scheduler import Scheduler
+from veritok.tasks.step import Job, step
 
 Rows = npt.NDArray[np.int64]
 
 _MAX_READERS = 16  # each holds one shard's file
+_WORTH_SIFTING = 1 / 4
+_MAX_SIFTED = 2048
 
 
 class Sample:
@@ -39,6 +45,48 @@ class Sample:
     def __iter__(self) -> Iterator[str]:
         for group in self._texts:
             yield from group.to_pylist()
+
+
+class SiftJob(Job):
+    """Some train shards, and the share of their documents that may be in the sample."""
+
+    shards: tuple[CorpusShard, ...]
+    share: float
+
+
+def sifted(scheduler: Scheduler, shards: Sequence[CorpusShard], sample_bytes: int) -> tuple[CorpusShard, ...]:
+    """Far smaller shards that give the same `Sample`, so that one worker needn't read a crawl; or none at all."""
+    train = [shard for shard in shards if shard.split == "train"]
+    share = 1.25 * sample_bytes / max(sum(shard.text_bytes for shard in train), 1)
+    groups = [tuple(group) for group in batches(train, -(-len(train) // _MAX_SIFTED), lambda _: 1)]
+    while share < _WORTH_SIFTING and len(groups) > 1:
+        jobs = (SiftJob(shards=group, share=share, label=f"part {n}") for n, group in enumerate(groups))
+        found = tuple(scheduler.map(sift_shards, jobs))
+        if sum(shard.text_bytes for shard in found) > sample_bytes:  # so they hold the first that doesn't fit
+            return tuple(shard for shard in found if shard.rows)
+        share *= 4
+    return ()
+
+
+@step("train")
+def sift_shards(store: Store, job: SiftJob) -> CorpusShard:
+    """Gather the documents with the lowest hashes into a shard of no corpus."""
+    kept = [CORPUS.empty_table()]
+    for shard in job.shards:
+        names = as_bytes(TableFile(store, shard.index, INDEX).read(["id"])["id"])
+        if (wanted := are_chosen("sample", names, job.share)).any():
+            kept += TableFile(store, shard.data, CORPUS).where(wanted, CORPUS.names)
+    table = pa.concat_tables(kept)
+    index = pa.table([table["id"], table["title"], pc.binary_length(table["text"])], schema=INDEX)
+    return CorpusShard(
+        split="train",
+        data=put_table(store, CORPUS, [table]),
+        rows=len(table),
+        subtrees=(),
+        text_bytes=pc.sum(index["text_bytes"]).as_py() or 0,
+        index=put_table(store, INDEX, [index]),
+        leaves=store.put(b""),
+    )
 
 
 def _lowest(store: Store, shards: list[CorpusShard], sample_bytes: int, pool: Executor) -> Rows:

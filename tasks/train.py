@@ -20,7 +20,7 @@ from veritok.configs.tokenizer import ImportSettings, TrainSettings
 from veritok.errors import InputError, NotFoundError
 from veritok.storage import refs
 from veritok.storage.digests import digest_of, parse_digest
-from veritok.storage.manifests import CorpusManifest, Source, TokenizerManifest, Tree, corpus_shards
+from veritok.storage.manifests import CorpusManifest, CorpusShard, Source, TokenizerManifest, Tree, corpus_shards
 from veritok.storage.records import Count
 from veritok.storage.runs import RunRecord, add_run, read_runs
 from veritok.storage.store import Store
@@ -78,6 +78,9 @@ def refuse_conversations(sources: Iterable["Source | ExtractedSource"]) -> None:
 def train_tokenizer(scheduler: Scheduler, recipe: Recipe, corpus: str, reference: bool = False) -> str:
     """Train the recipe's tokenizer on a corpus, and return its digest."""
     job = TrainJob.of(scheduler.store, recipe, corpus, reference, scheduler.runner.threads)
+    if not train.lookup(scheduler.store, job):
+        shards = corpus_shards(scheduler.store, scheduler.store.get_record(corpus, CorpusManifest))
+        job = job.model_copy(update={"sifted": tasks.sifted(scheduler, shards, job.settings.sample_bytes)})
     bundle = TokenizerBundle.load(scheduler.store, scheduler.run(train, job).manifest)
     tokenizer.warn_if_smaller(bundle, job.settings)
     scheduler.finish("train", f"{job.settings.type}, {plural(bundle.vocabulary.size, 'token')} in the vocabulary")
@@ -88,7 +91,8 @@ class TrainJob(Job):
     """A corpus's text, and the settings to train on it with."""
 
     corpus: str = Field(exclude=True)
-    """Only says where to find the text, so that the same text in other shards reuses the tokenizer."""
+    sifted: tuple[CorpusShard, ...] = Field((), exclude=True)
+    """Both only say where to find the text, so that the same text in other shards reuses the tokenizer."""
     text: Tree
     settings: TrainSettings
     edition: Count
@@ -112,10 +116,10 @@ class TrainJob(Job):
 @step("train", retries=1)
 def train(store: Store, job: TrainJob) -> Written:
     """Train a tokenizer on a sample of the corpus."""
-    corpus = store.get_record(job.corpus, CorpusManifest)
-    if not corpus.counts.train:
+    shards = job.sifted or corpus_shards(store, store.get_record(job.corpus, CorpusManifest))
+    if all(shard.split != "train" for shard in shards):
         raise InputError("every document fell into the validation split, so there is nothing to train on: lower it")
-    sample = tasks.Sample(store, corpus_shards(store, corpus), job.settings.sample_bytes, job.threads)
+    sample = tasks.Sample(store, shards, job.settings.sample_bytes, job.threads)
     bundle = tokenizer.train(
         lambda: sample, job.settings, edition=job.edition, threads=job.threads, reference=job.reference
     )

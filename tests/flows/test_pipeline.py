@@ -12,16 +12,18 @@ import pytest
 import tokenizers
 
 import veritok
-from tests import support
+from tests import builds, support
 from tests.builds import build, recipe
 from tests.support import run, write
 from veritok._tokenizer import TokenizerBundle
 from veritok.errors import InputError
+from veritok.flows.pool import PoolRunner
 from veritok.storage import manifests, refs
 from veritok.storage.store import Store, object_key
 from veritok.tasks.choice import rank
-from veritok.tasks.progress import STAGES
-from veritok.tasks.sample import Sample
+from veritok.tasks.progress import STAGES, Progress
+from veritok.tasks.sample import Sample, sifted
+from veritok.tasks.scheduler import Scheduler
 
 PAGES = support.pages(120)
 CONTENT = ("text", "tokens", "ledger")
@@ -213,6 +215,20 @@ def test_the_training_sample_is_the_train_documents_with_the_lowest_hash_in_sour
     assert list(Sample(opened, shards, room + 1)) == [row["text"] for row in train if row in lowest]
     assert list(Sample(opened, shards, 1)) == [lowest[0]["text"]]
     assert list(Sample(opened, shards, 2**30)) == [row["text"] for row in train]
+
+
+def test_workers_sift_a_large_corpus_down_to_the_same_sample(tmp_path):
+    lines = (json.dumps({"text": support.prose(n, 5 + n % 7 * 40), "n": n}) for n in range(300))
+    data, opened = support.write(tmp_path / "data.jsonl", "\n".join(lines)), Store.open(tmp_path / "store")
+    tables = builds.recipe(data, corpus={"validation": 0.2}, shards={"size": "20kB"})
+    corpus = builds.build(tables, opened, overrides={"source.keep": ["n"]}, until="corpus").corpus
+    shards = manifests.corpus_shards(opened, manifests.read_manifest(opened, corpus))
+    with PoolRunner(1, Progress()) as runner:
+        for size in 1, 500, 3000, 9000:
+            fewer = sifted(Scheduler(opened, runner), shards, size)
+            assert 0 < sum(shard.rows for shard in fewer) < 60
+            assert list(Sample(opened, fewer, size)) == list(Sample(opened, shards, size))
+        assert sifted(Scheduler(opened, runner), shards, 10**5) == ()
 
 
 def test_a_small_corpus_gives_one_warning_and_its_real_vocabulary_size(dump, store):
