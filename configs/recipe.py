@@ -3,9 +3,11 @@
 import codecs
 import datetime
 import os
+import re
+from decimal import Decimal
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, AliasChoices, Field, StrictBool, field_validator, model_validator
+from pydantic import AfterValidator, AliasChoices, Field, StrictBool, ValidationInfo, field_validator, model_validator
 from pydantic_core import PydanticCustomError
 
 from veritok._curation.filters import AnyFilter
@@ -13,6 +15,10 @@ from veritok._util.models import FROM_PATH, LISTED, ByteSize, Settings, added, m
 from veritok.configs import editions
 from veritok.configs.formats import FORMATS
 from veritok.configs.tokenizer import TokenizerSettings, TrainSettings
+
+WIKIMEDIA = "https://dumps.wikimedia.org"
+COMMON_CRAWL = "https://data.commoncrawl.org"
+CRAWL_NAME = re.compile(r"CC-MAIN-20[0-9]{2}-(?:[0-4][0-9]|5[0-3])", re.ASCII | re.IGNORECASE)
 
 Positive = Annotated[int, Field(ge=1, lt=2**53, strict=True)]
 Name = Annotated[str, matching(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", "use up to 64 ASCII letters, digits, . _ and -")]
@@ -26,10 +32,15 @@ _DATA_KEYS = {
     *("text_field", "id_field", "title_field", "url_field", "keep"),
     *("wiki", "language", "templates", "markup", "holes", "drop_sections"),
 }
-_NOT_FOR_A_CORPUS = ("wiki", "files", "encoding", "members", "text_field", "id_field", "title_field", "url_field")
+_NOT_FOR_A_CORPUS = (
+    *("wiki", "crawl", "files", "encoding", "members"),
+    *("text_field", "id_field", "title_field", "url_field"),
+)
 _FORMAT_3 = 3
 """The first edition whose manifests can record cuts and parents."""
 _AS_IN_EDITION_1 = (None, "plain", "keep")
+_CRAWL_DEFAULTS = {"format": "wet", "mirror": COMMON_CRAWL, "unit_size": 64 * 2**20}
+_CRAWL_SHARD_BYTES = 256 * 2**20
 
 _Place = Annotated[str, Field(min_length=1), FROM_PATH, AfterValidator(path_without_escapes)]
 
@@ -88,25 +99,29 @@ class EvaluationSettings(FileSettings):
 
 
 class SourceSettings(Settings):
-    """One `[[source]]`: a wiki, some files or a corpus, and how they are read."""
+    """One `[[source]]`: a wiki, a crawl, some files or a corpus, and how they are read."""
 
     wiki: Wiki | None = None
     """A wiki to download, by its database name, such as `"enwiki"`."""
     date: str = "latest"
     """The dump, as `"20240801"` or `"2024-08-01"`. `"latest"` is the newest finished one."""
-    mirror: str = "https://dumps.wikimedia.org"
-    """A server or folder laid out like Wikimedia's."""
+    mirror: Annotated[str, FROM_PATH] = WIKIMEDIA
+    """A server, folder or bucket laid out like Wikimedia's, or for a `crawl` like Common Crawl's, its default."""
     layout: Literal["auto", "classic", "content"] = "auto"
     """Multistream dumps (classic), Content File Exports (content), or either."""
+    crawl: str | None = added(None)
+    """A snapshot of Common Crawl to download, such as `"CC-MAIN-2024-10"`. Its `format` is `"wet"` or `"warc"`."""
+    crawl_files: int | str | None = added(None)
+    """How many of the crawl's files to read: `100` for the first so many, or `"1%"` for a share from all over it."""
     files: Annotated[tuple[FileSettings, ...], LISTED] = ()
-    """The files to read, all in one format. With them, `wiki` and `date` only label the source."""
+    """The files to read, all in one format. With them, `wiki`, `date` and `crawl` only label the source."""
     corpus: _Place | None = added(None)
     """A corpus or dataset whose documents are read: its digest, a ref, or a folder that `fetch` wrote."""
     store: _Place | None = added(None)
     """The folder or URL of the store that has `corpus`. By default, the build's own."""
 
     name: Name | None = None
-    """The prefix of its ids. By default, the wiki's name or `data`. With `corpus`, the one of its sources to read."""
+    """The prefix of its ids. By default, its wiki, its crawl or `data`. With `corpus`, the one of its sources."""
     license: str | None = Field(None, max_length=200)
     """Goes into the dataset card. A Wikimedia wiki has `CC-BY-SA-4.0`."""
     limit: Positive | None = None
@@ -115,7 +130,7 @@ class SourceSettings(Settings):
     """The fraction of its documents to keep, chosen by hash."""
 
     format: FormatName | None = None
-    """By default it is told from the file."""
+    """By default it is told from the file, and for a `crawl` it is `"wet"`."""
     encoding: Encoding | None = None
     """Such as `"cp1252"`. UTF-8 and UTF-16 need no setting."""
     members: Annotated[tuple[str, ...], LISTED] | None = added(None)
@@ -123,7 +138,7 @@ class SourceSettings(Settings):
     on_error: Literal["stop", "drop"] = "stop"
     """Whether a broken record stops the build or goes into the ledger."""
     unit_size: ByteSize = Field(8 * 2**20, ge=2**10, le=2**26)
-    """About how much input one job takes, from 1 KiB to 64 MiB. It changes no root."""
+    """About how much input one job takes, from 1 KiB to 64 MiB, which is a crawl's default. It changes no root."""
 
     language: Language | None = None
     """Whose template rules a wiki gets. By default, those of the language in the export's header."""
@@ -148,6 +163,28 @@ class SourceSettings(Settings):
     """Fields to keep in a `metadata` column. Of a `corpus`, all are kept by default."""
     filters: Annotated[tuple[AnyFilter, ...], LISTED] = added((), max_length=64)
     """Filters that drop or edit documents, in order."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_crawl_defaults(cls, table: object) -> object:
+        return _CRAWL_DEFAULTS | table if isinstance(table, dict) and table.get("crawl") else table
+
+    @field_validator("crawl")
+    @classmethod
+    def _spell_crawl(cls, name: str | None) -> str | None:
+        if name is not None and not CRAWL_NAME.fullmatch(name):
+            raise ValueError('expected a crawl\'s name, with its year and week, such as "CC-MAIN-2024-10"')
+        return name and name.upper()
+
+    @field_validator("crawl_files", mode="before")
+    @classmethod
+    def _spell_share(cls, value: object) -> object:
+        if value is None or (type(value) is int and 0 < value < 2**53):
+            return value
+        share = re.fullmatch(r"([0-9]{1,3}(?:\.[0-9]{1,9})?) ?%", str(value))
+        if not share or not 0 < Decimal(share[1]) <= 100:
+            raise ValueError('expected a number of files, such as 100, or a share of them, such as "0.5%"')
+        return f"{Decimal(share[1]).normalize():f}%"
 
     @field_validator("date", mode="before")
     @classmethod
@@ -176,8 +213,18 @@ class SourceSettings(Settings):
                 raise ValueError(f"the documents of a corpus are read as they are, so it takes no {key}")
         elif self.store or self.format == "corpus":
             raise ValueError('give the corpus to read, as corpus = "sha256:…"')
-        elif not self.wiki and not self.files:
-            raise ValueError('give wiki = "simplewiki", or files = ["a/path", "or://a/url"]')
+        elif not (self.wiki or self.crawl or self.files):
+            raise ValueError('give wiki = "simplewiki", crawl = "CC-MAIN-2024-10" or files = ["a/path", "or://a/url"]')
+        return self
+
+    @model_validator(mode="after")
+    def _is_one_crawl(self) -> Self:
+        if self.crawl_files and not self.crawl:
+            raise ValueError('crawl_files chooses among the files of a crawl: give crawl = "CC-MAIN-2024-10" too')
+        if self.crawl and (self.wiki or self.date != "latest"):
+            raise ValueError("a crawl takes no wiki and no date: give a wiki a [[source]] of its own")
+        if self.crawl and self.format not in ("wet", "warc"):
+            raise ValueError('the format of a crawl is "wet" for its plain text, or "warc" for its pages')
         return self
 
     @model_validator(mode="after")
@@ -247,7 +294,7 @@ class ShardSettings(Settings):
     """The `[shards]` section: how the tokens are written."""
 
     size: ByteSize = Field(64 * 2**20, le=2**30)
-    """The text in a shard, up to 1 GiB."""
+    """The text in a shard, up to 1 GiB. With a `crawl`, the default is 256 MiB."""
     eos: StrictBool | str = True
     """What follows each document: `true` for the tokenizer's EOS token, a token's text, or `false`."""
     bos: StrictBool | str = False
@@ -286,13 +333,20 @@ class Recipe(Settings):
     """Which documents are kept."""
     tokenizer: TokenizerSettings = Field(default_factory=TrainSettings)
     """A tokenizer to train, or with `from`, one to import."""
-    shards: ShardSettings = Field(default_factory=ShardSettings)
+    shards: ShardSettings = Field(default_factory=ShardSettings, validate_default=True)
     """How the tokens are written."""
 
     @field_validator("edition", mode="before")
     @classmethod
     def _none_is_newest(cls, edition: object) -> object:
         return editions.NEWEST if edition is None else edition
+
+    @field_validator("shards")
+    @classmethod
+    def _suit_a_crawl(cls, shards: ShardSettings, info: ValidationInfo) -> ShardSettings:
+        if "size" not in shards.model_fields_set and any(source.crawl for source in info.data.get("source", ())):
+            return shards.model_copy(update={"size": _CRAWL_SHARD_BYTES})
+        return shards
 
     @property
     def code_files(self) -> tuple[str, ...]:
@@ -323,6 +377,7 @@ class Recipe(Settings):
                 raise ValueError(f"source.{key} needs edition {since}, but the edition is set to {self.edition}")
         newer = {
             "source.corpus": any(each.corpus for each in self.source),
+            "source.crawl": any(each.crawl for each in self.source),
             "corpus.paragraph_copies": self.corpus.paragraph_copies,
         }
         for key in (key for key, is_set in newer.items() if is_set and self.edition < _FORMAT_3):

@@ -8,8 +8,10 @@ from itertools import chain
 from veritok import tasks
 from veritok.configs.recipe import Recipe
 from veritok.storage.store import Store
-from veritok.tasks.download import is_at_hand
+from veritok.tasks.download.placing import Transfers
 from veritok.tasks.download.stage import Download, LocatedSource, SideFiles, held
+from veritok.tasks.download.storing import stored_digest
+from veritok.tasks.download.transport import is_local
 from veritok.tasks.extract.jobs import SourceJobs
 from veritok.tasks.extract.steps import count, extract, inspect_files
 from veritok.tasks.keys import ARTIFACTS, corpus_key, dataset_key
@@ -36,10 +38,11 @@ class Cached:
 
 
 def find_cached(
-    store: Store, recipe: Recipe, sources: Sequence[LocatedSource], side: SideFiles, imported: str | None
+    transfers: Transfers, recipe: Recipe, sources: Sequence[LocatedSource], side: SideFiles, imported: str | None
 ) -> Cached:
-    """`store` is a temporary one over the real one, as a trial's prefix has to be stored to be known."""
-    groups = [list(_held_groups(store, recipe, source)) for source in sources]
+    """Its store is a temporary one over the real one, as a trial's prefix has to be stored to be known."""
+    store = transfers.scheduler.store
+    groups = [list(_held_groups(transfers, recipe, source)) for source in sources]
     files = [[*chain(*own)] for own in groups]
     are_held = all(map(all, groups))
     known = [each for each in chain(*files, side.all) if not each.is_new]
@@ -65,14 +68,15 @@ def find_cached(
     return cached
 
 
-def _held_groups(store: Store, recipe: Recipe, source: LocatedSource) -> Iterator[list[Download]]:
+def _held_groups(transfers: Transfers, recipe: Recipe, source: LocatedSource) -> Iterator[list[Download]]:
     """The source's files as a build would get them. A group with a file that the store lacks is empty."""
+    store = transfers.scheduler.store
     if not source.settings.limit:
         for origins in source.groups():
             files = [file for origin in origins if (file := held(store, origin))]
             yield files if len(files) == len(origins) else []
-    elif all(is_at_hand(store, origin) for origin in source.origins):
-        prefixes = (arrival.result().files[0] for arrival in tasks.read_prefixes(store, recipe, source))
+    elif all(is_local(origin) or stored_digest(store, origin) for origin in source.origins):
+        prefixes = (arrival.result().files[0] for arrival in tasks.read_prefixes(transfers, recipe, source))
         yield from ([] if prefix.is_new else [prefix] for prefix in prefixes)
     else:
         yield []

@@ -10,8 +10,8 @@ from veritok.configs.recipe import Recipe
 from veritok.storage.manifests import CorpusManifest, DatasetManifest
 from veritok.tasks import keys
 from veritok.tasks.capacity import check_capacity
-from veritok.tasks.download import is_at_hand
 from veritok.tasks.download import stage as downloads
+from veritok.tasks.download.placing import Transfers
 from veritok.tasks.download.stage import Download
 from veritok.tasks.guard import Guard
 from veritok.tasks.progress import describe_counts, describe_tokens
@@ -53,23 +53,20 @@ def make_corpus(
     scheduler: Scheduler, recipe: Recipe, is_audit: bool = False, is_plain_only: bool = False
 ) -> tuple[list[Download], str]:
     """Download, extract and curate, unless the cache has this very corpus. Returns all its files, and its digest."""
-    store, guard = scheduler.store, Guard(scheduler, recipe)
+    store, guard, transfers = scheduler.store, Guard(scheduler, recipe), Transfers(scheduler)
     scheduler.expect("download", 0)
     sources = downloads.locate_sources(recipe, scheduler.warn, store)
     check_capacity(recipe, sources)
-    side = downloads.download_side_files(scheduler, downloads.locate_side_files(recipe, scheduler.warn))
-    are_at_hand = all(
-        is_at_hand(store, origin) for each in sources if not each.settings.limit for origin in each.origins
-    )
+    side = downloads.download_side_files(transfers, downloads.locate_side_files(recipe, scheduler.warn))
     arrivals = [
-        tasks.read_prefixes(store, recipe, source)
+        tasks.read_prefixes(transfers, recipe, source)
         if source.settings.limit
-        else [downloads.start_download(scheduler, group) for group in source.groups()]
+        else [downloads.start_download(transfers, group) for group in source.groups()]
         for source in sources
     ]
 
-    # The key needs every file's digest, and waiting for a transfer would keep extraction from overlapping it.
-    if are_at_hand:
+    # The key needs every file's digest. After a new file there is no use in it, and extraction can overlap the rest.
+    if are_held := downloads.are_all_held(arrivals):
         files = downloads.finish_downloads(scheduler, arrivals, side, is_audit)
         if corpus := keys.recall(scheduler, keys.corpus_key(recipe, sources, files, side)):
             manifest = store.get_record(corpus, CorpusManifest)
@@ -84,7 +81,7 @@ def make_corpus(
     extractions = [tasks.Extraction(guard, source) for source in sources]
     for extraction, own in zip(extractions, arrivals, strict=True):
         extraction.start(own)
-    if not are_at_hand:
+    if not are_held:
         files = downloads.finish_downloads(scheduler, arrivals, side, is_audit)
     extracted = tasks.finish_extraction(guard, extractions)
     refuse_conversations(extracted if is_plain_only else ())

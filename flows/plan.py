@@ -20,12 +20,14 @@ from veritok.storage.parquet.tables import tokens_by_source
 from veritok.storage.store import Store
 from veritok.tasks.download import Origin
 from veritok.tasks.download.lazy_file import size_of
+from veritok.tasks.download.placing import Transfers
 from veritok.tasks.download.stage import (
     download_side_files,
     locate_side_files,
     locate_sources,
 )
-from veritok.tasks.download.storing import is_local, stored_digest
+from veritok.tasks.download.storing import stored_digest
+from veritok.tasks.download.transport import is_local
 from veritok.tasks.extract.sampling import SourceSample
 from veritok.tasks.progress import STAGES
 from veritok.tasks.train import prepare_tokenizer
@@ -98,11 +100,11 @@ def make_plan(request: BuildRequest) -> Plan:
     sizes = [sum(file.size for file in own) for own in of_sources]
 
     with temporary_scheduler(request.store) as scheduler:
-        store, build = scheduler.store, SampleBuild(scheduler, recipe)
+        store, build, transfers = scheduler.store, SampleBuild(scheduler, recipe), Transfers(scheduler)
         imported = prepare_tokenizer(scheduler, recipe, to_encode=True)
-        side = download_side_files(scheduler, side_files)
+        side = download_side_files(transfers, side_files)
         has_cache = any(request.store.backend.list(CACHE))  # without one, no file need be hashed
-        cached = find_cached(store, recipe, sources, side, imported) if has_cache else Cached()
+        cached = find_cached(transfers, recipe, sources, side, imported) if has_cache else Cached()
         if not (dataset := cached.dataset):
             log.info("building a sample")
             dataset = build.dataset(build.corpus(sources, side, _budgets(sizes)), imported)

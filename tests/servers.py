@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.web_servers import MirrorServer, Proxy, StaticServer
+from tests.web_servers import CrawlServer, MirrorServer, Proxy, StaticServer
 
 ACCESS_KEY = "veritok-test-key"
 SECRET_KEY = "veritok-test-secret-7f3a9c"
@@ -163,6 +163,14 @@ def serve_folder(static_server):
 def mirror(tmp_path_factory):
     """An empty Wikimedia-layout mirror: see `MirrorServer.publish`, and give `mirror.url` to a recipe."""
     server = MirrorServer(tmp_path_factory.mktemp("mirror"))
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def crawl_mirror(tmp_path_factory):
+    """An empty mirror of Common Crawl: see `CrawlServer.publish`, and give its `url` or its `root` to a recipe."""
+    server = CrawlServer(tmp_path_factory.mktemp("crawl"))
     yield server
     server.stop()
 

@@ -1,5 +1,6 @@
-"""Web servers on loopback that can misbehave: a static one, a Wikimedia-layout mirror, and a proxy for S3."""
+"""Web servers on loopback that can misbehave: a static one, mirrors of dumps and of crawls, and a proxy for S3."""
 
+import gzip
 import hashlib
 import http.client
 import json
@@ -191,6 +192,24 @@ class MirrorServer(StaticServer):
             return 404, {}, b""
         names = ["..", "latest", *sorted(child.name for child in path.iterdir())]
         return 200, {}, "".join(f'<a href="{name}/">{name}/</a>\n' for name in names).encode()
+
+
+class CrawlServer(StaticServer):
+    """Like Common Crawl's, it lists no folder and publishes no checksum. `fail(status=403)` throttles it."""
+
+    def publish(self, crawl, parts, format="wet"):
+        return write_crawl(self.root, crawl, parts, format)
+
+
+def write_crawl(root, crawl, parts, format="wet"):
+    """Lay `parts` (the bytes of each file, not yet compressed) out as a crawl below `root`, and give their paths."""
+    suffix = "warc.wet.gz" if format == "wet" else "warc.gz"
+    names = [f"crawl-data/{crawl}/segments/17.{n // 10}/{format}/part-{n:05}.{suffix}" for n in range(len(parts))]
+    listing = f"crawl-data/{crawl}/{format}.paths.gz", "".join(f"{name}\n" for name in names).encode()
+    for name, data in (*zip(names, parts, strict=True), listing):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(gzip.compress(data, mtime=0))
+    return [root / name for name in names]
 
 
 class Proxy(FaultyServer):

@@ -4,21 +4,20 @@ import hashlib
 import os
 import re
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
-from email.utils import parsedate_to_datetime
 from functools import cache
 
 import httpx
 
 from veritok._util import retry
 from veritok._util.retry import TransientError
-from veritok._util.urls import join, redact, user_agent
+from veritok._util.urls import http_time, join, redact, retry_after, user_agent
 from veritok.errors import ForbiddenError, InputError, UnreachableError
 from veritok.storage.backends.base import AbsentError, Listed, ReadOnlyBackend
 
-_BUSY = (429, 503)
-_PASSING = (*_BUSY, 408, 425, 500, 502, 504)
+BUSY = (429, 503)
+_PASSING = (*BUSY, 408, 425, 500, 502, 504)
 _CONTENT_RANGE = re.compile(r"bytes ([0-9]{1,18})-[0-9]+/([0-9]{1,18}|\*)")
 
 _quiet_until: dict[str, float] = {}
@@ -51,17 +50,27 @@ class ChangedError(UnreachableError):
 class WebFile:
     """One URL. A broken transfer goes on from the byte at which it stopped."""
 
-    def __init__(self, url: str, size: int | None = None, *, steady: bool = False, is_source: bool = False) -> None:
+    def __init__(
+        self,
+        url: str,
+        size: int | None = None,
+        *,
+        steady: bool = False,
+        busy: tuple[int, ...] = (),
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
         """With `steady`, every answer must be about the same version of the file. Use it where no checksum follows.
 
-        A source's server is waited for much longer than a store's when it is busy: mirrors ration their connections.
+        After a status in `busy` the server is waited for much longer than a store's: mirrors ration their connections.
         """
         self.url = url
         self.size = size
         self.version: str | None = None
         """What the server says identifies the content, if it says anything."""
-        self._steady = steady
-        self._is_source = is_source
+        self.stamp: str | None = None
+        """The same, if it can be relied on in a later run. It is that of the first answer."""
+        self._steady, self._busy, self._headers = steady, busy, headers or {}
+        self._has_answered = False
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Generator[bytes, None, None]:
         """A range of the file, cut short at its end. Raises `AbsentError` if the server has no such file."""
@@ -139,9 +148,11 @@ class WebFile:
         try:
             host = httpx.URL(self.url).netloc.decode()
             time.sleep(max(_quiet_until.get(host, 0) - time.monotonic(), 0))
-            headers = {"User-Agent": user_agent(), "Accept-Encoding": "identity", **headers}
+            headers = {"User-Agent": user_agent(), "Accept-Encoding": "identity", **self._headers, **headers}
             with _client().stream(method, self.url, headers=headers, timeout=retry.timeout()) as response:
                 self._check_status(response, host)
+                if not self._has_answered:
+                    self.stamp, self._has_answered = _stamp_of(response), True
                 yield response
         except (httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError):
             raise InputError(f"{redact(self.url)} is not a valid URL") from None
@@ -161,14 +172,14 @@ class WebFile:
         if status in (404, 410):
             raise AbsentError(redact(self.url))
         failure = self._failure(f"the server answered {status} {httpx.codes.get_reason_phrase(status)}".strip())
-        if status not in _PASSING:
+        if status not in (*_PASSING, *self._busy):
             raise (ForbiddenError if status in (401, 403) else UnreachableError)(failure)
-        wait = _retry_after(response.headers.get("Retry-After", ""))
+        wait = retry_after(response.headers)
         if wait > retry.MAX_WAIT_SECONDS:
             failure += f" and asked for a pause of {wait:.0f} s"
         elif wait:
             _quiet_until[host] = time.monotonic() + wait
-        raise TransientError(failure, retry_after=wait, is_busy=self._is_source and status in _BUSY)
+        raise TransientError(failure, retry_after=wait, is_busy=status in self._busy)
 
     def _changed(self) -> ChangedError:
         return ChangedError(self._failure("it changed while it was being read; run the command again"))
@@ -177,20 +188,22 @@ class WebFile:
         return f"can't read {redact(self.url)}: {reason}"
 
 
+def _stamp_of(response: httpx.Response) -> str | None:
+    """The ETag, or else the size and date. Each holds only for one path, and a redirect may lead to another."""
+    headers, path = response.headers, response.url.path
+    if (tag := headers.get("ETag")) and not tag.startswith("W/"):  # a weak one may stand for other bytes
+        return f"{path} {tag}"
+    size = headers.get("Content-Range", "").rpartition("/")[2] or headers.get("Content-Length", "")
+    date, now = http_time(headers.get("Last-Modified", "")), http_time(headers.get("Date", "")) or time.time()
+    # A date counts whole seconds, so a file could change again within this one. Some servers date all files 1970.
+    return f"{path} {tag} {size} {date}" if size.isdigit() and date and 1 < date <= now - 1 else None
+
+
 @cache
 def _client() -> httpx.Client:
+    """It drops `Authorization` when a redirect leads to another host."""
     return httpx.Client(follow_redirects=True)
 
 
 # A forked child, such as a DataLoader's worker, would share its parent's connections, and a lock that may be held.
 os.register_at_fork(after_in_child=_client.cache_clear)
-
-
-def _retry_after(header: str) -> float:
-    """The header holds either seconds or a date."""
-    if header.isascii() and header.isdigit():
-        return float(header)
-    try:
-        return max(parsedate_to_datetime(header).timestamp() - time.time(), 0)
-    except (ValueError, OverflowError):
-        return 0

@@ -14,18 +14,14 @@ from veritok._formats.choosing import is_about_the_rest, is_clutter
 from veritok._util import retry
 from veritok._util.urls import redact, split_query
 from veritok.configs.loading import SHIPPED
-from veritok.errors import ForbiddenError, InputError, UnreachableError
+from veritok.errors import InputError
 from veritok.storage.backends import AbsentError
 from veritok.storage.digests import PREFIX, hex_of, parse_digest
+from veritok.tasks.download.hub import at_commit
 from veritok.tasks.download.origins import Origin
 from veritok.tasks.download.transport import as_path, file_system, is_web
 
 BUILTIN = "builtin://"
-_ON_THE_HUB = re.compile(
-    r"hf://(?:(?P<kind>datasets/)|models/|(?!(?:datasets|spaces|buckets)/))(?P<repo>[^/@*?\[]+/[^/@*?\[]+)"
-    r"(?:@(?P<revision>refs/(?:convert|pr)/[^/]+|[^/]+))?(?P<inner>/.*)?"
-)
-_COMMIT = re.compile("[0-9a-f]{40}")
 
 
 def list_files(path: str, folder: Path, warn: Callable[[str], None]) -> list[Origin]:
@@ -175,40 +171,3 @@ def _with_path(url: str, pattern: str, match: str) -> str:
     folder = place.removesuffix(pattern.removeprefix(root).lstrip("/"))
     links[at] = f"{folder.removesuffix('/')}/{match.removeprefix(root).lstrip('/')}{query}"
     return "::".join(links)
-
-
-def at_commit(url: str, warn: Callable[[str], None]) -> tuple[str, bool]:
-    """A URL on the hub with the commit that its revision stands for now, and whether it is open to anyone.
-
-    Any other URL comes back as it is.
-    """
-    if not (match := _ON_THE_HUB.fullmatch(url)):
-        return url, False
-    repo, revision = match["repo"], unquote(match["revision"] or "main")
-    commit, is_public = _commit_of("dataset" if match["kind"] else "model", repo, revision)
-    pinned = f"hf://{match['kind'] or ''}{repo}@{commit}{(match['inner'] or '').rstrip('/')}"
-    if not _COMMIT.fullmatch(revision):
-        warn(f"{revision} of {repo} can move: to build from these very files again, write {pinned}")
-    return pinned, is_public
-
-
-def _commit_of(kind: str, repo: str, revision: str) -> tuple[str, bool]:
-    from huggingface_hub import HfApi, errors  # slow to import, and few builds need it
-
-    try:
-        api = HfApi()
-        info = (api.model_info if kind == "model" else api.dataset_info)(
-            repo, revision=revision, expand=["sha", "private", "gated"]
-        )
-        api.auth_check(repo, repo_type=kind)  # anyone may list a gated one
-    except errors.GatedRepoError:
-        raise ForbiddenError(f"{repo} is gated: accept its terms on the hub, and set HF_TOKEN") from None
-    except errors.RevisionNotFoundError:
-        raise InputError(f"{repo} has no revision {revision!r} on the hub") from None
-    except (errors.RepositoryNotFoundError, errors.HFValidationError):
-        other = f", and if it is a dataset, write hf://datasets/{repo}" if kind == "model" else ""
-        raise InputError(f"the hub has no {kind} {repo!r}; if it is private, set HF_TOKEN{other}") from None
-    except Exception as error:  # the client lets its transport's own errors through
-        reason = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise UnreachableError(f"can't reach {repo} on the hub: {reason}") from None
-    return str(info.sha), info.private is False and info.gated is False

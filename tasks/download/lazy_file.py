@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING
 from veritok._util.ranged import RangedFile
 from veritok._util.urls import redact
 from veritok.errors import InputError
-from veritok.storage import backends
 from veritok.storage.backends.base import rechunk
 from veritok.storage.digests import PREFIX
 from veritok.storage.store import Store, object_key
-from veritok.tasks.download.origins import Origin
-from veritok.tasks.download.storing import is_local, reporting_absence, stored_digest
-from veritok.tasks.download.transport import is_web, read_blocks
+from veritok.tasks.download.origins import Origin, reporting_absence
+from veritok.tasks.download.storing import stored_digest
+from veritok.tasks.download.transport import is_local, read_blocks, size_at
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -24,12 +23,11 @@ def size_of(store: Store | None, origin: Origin) -> int:
     """A file's size, for which a web server may have to be asked."""
     if origin.size is not None:
         return origin.size
-    if store and (digest := stored_digest(store, origin)):
-        size = store.size(digest)
-    elif is_web(origin.url):
-        size = backends.web.WebFile(origin.url).measure()
-    else:
-        size = None if origin.url.startswith(PREFIX) else 0
+    with reporting_absence(origin):
+        if store and not is_local(origin) and (digest := stored_digest(store, origin)):
+            size = store.size(digest)
+        else:
+            size = None if origin.url.startswith(PREFIX) else size_at(origin)
     if size is None:
         raise InputError(f"{redact(origin.url)}: no such file")
     if not size:
@@ -77,5 +75,5 @@ class LazyFile(RangedFile):
             elif url.startswith(PREFIX):
                 raise InputError(f"{store} doesn't hold the file {url}" if store else f"{url}: no such file")
             else:
-                blocks = read_blocks(url, start)
+                blocks = read_blocks(self._origin, start)
             yield from rechunk(blocks, _CHUNK_BYTES)

@@ -48,7 +48,7 @@ def _classic_parts(folder: str) -> list[Origin]:
         jobs = _DumpStatus.model_validate_json(_read_listing(url)).jobs
         job = _DumpJob.model_validate(jobs.get(_JOB, {"status": "waiting"}))
     except ValidationError as error:
-        raise _malformed(url, error.errors()[0]["msg"]) from None
+        raise malformed(url, error.errors()[0]["msg"]) from None
     files = {name: file for name, file in job.files.items() if "-index" not in name}
     if job.status != "done" or not all(file.sha1 for file in files.values()):  # checksums are listed after `done`
         return []
@@ -60,12 +60,12 @@ def _content_parts(folder: str) -> list[Origin]:
     url = join(folder, "SHA256SUMS")
     listing, parts = _read_listing(url), []
     if listing and not listing.endswith(("\n", ".bz2")):
-        raise _malformed(url, "it stops in the middle of a line")
+        raise malformed(url, "it stops in the middle of a line")
     for number, line in enumerate(listing.splitlines(), 1):
         if match := _CHECKSUM_LINE.fullmatch(line.strip()):
             parts.append(Origin(join(folder, match[2]), match[2], sha256=match[1].lower(), is_listed=True))
         elif line.strip():
-            raise _malformed(url, f"line {number} is not a checksum and a name")
+            raise malformed(url, f"line {number} is not a checksum and a name")
     return [part for part in parts if part.name.endswith(".bz2")]
 
 
@@ -97,12 +97,17 @@ def are_twins(date: str, other: str) -> bool:
     return ("-" in date) != ("-" in other) and day_of(date)[:6] == day_of(other)[:6]
 
 
+def mirror_of(source: SourceSettings, folder: Path) -> tuple[str, bool]:
+    """Where a source's mirror is, and whether its files are public. One that wants a password is someone's own."""
+    url = str(folder / path) if (path := as_path(source.mirror)) else source.mirror
+    return url, redact(url) == url
+
+
 class Mirror:
     """One wiki's dumps on one mirror."""
 
     def __init__(self, source: SourceSettings, folder: Path) -> None:
-        path = as_path(source.mirror)
-        self._url = str(folder / path) if path else source.mirror
+        self._url, self._is_public = mirror_of(source, folder)
         self._source = source
         self._layouts = [layout for layout in _LAYOUTS if source.layout in ("auto", layout.name)]
 
@@ -153,9 +158,8 @@ class Mirror:
         if not parts:
             return None
         if not all(_PART.fullmatch(part.name) for part in parts):
-            raise _malformed(folder, "it lists a part whose name isn't a plain file name")
-        is_public = redact(self._url) == self._url  # a mirror that wants a password or a token is someone's own
-        parts = [replace(part, is_public=is_public) for part in parts]
+            raise malformed(folder, "it lists a part whose name isn't a plain file name")
+        parts = [replace(part, is_public=self._is_public) for part in parts]
         return Located(layout.spell(day), tuple(sorted(parts, key=_page_order)))
 
     def _folder(self, layout: _DumpLayout) -> str:
@@ -184,5 +188,6 @@ def _read_listing(url: str) -> str:
     return decode(read_small(url, MAX_LISTING_BYTES), errors="replace")
 
 
-def _malformed(url: str, reason: str) -> UnreachableError:
+def malformed(url: str, reason: str) -> UnreachableError:
+    """The error for a listing that isn't as its kind should be."""
     return UnreachableError(f"can't use the listing at {redact(url)} ({reason}); try later, or try another mirror")

@@ -2,10 +2,12 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from veritok._util.urls import redact
-from veritok.errors import IntegrityError
+from veritok.errors import InputError, IntegrityError, UnreachableError
+from veritok.storage.backends import AbsentError
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Origin:
     """Whether a mirror's listing names it. If it is missing, the mirror is then at fault, and not the recipe."""
     is_public: bool = False
     """Whether anyone can get this file, though perhaps not from this URL."""
+    is_crawl: bool = False
+    """Whether it is on a crawl's mirror."""
 
     @property
     def has_checksum(self) -> bool:
@@ -62,3 +66,14 @@ def checked(origin: Origin, blocks: Iterable[bytes]) -> Iterator[bytes]:
                 f"{redact(origin.url)} has the wrong checksum: its SHA-{name[3:]} is {hasher.hexdigest()}, "
                 f"not {claims[name]}; the file is damaged, or isn't the one that was listed or pinned"
             )
+
+
+@contextmanager
+def reporting_absence(origin: Origin) -> Iterator[None]:
+    """Say whose fault a missing file is: the mirror's if it lists the file, and otherwise the recipe's."""
+    try:
+        yield
+    except AbsentError:
+        if origin.is_listed:
+            raise UnreachableError(f"the mirror lists {redact(origin.url)} but doesn't have it; try later") from None
+        raise InputError(f"{redact(origin.url)}: no such file") from None

@@ -5,7 +5,9 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
+from platform import node
 from typing import BinaryIO
 
 from veritok._util.files import cache_folder, locked
@@ -53,14 +55,15 @@ class Spool:
 
 
 @contextmanager
-def spool_for(store: Store, origin: Origin) -> Iterator[Spool]:
+def spool_for(store: Store, origin: Origin, key: str) -> Iterator[Spool]:
     """Wait for this file's spool. On leaving, it is removed if it is empty and otherwise kept for a later run."""
     folder = spool_folder(store)
-    name = hashlib.sha256(os.fsencode(origin.sha256 or origin.sha1 or origin.url)).hexdigest()
+    # Machines may share the folder but not its locks, and a worker that was given up on may still be writing.
+    name = hashlib.sha256(os.fsencode(f"{node()} {key}")).hexdigest()
     path, lock = folder / f"{name}.part", folder / f"{name}.part.lock"
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        _remove_abandoned(folder)
+        _remove_abandoned(folder, hour=time.time() // 3600)
         with locked(lock, wait=True), path.open("a+b") as file:
             try:
                 yield Spool(file)
@@ -85,7 +88,9 @@ def spool_folder(store: Store) -> Path:
     return cache_folder() / "downloads"
 
 
-def _remove_abandoned(folder: Path) -> None:
+@lru_cache(maxsize=1)
+def _remove_abandoned(folder: Path, hour: float) -> None:
+    """Once an hour is enough, and a shared folder may hold the files of a thousand workers."""
     for path in folder.glob("*.part*"):
         with suppress(OSError):
             if path.stat().st_mtime < time.time() - KEEP_SECONDS:

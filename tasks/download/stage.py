@@ -1,14 +1,11 @@
-"""The download stage. Only the driver downloads, a few files at a time, in the order in which they are needed."""
+"""The download stage. Files are fetched in the order in which they are needed."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
-
-from pydantic import InstanceOf
 
 from veritok._util.batches import batches
 from veritok._util.text import format_size, plural
@@ -18,12 +15,15 @@ from veritok.storage.manifests import RawFile, SourceFile
 from veritok.storage.raw import describe_raw
 from veritok.storage.records import Record
 from veritok.storage.store import Store
-from veritok.tasks.download import Origin, download, is_at_hand, locate, locate_files, open_stream
+from veritok.tasks.download import Origin, download, locate, locate_files, open_stream
 from veritok.tasks.download.files import list_inputs
+from veritok.tasks.download.origins import reporting_absence
 from veritok.tasks.download.parents import Inheritance, locate_shards
-from veritok.tasks.download.storing import MAX_CONNECTIONS, is_local, store_small
+from veritok.tasks.download.placing import TransferJob, Transferred, Transfers, unless_out_of_reach
+from veritok.tasks.download.storing import find_stored, store_small
+from veritok.tasks.download.transport import is_local
 from veritok.tasks.scheduler import Scheduler
-from veritok.tasks.step import Job, step
+from veritok.tasks.step import step
 
 _SMALL_BYTES = 2**20
 _GROUP_BYTES, _GROUP_FILES = 2**23, 128
@@ -107,17 +107,14 @@ class SideFiles:
         return [*(stored for _, stored in self.evaluation), *self.filters.values(), *self.exclusions]
 
 
-class DownloadJob(Job):
-    """A file, or some small ones."""
-
-    origins: tuple[InstanceOf[Origin], ...]
-    on_bytes: Callable[[int], None]
-
-
-class Downloaded(Record):
+class Downloaded(Transferred):
     """A job's files, in order."""
 
-    files: tuple[Download, ...]
+    files: tuple[Download, ...] = ()
+
+    @classmethod
+    def of(cls, *files: Download) -> Self:
+        return cls(files=files, size=sum(each.file.size for each in files))
 
 
 def locate_sources(recipe: Recipe, warn: Callable[[str], None], store: Store) -> list[LocatedSource]:
@@ -130,7 +127,7 @@ def locate_sources(recipe: Recipe, warn: Callable[[str], None], store: Store) ->
             continue
         found = locate(source, Path(recipe.folder), recipe.edition, warn)
         told = {"date": found.date or source.date, "format": "code" if found.is_code else source.format}
-        default_name = "data" if len(recipe.source) == 1 else f"data{number}"
+        default_name = source.crawl or ("data" if len(recipe.source) == 1 else f"data{number}")
         sources.append(LocatedSource(source.model_copy(update=told), found.origins, default_name))
     return sources
 
@@ -153,25 +150,31 @@ def locate_side_files(recipe: Recipe, warn: Callable[[str], None]) -> list[SideF
     return files + [SideFile("filter", FileSettings(path=path), origin) for path in found for origin in found[path]]
 
 
-def download_side_files(scheduler: Scheduler, located: Sequence[SideFile]) -> SideFiles:
+def download_side_files(transfers: Transfers, located: Sequence[SideFile]) -> SideFiles:
     """Get them all into the store."""
-    futures = [start_download(scheduler, [file.origin]) for file in located]
-    return SideFiles.of(located, _files_of(scheduler, futures))
+    futures = [start_download(transfers, [file.origin]) for file in located]
+    return SideFiles.of(located, _files_of(transfers.scheduler, futures))
 
 
-def start_download(scheduler: Scheduler, origins: Sequence[Origin]) -> Future[Downloaded]:
+def start_download(transfers: Transfers, origins: Sequence[Origin]) -> Future[Downloaded]:
     """Start on one file, or on one of a source's `groups`."""
-    scheduler.expect("download", sum(origin.size or 0 for origin in origins))
-    job = DownloadJob(origins=tuple(origins), on_bytes=partial(scheduler.advance, "download"))
+    transfers.scheduler.expect("download", sum(origin.size or 0 for origin in origins))
     if len(origins) > 1:
-        return scheduler.submit(store_files, job)
-    return scheduler.submit(download_file, job.model_copy(update={"label": origins[0].name}))
+        return transfers.start(store_files, TransferJob(origins=tuple(origins)))
+    return transfers.start(download_file, TransferJob(origins=tuple(origins), label=origins[0].name))
+
+
+def are_all_held(arrivals: Sequence[Sequence[Future[Downloaded]]]) -> bool:
+    """Whether the store had every file already. This waits no longer than for the first that it lacked."""
+    return not any(file.is_new for arrival in chain(*arrivals) for file in arrival.result().files)
 
 
 def held(store: Store, origin: Origin) -> Download | None:
     """What downloading a file would give, if the store holds it already. Nothing is fetched or copied."""
     if not is_local(origin):
-        return Download.of(origin, *download(store, origin, lambda _: None)) if is_at_hand(store, origin) else None
+        with reporting_absence(origin):
+            file = find_stored(store, origin)
+        return Download.of(origin, file, is_new=False) if file else None
     with open_stream(store, origin) as blocks:
         raw, _ = describe_raw(blocks)
     return Download.of(origin, raw, is_new=False) if store.size(raw.digest) == raw.size else None
@@ -192,18 +195,20 @@ def finish_downloads(
     return of_sources
 
 
-@step("download", retries=0, in_driver=MAX_CONNECTIONS)  # a transfer waits and resumes by itself
-def download_file(store: Store, job: DownloadJob) -> Downloaded:
+@step("download", retries=0, is_cached=False)  # a transfer waits and resumes by itself
+def download_file(store: Store, job: TransferJob) -> Downloaded:
     """Check a source file and put it in the store."""
     [origin] = job.origins
-    return Downloaded(files=(Download.of(origin, *download(store, origin, job.on_bytes)),))
+    stored = unless_out_of_reach(job, lambda: download(store, origin, job.advance))
+    return Downloaded.of(Download.of(origin, *stored)) if stored else Downloaded()
 
 
-@step("download", retries=0, in_driver=1)  # several threads would only take turns, at a cost
-def store_files(store: Store, job: DownloadJob) -> Downloaded:
-    """Check some small files of this machine, and put them in the store. One is too little work to be a task."""
-    stored = zip(job.origins, store_small(store, job.origins, job.on_bytes), strict=True)
-    return Downloaded(files=tuple(Download.of(origin, *file) for origin, file in stored))
+@step("download", retries=0, is_cached=False)
+def store_files(store: Store, job: TransferJob) -> Downloaded:
+    """Check some small local files, and put them in the store. One is too little work to be a task."""
+    if not (stored := unless_out_of_reach(job, lambda: store_small(store, job.origins, job.advance))):
+        return Downloaded()
+    return Downloaded.of(*(Download.of(origin, *file) for origin, file in zip(job.origins, stored, strict=True)))
 
 
 def _files_of(scheduler: Scheduler, futures: Sequence[Future[Downloaded]]) -> list[Download]:

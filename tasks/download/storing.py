@@ -1,26 +1,35 @@
 """Getting a source file into the store, without fetching what the store already holds."""
 
+import hashlib
+import os
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from functools import lru_cache
 
-from veritok._util.urls import redact
-from veritok.errors import InputError, IntegrityError, UnreachableError
+from veritok._util.urls import redact, scheme_of
+from veritok.errors import InputError, IntegrityError
 from veritok.storage import backends
-from veritok.storage.backends import AbsentError
 from veritok.storage.digests import PREFIX
 from veritok.storage.manifests import RawFile
 from veritok.storage.raw import RawReader, describe_raw, put_raw
+from veritok.storage.records import Record
 from veritok.storage.store import Store
-from veritok.tasks.download.origins import Origin, checked
+from veritok.tasks.download.origins import Origin, checked, reporting_absence
 from veritok.tasks.download.spool import Spool, spool_for
-from veritok.tasks.download.transport import as_path, is_web, read_blocks
+from veritok.tasks.download.transport import (
+    WIKIMEDIA_CONNECTIONS,
+    connections_for,
+    is_local,
+    is_web,
+    read_blocks,
+    stamp_of,
+    web_file,
+)
 from veritok.tasks.step import Job, Memo
 
-MAX_CONNECTIONS = 3
-"""Wikimedia's limit for one address."""
-
-_connections = threading.BoundedSemaphore(MAX_CONNECTIONS)
+_wikimedia = threading.BoundedSemaphore(WIKIMEDIA_CONNECTIONS)
+"""A lane holds for one build, and a process may run several."""
 
 OnBytes = Callable[[int], None]
 
@@ -37,13 +46,25 @@ DOWNLOADED: Memo[Checksums, RawFile] = Memo("download", RawFile, outlives_upgrad
 """The stored file that was found to have these checksums. Classic dumps publish no SHA-256 to look one up by."""
 
 
-def is_at_hand(store: Store, origin: Origin) -> bool:
-    """Whether `download` would need no transfer from the network."""
-    return is_local(origin) or _remembered(store, origin) is not None or _is_stored(store, origin)
+class Place(Job):
+    """Where a file without a checksum is."""
+
+    name: str
+
+
+class Seen(Record):
+    """What was fetched from a place."""
+
+    file: RawFile
+    stamp: str
+    """A hash of what the host said of it then, which may quote a secret."""
+
+
+SEEN: Memo[Place, Seen] = Memo("seen", Seen, outlives_upgrades=True)
 
 
 def stored_digest(store: Store, origin: Origin) -> str | None:
-    """The digest under which the store holds a file, if the file's checksums tell."""
+    """The digest under which the store holds a file, if its checksums or its host's stamp tell."""
     if file := _remembered(store, origin):
         return file.digest
     return f"{PREFIX}{origin.sha256}" if _is_stored(store, origin) else None
@@ -56,12 +77,13 @@ def download(store: Store, origin: Origin, on_bytes: OnBytes) -> tuple[RawFile, 
     """
     with reporting_absence(origin):
         if is_local(origin):
-            return _put(store, origin, lambda: read_blocks(origin.url), on_bytes)
-        if file := _held(store, origin):
+            return _put(store, origin, lambda: read_blocks(origin), on_bytes)
+        if file := find_stored(store, origin):
             on_bytes(file.size)
             return file, False
-        with _connections, spool_for(store, origin) as spool:
-            if file := _held(store, origin):  # another build fetched it while this one waited
+        key = origin.sha256 or origin.sha1 or _place(origin.url).name
+        with _connection(origin), spool_for(store, origin, key) as spool:
+            if file := find_stored(store, origin):  # another build fetched it while this one waited
                 on_bytes(file.size)
                 return file, False
             return _fetch(store, origin, spool, on_bytes)
@@ -72,7 +94,7 @@ def store_small(store: Store, origins: Sequence[Origin], on_bytes: OnBytes) -> l
     files, objects = list[RawFile](), list[bytes]()
     for origin in origins:
         with reporting_absence(origin):
-            data = b"".join(checked(origin, read_blocks(origin.url)))
+            data = b"".join(checked(origin, read_blocks(origin)))
         on_bytes(len(data))
         file, hashes = describe_raw([data])
         files.append(file)
@@ -91,22 +113,27 @@ def open_stream(store: Store, origin: Origin) -> Iterator[Iterator[bytes]]:
 def _stream(store: Store, origin: Origin) -> Generator[bytes, None, None]:
     with reporting_absence(origin):
         if is_local(origin):
-            yield from checked(origin, read_blocks(origin.url))
-        elif file := _held(store, origin):
+            yield from checked(origin, read_blocks(origin))
+        elif file := find_stored(store, origin):
             yield from RawReader(store, file).blocks()
         else:
-            with _connections, closing(read_blocks(origin.url)) as blocks:
+            with _connection(origin), closing(read_blocks(origin)) as blocks:
                 yield from checked(origin, blocks)
 
 
 def _fetch(store: Store, origin: Origin, spool: Spool, on_bytes: OnBytes) -> tuple[RawFile, bool]:
+    # A web server stamps the answer that holds the bytes. Any other host has to be asked, before and after.
+    is_asked = not (origin.has_checksum or is_web(origin.url))
+    stamp = stamp_of(origin) if is_asked else None
     # Bytes from an earlier run are used only if something will show whether they still belong to this file.
-    if not (origin.has_checksum or spool.version):
+    if not origin.has_checksum and (not spool.version or (is_asked and spool.version != _hashed(stamp))):
         spool.clear()
     resumed = spool.size
     on_bytes(resumed)
     try:
-        _fill(spool, origin, on_bytes)
+        answered = _fill(spool, origin, _hashed(stamp), on_bytes)
+        if stamp and stamp != stamp_of(origin):
+            raise backends.web.ChangedError(f"{redact(origin.url)} changed while it was being read; run it again")
         file, new = _put(store, origin, spool.blocks, lambda _: None)
     except (IntegrityError, backends.web.ChangedError):
         spool.clear()
@@ -115,21 +142,25 @@ def _fetch(store: Store, origin: Origin, spool: Spool, on_bytes: OnBytes) -> tup
         raise
     if origin.has_checksum:
         DOWNLOADED.remember(store, _checksums(origin), file)
+    elif hashed := _hashed(stamp or answered):
+        SEEN.remember(store, _place(origin.url), Seen(file=file, stamp=hashed))
     spool.clear()
     return file, new
 
 
-def _fill(spool: Spool, origin: Origin, on_bytes: OnBytes) -> None:
+def _fill(spool: Spool, origin: Origin, version: str | None, on_bytes: OnBytes) -> str | None:
+    """Returns the stamp of a web server's answer."""
     if spool.size and spool.size == origin.size and origin.has_checksum:
-        return
-    web = backends.web.WebFile(origin.url, origin.size, steady=not origin.has_checksum, is_source=True)
-    web.version = spool.version
-    with closing(web.blocks(spool.size) if is_web(origin.url) else read_blocks(origin.url, spool.size)) as blocks:
+        return None
+    if web := web_file(origin) if is_web(origin.url) else None:
+        web.version = spool.version
+    with closing(web.blocks(spool.size) if web else read_blocks(origin, spool.size)) as blocks:
         for block in blocks:
-            spool.append(block, web.version)
+            spool.append(block, web.version if web else version)
             on_bytes(len(block))
             if origin.size is not None and spool.size > origin.size:
-                return  # it will fail its check, so an endless answer needn't fill the disk first
+                break  # it will fail its check, so an endless answer needn't fill the disk first
+    return web.stamp if web else None
 
 
 def _put(store: Store, origin: Origin, read: Callable[[], Iterable[bytes]], on_bytes: OnBytes) -> tuple[RawFile, bool]:
@@ -143,7 +174,8 @@ def _put(store: Store, origin: Origin, read: Callable[[], Iterable[bytes]], on_b
     return put_raw(store, lambda: next(passes)())
 
 
-def _held(store: Store, origin: Origin) -> RawFile | None:
+def find_stored(store: Store, origin: Origin) -> RawFile | None:
+    """The store's copy of a file that is not local, if it is known to have one."""
     file = _remembered(store, origin)
     if file is None and _is_stored(store, origin):
         file, _ = put_raw(store, lambda: store.stream(f"{PREFIX}{origin.sha256}"))
@@ -154,28 +186,32 @@ def _held(store: Store, origin: Origin) -> RawFile | None:
 
 
 def _remembered(store: Store, origin: Origin) -> RawFile | None:
-    return DOWNLOADED.lookup(store, _checksums(origin)) if origin.has_checksum else None
+    if origin.has_checksum:
+        return DOWNLOADED.lookup(store, _checksums(origin))
+    seen = SEEN.lookup(store, _place(origin.url))
+    is_same = seen and origin.size in (None, seen.file.size) and seen.stamp == _hashed(stamp_of(origin))
+    return seen.file if seen and is_same else None
+
+
+@lru_cache(maxsize=64)
+def _place(url: str) -> Place:
+    """A query can choose the file, so it counts. It can also be a password, which a quick hash would give away."""
+    if (shown := redact(url)) == url or scheme_of(url) == "s3":  # whose options are never secret
+        return Place(name=url)
+    return Place(name=hashlib.scrypt(os.fsencode(url), salt=os.fsencode(shown), n=2**14, r=8, p=1).hex())
+
+
+def _hashed(stamp: str | None) -> str | None:
+    return stamp and hashlib.sha256(os.fsencode(stamp)).hexdigest()
+
+
+def _connection(origin: Origin) -> AbstractContextManager[object]:
+    return _wikimedia if connections_for(origin) == WIKIMEDIA_CONNECTIONS else nullcontext()
 
 
 def _is_stored(store: Store, origin: Origin) -> bool:
     return origin.sha256 is not None and store.has(PREFIX + origin.sha256)
 
 
-def is_local(origin: Origin) -> bool:
-    """Whether the file is on this machine's disks."""
-    return not origin.url.startswith(PREFIX) and as_path(origin.url) is not None
-
-
 def _checksums(origin: Origin) -> Checksums:
     return Checksums(size=origin.size, sha1=origin.sha1, sha256=origin.sha256)
-
-
-@contextmanager
-def reporting_absence(origin: Origin) -> Iterator[None]:
-    """Say whose fault a missing file is: the mirror's if it lists the file, and otherwise the recipe's."""
-    try:
-        yield
-    except AbsentError:
-        if origin.is_listed:
-            raise UnreachableError(f"the mirror lists {redact(origin.url)} but doesn't have it; try later") from None
-        raise InputError(f"{redact(origin.url)}: no such file") from None

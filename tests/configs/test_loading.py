@@ -42,7 +42,7 @@ def test_a_data_file_or_a_glob_is_a_recipe(tmp_path):
     ("text", "message"),
     [
         ("", "source is missing"),
-        ("[source]", 'give wiki = "simplewiki", or files'),
+        ("[source]", 'give wiki = "simplewiki", crawl = '),
         (SOURCE + "limt = 5", "unknown key source.limt; did you mean limit?"),
         (SOURCE + "min_chars = 5", "it belongs in [corpus]"),
         (SOURCE + "[tokeniser]", "did you mean tokenizer?"),

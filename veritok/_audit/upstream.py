@@ -16,8 +16,7 @@ from veritok.storage.manifests import SourceFile
 from veritok.storage.raw import RawReader
 from veritok.storage.store import Store
 from veritok.tasks.download import Mirror, Origin
-from veritok.tasks.download.origins import checked
-from veritok.tasks.download.storing import reporting_absence
+from veritok.tasks.download.origins import checked, reporting_absence
 from veritok.tasks.download.transport import read_blocks
 
 
@@ -75,7 +74,7 @@ def _flaws(store: Store, files: Sequence[SourceFile], origins: tuple[Origin, ...
 
 def _hash_of_start(origin: Origin, size: int) -> str:
     """No checksum is published for a prefix, so it is fetched."""
-    with reporting_absence(origin), closing(read_blocks(origin.url)) as blocks:
+    with reporting_absence(origin), closing(read_blocks(origin)) as blocks:
         return _hash(blocks, size)
 
 

@@ -2,6 +2,9 @@
 
 import os
 import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import parse_qsl, quote
 
@@ -52,6 +55,24 @@ def user_agent() -> str:
         os.environ.get("VERITOK_CONTACT") or "verifiable data pipeline; no contact set", safe=" @:/;,+<>=?&"
     )
     return f"veritok/{release()} ({contact})"
+
+
+def http_time(header: str) -> float | None:
+    """The time that a header spells, if it does."""
+    try:
+        return parsedate_to_datetime(header).timestamp()
+    except (ValueError, OverflowError):
+        return None
+
+
+def retry_after(headers: Mapping[str, str]) -> float:
+    """The pause that a refusal asks for. `Retry-After` holds seconds or a date; the hub sends `RateLimit` instead."""
+    header = headers.get("Retry-After", "")
+    if header.isascii() and header.isdigit():
+        return float(header)
+    if reset := re.search(r"\br=0; ?t=([0-9]{1,9})", headers.get("RateLimit", "")):
+        return float(reset[1])
+    return max((http_time(header) or 0) - time.time(), 0)
 
 
 def split_s3_url(url: str) -> tuple[str, dict[str, Any]]:

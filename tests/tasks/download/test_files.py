@@ -12,7 +12,8 @@ from veritok.configs.recipe import FileSettings
 from veritok.errors import InputError, IntegrityError
 from veritok.storage.backends import open_backend
 from veritok.storage.store import Store
-from veritok.tasks.download import download, is_at_hand, locate_files, open_stream
+from veritok.tasks.download import download, locate_files, open_stream
+from veritok.tasks.download.storing import stored_digest
 
 
 @pytest.fixture
@@ -72,11 +73,11 @@ def test_a_file_that_breaks_its_pin_is_not_stored(tmp_path, store):
 
 def test_a_digest_names_a_file_that_the_store_holds(tmp_path, store):
     [origin] = find(tmp_path, "sha256:" + hashlib.sha256(b"text").hexdigest())
-    assert not is_at_hand(store, origin)
+    assert not stored_digest(store, origin)
     with pytest.raises(InputError, match="doesn't hold"):
         contents(store, [origin])
     store.put(b"text")
-    assert is_at_hand(store, origin)
+    assert stored_digest(store, origin)
     with open_stream(store, origin) as blocks:
         assert b"".join(blocks) == b"text"
 

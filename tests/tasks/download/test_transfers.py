@@ -12,8 +12,9 @@ from tests.servers import free_port
 from veritok.configs.recipe import SourceSettings
 from veritok.errors import InputError, IntegrityError, UnreachableError
 from veritok.storage.store import Store
-from veritok.tasks.download import Origin, download, is_at_hand, locate, open_stream
+from veritok.tasks.download import Origin, download, locate, open_stream
 from veritok.tasks.download.spool import spool_folder
+from veritok.tasks.download.storing import stored_digest
 
 DATA = random.Random(0).randbytes(300_000)
 ALWAYS = float("inf")
@@ -56,10 +57,10 @@ def interrupt(store, origin):
 
 def test_what_the_store_has_is_not_fetched_again(mirror, store, origin):
     amounts = []
-    assert not is_at_hand(store, origin)
+    assert not stored_digest(store, origin)
     file, new = download(store, origin, amounts.append)
     assert (store.get(file.digest), new, sum(amounts)) == (DATA, True, len(DATA))
-    assert is_at_hand(store, origin)
+    assert stored_digest(store, origin)
     assert download(store, origin, amounts.append) == (file, False)
     with open_stream(store, origin) as blocks:
         assert b"".join(blocks) == DATA

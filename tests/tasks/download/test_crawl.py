@@ -1,0 +1,181 @@
+import gzip
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import veritok
+from tests import support
+from tests.builds import build
+from tests.veritok.formats.samples import warc, warc_record
+from veritok.configs.loading import load_recipe
+from veritok.errors import InputError, UnreachableError
+from veritok.tasks.download import locate
+from veritok.tasks.download.crawl import MAX_FILES, spread
+
+CRAWL = "CC-MAIN-2024-10"
+TEXTS = [support.prose(number) for number in range(8)]
+PARTS = [warc_record("conversion", text.encode(), number) for number, text in enumerate(TEXTS)]
+LISTING = f"crawl-data/{CRAWL}/wet.paths.gz"
+
+pytestmark = pytest.mark.usefixtures("no_waiting")
+
+
+@pytest.fixture
+def server(crawl_mirror):
+    crawl_mirror.paths = crawl_mirror.publish(CRAWL, PARTS)
+    return crawl_mirror
+
+
+def recipe(mirror, **keys):
+    return {"name": "test", "source": {"crawl": CRAWL, "mirror": str(mirror), **keys}, "tokenizer": {"vocab_size": 300}}
+
+
+def corpus(mirror, store, **keys):
+    return build(recipe(mirror, **keys), store, until="corpus", name="test")
+
+
+def located(mirror, **keys):
+    return locate(load_recipe(recipe(mirror, **keys)).source[0], Path()).origins
+
+
+def test_a_crawl_has_one_digest_from_a_server_a_folder_or_a_bucket(server, s3_store, tmp_path):
+    bucket = veritok.storage.backends.open_backend(s3_store)
+    for path in server.root.rglob("*.gz"):
+        bucket.write(path.relative_to(server.root).as_posix(), [path.read_bytes()])
+    first, *others = (corpus(each, tmp_path / str(n)) for n, each in enumerate([server.url, server.root, s3_store]))
+    assert (first.column("text"), first.rows[0]["id"]) == (TEXTS, f"{CRAWL}:urn:test:0")
+    assert [each.corpus for each in others] == [first.corpus] * 2
+    assert corpus(f"{server.url}/", tmp_path / "0", crawl=CRAWL.lower(), format="wet").corpus == first.corpus
+
+
+def test_the_pages_of_a_crawl_are_read_from_its_other_listing(server, tmp_path):
+    server.publish(CRAWL, [warc(TEXTS[:2])], "warc")
+    assert corpus(server.url, tmp_path, format="warc").column("text") == TEXTS[:2]
+
+
+@pytest.mark.parametrize(
+    ("choice", "numbers"), [(3, [0, 1, 2]), (99, range(8)), ("50%", [0, 2, 4, 6]), ("25 %", [0, 4]), ("0.01%", [0])]
+)
+def test_only_the_chosen_files_are_fetched(server, tmp_path, choice, numbers):
+    assert corpus(server.url, tmp_path, crawl_files=choice).column("text") == [TEXTS[n] for n in numbers]
+    assert len(server.requests) == 1 + len(numbers)
+
+
+@given(st.integers(1, 300), st.data())
+def test_a_share_is_spread_evenly_and_holds_each_smaller_one(total, data):
+    count = data.draw(st.integers(1, total))
+    chosen = spread(range(total), count)
+    assert len(chosen) == count
+    assert set(spread(range(total), count - 1)) < set(chosen)
+    assert all(0 < after - before <= 2 * total / count for before, after in pairwise([*chosen, total]))
+
+
+def test_a_crawl_needs_no_setting_and_yields_to_any():
+    loaded = load_recipe({"source": {"crawl": CRAWL}, "shards": {"bos": True}})
+    source = loaded.source[0]
+    assert (source.mirror, source.format) == ("https://data.commoncrawl.org", "wet")
+    assert (source.unit_size, loaded.shards.size, load_recipe(loaded)) == (2**26, 2**28, loaded)
+    changed = load_recipe(loaded, {"source.unit_size": "8MiB", "shards.size": "64MiB"})
+    assert (changed.source[0].unit_size, changed.shards.size) == (2**23, 2**26)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"crawl": "CC-MAIN-2024-1"}, "with its year and week"),
+        ({"crawl": "../CC-MAIN-2024-10"}, "with its year and week"),
+        ({"crawl": "CC-MAIN-2024-11"}, "has no crawl CC-MAIN-2024-11"),
+        ({"format": "jsonl"}, '"wet" for its plain text'),
+        ({"wiki": "enwiki"}, "takes no wiki"),
+        ({"corpus": "other"}, "takes no crawl"),
+        ({"crawl": None, "files": "a", "crawl_files": 1}, "give crawl"),
+        *(({"crawl_files": value}, "a share of them") for value in (0, 0.5, 1.0, True, "0%", "101%", "half")),
+    ],
+)
+def test_a_mistake_is_named(server, keys, message):
+    with pytest.raises(InputError, match=message):
+        located(server.url, **keys)
+
+
+def test_an_old_edition_has_no_crawls():
+    with pytest.raises(InputError, match="crawl needs edition 3"):
+        load_recipe({"edition": 2, "source": {"crawl": CRAWL}})
+
+
+@pytest.mark.parametrize(
+    "line", ["../a.gz", "a/../../b.gz", "/etc/a.gz", "http://other/a.gz", "a/%2e%2e/b", "a\\b", "a?b=c", "a" * 600]
+)
+def test_no_listed_path_leaves_the_mirror(server, line):
+    (server.root / LISTING).write_bytes(gzip.compress(f"a.gz\n{line}\n".encode()))
+    with pytest.raises(UnreachableError, match="line 2 is not a plain path"):
+        located(server.root)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: gzip.compress(b"a\nb\n")[:-5], "not a whole gzip file"),
+        (lambda: b"<html>Sign in</html>", "not a whole gzip file"),
+        (lambda: gzip.compress(b"\n"), "is empty"),
+        (lambda: gzip.compress(b"a\na\n"), "repeats"),
+        (lambda: gzip.compress(b"a\n" * (MAX_FILES + 1), 1), "passes the limit"),
+        (lambda: gzip.compress(b"a" * 2**20) * 2000, "passes the limit"),
+    ],
+)
+def test_a_listing_that_is_broken_or_huge_is_refused(server, make, message):
+    (server.root / LISTING).write_bytes(make())
+    with pytest.raises(UnreachableError, match=message):
+        located(server.root)
+
+
+def test_a_listing_that_was_edited_on_windows_is_the_same(server):
+    before, listing = located(server.root), server.root / LISTING
+    listing.write_bytes(gzip.compress(b"\xef\xbb\xbf" + gzip.decompress(listing.read_bytes()).replace(b"\n", b"\r\n")))
+    assert located(server.root) == before
+
+
+def test_403_means_wait_for_the_listing_a_file_its_rest_and_its_stamp(server, tmp_path, caplog):
+    server.fail("paths", status=403, times=10)
+    server.fail("00000", cut_after=50)
+    server.fail("00000", status=403, times=10)
+    first = corpus(server.url, tmp_path)
+    assert (first.column("text"), server.gets("00000")[-1].headers["Range"]) == (TEXTS, "bytes=50-")
+    assert "check the name" in caplog.text
+    fetched = len(server.gets("part-"))
+    server.fail("00001", status=403, times=10)
+    assert (corpus(server.url, tmp_path).corpus, len(server.gets("part-"))) == (first.corpus, fetched)
+
+
+def test_a_second_run_fetches_nothing_and_runs_no_step_even_after_gc(server, tmp_path):
+    first = corpus(server.url, tmp_path)
+    assert veritok.gc(tmp_path, delete=True).objects
+    again = corpus(server.url, tmp_path)
+    assert (again.corpus, again.steps["run"], len(server.gets("part-"))) == (first.corpus, 0, len(PARTS))
+
+
+def test_a_trial_fetches_only_the_files_that_it_needs(server, tmp_path):
+    assert corpus(server.url, tmp_path, limit=2).column("text") == TEXTS[:2]
+    assert len(server.gets("part-")) == 2
+
+
+def test_the_manifest_names_the_crawl_and_is_audited_and_copied_without_the_mirror(server, tmp_path):
+    built = build(recipe(server.url, crawl_files="50.0%"), tmp_path / "store")
+    [source] = built.manifest(built.corpus).recipe["source"]
+    assert (source["crawl"], source["crawl_files"], "mirror" in source) == (CRAWL, "50%", False)
+    server.stop()
+    assert support.run("copy", "test", tmp_path / "copy", "--store", built.store).code == 0
+    assert veritok.audit(built.dataset, tmp_path / "copy", all=True, workers=1).ok
+
+
+def test_a_refresh_notices_a_file_that_changed(server, tmp_path):
+    statuses = [veritok.refresh(recipe(server.url), tmp_path, workers=1).status for _ in range(2)]
+    server.paths[3].write_bytes(gzip.compress(warc_record("conversion", b"Another text.", 3)))
+    assert [*statuses, veritok.refresh(recipe(server.url), tmp_path, workers=1).status] == [
+        "moved",
+        "unchanged",
+        "moved",
+    ]
+    assert len(server.gets("part-")) == len(PARTS) + 1
