@@ -71,7 +71,9 @@ def find_cached(
 def _held_groups(transfers: Transfers, recipe: Recipe, source: LocatedSource) -> Iterator[list[Download]]:
     """The source's files as a build would get them. A group with a file that the store lacks is empty."""
     store = transfers.scheduler.store
-    if not source.settings.limit:
+    if source.stands_for > 1:  # the keys need every file
+        yield []
+    elif not source.settings.limit:
         for origins in source.groups():
             files = [file for origin in origins if (file := held(store, origin))]
             yield files if len(files) == len(origins) else []

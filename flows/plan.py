@@ -6,7 +6,7 @@ The cache is asked for the stages' keys. What it lacks is built from a sample, i
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from veritok._util.urls import redact
@@ -19,9 +19,11 @@ from veritok.storage.manifests import CorpusManifest, DatasetManifest
 from veritok.storage.parquet.tables import tokens_by_source
 from veritok.storage.store import Store
 from veritok.tasks.download import Origin
+from veritok.tasks.download.crawl import spread
 from veritok.tasks.download.lazy_file import size_of
 from veritok.tasks.download.placing import Transfers
 from veritok.tasks.download.stage import (
+    LocatedSource,
     download_side_files,
     locate_side_files,
     locate_sources,
@@ -36,6 +38,7 @@ log = logging.getLogger(__name__)
 
 SAMPLE_BYTES = 12 * 2**20
 
+_ASKED_FILES = 32
 _START_SECONDS = 2
 _STORED_BYTES_A_SECOND = 100e6
 
@@ -47,6 +50,8 @@ class PlannedFile:
     url: str
     size: int
     state: Literal["local", "stored", "download"]
+    is_guess: bool = False
+    """Whether the size and the state go by a few files of its crawl."""
 
 
 @dataclass(frozen=True)
@@ -93,8 +98,9 @@ class Plan:
 def make_plan(request: BuildRequest) -> Plan:
     """Nothing is written to the request's store."""
     recipe = with_newest_dates(request)
-    sources, side_files = locate_sources(recipe, log.warning, request.store), locate_side_files(recipe, log.warning)
-    of_sources = [[_planned(request.store, origin) for origin in source.origins] for source in sources]
+    located, side_files = locate_sources(recipe, log.warning, request.store), locate_side_files(recipe, log.warning)
+    sources = list(map(_thinned, located))
+    of_sources = [_planned_files(request.store, *pair) for pair in zip(located, sources, strict=True)]
     others = [_planned(request.store, file.origin) for file in side_files]
     files = [*(file for own in of_sources for file in own), *others]
     sizes = [sum(file.size for file in own) for own in of_sources]
@@ -135,6 +141,25 @@ def _cost(build: SampleBuild, cached: Cached, by_state: Counter[str]) -> tuple[f
     stored = sum(build.stored[stage] * part for stage, part in to_run.items())
     seconds = sum(build.seconds[stage] * part for stage, part in to_run.items())
     return new_bytes + stored, _START_SECONDS + new_bytes / _STORED_BYTES_A_SECOND + seconds
+
+
+def _thinned(source: LocatedSource) -> LocatedSource:
+    """A crawl's listing gives no sizes, and its files are alike. So only a few are asked about."""
+    origins = source.origins
+    if len(origins) <= _ASKED_FILES or not origins[0].is_crawl:
+        return source
+    asked = origins[:_ASKED_FILES] if source.settings.limit else tuple(spread(origins, _ASKED_FILES))
+    return replace(source, origins=asked, stands_for=len(origins) / _ASKED_FILES)
+
+
+def _planned_files(store: Store, source: LocatedSource, thinned: LocatedSource) -> list[PlannedFile]:
+    asked = [_planned(store, origin) for origin in thinned.origins]
+    if thinned is source:
+        return asked
+    return [
+        replace(asked[number * len(asked) // len(source.origins)], url=redact(origin.url), is_guess=True)
+        for number, origin in enumerate(source.origins)
+    ]
 
 
 def _planned(store: Store, origin: Origin) -> PlannedFile:

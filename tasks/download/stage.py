@@ -39,6 +39,8 @@ class LocatedSource:
     default_name: str
     """For when neither the recipe nor a dump names it."""
     inherited: Inheritance | None = None
+    stands_for: float = 1
+    """In a plan, how many of the source's files each of these stands for."""
 
     def groups(self) -> Iterator[list[Origin]]:
         """The files as they are handed out: each alone, but for small ones of this machine."""

@@ -87,7 +87,7 @@ def sample_source(store: Store, recipe: Recipe, located: LocatedSource, budget: 
     for files in kinds.values():  # more than one kind is the build's to refuse
         name, file_type, _ = files[0]
         _store(store, options, sample, name, file_type, [line for _, _, lines in files for line in lines])
-    whole = total / covered if covered else 1
+    whole = total * located.stands_for / covered if covered else 1
     sample.scale = min(whole, source.limit / sample.records) if source.limit and sample.records else whole
     sample.needed = sample.scale / whole
     return sample

@@ -206,6 +206,8 @@ def _source_caveats(source: SourceSettings) -> Iterator[str]:
             yield f"{source.name} goes through the filter {each.use}{choices and f', with {choices}'}"
         if caveat := each.caveat():
             yield f"{source.name}: {caveat}"
+    if source.crawl_files:
+        yield f"not every file of the crawl {source.crawl} is read, only {source.crawl_files} of them"
     if source.limit:
         yield f"{source.name} has a limit: only its first {source.limit:,} records were read"
     if source.members is not None:

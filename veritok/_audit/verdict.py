@@ -18,7 +18,6 @@ from veritok._audit.withheld import left_out, with_raw_files
 from veritok._curation.filters.python import FilterDiedError
 from veritok._formats.faults import UnpackLimitError
 from veritok._util.workers import default_workers
-from veritok.configs.recipe import SourceSettings
 from veritok.errors import InputError, IntegrityError, UnsupportedError
 from veritok.flows import orchestration
 from veritok.flows.compute import Compute
@@ -39,8 +38,8 @@ class _Request:
     """None for all."""
     seed: str | int | None
     raw: str | os.PathLike[str] | None
+    upstream: bool
     mirror: str | None
-    """Where to look the raw files up, if that is wanted."""
     scratch: str | None
     run_code: bool
     compute: Compute
@@ -79,9 +78,9 @@ def audit(
         seed: Repeats an earlier draw. One that the builder could have known makes the sample worthless.
         raw: A store, or a folder of files under any names, that has the raw files which this copy leaves out. Or the
             store of the corpus that it was derived from.
-        upstream: Also compare the raw files with the checksums that a mirror publishes. A source that can't be looked
-            up there leaves the artifact not verified.
-        mirror: That mirror, by default Wikimedia's. Giving one implies `upstream`.
+        upstream: Also compare the raw files with those that a mirror publishes. A source that can't be looked up
+            there leaves the artifact not verified.
+        mirror: That mirror, by default Wikimedia's or Common Crawl's. Giving one implies `upstream`.
         workers: How many processes to use. By default, one a core.
         dask: The address of a Dask cluster to run on.
         scratch: A folder or S3 URL to work in, which Dask's workers must share. By default the temporary folder.
@@ -92,12 +91,13 @@ def audit(
     """
     _check_arguments(sample, all, seed, dask, scratch)
     published, digest = locate_in_store(ref, store, "raw files", may_be_absent=True)
-    mirror = mirror or (SourceSettings.model_fields["mirror"].default if upstream else None)
-    request = _Request(sample, seed, raw, mirror, scratch, run_code, Compute(workers, dask, prefect), progress)
+    upstream = upstream or bool(mirror)
+    compute = Compute(workers, dask, prefect)
+    request = _Request(sample, seed, raw, upstream, mirror, scratch, run_code, compute, progress)
     if isinstance(sealed := read_manifest(published, digest), CheckpointManifest) and (sample or all):
         each = partial(_audit_data, request, published)
         return audit_checkpoint(published, digest, sealed, "all" if all else "sample", each)
-    if isinstance(sealed, CheckpointManifest) and not (mirror or raw):
+    if isinstance(sealed, CheckpointManifest) and not (upstream or raw):
         return audit_checkpoint(published, digest, sealed, "receipts", None)
     if not (sample or all):
         raise InputError(_HOW_MUCH)
@@ -144,7 +144,7 @@ def _audit_one(request: _Request, published: Store, digest: str, ref: str | None
         artifact = replace(artifact, store=published)
     with _judging(report, artifact):
         subject = _admit(artifact, corpus, report, request.run_code, has_raw=bool(request.raw))
-        unconfirmed = upstreams.check_upstream(subject, request.mirror, report) if request.mirror else None
+        unconfirmed = upstreams.check_upstream(subject, request.mirror, report) if request.upstream else None
     compute, threads = _share_out(request.compute, sample)
     with (
         scratch_store(request.scratch, published, subject.inputs, resumes=None if sample else digest) as own,

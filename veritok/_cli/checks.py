@@ -158,9 +158,9 @@ def audit(
         A store, or a folder of files under any names, that has the raw files which this copy leaves out. Or the store
         of the corpus that it was derived from.
     upstream
-        Also compare the raw files with the checksums that a mirror publishes. Exit 4 if it lacks a source.
+        Also compare the raw files with those that a mirror publishes. Exit 4 if it lacks a source.
     mirror
-        The mirror for --upstream, which it implies. Default: https://dumps.wikimedia.org.
+        The mirror for --upstream, which it implies. By default Wikimedia's, or Common Crawl's.
     scratch
         A folder or S3 URL to work in, which Dask's workers must share. Default: the temporary folder. An
         interrupted --all goes on from what it left there.

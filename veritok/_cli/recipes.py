@@ -39,7 +39,7 @@ def init(
     Parameters
     ----------
     data
-        Files, folders, archives, globs or URLs, the names of wikis, or the folder of a fetched corpus.
+        Files, folders, archives, globs or URLs, the names of wikis or crawls, or the folder of a fetched corpus.
     output
         The recipe to write.
     preset
@@ -113,9 +113,10 @@ def _print_plan(planned: "Plan") -> None:
     for state, words in _FILE_STATES.items():
         if files := [file for file in planned.files if file.state == state]:
             size = sum(file.size for file in files)
+            about = "about " * any(file.is_guess for file in files)
             is_part = state == "download" and planned.download_bytes < size
             part = f", of which the limit needs about {format_size(planned.download_bytes)}" * is_part
-            say(f"  {words:<17}{plural(len(files), 'file')}, {format_size(size)}{part}")
+            say(f"  {words:<17}{plural(len(files), 'file')}, {about}{format_size(size)}{part}")
             say(*(f"    {file.url}" for file in files[:_FILES_LISTED]), *["    …"] * (len(files) > _FILES_LISTED))
     cached = ", ".join(planned.cached) or ("no whole stage" if planned.reused_steps else "nothing")
     if planned.reused_steps and "tokenize" not in planned.cached:

@@ -26,6 +26,7 @@ _MARKED = ("utf-8-sig", "utf-16", "utf-32")
 _DECLARED_ENCODING = re.compile(rb"<\?xml [^>]*encoding=[\"']([A-Za-z0-9_.-]+)")
 _META_CHARSET = re.compile(rb"<meta\s[^>]*?charset\s*=\s*[\"']?([A-Za-z0-9_.-]+)", re.IGNORECASE)
 _DUMP_INDEX = re.compile(rb"([0-9]{3,}):[0-9]+:[^\n]+\n\1:[0-9]+:")
+_CRAWL_LISTING = re.compile(rb"(?:\xef\xbb\xbf)?crawl-data/(CC-MAIN-[0-9-]{7})/segments/[^/\s]+/(wet|warc)/")
 _JSON_ARRAY = re.compile(rb"\s*\[\s*[{\"]")
 _MANIFEST = re.compile(rb'\{"[^\n]*"format":[0-9]+,(?:"id_type":"uint..",)?"kind":"(corpus|dataset|tokenizer)"')
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
@@ -63,6 +64,12 @@ def _sniff(file: File, name: str, options: SniffOptions, otherwise: str | None) 
     lacks_compression = compression == "none" and choosing.is_compressed(name)
     if options.is_guarded and not start and (lacks_compression or not is_document):
         raise empty()
+    if named in ([], ["wet"], ["warc"]) and not otherwise and (listed := _CRAWL_LISTING.match(start)):
+        crawl, format_ = map(bytes.decode, listed.groups())
+        raise FileFault(
+            f'is the list of a crawl\'s files: in place of files, write crawl = "{crawl}" and format = "{format_}", '
+            f"or run `veritok init {crawl} --format {format_}`"
+        )
     if binary := _binary_format(start, options.format, named or [otherwise or ""]):
         file_type = FileType(format=binary, compression=compression)
         if compression != "none" and file_type.reader.cut == "row_groups":

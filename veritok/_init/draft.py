@@ -1,4 +1,4 @@
-"""Writing a first recipe for some files or a wiki. A user's text enters it only through `_toml`."""
+"""Writing a first recipe for some files, a wiki or a crawl. A user's text enters it only through `_toml`."""
 
 import glob
 import json
@@ -23,6 +23,7 @@ from veritok._util.urls import redact, scheme_of, split_query
 from veritok.configs.editions import NEWEST
 from veritok.configs.formats import WIKI_FORMATS
 from veritok.configs.loading import SCHEMA, load_recipe, parse_toml
+from veritok.configs.recipe import CRAWL_NAME
 from veritok.errors import InputError
 from veritok.flows.sample_build import SampleBuild, temporary_scheduler
 from veritok.storage.manifests import CorpusManifest, corpus_shards
@@ -79,7 +80,8 @@ def draft_recipe(
     sniff_options = SniffOptions(
         **load_recipe({"source": {"files": ["-"], **given}}).source[0].model_dump(include=set(given))
     )
-    paths = [word for word in words if not is_wiki(word)]
+    crawls = [word for word in words if CRAWL_NAME.fullmatch(word) and not os.path.lexists(word)]
+    paths = [word for word in words if not is_wiki(word) and word not in crawls]
     wikis = [_wiki_source(word) for word in dict.fromkeys(words) if is_wiki(word)]
     try:
         as_in_a_build = dict.fromkeys(["may_be_pages", "is_guarded"], True) | {"may_be_code": not format}
@@ -92,7 +94,8 @@ def draft_recipe(
         if key := re.search(r"set (format|encoding)", str(error)):
             raise InputError(f"{error} (init takes it as --{key[1]})") from None
         raise
-    _name_apart(sources := from_files + wikis)
+    named = dict.fromkeys(map(str.upper, crawls))
+    _name_apart(sources := from_files + wikis + [_crawl_source(crawl, format or "wet") for crawl in named])
     for source in sources:
         source.lines += _preset_lines(source, published, code) if published else _filter_lines(source)
     return _text(sources, published)
@@ -153,6 +156,17 @@ def _wiki_source(wiki: str) -> _DraftSource:
     date = 'date = "latest"  # or one dump, such as "20240801"'
     language = wiki.rpartition("wik")[0].partition("_")[0].replace("simple", "en")
     return _DraftSource(wiki[:64], "mediawiki", [f"wiki = {_toml(wiki)}", date, _MARKDOWN], language=language)
+
+
+def _crawl_source(crawl: str, format: str) -> _DraftSource:
+    """None of it is read."""
+    load_recipe({"source": {"crawl": crawl, "format": format}})
+    lines = [
+        f"crawl = {_toml(crawl)}",
+        f'format = {_toml(format)}  # "wet" is its plain text, and "warc" its pages',
+        'crawl_files = 10  # or a share, such as "1%"; without this line all are read, which is terabytes',
+    ]
+    return _DraftSource(crawl, format, lines)
 
 
 def _corpus_source(path: str, folder: Path) -> _DraftSource:

@@ -10,6 +10,8 @@ from typing import Literal
 from veritok._tokenizer.bundle import MAX_MODEL_BYTES
 from veritok._tokenizer.canonical import Json, parse_object
 from veritok._tokenizer.templates import TEMPLATE_FILES
+from veritok._util import retry
+from veritok._util.hub import as_wait, patiently
 from veritok.errors import ForbiddenError, InputError, UnreachableError
 
 HUB_PREFIX = "hf:"
@@ -70,12 +72,25 @@ def read_hub(source: str) -> TokenizerFiles:
 
 
 def _download(repo: str, revision: str | None, names: list[str]) -> Path:
-    from huggingface_hub import errors, snapshot_download
+    from huggingface_hub import HfApi, errors, snapshot_download
     from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    def download() -> Path:
+        # After a 429 the client takes whatever commit its cache has, as it should only when the hub is out of reach.
+        try:
+            commit = HfApi().model_info(repo, revision=revision, timeout=retry.timeout()).sha
+        except Exception as error:
+            if as_wait(error):
+                raise
+            commit = None
+        snapshot = Path(snapshot_download(repo, revision=revision, allow_patterns=names))
+        if commit not in (None, snapshot.name):
+            raise retry.TransientError(f"the hub named the commit {commit}, and then didn't give it", is_busy=True)
+        return snapshot
 
     try:
         with disable_progress_bars() or nullcontext():  # in 1.0 it gives no context, and the bars stay off
-            return Path(snapshot_download(repo, revision=revision, allow_patterns=names))
+            return patiently(download)
     except errors.GatedRepoError as error:
         raise ForbiddenError(f"{repo} is gated: accept its terms on the hub, and set HF_TOKEN") from error
     except errors.RevisionNotFoundError as error:

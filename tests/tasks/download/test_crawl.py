@@ -10,6 +10,7 @@ import veritok
 from tests import support
 from tests.builds import build
 from tests.veritok.formats.samples import warc, warc_record
+from veritok._audit.report import AuditError, NotVerifiedError
 from veritok.configs.loading import load_recipe
 from veritok.errors import InputError, UnreachableError
 from veritok.tasks.download import locate
@@ -179,3 +180,44 @@ def test_a_refresh_notices_a_file_that_changed(server, tmp_path):
         "moved",
     ]
     assert len(server.gets("part-")) == len(PARTS) + 1
+
+
+@pytest.mark.parametrize("keys", [{}, {"crawl_files": "50%"}, {"limit": 3}])
+def test_an_audit_upstream_compares_every_byte_with_the_auditors_mirror(server, tmp_path, keys):
+    def audit():
+        return veritok.audit("test", tmp_path, sample=1, mirror=server.url, workers=1)
+
+    corpus(server.root, tmp_path, **keys)
+    caveats = " ".join(audit().caveats)
+    assert ("upstream" in caveats, "only 50% of them" in caveats) == (False, "crawl_files" in keys)
+    server.paths[0].write_bytes(server.paths[0].read_bytes() + gzip.compress(PARTS[1]))
+    with pytest.raises(AuditError, match=f"is not .*the crawl {CRAWL} on .*: file 0 is not part-00000"):
+        audit()
+    (server.root / LISTING).unlink()
+    with pytest.raises(NotVerifiedError, match="has no crawl"):
+        audit()
+
+
+def test_a_plan_asks_about_a_few_files_of_a_snapshot(server, tmp_path):
+    server.publish(CRAWL, [warc_record("conversion", f"{n} {TEXTS[0]}".encode(), n) for n in range(640)])
+    size = sum(path.stat().st_size for path in server.root.rglob("part-*"))
+    path = support.write(tmp_path / "a.toml", f'[source]\ncrawl = "{CRAWL}"\nmirror = "{server.url}"')
+    plan = support.run("plan", path, "--set", "tokenizer.vocab_size=300", "--store", tmp_path / "store", "--json").json
+    assert len({request.path for request in server.requests}) == 1 + 32
+    assert (len(plan["files"]), plan["is_exact"], plan["estimate"]["documents"]) == (640, False, 640)
+    assert plan["download_bytes"] == pytest.approx(size, rel=0.02)
+
+
+@pytest.mark.parametrize("format", [None, "wet"])
+def test_a_listing_that_is_given_as_a_file_points_to_the_key(server, project, format):
+    assert f'crawl = "{CRAWL}" and format = "wet"' in project.refusal(str(server.root / LISTING), format=format)
+    assert project.build(str(server.root / LISTING), format="lines").documents == len(PARTS)
+
+
+@pytest.mark.parametrize("words", [[], ["--format", "warc"], ["--preset", "fineweb"]])
+def test_init_writes_a_recipe_for_a_few_files_of_a_crawl(tmp_path, words):
+    outcome = support.run("init", CRAWL.lower(), "-o", tmp_path / "a.toml", *words)
+    assert outcome.code == 0, outcome.err
+    [source] = load_recipe(tmp_path / "a.toml").source
+    assert (source.crawl, source.crawl_files, source.format) == (CRAWL, 10, "warc" if "warc" in words else "wet")
+    assert source.filters

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections import Counter
 from urllib.parse import unquote, urlsplit
 
 import pytest
@@ -12,6 +13,7 @@ from tests import processes, support
 from tests.builds import Built
 from tests.fasttext_kit import quality_model
 from tests.support import parquet
+from tests.tokenizer_kit import bpe_document
 from tests.web_servers import StaticServer
 from veritok.storage.runs import read_runs
 from veritok.storage.store import Store
@@ -32,7 +34,7 @@ class Hub(StaticServer):
         for commit, texts in TEXTS.items():
             files = {f"data/train-0000{n}-of-00002.parquet": parquet([{"text": text}]) for n, text in enumerate(texts)}
             files |= {"data/test-00000-of-00001.parquet": parquet([{"text": "Held out."}]), "README.md": b"# Notes"}
-            files["model.bin"] = quality_model()
+            files |= {"model.bin": quality_model(), "tokenizer.json": json.dumps(bpe_document()).encode()}
             self.listed[commit] = [{"type": "directory", "oid": "0", "path": "data"}]
             for name, data in files.items():
                 support.write(self.path_of(commit, name), data)
@@ -40,13 +42,19 @@ class Hub(StaticServer):
                 lfs = {"oid": hashlib.sha256(data).hexdigest(), "size": len(data), "pointerSize": 130}
                 self.listed[commit].append({"type": "file", "oid": "0", "path": name, "size": len(data), "lfs": lfs})
 
+    def add(self, name, data):
+        """A file of the dataset at `OLD`, small or kept in Git, so that it has no published checksum."""
+        support.write(self.path_of(OLD, name), data)
+        self.listed[OLD].append({"type": "file", "oid": "0", "path": name, "size": len(data)})
+
     def path_of(self, commit, name):
         return self.root / "datasets/org/notes/resolve" / commit / name
 
     def respond(self, request, body):
         url = urlsplit(request.path)
         if not (asked := re.fullmatch(r"/api/(?:datasets|models)/([^/]+/[^/]+)/?([^/]*)/?([^/]*)/?(.*)", url.path)):
-            return super().respond(request, body)
+            status, headers, body = super().respond(request, body)
+            return status, {**headers, "X-Repo-Commit": url.path.partition("/resolve/")[2][:40]}, body
         repo, what, revision, folder = map(unquote, asked.groups())
         commit = NEW if revision in ("", "main") else revision
         if repo not in ("org/notes", "org/shut"):
@@ -74,7 +82,7 @@ def hub(tmp_path):
 def build(hub, tmp_path):
     env = {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path / "home"), "HF_TOKEN": "", "HF_HUB_DISABLE_TELEMETRY": "1"}
     options = "--store", tmp_path / "store", "--until", "corpus", "--workers", 1, "--no-prefect", "--json"
-    return lambda url, *more: processes.finish(processes.start("build", url, *options, *more, env=env))
+    return lambda url, *more, **own: processes.finish(processes.start("build", url, *options, *more, env=env | own))
 
 
 def texts_of(tmp_path, outcome):
@@ -113,6 +121,54 @@ def test_a_file_that_is_not_the_listed_one_is_refused(hub, build):
     path = hub.path_of(OLD, TABLE)
     path.write_bytes(path.read_bytes()[::-1])
     assert "has the wrong checksum" in build(f"hf://datasets/org/notes@{OLD}/{TABLE}").err
+
+
+def test_a_file_is_one_request_and_without_a_checksum_is_still_fetched_once(hub, build, tmp_path):
+    hub.add("a b#1.jsonl", b'{"text": "Far down."' + b" " * 20 * 2**20 + b"}")
+    for _ in range(2):
+        assert texts_of(tmp_path, build(f"hf://datasets/org/notes@{OLD}/*.jsonl")) == ["Far down."]
+    assert [request.method for request in hub.requests if "/resolve/" in request.path] == ["GET"]
+
+
+def test_the_token_goes_to_the_hub_and_not_to_where_it_redirects(hub, build, static_server, tmp_path):
+    other = static_server(hub.path_of(OLD, ""))
+    hub.fail("/resolve/", status=302, headers={"Location": f"{other.url}/{TABLE}"}, times=2)
+    other.fail(cut_after=100)
+    outcome = build(f"hf://datasets/org/notes@{OLD}/{TABLE}", HF_TOKEN="hf_mine")
+    assert texts_of(tmp_path, outcome) == TEXTS[OLD][:1]
+    assert [request.headers["Authorization"] for request in hub.gets("/resolve/")] == ["Bearer hf_mine"] * 2
+    assert [(each.headers.get("Authorization"), each.headers.get("Range")) for each in other.requests] == [
+        (None, None),
+        (None, "bytes=100-"),
+    ]
+
+
+def throttle_each_request(hub):
+    """The first time that the hub is asked anything, and the third, it answers 429."""
+    respond, asked = hub.respond, Counter()
+
+    def throttled(request, body):
+        asked[request.method, request.path] += 1
+        is_refused = asked[request.method, request.path] in (1, 3)
+        return (429, {"RateLimit": '"api";r=0;t=0'}, b"") if is_refused else respond(request, body)
+
+    hub.respond = throttled
+
+
+def test_429_means_wait_on_every_request_for_a_dataset(hub, build, tmp_path):
+    throttle_each_request(hub)
+    assert texts_of(tmp_path, build("hf://datasets/org/notes/data/train-*")) == TEXTS[NEW]
+
+
+def test_429_means_wait_for_a_tokenizer_and_never_an_older_one_from_the_cache(hub, tmp_path):
+    env = {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path / "home"), "HF_TOKEN": "", "HF_HUB_DISABLE_TELEMETRY": "1"}
+    support.write(tmp_path / "home/hub/models--org--notes/refs/main", OLD)
+    support.write(tmp_path / f"home/hub/models--org--notes/snapshots/{OLD}/tokenizer.json", "stale")
+    throttle_each_request(hub)
+    command = "tokenizer", "import", "hf:org/notes", "--store", tmp_path / "store"
+    outcome = processes.finish(processes.start(*command, env=env))
+    assert outcome.code == 0, outcome.err
+    assert hub.gets(f"{NEW}/tokenizer.json")
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,15 @@ from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
+import fsspec
 import pytest
 
 from tests.servers import free_port
+from tests.web_servers import FaultyServer
+from veritok._util.urls import join
 from veritok.configs.recipe import SourceSettings
 from veritok.errors import InputError, IntegrityError, UnreachableError
+from veritok.storage.backends import open_backend
 from veritok.storage.store import Store
 from veritok.tasks.download import Origin, download, locate, open_stream
 from veritok.tasks.download.spool import spool_folder
@@ -163,13 +167,14 @@ def test_racing_builds_fetch_a_part_once(mirror, store, origin):
     assert len(mirror.gets(".xml")) == 1
 
 
-def test_an_unpinned_url_is_fetched_each_time_and_never_spliced(static_server, store, tmp_path):
+def test_an_unpinned_url_is_resumed_and_never_spliced(static_server, store, tmp_path):
     server = static_server(tmp_path)
     origin = Origin(f"{server.url}/a.txt", "a.txt")
     (tmp_path / "a.txt").write_bytes(DATA)
     held = interrupt(store, origin)
     assert fetched(store, origin) == DATA
     assert server.gets()[-1].headers["Range"] == f"bytes={held}-"
+    (tmp_path / "a.txt").write_bytes(DATA + b"?")
     interrupt(store, origin)
     (tmp_path / "a.txt").write_bytes(DATA[::-1] + b"!")
     assert fetched(store, origin) == DATA[::-1] + b"!"
@@ -206,3 +211,107 @@ def test_a_missing_url_is_named_without_its_secrets(serve_folder, store, tmp_pat
     with pytest.raises(InputError) as refusal:
         fetched(store, Origin(url.replace("://", "://user:hunter2@") + "/a.txt?token=hunter2", "a.txt"))
     assert str(refusal.value) == f"{url}/a.txt: no such file"
+
+
+MONDAY, TUESDAY = "Mon, 05 Aug 2024 10:00:00 GMT", "Tue, 06 Aug 2024 10:00:00 GMT"
+
+
+class Site(FaultyServer):
+    """Gives one body and one set of headers for any path."""
+
+    def respond(self, request, _):
+        return 200, {"Date": TUESDAY, **self.headers}, self.body
+
+
+@pytest.fixture
+def site():
+    server = Site()
+    server.body, server.headers = b"old", {"ETag": '"1"'}
+    yield server
+    server.stop()
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "body", "is_kept"),
+    [
+        ({"ETag": '"1"', "Last-Modified": MONDAY}, {"Last-Modified": TUESDAY}, b"old", True),
+        ({"ETag": '"1"', "Last-Modified": MONDAY}, {"ETag": '"2"'}, b"new", False),
+        ({"Last-Modified": MONDAY}, {}, b"old", True),
+        ({"Last-Modified": MONDAY}, {}, b"longer", False),
+        ({"Last-Modified": MONDAY}, {"Last-Modified": MONDAY.replace("10:", "11:")}, b"new", False),
+        ({"Last-Modified": MONDAY, "Date": MONDAY}, {"Date": TUESDAY}, b"new", False),  # within the same second
+        ({"Last-Modified": "Thu, 01 Jan 1970 00:00:01 GMT"}, {}, b"new", False),
+        ({"ETag": 'W/"1"'}, {}, b"new", False),
+        ({}, {}, b"new", False),
+    ],
+)
+def test_a_url_is_kept_only_while_its_etag_or_its_size_and_date_stand(site, store, before, after, body, is_kept):
+    origin, site.headers = Origin(f"{site.url}/a.txt", "a.txt"), before
+    assert fetched(store, origin) == b"old"
+    site.headers, site.body = before | after, body
+    assert fetched(store, origin) == body
+    assert len(site.gets()) == 2 - is_kept
+
+
+def test_a_stamp_says_nothing_of_another_query_or_of_where_a_redirect_now_leads(site, store):
+    for number, body in enumerate([b"one", b"two"]):
+        site.body, site.faults = body, []
+        site.fail("latest", status=302, headers={"Location": f"/version-{number}"}, times=ALWAYS)
+        assert fetched(store, Origin(f"{site.url}/get?id={number}", "a")) == body
+        assert fetched(store, Origin(f"{site.url}/latest", "a")) == body
+
+
+@pytest.mark.parametrize("status", [403, 404, 405])
+def test_a_url_that_refuses_head_is_fetched_again(site, store, status):
+    site.fail(method="HEAD", status=status, times=ALWAYS)
+    for site.body in b"old", b"new":
+        assert fetched(store, Origin(f"{site.url}/a.txt", "a.txt")) == site.body
+
+
+def test_a_url_with_a_secret_is_kept_and_the_store_learns_nothing_of_it(site, store):
+    site.headers = {"ETag": '"hunter2"'}
+    origin = Origin(site.url.replace("://", "://user:hunter2@") + "/a.txt?token=hunter2", "a.txt")
+    assert [fetched(store, origin), fetched(store, origin), len(site.gets())] == [b"old", b"old", 1]
+    assert not [path for path in store.backend.root.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
+
+
+@pytest.mark.parametrize("scheme", ["s3", "memory"])
+def test_a_file_elsewhere_is_kept_until_it_changes_and_is_never_spliced(scheme, s3_store, store, monkeypatch):
+    origin = Origin(join(s3_store if scheme == "s3" else "memory://stamped", "a.txt"), "a.txt")
+
+    def write(data):
+        if scheme == "s3":
+            open_backend(s3_store).write("a.txt", [data])
+        else:
+            fsspec.filesystem("memory").pipe(origin.url, data)
+
+    write(DATA)
+    assert (stored_digest(store, origin), fetched(store, origin)) == (None, DATA)
+    with monkeypatch.context() as patch:
+        patch.delattr("veritok.tasks.download.storing.read_blocks")
+        assert fetched(store, origin) == DATA
+    write(DATA[::-1])
+    interrupt(store, origin)
+    write(b"!" + DATA[1:])
+    assert fetched(store, origin) == b"!" + DATA[1:]
+    write(DATA)
+    with pytest.raises(UnreachableError, match="changed while"):
+        download(store, origin, lambda amount: amount and write(DATA[::-1]))
+    assert fetched(store, origin) == DATA[::-1]
+
+
+def test_only_common_crawls_403_means_wait(site, store, monkeypatch):
+    origin = Origin(f"{site.url}/a.txt", "a.txt")
+    site.fail(status=403, times=10)
+    with pytest.raises(UnreachableError, match="403"):
+        fetched(store, origin)
+    assert len(site.requests) == 1
+    monkeypatch.setattr("veritok.tasks.download.transport.COMMON_CRAWL", site.url)
+    assert fetched(store, origin) == b"old"
+
+
+def test_machines_that_share_a_folder_do_not_share_a_spool(mirror, store, origin, monkeypatch):
+    interrupt(store, origin)
+    monkeypatch.setattr("veritok.tasks.download.spool.node", lambda: "another")
+    assert fetched(store, origin) == DATA
+    assert "Range" not in mirror.gets(".xml")[-1].headers

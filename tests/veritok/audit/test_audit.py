@@ -266,7 +266,7 @@ class TestUpstream:
         ref = self.build(mirror, tmp_path, "20240801", limit=limit)
         assert self.audit(ref, tmp_path, mirror).ok
         mirror.publish("tinywiki", "20240801", [*self.PARTS, bz2.compress(tiny_wiki.wiki(61, 70))])
-        with pytest.raises(AuditError, match="it has 2 files, and the dump has 3"):
+        with pytest.raises(AuditError, match="it has 2 files, and the mirror lists 3"):
             self.audit(ref, tmp_path, mirror)
 
     def test_an_expired_dump_is_not_checked_though_the_other_layout_has_that_day(self, mirror, tmp_path):

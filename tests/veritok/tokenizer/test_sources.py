@@ -8,6 +8,11 @@ from veritok._tokenizer.sources import read_hub
 from veritok.errors import InputError, UnreachableError
 
 
+@pytest.fixture(autouse=True)
+def head_of_main(monkeypatch):
+    monkeypatch.setattr(huggingface_hub.HfApi, "model_info", lambda *_, **__: SimpleNamespace(sha="c0ffee"))
+
+
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     """The client's download, from a repository whose `main` is the commit `c0ffee`."""
