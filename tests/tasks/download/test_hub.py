@@ -219,3 +219,8 @@ def test_a_model_s_refusal_names_its_cause(classify, path, message):
     outcome = classify(f"hf://{path}")
     assert outcome.code
     assert message in outcome.err
+
+
+def test_a_listing_that_outlasts_the_clients_own_patience_loses_no_file(hub, build, tmp_path):
+    hub.fail("/tree/", status=429, headers={"RateLimit": '"api";r=0;t=0'}, times=7)
+    assert texts_of(tmp_path, build(f"hf://datasets/org/notes@{OLD}/data/train-*")) == TEXTS[OLD]
