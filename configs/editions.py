@@ -72,6 +72,7 @@ STEADY_SHARDS = _row(3, "", "Documents that are added at the end of a corpus cha
 _row(3, "", "More templates have rules.")
 _row(3, "", "A sentence that lost a word to a template is dropped.", default=("holes", "drop"))
 PAGED_LISTS = _row(3, "", "A long list of files, units or shards is stored in pages.")
+PACKED_FILES = _row(3, "", "Tiny source files are stored many to an object.")
 # These only stop a build.
 LOST_CHARACTERS = _row(3, "", "`shards.max_unknown` also limits the characters that a tokenizer can't spell.")
 _row(3, "", "`shards.max_unknown` is 0.01.", default=("max_unknown", 0.01))

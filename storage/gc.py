@@ -19,6 +19,8 @@ from veritok.storage.backends.folder import STAGING, FolderBackend
 from veritok.storage.cache import CACHE
 from veritok.storage.holdings import marked_checkpoints, marker_key
 from veritok.storage.leases import Lease, exclusive_lease
+from veritok.storage.manifests import CorpusManifest
+from veritok.storage.packs import packed_files
 from veritok.storage.runs import read_runs
 from veritok.storage.store import MAX_OBJECT_BYTES, OBJECTS, Store, object_key
 
@@ -101,8 +103,8 @@ def collect(store: Store, keep: int | None, names: Sequence[str], *, delete: boo
         raise NotFoundError(f"there is no store at {store}")
     with exclusive_lease(store, "gc") if delete else nullcontext() as lease:
         retentions = _retentions(store, keep, names)
-        needed, holders = _needs(store, retentions)
         stored = _own_files(store, OBJECTS)
+        needed, holders = _needs(store, retentions, {listed.key for listed in stored})
         objects = [listed for listed in stored if listed.key not in needed]
         entries = _stale_cache_entries(store, needed)
         scratch = _own_files(store, STAGING)
@@ -130,7 +132,7 @@ def names_holding(store: Store, digests: Collection[str]) -> tuple[str, ...]:
     return tuple(
         retention.name
         for retention in (_retentions(store, None, ()) if keys else ())
-        if any(key in keys for entry in retention.kept for key, _ in _needed_by(store, entry))
+        if any(key in keys for entry in retention.kept for key, _ in _needed_by(store, entry, keys))
     )
 
 
@@ -174,23 +176,29 @@ def _released_count(store: Store, name: str) -> int:
     return 0
 
 
-def _needs(store: Store, retentions: list[_Retention]) -> tuple[set[str], dict[str, list[str]]]:
+def _needs(store: Store, retentions: list[_Retention], stored: set[str]) -> tuple[set[str], dict[str, list[str]]]:
     """The keys of all that the kept entries need, and by the key of each manifest, which of them need it."""
     needed, holders = set(), defaultdict(list)
     for entry in (entry for retention in retentions for entry in retention.kept):
-        for key, is_manifest in dict(_needed_by(store, entry)).items():
+        for key, is_manifest in dict(_needed_by(store, entry, stored)).items():
             needed.add(key)
             if is_manifest:
                 holders[key].append(_label(entry))
     return needed, dict(holders)
 
 
-def _needed_by(store: Store, entry: refs.RefEntry) -> Iterator[tuple[str, bool]]:
-    """The key of each object, and whether it is a manifest."""
+def _needed_by(store: Store, entry: refs.RefEntry, stored: set[str]) -> Iterator[tuple[str, bool]]:
+    """The key of each object, and whether it is a manifest.
+
+    A packed file that is also `stored` by itself was downloaded. It stays, so that it needn't be downloaded again.
+    """
     try:
         artifact = Artifact.read(store, str(entry.target))
         for each, objects in (own for kept in (artifact, *artifact.held_ancestors()) for own in kept.contents()):
             yield from ((object_key(one.digest), one.category == "manifest") for one in objects)
+            for packed in packed_files(each.manifest) if isinstance(each.manifest, CorpusManifest) else ():
+                if (key := object_key(packed.digest)) in stored:
+                    yield from ((key, False), (object_key(packed.chunks), False))
             for run in read_runs(store, each.digest):
                 yield from ((object_key(file), False) for file in run.files.values())
     except (InputError, IntegrityError, UnsupportedError) as error:

@@ -8,12 +8,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from veritok._util.urls import redact, scheme_of
 from veritok.errors import DamagedObjectError, InputError, IntegrityError, MissingObjectError, NotFoundError
 from veritok.storage import refs
 from veritok.storage.artifacts import Artifact
-from veritok.storage.backends import AbsentError
+from veritok.storage.backends import AbsentError, Backend
 from veritok.storage.backends.base import ReadOnlyBackend
 from veritok.storage.backends.folder import FolderBackend
 from veritok.storage.digests import digest_of, parse_digest
@@ -26,6 +27,7 @@ from veritok.storage.manifests import (
     parse_manifest,
     token_shards,
 )
+from veritok.storage.pages import PAGE_ITEMS
 from veritok.storage.records import MAX_JSON_BYTES
 from veritok.storage.store import OBJECTS, Store, StoreLike, object_key
 
@@ -147,6 +149,10 @@ def _expected_in(folder: str | os.PathLike[str], ref: str) -> tuple[Store, str]:
     return store, expected
 
 
+def _reopened(folder: str) -> Backend:
+    return open_folder(folder)[0].backend
+
+
 class FetchedBackend(ReadOnlyBackend):
     """Answers for the objects of a fetched folder by their keys, and for nothing else."""
 
@@ -155,6 +161,12 @@ class FetchedBackend(ReadOnlyBackend):
         self._names = {object_key(digest): name for name, digest in shards.items()}
         self.url = self._folder.url
         self.has_ledger = any((folder / LEDGER_FOLDER).glob("part-*.parquet"))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It goes with every job of a check, so a worker makes a long table of names for itself."""
+        if len(self._names) > PAGE_ITEMS:
+            return _reopened, (self.url,)
+        return object.__new__, (FetchedBackend,), vars(self)
 
     def stream(self, key: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         if not self.exists(key):

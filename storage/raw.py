@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, starmap
 
 from veritok._util.batches import batches
@@ -13,10 +13,11 @@ from veritok.storage import merkle
 from veritok.storage.backends.base import rechunk as rechunk
 from veritok.storage.digests import PREFIX, digest_of
 from veritok.storage.leaves import raw_leaves, split_hashes
-from veritok.storage.manifests import RawFile, Tree
+from veritok.storage.manifests import RawFile, SourceFile, Tree
 from veritok.storage.store import Store
 
 CHUNK_BYTES = 2**20
+MAX_PACK_BYTES = 2**23
 
 _THREADS = 32
 _LEAVES_AT_ONCE = 2**14
@@ -57,8 +58,28 @@ def chunk_hashes(store: Store, file: RawFile) -> list[bytes]:
 
 def _known_hashes(store: Store, file: RawFile) -> list[bytes]:
     """The list of a file of one chunk holds the file's own hash, so there is no need to fetch it."""
-    own = bytes.fromhex(file.digest.removeprefix(PREFIX))
-    return [own] if 0 < file.size <= CHUNK_BYTES and digest_of(own) == file.chunks else chunk_hashes(store, file)
+    own = implied_hashes(file)
+    return chunk_hashes(store, file) if own is None else own
+
+
+def implied_hashes(file: RawFile) -> list[bytes] | None:
+    """The chunk list of a file of at most one chunk, if that is the list which it names."""
+    own = [bytes.fromhex(file.digest.removeprefix(PREFIX))] if file.size else []
+    return own if file.size <= CHUNK_BYTES and digest_of(b"".join(own)) == file.chunks else None
+
+
+def unpack(pack: bytes, file: SourceFile) -> bytes:
+    """A file's bytes, out of its pack's."""
+    data = pack[file.offset : file.offset + file.size]
+    if len(data) != file.size or digest_of(data) != file.digest:
+        raise IntegrityError(f"the pack {file.pack} doesn't have the file {file.digest} at byte {file.offset}")
+    return data
+
+
+@lru_cache(maxsize=8)
+def _read_pack(store: Store, digest: str) -> bytes:
+    """Its files are read one after another, and each would be a round trip."""
+    return store.get(digest, MAX_PACK_BYTES)
 
 
 def raw_tree(store: Store, files: Iterable[RawFile]) -> Tree:
@@ -89,6 +110,8 @@ class RawReader(RangedFile):
         digest, stop = self._file.digest, min(stop, self._file.size)
         if stop <= start:
             return b""
+        if isinstance(self._file, SourceFile) and self._file.pack:
+            return unpack(_read_pack(self._store, self._file.pack), self._file)[start:stop]
         chunk = self._store.read_unchecked(digest, start, stop)
         if len(chunk) != stop - start or hashlib.sha256(chunk).digest() != self._hashes[start // CHUNK_BYTES]:
             raise DamagedObjectError(f"object {digest} is damaged between bytes {start} and {stop}", digest)

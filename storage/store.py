@@ -73,6 +73,8 @@ class Store:
             with suppress(InputError, ForbiddenError):  # not every store can be listed
                 for found in map_ahead(partial(self._listed, sizes), folders, _FEW):
                     sizes.update(found)
+                if any(self.backend.list(OBJECTS)):
+                    return sizes
         rest = [digest for digest, size in sizes.items() if size is None]
         sizes.update(zip(rest, map_ahead(self.size, rest, _FEW, each=len(rest) // 1024 + 1), strict=True))
         return sizes

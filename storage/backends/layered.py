@@ -1,6 +1,6 @@
 """One back end over another, which is only read: a place to work in that leaves a store as it is."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from veritok.storage.backends.base import Backend, Listed
@@ -13,10 +13,10 @@ class LayeredBackend(Backend):
     own, which goes by `upper`'s URL. Otherwise it stands in for `lower`, and goes by that one's.
     """
 
-    def __init__(self, upper: Backend, lower: Backend, borrowed: Iterable[str] | None = None) -> None:
+    def __init__(self, upper: Backend, lower: Backend, borrowed: Collection[str] | None = None) -> None:
         self.upper, self.lower = upper, lower
         self.url = lower.url if borrowed is None else upper.url
-        self._borrowed = None if borrowed is None else frozenset(borrowed)
+        self._borrowed = borrowed
 
     def stream(self, key: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         return self._layer_of(key).stream(key, start, stop)

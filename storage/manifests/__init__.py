@@ -151,9 +151,7 @@ class CorpusManifest(_ManifestWithSteps):
         return self
 
     def objects(self, store: "Store") -> Iterator[StoredObject]:
-        for label, file in self.raw_files():
-            yield StoredObject(file.digest, "raw", label)
-            yield StoredObject(file.chunks, "index", f"chunk list of {label}")
+        yield from self.raw_objects()
         for label, files in self.lists_of_files(store):
             yield from _pages(files, label)
         if self.edition >= PAGED_LISTS:  # an earlier edition's list names nothing, and can be large
@@ -187,6 +185,16 @@ class CorpusManifest(_ManifestWithSteps):
             yield f"list of shards of the parent of {name}", parent.shards
             for number, page in enumerate(parent.pages):
                 yield f"page {number} of the list of shards of the parent of {name}", page
+
+    def raw_objects(self) -> Iterator[StoredObject]:
+        """The objects that hold those files, and their chunk lists."""
+        last_pack = None
+        for label, file in self.raw_files():
+            if not (isinstance(file, SourceFile) and file.pack):
+                yield StoredObject(file.digest, "raw", label)
+                yield StoredObject(file.chunks, "index", f"chunk list of {label}")
+            elif file.pack != last_pack:
+                yield StoredObject(last_pack := file.pack, "raw", f"pack that starts with {label}")
 
     def lists_of_files(self, store: "Store") -> Iterator[tuple[str, Sequence[object]]]:
         """Those of the sources, and those of the recipe that are paged, each with what messages call it."""

@@ -46,6 +46,9 @@ class SourceFile(RawFile):
 
     limit: Count | None = None
     """In a trial, how many records are read from this file, which may then be only a prefix of the original."""
+    pack: Digest | None = added(None)
+    """The object that holds it with other tiny files, from `offset` on. Then its chunk list is not stored."""
+    offset: Count = added(0)
 
 
 class NamedFile(Record):

@@ -20,6 +20,7 @@ from veritok.storage.holdings import Bulk, keeps_weights, lacking_parts, mark_we
 from veritok.storage.journal import Journal
 from veritok.storage.leases import shared_lease
 from veritok.storage.manifests import Category, CorpusManifest, RawFile, StoredObject
+from veritok.storage.packs import find_packed, object_of
 from veritok.storage.runs import RunRecord, read_runs, run_journal, signature_journal
 from veritok.storage.store import Store, StoreLike
 
@@ -119,7 +120,7 @@ def copy(
         refs.set_ref(mirror, name, digest)
 
     sent = [size for size in sizes if size is not None]
-    left = _present(mirror, [*_digests(lineage, "raw"), *imported]) if "raw" in without else ()
+    left = _present(mirror, [*_holders_of_raw(lineage, mirror), *imported]) if "raw" in without else ()
     counts = len(sent), sum(sent), len(sizes) - len(sent)
     leftovers = left, names_holding(mirror, left), _before_takedown(mirror, name, artifact)
     return Copy(name, digest, str(mirror), *counts, tuple(sorted(omitted)), *leftovers)
@@ -145,6 +146,13 @@ def _check_parts(include: Collection[str], without: Collection[str]) -> None:
 
 def _digests(lineage: list[_Held], category: Category) -> list[str]:
     return list(dict.fromkeys(digest for held in lineage for digest in held.digests(category)))
+
+
+def _holders_of_raw(lineage: list[_Held], mirror: Store) -> list[str]:
+    """The objects in which the mirror may have the raw files. An earlier copy may have packed them in another way."""
+    corpora = manifests_of((held.artifact for held in lineage), CorpusManifest).values()
+    files = {file.digest for corpus in corpora for _, file in corpus.raw_files()}
+    return [*_digests(lineage, "raw"), *files, *map(object_of, find_packed(mirror, files))]
 
 
 def _imported_files(lineage: list[_Held]) -> set[str]:

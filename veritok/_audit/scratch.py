@@ -14,17 +14,22 @@ from veritok.storage.backends.folder import FolderBackend
 from veritok.storage.backends.layered import LayeredBackend
 from veritok.storage.digests import hex_of
 from veritok.storage.leases import Lease, shared_lease
+from veritok.storage.shared_table import SharedTable
 from veritok.storage.store import Store, object_key
 
 
 @contextmanager
 def scratch_store(
-    parent: str | None, published: Store, inputs: frozenset[str], resumes: str | None = None
+    parent: str | None,
+    published: Store,
+    inputs: frozenset[str],
+    resumes: str | None = None,
+    loans: SharedTable | None = None,
 ) -> Iterator[Store]:
     """A store below `parent` (a folder or an S3 URL; by default the temporary folder), deleted afterwards.
 
     The `inputs` of the published store appear in it too. One that `resumes` the audit of a digest stays until there is
-    a verdict, unless the builder could have filled it.
+    a verdict, unless the builder could have filled it. It also takes the `loans` of the published store to the workers.
     """
     place = parent or tempfile.gettempdir()
     if not parent or _is_within(place, published):
@@ -32,10 +37,13 @@ def scratch_store(
     name = f"veritok-audit-{hex_of(resumes) if resumes else secrets.token_hex(8)}"
     if not scheme_of(place):
         Path(place, name).expanduser().mkdir(mode=0o777 if parent else 0o700, parents=True, exist_ok=True)
-    own = Store(LayeredBackend(open_backend(join(place, name)), published.backend, map(object_key, inputs)))
+    upper, borrowed = open_backend(join(place, name)), SharedTable((object_key(one), 1) for one in sorted(inputs))
+    own = Store(LayeredBackend(upper, published.backend, borrowed))
     is_over = not resumes
     try:
         with shared_lease(own, "an audit") if resumes else nullcontext():
+            for table in filter(None, [borrowed, loans]):
+                table.share(Store(upper))
             yield own
         is_over = True
     except (IntegrityError, UnsupportedError):

@@ -61,7 +61,7 @@ class Subject:
             raise MismatchFound(Mismatch(step="recipe", message=str(error))) from None
         for message in _contradictions(recipe, corpus, artifact.dataset):
             raise MismatchFound(Mismatch(step="recipe", message=message))
-        inputs = {digest for _, file in corpus.raw_files() for digest in (file.digest, file.chunks)}
+        inputs = {one.digest for one in corpus.raw_objects()}
         if artifact.dataset and artifact.tokenizer and isinstance(recipe.tokenizer, ImportSettings):
             inputs |= {artifact.dataset.tokenizer, artifact.tokenizer.model}
         return cls(

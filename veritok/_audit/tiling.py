@@ -1,12 +1,12 @@
 """Whether the list of units is the one that the files and the recipe give, so that no byte lies outside a unit."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import groupby
 
 from veritok._audit.report import Mismatch
 from veritok._audit.subject import Subject
+from veritok._util.threads import map_ahead
 from veritok.configs.recipe import SourceSettings
 from veritok.storage.manifests import UnitEntry
 from veritok.tasks.extract.files import CutOptions, InputFile
@@ -47,9 +47,8 @@ def tiled_files(subject: Subject, units: Sequence[UnitEntry]) -> list[TiledFile]
         cut = InputFile.of(stored, subject.file_type(source, file), options[source], path)
         return TiledFile(source, subject.label(source, file), cut, first, [entry for _, entry in numbered])
 
-    runs = [list(run) for _, run in groupby(enumerate(units), lambda pair: (pair[1].source, pair[1].file))]
-    with ThreadPoolExecutor(_READERS) as pool:
-        return list(pool.map(tiled, runs))
+    runs = (list(run) for _, run in groupby(enumerate(units), lambda pair: (pair[1].source, pair[1].file)))
+    return list(map_ahead(tiled, runs, _READERS, each=min(len(units) // 64 + 1, 128)))
 
 
 def flaws(subject: Subject, files: Sequence[TiledFile]) -> Iterator[Mismatch]:

@@ -25,6 +25,7 @@ from veritok.flows.requests import unasked_code
 from veritok.storage.artifacts import Artifact, held_corpus
 from veritok.storage.manifests import CheckpointManifest, CorpusManifest, read_manifest
 from veritok.storage.opening import locate_in_store
+from veritok.storage.shared_table import SharedTable
 from veritok.storage.store import Store, StoreLike
 from veritok.tasks.progress import Progress
 from veritok.tasks.scheduler import Scheduler
@@ -139,15 +140,16 @@ def _audit_one(request: _Request, published: Store, digest: str, ref: str | None
         )
     report = Audit(artifact.digest, artifact.kind, "sample" if sample else "all", artifact.manifest.roots(), caveats=[])
 
+    loans = SharedTable()
     if request.raw:
-        published = with_raw_files(published, corpus, request.raw)
+        published = with_raw_files(published, corpus, request.raw, loans)
         artifact = replace(artifact, store=published)
     with _judging(report, artifact):
         subject = _admit(artifact, corpus, report, request.run_code, has_raw=bool(request.raw))
         unconfirmed = upstreams.check_upstream(subject, request.mirror, report) if request.upstream else None
     compute, threads = _share_out(request.compute, sample)
     with (
-        scratch_store(request.scratch, published, subject.inputs, resumes=None if sample else digest) as own,
+        scratch_store(request.scratch, published, subject.inputs, None if sample else digest, loans) as own,
         compute.start(request.progress) as runner,
         _judging(report, artifact),
     ):

@@ -2,7 +2,9 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Iterator, Mapping
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -10,45 +12,58 @@ from typing import NamedTuple
 from veritok._util.text import plural
 from veritok.errors import ForbiddenError, InputError, IntegrityError
 from veritok.storage.artifacts import Artifact
-from veritok.storage.backends import AbsentError, Backend
+from veritok.storage.backends import AbsentError, Backend, Listed
 from veritok.storage.backends.base import BLOCK_BYTES, ReadOnlyBackend
 from veritok.storage.backends.folder import FolderBackend
 from veritok.storage.backends.layered import LayeredBackend
 from veritok.storage.digests import PREFIX
 from veritok.storage.holdings import lacking_parts
 from veritok.storage.manifests import CorpusManifest, RawFile, SourceFile
+from veritok.storage.packs import find_packed, object_of
+from veritok.storage.raw import RawReader
+from veritok.storage.shared_table import SharedTable
 from veritok.storage.store import Store, object_key
 
 _SHOWN = 5
 
 
-class _Loan(NamedTuple):
-    """An object that is the first `size` bytes under the lender's `key`."""
+class _Piece(NamedTuple):
+    """Some bytes under one of the lender's keys."""
 
     key: str
+    start: int
     size: int
 
 
 class _LentBackend(ReadOnlyBackend):
-    """Holds some of a lender's files, each as the object with a digest."""
+    """Holds objects that are made of a lender's files: of one, or for a pack, of several."""
 
-    def __init__(self, lender: Backend, loans: Mapping[str, _Loan]) -> None:
-        self.url = lender.url
-        self._lender, self._loans = lender, {object_key(digest): loan for digest, loan in loans.items()}
+    def __init__(self, lender: Backend, loans: Mapping[str, list[_Piece]]) -> None:
+        self.url, self._lender, self._loans = lender.url, lender, loans
 
     def stream(self, key: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
-        if not (loan := self._loans.get(key)):
+        if key not in self._loans:
             raise AbsentError(key)
-        return self._lender.stream(loan.key, start, loan.size if stop is None else min(stop, loan.size))
+        stop = sys.maxsize if stop is None else stop
+        for name, first, size in self._loans[key]:
+            if max(start, 0) < min(stop, size):
+                yield from self._lender.stream(name, first + max(start, 0), first + min(stop, size))
+            start, stop = start - size, stop - size
 
     def size(self, key: str) -> int | None:
-        return self._loans[key].size if key in self._loans else None
+        return sum(size for _, _, size in self._loans[key]) if key in self._loans else None
+
+    def list(self, folder: str) -> Iterator[Listed]:
+        return (Listed(key, self.size(key) or 0, 0) for key in self._loans if key.startswith(f"{folder}/"))
 
 
-def with_raw_files(published: Store, corpus: CorpusManifest, place: str | os.PathLike[str]) -> Store:
+def with_raw_files(
+    published: Store, corpus: CorpusManifest, place: str | os.PathLike[str], loans: SharedTable
+) -> Store:
     """The published store, in which those raw files appear that it lacks and that a store or a folder has.
 
-    Each is hashed whole now, so that a bad file of the auditor's is never held against the builder.
+    Each is hashed whole now, so that a bad file of the auditor's is never held against the builder. Where they are is
+    put into `loans`.
     """
     if os.path.isfile(os.path.expanduser(place)):
         raise InputError(f"--raw takes a store or a folder, and {os.fspath(place)} is a file: give its folder")
@@ -56,10 +71,17 @@ def with_raw_files(published: Store, corpus: CorpusManifest, place: str | os.Pat
     folder = lender.backend.root if isinstance(lender.backend, FolderBackend) else None
     if folder and not folder.is_dir():
         raise InputError(f"--raw takes a store or a folder, and there is none at {folder}")
-    wanted = [file for _, file in corpus.raw_files() if not _has(published, file)]
-    loans = {file.digest: _Loan(object_key(file.digest), file.size) for file in _intact(lender, wanted)}
+    lacking = {digest: files for digest, files in _contents(corpus).items() if not _has(published, digest)}
+    found = _whole_objects(lender, lacking)
+    wanted = {file.digest: file for digest in lacking.keys() - found for file in lacking[digest]}
+    found |= _in_other_packs(lender, wanted)
+    found |= _whole_objects(lender, wanted.keys() - found - lacking.keys())
     if folder:
-        loans |= _search(folder, [file for file in wanted if file.digest not in loans])
+        found |= _search(folder, [file for file in wanted.values() if file.digest not in found])
+    for digest, files in lacking.items():
+        parts = [digest] if digest in found else [file.digest for file in files]
+        if all(part in found for part in parts):
+            loans[object_key(digest)] = [found[part] for part in parts]
     return Store(LayeredBackend(_LentBackend(lender.backend, loans), published.backend))
 
 
@@ -79,24 +101,43 @@ def left_out(artifact: Artifact, was_searched: bool) -> str | None:
     return None
 
 
-def _has(store: Store, file: RawFile) -> bool:
+def _contents(corpus: CorpusManifest) -> dict[str, list[RawFile]]:
+    """The files that each raw object is made of, in order. A corpus may name an object more than once."""
+    contents, filled = defaultdict[str, list[RawFile]](list), Counter[str]()
+    for _, file in corpus.raw_files():
+        if filled[digest := object_of(file)] == (file.offset if isinstance(file, SourceFile) else 0):
+            contents[digest].append(file)
+            filled[digest] += file.size
+    return contents
+
+
+def _has(store: Store, digest: str) -> bool:
     with suppress(ForbiddenError):
-        return store.has(file.digest)
+        return store.has(digest)
     return False
 
 
-def _intact(store: Store, files: list[RawFile]) -> Iterator[RawFile]:
-    for file in files:
+def _whole_objects(store: Store, digests: Iterable[str]) -> dict[str, _Piece]:
+    found = {}
+    for digest in digests:
         with suppress(IntegrityError):
-            if sum(map(len, store.stream(file.digest))) == file.size:
-                yield file
+            found[digest] = _Piece(object_key(digest), 0, sum(map(len, store.stream(digest))))
+    return found
 
 
-def _search(folder: Path, files: list[RawFile]) -> dict[str, _Loan]:
+def _in_other_packs(store: Store, digests: Collection[str]) -> dict[str, _Piece]:
+    found = {}
+    for file in find_packed(store, digests):
+        with suppress(IntegrityError):
+            found[file.digest] = _Piece(object_key(object_of(file)), file.offset, len(RawReader(store, file).read()))
+    return found
+
+
+def _search(folder: Path, files: list[RawFile]) -> dict[str, _Piece]:
     """A trial stored only the start of a file, so any longer one may be the original."""
     wanted, sizes = {file.digest for file in files}, {file.size for file in files}
     prefixes = {file.size for file in files if isinstance(file, SourceFile) and file.limit is not None}
-    found: dict[str, _Loan] = {}
+    found: dict[str, _Piece] = {}
     for path in _files_below(folder):
         if len(found) == len(wanted):
             break
@@ -104,7 +145,7 @@ def _search(folder: Path, files: list[RawFile]) -> dict[str, _Loan]:
             whole = path.stat().st_size
             for size, digest in _digests(path, {size for size in prefixes if size < whole} | ({whole} & sizes)):
                 if digest in wanted:
-                    found[digest] = _Loan(path.relative_to(folder).as_posix(), size)
+                    found[digest] = _Piece(path.relative_to(folder).as_posix(), 0, size)
     return found
 
 

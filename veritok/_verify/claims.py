@@ -4,7 +4,7 @@
 - Train shards come before validation shards, and token shards mirror corpus shards one to one.
 - Counts add up: over sources, over shards and over units.
 - A file's units start at 0 and leave no gap.
-- A list is paged just if it is long.
+- A list is paged just if it is long, and a file is packed just if it is one of many tiny ones.
 - No shard is larger than a builder makes one.
 - A dataset repeats its corpus's roots, counts and `shards.size`, and its tokenizer's size.
 - A dataset has masks if its corpus has conversations, and then its tokenizer has a chat template.
@@ -22,7 +22,7 @@ from pydantic import JsonValue
 from veritok._tokenizer import Vocabulary
 from veritok._tokenizer.templates import DEFAULT, TEMPLATE_LIBRARIES
 from veritok._tokenizer.trainers import TRAINERS
-from veritok.configs.editions import SHORT_RUNS
+from veritok.configs.editions import PACKED_FILES, SHORT_RUNS
 from veritok.storage import manifests
 from veritok.storage.manifests import (
     SPLITS,
@@ -38,7 +38,9 @@ from veritok.storage.manifests import (
     tree_of,
     with_starts,
 )
+from veritok.storage.packs import groups, is_in_place
 from veritok.storage.pages import Paged, is_long
+from veritok.storage.raw import implied_hashes
 
 KNOWN_STEPS = {("train", 1), ("train", SHORT_RUNS), ("tokenize", 1)}
 """The steps, by name and version, whose libraries `expected_libraries` knows."""
@@ -67,6 +69,12 @@ def of_corpus(corpus: CorpusManifest) -> Iterator[str]:
         yield "two sources have the same name"
     if not corpus.partial and any(file.limit is not None for source in corpus.sources for file in source.files):
         yield "a file was read up to a limit, but the corpus is not marked as partial"
+    for source in corpus.sources:
+        may_pack = corpus.edition >= PACKED_FILES and not source.parent
+        for group in groups(source.files, lambda file: file.size):
+            if not is_in_place(group, may_pack) or any(file.pack and implied_hashes(file) is None for file in group):
+                yield f"the files of {source.name} are not packed as their order and sizes say"
+                break
 
 
 def of_list(format_: int, items: Sequence[object], edition: int) -> Iterator[str]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
+from itertools import islice
 from multiprocessing import current_process
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -27,6 +28,7 @@ from veritok.storage.manifests import (
     CorpusShard,
     DatasetManifest,
     Link,
+    RawFile,
     S,
     Shard,
     ShardList,
@@ -37,6 +39,7 @@ from veritok.storage.manifests import (
     with_starts,
 )
 from veritok.storage.opening import held_categories, is_fetched_store
+from veritok.storage.packs import groups
 from veritok.storage.pages import Paged
 from veritok.storage.raw import raw_tree
 from veritok.storage.records import Record
@@ -157,7 +160,7 @@ class _Inspection:
         corpus, has_files = self._with_files(digest, corpus)
         chats = rows.chat_sources(corpus)
         with_tokens = ((*placed, chats, [one.tokens[placed[0]] for one in datasets]) for placed in _placed(text))
-        files = self._start(jobs.raw_file, corpus.raw_files(), optional)
+        files = self._start(jobs.raw_files, zip(_grouped(corpus)), optional)
         shards = self._start(jobs.corpus_shard, with_tokens, optional)
         drops = self._start(jobs.ledger_shard, _placed(ledger), optional)
 
@@ -285,6 +288,13 @@ def _runner_for(documents: int) -> Iterator[Runner]:
         yield threads
     finally:
         threads.shutdown(cancel_futures=True)
+
+
+def _grouped(corpus: CorpusManifest) -> Iterator[list[tuple[str, RawFile]]]:
+    """Its raw files, in groups that split no pack."""
+    files = corpus.raw_files()
+    for own in *(islice(files, len(source.files)) for source in corpus.sources), files:
+        yield from groups(own, lambda each: each[1].size)
 
 
 def _placed(shards: tuple[S, ...] | None) -> list[tuple[int, int, S]]:

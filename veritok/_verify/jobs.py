@@ -1,5 +1,6 @@
 """The checks that read a shard or a file. Each is a job that pickles, and gives back its findings with its result."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,9 +10,9 @@ import pyarrow as pa
 
 from veritok._verify import rows
 from veritok.errors import DamagedObjectError, InputError, IntegrityError, MissingObjectError
-from veritok.storage.manifests import Category, CorpusShard, RawFile, SealedFile, Shard, TokenShard
+from veritok.storage.manifests import Category, CorpusShard, RawFile, SealedFile, Shard, SourceFile, TokenShard
 from veritok.storage.parquet.tables import CORPUS, INDEX, LEDGER, TableFile, token_schema
-from veritok.storage.raw import chunk_hashes, hash_raw
+from veritok.storage.raw import MAX_PACK_BYTES, chunk_hashes, hash_raw, implied_hashes, unpack
 from veritok.storage.store import Store
 
 T = TypeVar("T")
@@ -92,8 +93,25 @@ class Tokens(NamedTuple):
     """None if the tokenizer is at fault."""
 
 
-def raw_file(store: Store, findings: Findings, what: str, file: RawFile) -> bool:
-    """Returns whether its chunk list can be read."""
+def raw_files(store: Store, findings: Findings, files: Sequence[tuple[str, RawFile]]) -> bool:
+    """A file, or some small ones, each with what messages call it. Returns whether all chunk lists can be read."""
+    packs, are_listed = defaultdict[str, list[tuple[str, SourceFile]]](list), True
+    for what, file in files:
+        if isinstance(file, SourceFile) and file.pack:
+            packs[file.pack].append((what, file))
+            are_listed &= implied_hashes(file) is not None
+        else:
+            are_listed &= _raw_file(store, findings, what, file)
+    for pack, own in packs.items():
+        with findings.reading(pack, f"pack that starts with {own[0][0]}", "raw"):
+            data = store.get(pack, MAX_PACK_BYTES)
+            for _, file in own:
+                unpack(data, file)
+            rows.require(len(data) == max(file.offset + file.size for _, file in own), "it holds more than its files")
+    return are_listed
+
+
+def _raw_file(store: Store, findings: Findings, what: str, file: RawFile) -> bool:
     listed = None
     with findings.reading(file.chunks, f"chunk list of {what}"):
         listed = b"".join(chunk_hashes(store, file))
