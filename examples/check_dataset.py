@@ -144,9 +144,13 @@ class Store:
                 yield shard.get("split"), row
 
     def chunk_hashes(self, file):
-        data = self.get(file["digest"])
+        start = file.get("offset", 0)
+        data = self.get(file["pack"])[start : start + file["size"]] if "pack" in file else self.get(file["digest"])
+        require(f"sha256:{sha256(data).hex()}" == file["digest"], f"{file['digest']} is not in its pack")
         hashes = [sha256(data[start : start + CHUNK]) for start in range(0, len(data), CHUNK)]
-        require(b"".join(hashes) == self.get(file["chunks"]), f"{file['digest']} doesn't fit its chunk list")
+        require(f"sha256:{sha256(b''.join(hashes)).hex()}" == file["chunks"], f"{file['digest']} has other chunks")
+        if "pack" not in file:
+            self.get(file["chunks"])
         return hashes
 
 
