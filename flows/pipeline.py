@@ -35,12 +35,15 @@ class Built:
         return self.dataset or self.tokenizer or self.corpus
 
 
-def run_pipeline(scheduler: Scheduler, recipe: Recipe, until: Until = None, *, is_audit: bool = False) -> Built:
-    """In an audit, only the reference libraries train and encode."""
+def run_pipeline(
+    scheduler: Scheduler, recipe: Recipe, until: Until = None, *, audited: CorpusManifest | None = None
+) -> Built:
+    """An `audited` corpus says what the packs hold, and then only the reference libraries train and encode."""
+    is_audit = audited is not None
     # What is wrong with the tokenizer is found before hours go into the corpus.
     imported = None if until == "corpus" else prepare_tokenizer(scheduler, recipe, to_encode=until is None)
     is_plain_only = until is None and not has_chat_template(scheduler.store, recipe, imported)
-    files, corpus = make_corpus(scheduler, recipe, is_audit, is_plain_only)
+    files, corpus = make_corpus(scheduler, recipe, audited, is_plain_only)
     if until == "corpus":
         return Built(files, corpus)
     tokenizer = imported or train_tokenizer(scheduler, recipe, corpus, reference=is_audit)
@@ -50,24 +53,24 @@ def run_pipeline(scheduler: Scheduler, recipe: Recipe, until: Until = None, *, i
 
 
 def make_corpus(
-    scheduler: Scheduler, recipe: Recipe, is_audit: bool = False, is_plain_only: bool = False
+    scheduler: Scheduler, recipe: Recipe, audited: CorpusManifest | None = None, is_plain_only: bool = False
 ) -> tuple[list[Download], str]:
     """Download, extract and curate, unless the cache has this very corpus. Returns all its files, and its digest."""
     store, guard, transfers = scheduler.store, Guard(scheduler, recipe), Transfers(scheduler)
     scheduler.expect("download", 0)
-    sources = downloads.locate_sources(recipe, scheduler.warn, store)
+    sources = downloads.locate_sources(recipe, scheduler.warn, store, [audited] if audited else None)
     check_capacity(recipe, sources)
-    side = downloads.download_side_files(transfers, downloads.locate_side_files(recipe, scheduler.warn))
+    side = downloads.download_side_files(transfers, downloads.locate_side_files(recipe, scheduler.warn, store))
     arrivals = [
         tasks.read_prefixes(transfers, recipe, source)
         if source.settings.limit
-        else [downloads.start_download(transfers, group) for group in source.groups()]
+        else downloads.download_source(transfers, source)
         for source in sources
     ]
 
     # The key needs every file's digest. After a new file there is no use in it, and extraction can overlap the rest.
     if are_held := downloads.are_all_held(arrivals):
-        files = downloads.finish_downloads(scheduler, arrivals, side, is_audit)
+        files = downloads.finish_downloads(scheduler, arrivals, side, bool(audited))
         if corpus := keys.recall(scheduler, keys.corpus_key(recipe, sources, files, side)):
             manifest = store.get_record(corpus, CorpusManifest)
             refuse_conversations(manifest.sources if is_plain_only else ())
@@ -82,9 +85,10 @@ def make_corpus(
     for extraction, own in zip(extractions, arrivals, strict=True):
         extraction.start(own)
     if not are_held:
-        files = downloads.finish_downloads(scheduler, arrivals, side, is_audit)
+        files = downloads.finish_downloads(scheduler, arrivals, side, bool(audited))
     extracted = tasks.finish_extraction(guard, extractions)
     refuse_conversations(extracted if is_plain_only else ())
+    extracted = [tasks.repacked(scheduler, each, own.may_pack) for each, own in zip(extracted, sources, strict=True)]
     corpus = tasks.curate_corpus(guard, extracted, side, evaluations)
     keys.remember(scheduler, keys.corpus_key(recipe, sources, files, side), corpus, earlier_warnings)
     return [*chain(*files), *side.all], corpus

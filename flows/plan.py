@@ -98,7 +98,8 @@ class Plan:
 def make_plan(request: BuildRequest) -> Plan:
     """Nothing is written to the request's store."""
     recipe = with_newest_dates(request)
-    located, side_files = locate_sources(recipe, log.warning, request.store), locate_side_files(recipe, log.warning)
+    located = locate_sources(recipe, log.warning, request.store)
+    side_files = locate_side_files(recipe, log.warning, request.store)
     sources = list(map(_thinned, located))
     of_sources = [_planned_files(request.store, *pair) for pair in zip(located, sources, strict=True)]
     others = [_planned(request.store, file.origin) for file in side_files]

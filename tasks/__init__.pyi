@@ -3,6 +3,7 @@ from .curate.stage import read_side_files as read_side_files
 from .extract.prefix import read_prefixes as read_prefixes
 from .extract.stage import Extraction as Extraction
 from .extract.stage import finish_extraction as finish_extraction
+from .repack import repacked as repacked
 from .sample import Sample as Sample
 from .sample import sifted as sifted
 from .tokenize import tokenize_corpus as tokenize_corpus

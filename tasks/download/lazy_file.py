@@ -8,6 +8,7 @@ from veritok._util.urls import redact
 from veritok.errors import InputError
 from veritok.storage.backends.base import rechunk
 from veritok.storage.digests import PREFIX
+from veritok.storage.raw import RawReader
 from veritok.storage.store import Store, object_key
 from veritok.tasks.download.origins import Origin, reporting_absence
 from veritok.tasks.download.storing import stored_digest
@@ -70,7 +71,9 @@ class LazyFile(RangedFile):
     def _chunks_from(self, start: int) -> Generator[bytes, None, None]:
         store, url = self._store, self._origin.url
         with reporting_absence(self._origin):
-            if store and self._digest:
+            if store and self._origin.packed:
+                blocks = RawReader(store, self._origin.packed).blocks(start)
+            elif store and self._digest:
                 blocks = store.backend.stream(object_key(self._digest), start)
             elif url.startswith(PREFIX):
                 raise InputError(f"{store} doesn't hold the file {url}" if store else f"{url}: no such file")

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from veritok._util.urls import redact
 from veritok.errors import InputError, IntegrityError, UnreachableError
 from veritok.storage.backends import AbsentError
+from veritok.storage.manifests import SourceFile
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Origin:
     """Whether anyone can get this file, though perhaps not from this URL."""
     is_crawl: bool = False
     """Whether it is on a crawl's mirror."""
+    packed: SourceFile | None = None
+    """For a digest, where the store has the file, if that is in a pack."""
 
     @property
     def has_checksum(self) -> bool:

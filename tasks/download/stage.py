@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, groupby
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
-from veritok._util.batches import batches
 from veritok._util.text import format_size, plural
 from veritok._util.urls import redact, scheme_of
+from veritok.configs.editions import PACKED_FILES
 from veritok.configs.recipe import FileSettings, Recipe, SourceSettings
-from veritok.storage.manifests import RawFile, SourceFile
+from veritok.storage import packs
+from veritok.storage.digests import PREFIX
+from veritok.storage.manifests import CorpusManifest, RawFile, SourceFile
 from veritok.storage.raw import describe_raw
 from veritok.storage.records import Record
 from veritok.storage.store import Store
@@ -20,13 +22,10 @@ from veritok.tasks.download.files import list_inputs
 from veritok.tasks.download.origins import reporting_absence
 from veritok.tasks.download.parents import Inheritance, locate_shards
 from veritok.tasks.download.placing import TransferJob, Transferred, Transfers, unless_out_of_reach
-from veritok.tasks.download.storing import find_stored, store_small
+from veritok.tasks.download.storing import find_stored, read_group
 from veritok.tasks.download.transport import is_local
 from veritok.tasks.scheduler import Scheduler
 from veritok.tasks.step import step
-
-_SMALL_BYTES = 2**20
-_GROUP_BYTES, _GROUP_FILES = 2**23, 128
 
 
 @dataclass(frozen=True)
@@ -41,11 +40,12 @@ class LocatedSource:
     inherited: Inheritance | None = None
     stands_for: float = 1
     """In a plan, how many of the source's files each of these stands for."""
+    may_pack: bool = False
 
     def groups(self) -> Iterator[list[Origin]]:
-        """The files as they are handed out: each alone, but for small ones of this machine."""
-        for is_small, run in groupby(self.origins, _is_small):
-            yield from batches(run, _GROUP_BYTES if is_small else 0, _share_of_a_group)
+        """The files as they are handed out: each alone, but for small ones that are local or in packs."""
+        for _, run in groupby(self.origins, lambda origin: origin.packed is None):
+            yield from packs.groups(run, _size_to_group_by)
 
 
 class SideFile(NamedTuple):
@@ -74,7 +74,7 @@ class Download(Record):
         return cls(
             name=origin.name,
             url=url,
-            file=SourceFile(**dict(file)),
+            file=file if isinstance(file, SourceFile) else SourceFile(**vars(file)),
             is_new=is_new,
             is_named=origin.is_named,
             is_public=origin.is_public,
@@ -119,8 +119,16 @@ class Downloaded(Transferred):
         return cls(files=files, size=sum(each.file.size for each in files))
 
 
-def locate_sources(recipe: Recipe, warn: Callable[[str], None], store: Store) -> list[LocatedSource]:
-    """List each source's files."""
+class GroupJob(TransferJob):
+    """Some small local files."""
+
+    may_pack: bool
+
+
+def locate_sources(
+    recipe: Recipe, warn: Callable[[str], None], store: Store, corpora: Sequence[CorpusManifest] | None = None
+) -> list[LocatedSource]:
+    """List each source's files. `corpora` say what the packs of a store without refs hold."""
     sources = []
     for number, source in enumerate(recipe.source, 1):
         if source.corpus:
@@ -130,11 +138,12 @@ def locate_sources(recipe: Recipe, warn: Callable[[str], None], store: Store) ->
         found = locate(source, Path(recipe.folder), recipe.edition, warn)
         told = {"date": found.date or source.date, "format": "code" if found.is_code else source.format}
         default_name = source.crawl or ("data" if len(recipe.source) == 1 else f"data{number}")
-        sources.append(LocatedSource(source.model_copy(update=told), found.origins, default_name))
+        origins, may_pack = _with_packs(store, found.origins, corpora), recipe.edition >= PACKED_FILES
+        sources.append(LocatedSource(source.model_copy(update=told), origins, default_name, may_pack=may_pack))
     return sources
 
 
-def locate_side_files(recipe: Recipe, warn: Callable[[str], None]) -> list[SideFile]:
+def locate_side_files(recipe: Recipe, warn: Callable[[str], None], store: Store) -> list[SideFile]:
     """List the evaluation files, the exclusion lists and the filters' inputs."""
     folder, corpus = Path(recipe.folder), recipe.corpus
     files = [
@@ -149,21 +158,35 @@ def locate_side_files(recipe: Recipe, warn: Callable[[str], None]) -> list[SideF
     names = {path: [origin.name for origin in origins] for path, origins in found.items()}
     for each in (each for source in recipe.source for each in source.filters):
         each.check_matches(names)
-    return files + [SideFile("filter", FileSettings(path=path), origin) for path in found for origin in found[path]]
+    files += (SideFile("filter", FileSettings(path=path), origin) for path in found for origin in found[path])
+    origins = _with_packs(store, [file.origin for file in files])
+    return [file._replace(origin=origin) for file, origin in zip(files, origins, strict=True)]
 
 
 def download_side_files(transfers: Transfers, located: Sequence[SideFile]) -> SideFiles:
     """Get them all into the store."""
-    futures = [start_download(transfers, [file.origin]) for file in located]
+    futures = [_start_download(transfers, file.origin) for file in located]
     return SideFiles.of(located, _files_of(transfers.scheduler, futures))
 
 
-def start_download(transfers: Transfers, origins: Sequence[Origin]) -> Future[Downloaded]:
-    """Start on one file, or on one of a source's `groups`."""
-    transfers.scheduler.expect("download", sum(origin.size or 0 for origin in origins))
-    if len(origins) > 1:
-        return transfers.start(store_files, TransferJob(origins=tuple(origins)))
-    return transfers.start(download_file, TransferJob(origins=tuple(origins), label=origins[0].name))
+def download_source(transfers: Transfers, source: LocatedSource) -> list[Future[Downloaded]]:
+    """Start on each of a source's `groups`."""
+    arrivals = []
+    for origins in source.groups():
+        if origins[0].packed:
+            arrivals.append(arrival := Future[Downloaded]())
+            arrival.set_result(Downloaded.of(*held(transfers.scheduler.store, source, origins)))
+        elif len(origins) > 1:
+            transfers.scheduler.expect("download", sum(origin.size or 0 for origin in origins))
+            arrivals.append(transfers.start(store_files, GroupJob(origins=tuple(origins), may_pack=source.may_pack)))
+        else:
+            arrivals.append(_start_download(transfers, origins[0]))
+    return arrivals
+
+
+def _start_download(transfers: Transfers, origin: Origin) -> Future[Downloaded]:
+    transfers.scheduler.expect("download", origin.size or 0)
+    return transfers.start(download_file, TransferJob(origins=(origin,), label=origin.name))
 
 
 def are_all_held(arrivals: Sequence[Sequence[Future[Downloaded]]]) -> bool:
@@ -171,15 +194,20 @@ def are_all_held(arrivals: Sequence[Sequence[Future[Downloaded]]]) -> bool:
     return not any(file.is_new for arrival in chain(*arrivals) for file in arrival.result().files)
 
 
-def held(store: Store, origin: Origin) -> Download | None:
-    """What downloading a file would give, if the store holds it already. Nothing is fetched or copied."""
-    if not is_local(origin):
-        with reporting_absence(origin):
-            file = find_stored(store, origin)
-        return Download.of(origin, file, is_new=False) if file else None
-    with open_stream(store, origin) as blocks:
-        raw, _ = describe_raw(blocks)
-    return Download.of(origin, raw, is_new=False) if store.size(raw.digest) == raw.size else None
+def held(store: Store, source: LocatedSource, origins: Sequence[Origin]) -> list[Download]:
+    """What one of a source's `groups` would give, or nothing unless the store holds it all. Nothing is fetched."""
+    files: Sequence[RawFile | None]
+    if not is_local(first := origins[0]):
+        with reporting_absence(first):
+            files = [find_stored(store, origin) for origin in origins]
+    else:
+        if len(origins) > 1:
+            local: Sequence[RawFile] = read_group(origins, source.may_pack)[0]
+        else:
+            with open_stream(store, first) as blocks:
+                local = [describe_raw(blocks)[0]]
+        files = local if store.has_all(map(packs.object_of, local)) else [None]
+    return [Download.of(origin, file, is_new=False) for origin, file in zip(origins, files, strict=False) if file]
 
 
 def finish_downloads(
@@ -206,21 +234,33 @@ def download_file(store: Store, job: TransferJob) -> Downloaded:
 
 
 @step("download", retries=0, is_cached=False)
-def store_files(store: Store, job: TransferJob) -> Downloaded:
+def store_files(store: Store, job: GroupJob) -> Downloaded:
     """Check some small local files, and put them in the store. One is too little work to be a task."""
-    if not (stored := unless_out_of_reach(job, lambda: store_small(store, job.origins, job.advance))):
+    if not (group := unless_out_of_reach(job, lambda: read_group(job.origins, job.may_pack))):
         return Downloaded()
-    return Downloaded.of(*(Download.of(origin, *file) for origin, file in zip(job.origins, stored, strict=True)))
+    files, objects = group
+    job.advance(sum(file.size for file in files))
+    new, pairs = store.put_all(objects), zip(job.origins, files, strict=True)
+    return Downloaded.of(*(Download.of(origin, file, packs.object_of(file) in new) for origin, file in pairs))
 
 
 def _files_of(scheduler: Scheduler, futures: Sequence[Future[Downloaded]]) -> list[Download]:
     return [file for group in scheduler.gather(futures) for file in group.files]
 
 
-def _share_of_a_group(origin: Origin) -> int:
-    return max(origin.size or 0, _GROUP_BYTES // _GROUP_FILES)
+def _size_to_group_by(origin: Origin) -> int:
+    is_near = origin.packed or not (scheme_of(origin.url) or origin.is_listed)
+    return origin.size if is_near and origin.size is not None else packs.SMALL_BYTES
 
 
-def _is_small(origin: Origin) -> bool:
-    """Whether it is a small file of this machine."""
-    return origin.size is not None and origin.size < _SMALL_BYTES and not scheme_of(origin.url) and not origin.is_listed
+def _with_packs(
+    store: Store, origins: Sequence[Origin], corpora: Sequence[CorpusManifest] | None = None
+) -> tuple[Origin, ...]:
+    """A file that is named by its digest, and is no object of the store, may be in one of its packs."""
+    sizes = store.sizes(origin.url for origin in origins if origin.url.startswith(PREFIX))
+    wanted, found = {digest for digest, size in sizes.items() if size is None}, dict[str, SourceFile]()
+    for file in packs.find_packed(store, wanted, corpora):
+        found.setdefault(file.digest, file)
+        if len(found) == len(wanted):
+            break
+    return tuple(replace(one, size=own.size, packed=own) if (own := found.get(one.url)) else one for one in origins)

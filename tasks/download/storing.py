@@ -11,8 +11,9 @@ from veritok._util.urls import redact, scheme_of
 from veritok.errors import InputError, IntegrityError
 from veritok.storage import backends
 from veritok.storage.digests import PREFIX
-from veritok.storage.manifests import RawFile
-from veritok.storage.raw import RawReader, describe_raw, put_raw
+from veritok.storage.manifests import RawFile, SourceFile
+from veritok.storage.packs import describe_group
+from veritok.storage.raw import RawReader, put_raw
 from veritok.storage.records import Record
 from veritok.storage.store import Store
 from veritok.tasks.download.origins import Origin, checked, reporting_absence
@@ -65,7 +66,7 @@ SEEN: Memo[Place, Seen] = Memo("seen", Seen, outlives_upgrades=True)
 
 def stored_digest(store: Store, origin: Origin) -> str | None:
     """The digest under which the store holds a file, if its checksums or its host's stamp tell."""
-    if file := _remembered(store, origin):
+    if file := origin.packed or _remembered(store, origin):
         return file.digest
     return f"{PREFIX}{origin.sha256}" if _is_stored(store, origin) else None
 
@@ -78,6 +79,8 @@ def download(store: Store, origin: Origin, on_bytes: OnBytes) -> tuple[RawFile, 
     with reporting_absence(origin):
         if is_local(origin):
             return _put(store, origin, lambda: read_blocks(origin), on_bytes)
+        if origin.packed:  # a file that is no source's must be an object of its own
+            return put_raw(store, RawReader(store, origin.packed).blocks)
         if file := find_stored(store, origin):
             on_bytes(file.size)
             return file, False
@@ -89,18 +92,13 @@ def download(store: Store, origin: Origin, on_bytes: OnBytes) -> tuple[RawFile, 
             return _fetch(store, origin, spool, on_bytes)
 
 
-def store_small(store: Store, origins: Sequence[Origin], on_bytes: OnBytes) -> list[tuple[RawFile, bool]]:
-    """What `download` gives for each of some small files of this machine, which are held in memory together."""
-    files, objects = list[RawFile](), list[bytes]()
+def read_group(origins: Sequence[Origin], may_pack: bool) -> tuple[list[SourceFile], list[bytes]]:
+    """Check some small local files, which are held in memory together, and give them with the objects to store."""
+    contents = []
     for origin in origins:
         with reporting_absence(origin):
-            data = b"".join(checked(origin, read_blocks(origin)))
-        on_bytes(len(data))
-        file, hashes = describe_raw([data])
-        files.append(file)
-        objects += data, hashes
-    new = store.put_all(objects)
-    return [(file, file.digest in new) for file in files]
+            contents.append(b"".join(checked(origin, read_blocks(origin))))
+    return describe_group(contents, may_pack)
 
 
 @contextmanager
@@ -176,7 +174,7 @@ def _put(store: Store, origin: Origin, read: Callable[[], Iterable[bytes]], on_b
 
 def find_stored(store: Store, origin: Origin) -> RawFile | None:
     """The store's copy of a file that is not local, if it is known to have one."""
-    file = _remembered(store, origin)
+    file = origin.packed or _remembered(store, origin)
     if file is None and _is_stored(store, origin):
         file, _ = put_raw(store, lambda: store.stream(f"{PREFIX}{origin.sha256}"))
         DOWNLOADED.remember(store, _checksums(origin), file)

@@ -171,7 +171,7 @@ def test_it_refuses_what_a_build_refuses(mirror):
 
 @pytest.mark.parametrize("suffix", ["jsonl", "jsonl.gz"])
 def test_it_counts_the_steps_that_a_build_with_one_more_file_reuses(suffix, monkeypatch):
-    monkeypatch.setattr("veritok.tasks.download.stage._SMALL_BYTES", 0)
+    monkeypatch.setattr("veritok.storage.packs.SMALL_BYTES", 0)
     monkeypatch.setattr("veritok.tasks.extract.steps._SMALL_BYTES", 0)
 
     def add(number):

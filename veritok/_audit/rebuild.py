@@ -12,7 +12,7 @@ from veritok._audit.subject import Subject
 from veritok._tokenizer import TokenizerBundle
 from veritok._util.text import plural
 from veritok._verify.verify import VerificationError, verify_complete
-from veritok.flows.pipeline import run_pipeline
+from veritok.flows.pipeline import Until, run_pipeline
 from veritok.storage.cache import CACHE
 from veritok.storage.manifests import CorpusManifest, DatasetManifest, UnitEntry
 from veritok.storage.parquet.tables import TableFile
@@ -37,9 +37,10 @@ def audit_all(subject: Subject, scratch: Store, report: Audit, runner: Runner) -
     if is_resumed := any(scratch.backend.list(CACHE)):
         log.info(f"going on from an interrupted audit in {scratch}")
     healing = Healing(scratch, runner)
+    until: Until = None if subject.dataset else "corpus"
     while True:
         with healing as scheduler:
-            built = run_pipeline(scheduler, subject.recipe, None if subject.dataset else "corpus", is_audit=True)
+            built = run_pipeline(scheduler, subject.recipe, until, audited=subject.corpus)
             break
     corpus = scratch.get_record(built.corpus, CorpusManifest)
     dataset = scratch.get_record(built.dataset, DatasetManifest) if built.dataset else None
