@@ -15,7 +15,7 @@ from veritok.errors import ForbiddenError, InputError, IntegrityError, Unsupport
 from veritok.storage import refs
 from veritok.storage.digests import digest_of
 from veritok.storage.manifests import CorpusManifest, RawFile, SourceFile, read_manifest
-from veritok.storage.raw import MAX_PACK_BYTES, describe_raw
+from veritok.storage.raw import MAX_PACK_BYTES, hash_raw
 from veritok.storage.store import Store
 
 SMALL_BYTES = 2**20
@@ -31,14 +31,14 @@ def groups(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]
         yield from batches(run, MAX_PACK_BYTES if is_small else 0, lambda item: max(size_of(item), TINY_BYTES))
 
 
-def offsets(group: Sequence[SourceFile], may_pack: bool) -> list[int | None]:
+def offsets(sizes: Sequence[int], may_pack: bool) -> list[int | None]:
     """Where each file of a group starts in its pack; None for one that is an object of its own."""
-    found, size = list[int | None](), 0
-    for file in group:
-        is_tiny = may_pack and file.size < TINY_BYTES and file.limit is None
-        found.append(size if is_tiny else None)
-        size += file.size * is_tiny
-    return found if len(found) - found.count(None) >= MIN_FILES else [None] * len(group)
+    found, filled = list[int | None](), 0
+    for size in sizes:
+        is_tiny = may_pack and size < TINY_BYTES
+        found.append(filled if is_tiny else None)
+        filled += size * is_tiny
+    return found if len(found) - found.count(None) >= MIN_FILES else [None] * len(sizes)
 
 
 def pack_of(group: Iterable[SourceFile]) -> str | None:
@@ -48,7 +48,7 @@ def pack_of(group: Iterable[SourceFile]) -> str | None:
 
 def is_in_place(group: Sequence[SourceFile], may_pack: bool) -> bool:
     """Whether a group's files say that they are stored as they should be. Their pack may yet hold more."""
-    pack, wanted = pack_of(group), offsets(group, may_pack)
+    pack, wanted = pack_of(group), offsets([file.size for file in group], may_pack)
     return all(
         (file.pack, file.offset) == (None, 0) if offset is None else pack and (file.pack, file.offset) == (pack, offset)
         for file, offset in zip(group, wanted, strict=True)
@@ -59,23 +59,21 @@ def placed(group: Sequence[SourceFile], pack: str | None) -> list[SourceFile]:
     """A group's files as a manifest lists them, given their pack if they have one."""
     return [
         file.model_copy(update={"pack": None if offset is None else pack, "offset": offset or 0})
-        for file, offset in zip(group, offsets(group, pack is not None), strict=True)
+        for file, offset in zip(group, offsets([file.size for file in group], pack is not None), strict=True)
     ]
 
 
 def describe_group(contents: Sequence[bytes], may_pack: bool) -> tuple[list[SourceFile], list[bytes]]:
     """The files of a group with these contents, and the objects that hold them. Nothing is stored."""
-    described = [describe_raw([data]) for data in contents]
-    files = [SourceFile(**vars(file)) for file, _ in described]
-    objects, tiny = list[bytes](), list[bytes]()
-    for data, (_, hashes), offset in zip(contents, described, offsets(files, may_pack), strict=True):
-        if offset is None:
-            objects += data, hashes
-        else:
-            tiny.append(data)
-    if not tiny:
-        return files, objects
-    return placed(files, digest_of(pack := b"".join(tiny))), [*objects, pack]
+    starts = offsets([len(data) for data in contents], may_pack)
+    tiny = b"".join([data for data, start in zip(contents, starts, strict=True) if start is not None])
+    files, objects, pack = list[SourceFile](), [tiny] * (0 in starts), digest_of(tiny)
+    for data, start in zip(contents, starts, strict=True):
+        digest, size, hashes = hash_raw([data])
+        own = None if start is None else pack
+        files.append(SourceFile(digest=digest, size=size, chunks=digest_of(hashes), pack=own, offset=start or 0))
+        objects += () if own else (data, hashes)
+    return files, objects
 
 
 def object_of(file: RawFile) -> str:

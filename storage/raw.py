@@ -106,6 +106,11 @@ class RawReader(RangedFile):
 
     known_size = size
 
+    def read(self, size: int = -1) -> bytes:
+        """The base class clears a buffer of the size that is asked for, which takes longer than a tiny file does."""
+        rest = max(self._file.size - self.tell(), 0)
+        return super().read(rest if size < 0 else min(size, rest)) or b""
+
     def fetch(self, start: int, stop: int) -> bytes:
         digest, stop = self._file.digest, min(stop, self._file.size)
         if stop <= start:

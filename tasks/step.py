@@ -17,7 +17,7 @@ from veritok.configs.formats import FORMAT_LIBRARIES
 from veritok.errors import InputError, UnreachableError
 from veritok.storage import cache as result_cache
 from veritok.storage.artifacts import Artifact
-from veritok.storage.digests import Digest, parse_digest
+from veritok.storage.digests import PREFIX, Digest, parse_digest
 from veritok.storage.records import Record
 from veritok.storage.runs import CORE_LIBRARIES, library_versions
 from veritok.storage.store import Store
@@ -182,13 +182,14 @@ def objects_under(store: Store, output: Record) -> Iterator[str]:
 
 def digests_in(value: Any) -> Iterator[str]:
     """The digests in a job or an output. Outputs hold no users' text that could be taken for one."""
-    if isinstance(value, BaseModel):
-        yield from digests_in(vars(value))
-    elif isinstance(value, dict | tuple | list):
-        for item in value.values() if isinstance(value, dict) else value:
+    if isinstance(value, str):
+        if value.startswith(PREFIX) and parse_digest(value) == value:
+            yield value
+    elif isinstance(value, (dict, tuple, list)):
+        for item in filter(None, value.values() if isinstance(value, dict) else value):
             yield from digests_in(item)
-    elif isinstance(value, str) and parse_digest(value) == value:
-        yield value
+    elif isinstance(value, BaseModel):
+        yield from digests_in(vars(value))
 
 
 @cache

@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import stat
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import takewhile
@@ -68,29 +69,32 @@ def _expand(text: str, folder: Path) -> list[Origin]:
 def _builtin(name: str) -> Origin:
     if name not in os.listdir(SHIPPED):
         raise InputError(f"{BUILTIN}{name}: veritok ships no such file")
-    return replace(_local(SHIPPED / name), is_public=True)
+    return replace(_local(str(SHIPPED / name)), is_public=True)
 
 
 def _expand_path(path: Path, folder: Path) -> list[Origin]:
+    folder = folder.absolute()
     if (folder / path).is_dir():
-        return [replace(_local(file, folder / path), is_named=True) for file in _walk(folder / path)]
+        root = _prefix(folder / path)
+        return [_local(file, root, is_named=True) for file in _walk(str(folder / path))]
     # A file whose own name has brackets is not a glob.
     if os.path.lexists(folder / path) or not glob.has_magic(str(path)):
-        return [_local(folder / path)]
+        return [_local(str(folder / path))]
     # A shut folder and a broken link are both reported: skipping either would silently drop a part.
     for searched in filter(glob.has_magic, map(str, [path, *path.parents] if path.name == "**" else path.parents)):
         for match in _glob(searched, folder):
-            if match.is_dir() and not os.access(match, os.R_OK | os.X_OK):
+            if os.path.isdir(match) and not os.access(match, os.R_OK | os.X_OK):
                 raise InputError(f"can't read {match}, where {path} could match: permission denied")
-    found = [_local(match, folder / _root_of(path)) for match in _glob(str(path), folder) if not match.is_dir()]
+    root = _prefix(folder / _root_of(path))
+    found = [_local(match, root) for match in _glob(str(path), folder) if not os.path.isdir(match)]
     if not found:
         raise InputError(f"no file matches {folder / path}")
     return found
 
 
-def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+def _walk(folder: str, above: frozenset[str] = frozenset()) -> Iterator[str]:
     """The files below a folder. Links are followed, unless they lead back up."""
-    if (real := folder.resolve()) in above:
+    if (real := os.path.realpath(folder)) in above:
         return
     try:
         entries = list(os.scandir(folder))
@@ -98,7 +102,7 @@ def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
         raise InputError(f"can't read {folder}: {error.strerror}") from None
     for entry in entries:
         if not is_clutter(entry.name + "/" * entry.is_dir()):
-            yield from _walk(Path(entry), above | {real}) if entry.is_dir() else [Path(entry)]
+            yield from _walk(entry.path, above | {real}) if entry.is_dir() else [entry.path]
 
 
 def _root_of(pattern: PurePath) -> PurePath:
@@ -106,25 +110,29 @@ def _root_of(pattern: PurePath) -> PurePath:
     return type(pattern)(*takewhile(lambda part: not glob.has_magic(part), pattern.parts[:-1]))
 
 
-def _relative(path: PurePath, root: PurePath) -> str:
-    """A file's name, spelt alike in every locale."""
-    return os.fsencode(path.relative_to(root).as_posix()).decode(errors="backslashreplace")
+def _prefix(folder: PurePath) -> str:
+    """What the paths of a folder's files start with."""
+    return os.path.join(folder, "")
 
 
-def _glob(pattern: str, folder: Path) -> list[Path]:
-    return sorted({folder / match for match in glob.glob(pattern, root_dir=folder, recursive=True)}, key=os.fsencode)
+def _glob(pattern: str, folder: Path) -> list[str]:
+    root, matches = _prefix(folder), glob.iglob(pattern, root_dir=folder, recursive=True)
+    return sorted({os.path.join(root, match).rstrip(os.sep) or os.sep for match in matches}, key=os.fsencode)
 
 
-def _local(path: Path, root: Path | None = None) -> Origin:
+def _local(path: str, root: str | None = None, is_named: bool = False) -> Origin:
+    """Paths are strings here, as a `Path` takes longer than the system call, and there may be a million."""
     try:
-        size = path.stat().st_size
+        status = os.stat(path)
     except FileNotFoundError:
         raise InputError(f"{path}: no such file") from None
     except OSError as error:
         raise InputError(f"can't read {path}: {error.strerror}") from None
-    if not path.is_file():
+    if not stat.S_ISREG(status.st_mode):
         raise InputError(f"{path} is a pipe or a device, which can't be read twice: save it to a file first")
-    return Origin(str(path.absolute()), _relative(path, root or path.parent), size)
+    name = path.removeprefix(root).replace(os.sep, "/") if root else os.path.basename(path)
+    # It is spelt alike in every locale.
+    return Origin(path, os.fsencode(name).decode(errors="backslashreplace"), status.st_size, is_named=is_named)
 
 
 def _expand_url(url: str) -> list[Origin]:

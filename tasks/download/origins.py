@@ -11,7 +11,7 @@ from veritok.storage.backends import AbsentError
 from veritok.storage.manifests import SourceFile
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Origin:
     """One file to download."""
 

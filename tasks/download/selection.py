@@ -107,7 +107,7 @@ def _code_in(folder: str, origins: list[Origin], members: tuple[str, ...] | None
 def _data_in(folder: str, origins: list[Origin], members: tuple[str, ...] | None, warn: Warn) -> list[Origin]:
     """Those of a folder's files that are read, by the rules for an archive's."""
     about = [origin for origin in origins if choosing.is_about_the_rest(origin.name, members)]
-    others = [origin for origin in origins if origin not in about]
+    others = [origin for origin in origins if not choosing.is_about_the_rest(origin.name, members)]
     chosen = [origin for origin in others if choosing.is_chosen(origin.name, members)]
     if not members and (skipped := _by_suffix(others, chosen)):
         if unread := choosing.unread_documents(skipped):
@@ -121,7 +121,8 @@ def _data_in(folder: str, origins: list[Origin], members: tuple[str, ...] | None
 
 
 def _by_suffix(origins: list[Origin], chosen: list[Origin]) -> Counter[str]:
-    return Counter(choosing.suffix_of(origin.name) for origin in set(origins) - set(chosen))
+    taken = {origin.name for origin in chosen}
+    return Counter(choosing.suffix_of(origin.name) for origin in origins if origin.name not in taken)
 
 
 def _named(file: FileSettings, origins: list[Origin]) -> list[Origin]:

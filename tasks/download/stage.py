@@ -138,7 +138,8 @@ def locate_sources(
         found = locate(source, Path(recipe.folder), recipe.edition, warn)
         told = {"date": found.date or source.date, "format": "code" if found.is_code else source.format}
         default_name = source.crawl or ("data" if len(recipe.source) == 1 else f"data{number}")
-        origins, may_pack = _with_packs(store, found.origins, corpora), recipe.edition >= PACKED_FILES
+        origins = _with_packs(store, found.origins, corpora)
+        may_pack = recipe.edition >= PACKED_FILES and not source.limit
         sources.append(LocatedSource(source.model_copy(update=told), origins, default_name, may_pack=may_pack))
     return sources
 

@@ -151,7 +151,7 @@ def read_small(url: str, limit: int, *, is_crawl: bool = False) -> bytes:
 
 def _read_path(path: Path, start: int) -> Iterator[bytes]:
     try:
-        with path.open("rb") as file:
+        with open(path, "rb", buffering=0) as file:
             file.seek(start)
             while block := file.read(BLOCK_BYTES):
                 yield block

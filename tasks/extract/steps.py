@@ -66,7 +66,11 @@ class Inspections(Record):
 @step("extract")
 def inspect_files(store: Store, job: InspectJob) -> Inspections:
     """Tell what kind of file each is, and unpack those that can't seek."""
-    return Inspections(files=tuple(_inspect(store, stored, name, job.options) for stored, name in job.files))
+    found: list[Inspection] = []
+    for stored, name in job.files:
+        inspection = _inspect(store, stored, name, job.options)
+        found.append(found[-1] if found and inspection == found[-1] else inspection)  # one object is pickled once
+    return Inspections(files=tuple(found))
 
 
 def _inspect(store: Store, stored: SourceFile, name: str, options: CutOptions) -> Inspection:

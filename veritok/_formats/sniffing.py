@@ -163,11 +163,12 @@ def sniff_member(member: File, path: str, archive: Archive) -> FileType:
 def _binary_format(start: bytes, stated: str | None, named: list[str]) -> str | None:
     if stated and FORMATS[stated].is_binary:
         return stated
-    may_be_text = b"\0" not in start and named in (["text"], ["lines"], ["code"])
+    if b"\0" not in start and named in (["text"], ["lines"], ["code"]):
+        return None
     binary = {name: entry for name, entry in FORMATS.items() if entry.is_binary}
     by_start = [name for name, entry in binary.items() if entry.fits(start)]
     by_suffix = [name for name in named if name in binary and not binary[name].start]
-    return None if may_be_text else next(iter(by_start + by_suffix), None)
+    return next(iter(by_start + by_suffix), None)
 
 
 def _encoding(start: bytes, stated: str | None, declaration: re.Pattern[bytes] | None) -> str:

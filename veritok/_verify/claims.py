@@ -31,6 +31,7 @@ from veritok.storage.manifests import (
     DatasetManifest,
     Shard,
     Source,
+    SourceFile,
     TokenizerManifest,
     TokenShard,
     UnitEntry,
@@ -72,9 +73,14 @@ def of_corpus(corpus: CorpusManifest) -> Iterator[str]:
     for source in corpus.sources:
         may_pack = corpus.edition >= PACKED_FILES and not source.parent
         for group in groups(source.files, lambda file: file.size):
-            if not is_in_place(group, may_pack) or any(file.pack and implied_hashes(file) is None for file in group):
+            if not is_in_place(group, may_pack and group[0].limit is None) or not all(map(_has_its_chunks, group)):
                 yield f"the files of {source.name} are not packed as their order and sizes say"
                 break
+
+
+def _has_its_chunks(file: SourceFile) -> bool:
+    """A packed file's chunk list is not stored, so it must be the one that follows from its digest."""
+    return not file.pack or implied_hashes(file) is not None
 
 
 def of_list(format_: int, items: Sequence[object], edition: int) -> Iterator[str]:
