@@ -16,6 +16,7 @@ definitions:
     recipe: "{{ $VERITOK_RECIPE }}"
     store: "{{ $VERITOK_STORE }}"
     dask: "{{ $VERITOK_DASK }}"
+    # slurm: 8                            # Slurm jobs, in place of dask, for a worker on a login node
     # credentials: secret/veritok-s3      # by default, the worker's AWS environment
     # key: secret/veritok-signing-key     # by default, nothing is signed
 

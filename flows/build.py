@@ -127,6 +127,7 @@ def build(
     edition: int | None = None,
     workers: int | None = None,
     dask: str | None = None,
+    slurm: int | None = None,
     prefect: bool | None = None,
     key: "KeyLike | None" = None,
     run_code: bool = False,
@@ -145,6 +146,7 @@ def build(
         edition: Which corrections apply, in place of the recipe's own `edition`.
         workers: How many units run at once. By default, one a core.
         dask: The address of a Dask scheduler to run the units on, in place of this machine's cores.
+        slurm: How many Slurm jobs to run the units in. dask-jobqueue's config says what one job asks for.
         prefect: Whether to run as a Prefect flow. By default it does if a Prefect API is configured.
         key: Sign the result, before the ref moves, with this private key: a path, or the bytes of the file.
         run_code: Allow a python filter whose file comes from the store or a URL.
@@ -161,7 +163,7 @@ def build(
         key=key,
         run_code=run_code,
     )
-    compute = Compute(workers, dask, prefect)
+    compute = Compute(workers, dask, slurm, prefect)
     with compute.start(progress) as runner:
         if not compute.is_flow():
             return run_build(request, runner)[0]

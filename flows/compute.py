@@ -1,9 +1,11 @@
-"""Where and how to run: on this machine's cores or on a Dask cluster, and as a Prefect flow or not."""
+"""Where and how to run: on this machine's cores, a Dask cluster or Slurm, and as a Prefect flow or not."""
 
 import logging
 import os
 import re
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,28 +28,34 @@ class Compute:
     workers: int | None = None
     dask: str | None = None
     """Its workers must be able to open the store by its URL."""
+    slurm: int | None = None
     prefect: bool | None = None
 
     def __post_init__(self) -> None:
         if self.workers is not None and self.workers < 1:
             raise InputError(f"workers must be 1 or more, not {self.workers}")
+        if self.slurm is not None and self.slurm < 1:
+            raise InputError(f"slurm is a number of jobs, 1 or more, not {self.slurm}")
+        if self.slurm and self.dask:
+            raise InputError("give dask or slurm, not both: slurm starts a Dask cluster of its own")
 
     @property
     def parameters(self) -> dict[str, Any]:
         """As a deployment gives them to its flow."""
-        return {"workers": self.workers, "dask": self.dask}
+        return {"workers": self.workers, "dask": self.dask, "slurm": self.slurm}
 
     def start(self, progress: Progress | None = None) -> Runner:
         """The runner, to be used in a `with` block. It needs no Prefect server."""
-        if not self.dask:
-            return PoolRunner(self.workers, progress or Progress())
-        try:
-            from veritok.flows.dask import DaskRunner  # an extra
-        except ModuleNotFoundError as error:
-            raise InputError(
-                f"Dask is not installed: in your clone of veritok, run `pip install '.[dask]'` ({error})"
-            ) from None
-        return DaskRunner(self.dask, self.workers, progress or Progress())
+        progress = progress or Progress()
+        if self.slurm:
+            with _needing("slurm", "dask-jobqueue"):
+                from veritok.flows.slurm import SlurmRunner
+            return SlurmRunner(self.slurm, self.workers, progress)
+        if self.dask:
+            with _needing("dask", "Dask"):
+                from veritok.flows.dask import DaskRunner
+            return DaskRunner(self.dask, self.workers, progress)
+        return PoolRunner(self.workers, progress)
 
     def is_flow(self) -> bool:
         return configured_api() is not None if self.prefect is None else self.prefect
@@ -58,6 +66,16 @@ class Compute:
             log.warning(f"{failure}; going on without it")
             return False
         return self.is_flow()
+
+
+@contextmanager
+def _needing(extra: str, library: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{library} is not installed: in your clone of veritok, run `pip install '.[{extra}]'` ({error})"
+        ) from None
 
 
 def configured_api() -> str | None:

@@ -1,14 +1,21 @@
-"""The runner for an existing Dask cluster, whose workers share nothing with the driver but the store."""
+"""The runner for a Dask cluster, whose workers come and go, and share nothing with the driver but the store."""
 
+import hashlib
 import logging
+import pickle
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent.futures import CancelledError, Future
+from dataclasses import dataclass, field
+from functools import cache
 from platform import node
+from secrets import token_hex
 from typing import Any
 
+import cloudpickle
 from distributed import Client, KilledWorker, get_worker
 from distributed.comm.core import CommClosedError
 
@@ -23,30 +30,57 @@ from veritok.tasks.step import Call, check_alike, installation
 log = logging.getLogger(__name__)
 
 WAIT_FOR_WORKERS_SECONDS = 600
-_POLL_SECONDS = 5
+_POLL_SECONDS = 1
+_BACKLOG = 256
+"""An adaptive cluster grows by the jobs that wait on its scheduler. With twice its size more, it triples each time."""
+_THREADS_IF_UNKNOWN = 4
+
+
+@dataclass(eq=False)
+class Task:
+    """A job on its way through the cluster."""
+
+    kind: str
+    """Dask keeps the usual duration of each kind, from which an adaptive cluster takes its size."""
+    title: str
+    pickled: bytes
+    result: Future[Any] = field(default_factory=Future)
+    lost_workers: list[Any] = field(default_factory=list)
 
 
 class DaskRunner(Runner):
-    """Runs each job on a worker of the cluster, once the workers are seen to have the driver's installation."""
+    """Runs each job on a worker that has the driver's installation. It talks to the scheduler only."""
 
     is_cluster = True
 
-    def __init__(self, address: str, workers: int | None, progress: Progress) -> None:
-        self._client, self._address = _connect(address), address
+    def __init__(self, cluster: Any, workers: int | None, progress: Progress) -> None:
+        """`cluster` is an address, or one of Dask's cluster objects."""
+        super().__init__("dask", 1, 0, progress)
+        self._client = _connect(cluster)
+        self._address = getattr(cluster, "scheduler_address", cluster)
+        self._limit = workers or sys.maxsize
+        self._size = 0
+        self._tasks: set[Task] = set()
+        """Those without a result. Whoever takes one out settles it."""
+        self._unsent: deque[Task] = deque()
+        self._under_way = 0
         self._closed = threading.Event()
-        try:
-            self._wait_for_a_worker()
-            for worker, found in self._ask_workers(installation).items():
-                check_alike(installation(), found, worker)
-            workers = workers or max(sum(self._client.nthreads().values()), 1)
-            threads = min(self._ask_workers(default_workers).values(), default=1)
-        except BaseException:
-            self._client.close()
-            raise
-        super().__init__("dask", workers, threads, progress)
-        self._running: dict[Awaitable[Any], Future[Any]] = {}
-        """For each of Dask's futures, ours. Whoever takes a pair out settles it."""
+        self._staffed_at = time.monotonic()
+        self._measure()
         threading.Thread(target=self._watch, name="veritok-cluster", daemon=True).start()
+
+    @property
+    def workers(self) -> int:
+        return min(max(self._size, 1), self._limit)
+
+    @property
+    def threads(self) -> int:
+        """The cores of the smallest worker that has answered."""
+        return self._threads or _THREADS_IF_UNKNOWN
+
+    @property
+    def room(self) -> int:
+        return 2 * self.workers + _BACKLOG
 
     def close(self) -> None:
         super().close()
@@ -55,69 +89,110 @@ class DaskRunner(Runner):
         self._client.close()
 
     def _send(self, job: Callable[[], T]) -> Future[T]:
-        """If the worker dies, Dask gives the job to another."""
+        kind, title = (job.step.name, str(job)) if isinstance(job, Call) else ("veritok", "one unit")
+        self._tasks.add(task := Task(kind, title, pickle.dumps(_Checked(job))))
+        self._unsent.append(task)
         try:
-            sent = self._client.submit(_run_alike, installation(), job, pure=False)
+            if self._closed.is_set():
+                raise StoppedError
+            self._client.loop.add_callback(self._flush)
         except Exception as error:
-            raise self._explained(error) from None
-        self._running[sent] = result = Future[T]()
-        self._client.loop.add_callback(self._settle, sent)
-        return result
+            self._abandon(self._explained(error))
+        return task.result
 
-    async def _settle(self, sent: Awaitable[Any]) -> None:
+    def _flush(self) -> None:
+        """On the client's loop. What has gathered goes as one graph, which costs the scheduler far less than many."""
+        tasks = [self._unsent.popleft() for _ in range(min(len(self._unsent), self._limit - self._under_way))]
+        if not tasks:
+            return
+        self._under_way += len(tasks)
+        keys = [f"{task.kind}-{token_hex(16)}" for task in tasks]
+        try:
+            futures = self._client.map(pickle.loads, [task.pickled for task in tasks], key=keys, pure=False)
+        except Exception as error:
+            self._abandon(self._explained(error))
+            return
+        for task, sent in zip(tasks, futures, strict=True):
+            self._client.loop.add_callback(self._settle, task, sent)
+
+    async def _settle(self, task: Task, sent: Awaitable[Any]) -> None:
         """Dask's own executor would do this, but it fails or hangs if a worker dies while its result is fetched."""
         try:
-            output = await sent
+            cores, output = await sent
+        except KilledWorker as death:
+            task.lost_workers.append(death.last_worker)
+            if self._may_try_again(task):
+                self._unsent.appendleft(task)
+            elif self._take(task):
+                died = f"{task.title} ended several Dask workers in a row; give them more memory"
+                task.result.set_exception(UnreachableError(died))
         except BaseException as error:
-            if result := self._running.pop(sent, None):
-                result.set_exception(self._explained(error))
+            if self._take(task):
+                task.result.set_exception(self._explained(error))
         else:
-            if result := self._running.pop(sent, None):
-                result.set_result(output)
+            self._threads = min(self._threads or cores, cores)
+            if self._take(task):
+                task.result.set_result(output)
+        self._under_way -= 1
+        self._client.loop.add_callback(self._flush)
+
+    def _may_try_again(self, task: Task) -> bool:
+        """Dask has given it to several workers already."""
+        return False
+
+    def _take(self, task: Task) -> bool:
+        try:
+            self._tasks.remove(task)
+        except KeyError:
+            return False
+        return True
 
     def _abandon(self, error: BaseException) -> None:
-        for sent in list(self._running):
-            if result := self._running.pop(sent, None):
-                result.set_exception(error)
+        for task in filter(self._take, self._tasks.copy()):
+            task.result.set_exception(error)
 
     def _watch(self) -> None:
-        """Dask would keep jobs waiting for ever, on a cluster that is gone or has no worker."""
         while not self._closed.wait(_POLL_SECONDS):
             try:
-                if self._running:
-                    self._wait_for_a_worker()
+                self._measure()
+                self._see_to_workers()
             except Exception as error:
                 self._abandon(self._explained(error))
+
+    def _measure(self) -> None:
+        """The answer is as short for thousands of workers as for one."""
+        self._size = self._client.scheduler_info(n_workers=0)["total_threads"]
+        if self._client.status == "closed":
+            raise CommClosedError
+
+    def _see_to_workers(self) -> None:
+        """Dask would keep jobs waiting for ever on a cluster that has no worker."""
+        waited = time.monotonic() - self._staffed_at
+        if self._size or not self._tasks:
+            self._staffed_at = time.monotonic()
+        elif waited > WAIT_FOR_WORKERS_SECONDS:
+            raise UnreachableError(
+                f"the Dask cluster at {self._address} has had no worker for {WAIT_FOR_WORKERS_SECONDS} s"
+            )
+        elif waited < 2 * _POLL_SECONDS:
+            log.info(f"waiting for a worker to join the Dask cluster at {self._address}")
 
     def _explained(self, error: BaseException) -> BaseException:
         if self._closed.is_set():
             return StoppedError()
-        if isinstance(error, KilledWorker):
-            return UnreachableError("one unit ended several Dask workers in a row; give them more memory")
+        if isinstance(error, _UnlikeError):
+            try:
+                check_alike(installation(), *error.args)
+            except InputError as refusal:
+                return refusal
+        if isinstance(error, ImportError | AttributeError) and "veritok" in str(error):
+            return InputError(f"a Dask worker is refused: install this release of veritok there ({error})")
         if isinstance(error, CancelledError | CommClosedError) or self._client.status != "running":
             return UnreachableError(f"lost the Dask cluster at {self._address}; run the command again")
         return error
 
-    def _wait_for_a_worker(self) -> None:
-        deadline = time.monotonic() + WAIT_FOR_WORKERS_SECONDS
-        if not self._client.nthreads():
-            log.info(f"waiting for a worker to join the Dask cluster at {self._address}")
-        while not self._client.nthreads() and not self._closed.wait(0.5):
-            if time.monotonic() > deadline:
-                raise UnreachableError(
-                    f"the Dask cluster at {self._address} has had no worker for {WAIT_FOR_WORKERS_SECONDS} s"
-                )
 
-    def _ask_workers(self, question: Callable[[], Any]) -> dict[str, Any]:
-        answers = self._client.run(question, on_error="return")
-        for worker, answer in answers.items():
-            if isinstance(answer, ImportError | AttributeError):
-                raise InputError(f"the worker {worker} is refused: install this release of veritok there ({answer})")
-        # One that has just died needn't stop the build.
-        return {worker: answer for worker, answer in answers.items() if not isinstance(answer, Exception)}
-
-
-def _connect(address: str) -> Any:
+def _connect(address: Any) -> Any:
     logging.getLogger("distributed.client").addFilter(_is_worth_showing)
     try:
         return Client(address, timeout=retry.timeout(), set_as_default=False)  # type: ignore[no-untyped-call]
@@ -132,17 +207,41 @@ def _is_worth_showing(record: logging.LogRecord) -> bool:
     return record.levelno < logging.ERROR or log.isEnabledFor(logging.DEBUG)
 
 
-def _run_alike(driver: dict[str, str], job: Callable[[], T]) -> T:
+class _UnlikeError(Exception):
+    """A worker's installation, and its name."""
+
+
+@dataclass
+class _Checked:
+    """Unpickling it runs the job. So the scheduler sees only bytes, and a worker without veritok can say so."""
+
+    job: Callable[[], Any]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _run_if_alike, (_fingerprint(), cloudpickle.dumps(self.job))
+
+
+@cache
+def _fingerprint() -> bytes:
+    return hashlib.sha256(repr(sorted(installation().items())).encode()).digest()
+
+
+_cores = cache(default_workers)
+
+
+def _run_if_alike(driver: bytes, pickled: bytes) -> tuple[int, Any]:
     """The checks come with every job, because a worker can join a cluster at any time."""
-    check_alike(driver, installation(), f"on {node()}")
+    if driver != _fingerprint():
+        raise _UnlikeError(installation(), f"on {node()}")
+    job = pickle.loads(pickled)
     if isinstance(job, Call) and isinstance(folder := job.store.backend, FolderBackend) and not folder.root.is_dir():
         raise InputError(f"the worker on {node()} can't see the store {job.store}: use S3, or a folder that all mount")
     if sys.version_info < (3, 12):
         _stop_profiler(get_worker())
-    return job()
+    return _cores(), job()
 
 
 def _stop_profiler(worker: Any) -> None:
     """Python 3.11 can deadlock if Dask samples the stacks while a job's thread starts or ends."""
-    if profiler := worker.periodic_callbacks.get("profile"):
+    if (profiler := worker.periodic_callbacks.get("profile")) and profiler.is_running():
         worker.loop.add_callback(profiler.stop)

@@ -54,6 +54,7 @@ def refresh(
     max_shrink: float = DEFAULT_MAX_SHRINK,
     workers: int | None = None,
     dask: str | None = None,
+    slurm: int | None = None,
     prefect: bool | None = None,
     key: "KeyLike | None" = None,
     run_code: bool = False,
@@ -65,7 +66,7 @@ def refresh(
     the ref alone. The other arguments are those of `build`.
     """
     request = make_request(recipe, store, name=name, edition=edition, key=key, max_shrink=max_shrink, run_code=run_code)
-    compute = Compute(workers, dask, prefect)
+    compute = Compute(workers, dask, slurm, prefect)
     with compute.start(progress) as runner:
         if not compute.is_flow():
             return run_refresh(request, runner)

@@ -44,6 +44,7 @@ def isolate(home):
         PREFECT_SERVER_ANALYTICS_ENABLED="false",
         PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
         DO_NOT_TRACK="1",
+        DASK_CONFIG=f"{home}/dask",
         VERITOK_CACHE=f"{home}/cache",
     )
 

@@ -79,6 +79,7 @@ def build(
     key: str | None = None,
     edition: Positive | None = None,
     run_code: bool = False,
+    slurm: Positive | None = None,
     caller: SkipJsonSchema[Any] = None,
 ) -> BuildResult:
     """Build a recipe into a store, and move a ref to the result.
@@ -96,8 +97,9 @@ def build(
         key: The key to sign with: the block secret/NAME, or a path on the worker.
         edition: Which corrections apply, in place of the recipe's own edition.
         run_code: Allow a python filter whose file comes from the store or a URL.
+        slurm: How many Slurm jobs to run the units in, with the worker's config for dask-jobqueue.
     """
-    with aws_credentials(credentials), _running(caller, Compute(workers, dask)) as runner:
+    with aws_credentials(credentials), _running(caller, Compute(workers, dask, slurm)) as runner:
         options = {"name": name, "overrides": overrides, "limit": limit, "until": until, "edition": edition}
         request = caller.request if caller else _request(recipe, store, key, run_code=run_code, **options)
         result, _ = run_build(request, runner)
@@ -118,6 +120,7 @@ def refresh(
     key: str | None = None,
     edition: Positive | None = None,
     run_code: bool = False,
+    slurm: Positive | None = None,
     caller: SkipJsonSchema[Any] = None,
 ) -> RefreshResult:
     """Look for a new dump, build it and move the ref. With nothing new, change nothing.
@@ -133,8 +136,9 @@ def refresh(
         key: The key to sign with: the block secret/NAME, or a path on the worker.
         edition: Which corrections apply, in place of the recipe's own edition.
         run_code: Allow a python filter whose file comes from the store or a URL.
+        slurm: How many Slurm jobs to run the units in, with the worker's config for dask-jobqueue.
     """
-    with aws_credentials(credentials), _running(caller, Compute(workers, dask)) as runner:
+    with aws_credentials(credentials), _running(caller, Compute(workers, dask, slurm)) as runner:
         options = {"name": name, "max_shrink": max_shrink, "edition": edition, "run_code": run_code}
         result = run_refresh(caller.request if caller else _request(recipe, store, key, **options), runner)
         get_run_logger().info("%s", result)

@@ -53,13 +53,14 @@ def preprocess(
     overrides: Mapping[str, Any] | None = None,
     workers: int | None = None,
     dask: str | None = None,
+    slurm: int | None = None,
     run_code: bool = False,
 ) -> StageResult:
     """Download, extract and curate a recipe's sources, and return the corpus. The arguments are those of `build`."""
     loaded, opened = load_recipe(recipe, overrides), Store.open(store)
     check_recipe(loaded, opened, run_code)
     loaded = with_parents(loaded, opened)
-    with _running(opened, Compute(workers, dask)) as healing:
+    with _running(opened, Compute(workers, dask, slurm)) as healing:
         while True:
             with healing as scheduler:
                 files, corpus = make_corpus(scheduler, loaded)
@@ -75,6 +76,7 @@ def train(
     *,
     workers: int | None = None,
     dask: str | None = None,
+    slurm: int | None = None,
 ) -> StageResult:
     """Train a tokenizer on a corpus, and return it.
 
@@ -85,7 +87,7 @@ def train(
     opened = Store.open(store)
     source = _corpus(opened, corpus)
     recipe = load_recipe(source.recipe, {"tokenizer": settings or {}})
-    with _running(opened, Compute(workers, dask)) as healing:
+    with _running(opened, Compute(workers, dask, slurm)) as healing:
         while True:
             with healing as scheduler:
                 imported = prepare_tokenizer(scheduler, recipe, to_encode=False)
@@ -103,6 +105,7 @@ def tokenize(
     shards: Mapping[str, Any] | None = None,
     workers: int | None = None,
     dask: str | None = None,
+    slurm: int | None = None,
 ) -> StageResult:
     """Encode a corpus, and return the dataset.
 
@@ -120,7 +123,7 @@ def tokenize(
     claimed = recipe
     if isinstance(tokenizer, StageResult) and tokenizer.corpus == source.corpus:
         claimed = recipe.model_copy(update={"tokenizer": tokenizer.recipe.tokenizer})
-    with _running(opened, Compute(workers, dask)) as healing:
+    with _running(opened, Compute(workers, dask, slurm)) as healing:
         while True:
             with healing as scheduler:
                 found = str(prepare_tokenizer(scheduler, recipe, to_encode=True))

@@ -1,6 +1,7 @@
 import pytest
 
-from veritok.flows.compute import configured_api
+from veritok.errors import InputError
+from veritok.flows.compute import Compute, configured_api
 
 PLACES = {
     ".env": 'OTHER=1\nexport PREFECT_API_URL="{}" # mine\n',
@@ -39,3 +40,9 @@ def test_somebody_elses_broken_files_do_not_stop_a_build(home):
     for name in PLACES:
         (home / name).write_bytes(b"\xff[")
     assert configured_api() is None
+
+
+@pytest.mark.parametrize(("choice", "message"), [({"slurm": 0}, "1 or more"), ({"slurm": 1, "dask": "x"}, "not both")])
+def test_slurm_takes_a_number_of_jobs_and_no_other_cluster(choice, message):
+    with pytest.raises(InputError, match=message):
+        Compute(**choice)

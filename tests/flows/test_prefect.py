@@ -213,7 +213,8 @@ def test_dask_needs_no_prefect_server_and_refuses_a_worker_with_other_versions(c
     assert list(is_profiled.values()) == [sys.version_info >= (3, 12)]  # on 3.11 it can deadlock the worker
     support.write(tmp_path / "other/tokenizers-0.1.dist-info/METADATA", "Name: tokenizers\nVersion: 0.1\n")
     cluster.add_worker(PYTHONPATH=str(tmp_path / "other"))
-    outcome = finish(start("build", recipe, "--store", s3_store, "--dask", cluster.address))
+    cluster.workers[0].kill()
+    outcome = finish(start("build", recipe, "--store", s3_store, "--dask", cluster.address, "--limit", 50))
     assert (outcome.code, "tokenizers is 0.1 there" in outcome.err) == (2, True)
 
 

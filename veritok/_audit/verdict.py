@@ -59,6 +59,7 @@ def audit(
     mirror: str | None = None,
     workers: int | None = None,
     dask: str | None = None,
+    slurm: int | None = None,
     scratch: str | None = None,
     prefect: bool | None = None,
     run_code: bool = False,
@@ -84,16 +85,17 @@ def audit(
         mirror: That mirror, by default Wikimedia's or Common Crawl's. Giving one implies `upstream`.
         workers: How many processes to use. By default, one a core.
         dask: The address of a Dask cluster to run on.
+        slurm: How many Slurm jobs to run in.
         scratch: A folder or S3 URL to work in, which Dask's workers must share. By default the temporary folder.
             A full audit that was interrupted goes on from what it left there, so nobody else may write to it.
         prefect: Whether a full audit runs as a Prefect flow. By default it does if a configured API answers.
         run_code: Run the builder's python filters, with all your rights. Without it, they make the audit stop.
         progress: Is told how far the audit has come.
     """
-    _check_arguments(sample, all, seed, dask, scratch)
+    _check_arguments(sample, all, seed, bool(dask or slurm), scratch)
     published, digest = locate_in_store(ref, store, "raw files", may_be_absent=True)
     upstream = upstream or bool(mirror)
-    compute = Compute(workers, dask, prefect)
+    compute = Compute(workers, dask, slurm, prefect)
     request = _Request(sample, seed, raw, upstream, mirror, scratch, run_code, compute, progress)
     if isinstance(sealed := read_manifest(published, digest), CheckpointManifest) and (sample or all):
         each = partial(_audit_data, request, published)
@@ -194,7 +196,7 @@ def _admit(artifact: Artifact, corpus: CorpusManifest, report: Audit, run_code: 
 def _share_out(compute: Compute, sample: int | None) -> tuple[Compute, int]:
     """No more processes than units, and how many threads each unit gets: a small sample still uses every core."""
     cores = compute.workers or default_workers()
-    if compute.dask or not sample or sample >= cores:
+    if compute.dask or compute.slurm or not sample or sample >= cores:
         return compute, 1
     return replace(compute, workers=sample), cores // sample
 
@@ -209,14 +211,14 @@ def _re_executing() -> Iterator[None]:
         raise MismatchFound(Mismatch(step="recipe", message=f"it can't be built: {error}")) from None
 
 
-def _check_arguments(sample: int | None, all: bool, seed: object, dask: str | None, scratch: str | None) -> None:
+def _check_arguments(sample: int | None, all: bool, seed: object, is_cluster: bool, scratch: str | None) -> None:
     if sample is not None and all:
         raise InputError(_HOW_MUCH)
     if sample is not None and sample < 1:
         raise InputError(f"a sample has 1 unit or more, not {sample}")
     if all and seed is not None:
         raise InputError("--seed repeats a sample, and --all draws none")
-    if dask and not scratch:
+    if is_cluster and not scratch:
         raise InputError("Dask's workers need a place to share their results: give --scratch, an S3 URL or a folder")
 
 

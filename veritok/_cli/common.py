@@ -45,6 +45,9 @@ class WorkerOptions:
 
     workers: Annotated[int | None, Parameter(help="How many units run at once. Default: one a core.")] = None
     dask: Annotated[str | None, Parameter(help="Run the units on the Dask scheduler at this address.")] = None
+    slurm: Annotated[
+        int | None, Parameter(help="Run the units in this many Slurm jobs, set up by dask-jobqueue's config.")
+    ] = None
 
 
 @Parameter(name="*")
