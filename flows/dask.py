@@ -25,7 +25,7 @@ from veritok.errors import InputError, UnreachableError
 from veritok.storage.backends.folder import FolderBackend
 from veritok.tasks.progress import Progress
 from veritok.tasks.scheduler import Runner, T
-from veritok.tasks.step import Call, check_alike, installation
+from veritok.tasks.step import Call, Step, check_alike, installation
 
 log = logging.getLogger(__name__)
 
@@ -81,6 +81,10 @@ class DaskRunner(Runner):
     @property
     def room(self) -> int:
         return 2 * self.workers + _BACKLOG
+
+    def has_workers_look_up(self, step: Step[Any, Any]) -> bool:
+        """Not while there is none, so that a build which is all cached starts none."""
+        return self._size > 0
 
     def close(self) -> None:
         super().close()
