@@ -69,9 +69,7 @@ def main() -> None:
         runner = stack.enter_context(DaskRunner(client.scheduler.address, None, Progress()))
         print("| | jobs a second | driver's CPU ms a job | scheduler's CPU ms a job |\n|---|--:|--:|--:|")
         measure("veritok", lambda: runner.submit(os.getpid), options.jobs, runner.room, scheduler)
-        measure(
-            "Dask alone", lambda: client.submit(os.getpid, pure=False), options.jobs // 4, runner.room, scheduler
-        )
+        measure("Dask alone", lambda: client.submit(os.getpid, pure=False), options.jobs // 4, runner.room, scheduler)
 
 
 if __name__ == "__main__":

@@ -74,7 +74,7 @@ def _held_groups(transfers: Transfers, recipe: Recipe, source: LocatedSource) ->
     if source.stands_for > 1:  # the keys need every file
         yield []
     elif not source.settings.limit:
-        yield from (held(store, source, origins) for origins in source.groups())
+        yield from (held(store, origins, source.may_pack) for origins in source.groups())
     elif all(is_local(origin) or stored_digest(store, origin) for origin in source.origins):
         prefixes = (arrival.result().files[0] for arrival in tasks.read_prefixes(transfers, recipe, source))
         yield from ([] if prefix.is_new else [prefix] for prefix in prefixes)

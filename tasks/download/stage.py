@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
-from itertools import chain, groupby
+from itertools import chain, groupby, takewhile
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
 from veritok._util.text import format_size, plural
+from veritok._util.threads import map_ahead
 from veritok._util.urls import redact, scheme_of
 from veritok.configs.editions import PACKED_FILES
 from veritok.configs.recipe import FileSettings, Recipe, SourceSettings
@@ -22,10 +23,14 @@ from veritok.tasks.download.files import list_inputs
 from veritok.tasks.download.origins import reporting_absence
 from veritok.tasks.download.parents import Inheritance, locate_shards
 from veritok.tasks.download.placing import TransferJob, Transferred, Transfers, unless_out_of_reach
-from veritok.tasks.download.storing import find_stored, read_group
-from veritok.tasks.download.transport import is_local
+from veritok.tasks.download.storing import find_stored, read_group, remembered
+from veritok.tasks.download.transport import connections_for, is_local
 from veritok.tasks.scheduler import Scheduler
 from veritok.tasks.step import step
+
+_LOOKS_AT_ONCE = 32
+_DRIVER_BYTES = 2**30
+"""The most that a cluster's driver hashes of a source's local files, to see whether they are new."""
 
 
 @dataclass(frozen=True)
@@ -166,23 +171,48 @@ def locate_side_files(recipe: Recipe, warn: Callable[[str], None], store: Store)
 
 def download_side_files(transfers: Transfers, located: Sequence[SideFile]) -> SideFiles:
     """Get them all into the store."""
-    futures = [_start_download(transfers, file.origin) for file in located]
+    futures = _if_all_held(transfers, [[file.origin] for file in located], may_pack=False) or [
+        _start_download(transfers, file.origin) for file in located
+    ]
     return SideFiles.of(located, _files_of(transfers.scheduler, futures))
 
 
 def download_source(transfers: Transfers, source: LocatedSource) -> list[Future[Downloaded]]:
     """Start on each of a source's `groups`."""
-    arrivals = []
+    if arrivals := _if_all_held(transfers, list(source.groups()), source.may_pack):
+        return arrivals
     for origins in source.groups():
         if origins[0].packed:
-            arrivals.append(arrival := Future[Downloaded]())
-            arrival.set_result(Downloaded.of(*held(transfers.scheduler.store, source, origins)))
+            arrivals.append(_arrived(held(transfers.scheduler.store, origins, source.may_pack)))
         elif len(origins) > 1:
             transfers.scheduler.expect("download", sum(origin.size or 0 for origin in origins))
             arrivals.append(transfers.start(store_files, GroupJob(origins=tuple(origins), may_pack=source.may_pack)))
         else:
             arrivals.append(_start_download(transfers, origins[0]))
     return arrivals
+
+
+def _if_all_held(transfers: Transfers, groups: Sequence[Sequence[Origin]], may_pack: bool) -> list[Future[Downloaded]]:
+    """So that a cluster needn't start workers only to learn that nothing is new."""
+    store, origins = transfers.scheduler.store, [*chain(*groups)]
+    if not transfers.scheduler.runner.is_cluster or sum(o.size or 0 for o in origins if is_local(o)) > _DRIVER_BYTES:
+        return []
+
+    def find(group: Sequence[Origin]) -> list[Download]:
+        if is_local(group[0]) or group[0].packed:
+            return held(store, group, may_pack)
+        with reporting_absence(group[0]):
+            return [Download.of(group[0], file, is_new=False)] if (file := remembered(store, group[0])) else []
+
+    threads = min((connections_for(origin) or _LOOKS_AT_ONCE for origin in origins), default=1)
+    # From the end, which is what a build that was interrupted lacks.
+    found = list(takewhile(bool, map_ahead(find, reversed(groups), min(threads, _LOOKS_AT_ONCE))))
+    return list(map(_arrived, reversed(found))) if len(found) == len(groups) else []
+
+
+def _arrived(files: Sequence[Download]) -> Future[Downloaded]:
+    (arrival := Future[Downloaded]()).set_result(Downloaded.of(*files))
+    return arrival
 
 
 def _start_download(transfers: Transfers, origin: Origin) -> Future[Downloaded]:
@@ -195,7 +225,7 @@ def are_all_held(arrivals: Sequence[Sequence[Future[Downloaded]]]) -> bool:
     return not any(file.is_new for arrival in chain(*arrivals) for file in arrival.result().files)
 
 
-def held(store: Store, source: LocatedSource, origins: Sequence[Origin]) -> list[Download]:
+def held(store: Store, origins: Sequence[Origin], may_pack: bool) -> list[Download]:
     """What one of a source's `groups` would give, or nothing unless the store holds it all. Nothing is fetched."""
     files: Sequence[RawFile | None]
     if not is_local(first := origins[0]):
@@ -203,7 +233,7 @@ def held(store: Store, source: LocatedSource, origins: Sequence[Origin]) -> list
             files = [find_stored(store, origin) for origin in origins]
     else:
         if len(origins) > 1:
-            local: Sequence[RawFile] = read_group(origins, source.may_pack)[0]
+            local: Sequence[RawFile] = read_group(origins, may_pack)[0]
         else:
             with open_stream(store, first) as blocks:
                 local = [describe_raw(blocks)[0]]

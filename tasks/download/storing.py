@@ -66,7 +66,7 @@ SEEN: Memo[Place, Seen] = Memo("seen", Seen, outlives_upgrades=True)
 
 def stored_digest(store: Store, origin: Origin) -> str | None:
     """The digest under which the store holds a file, if its checksums or its host's stamp tell."""
-    if file := origin.packed or _remembered(store, origin):
+    if file := origin.packed or remembered(store, origin):
         return file.digest
     return f"{PREFIX}{origin.sha256}" if _is_stored(store, origin) else None
 
@@ -174,7 +174,7 @@ def _put(store: Store, origin: Origin, read: Callable[[], Iterable[bytes]], on_b
 
 def find_stored(store: Store, origin: Origin) -> RawFile | None:
     """The store's copy of a file that is not local, if it is known to have one."""
-    file = origin.packed or _remembered(store, origin)
+    file = origin.packed or remembered(store, origin)
     if file is None and _is_stored(store, origin):
         file, _ = put_raw(store, lambda: store.stream(f"{PREFIX}{origin.sha256}"))
         DOWNLOADED.remember(store, _checksums(origin), file)
@@ -183,7 +183,8 @@ def find_stored(store: Store, origin: Origin) -> RawFile | None:
     return file
 
 
-def _remembered(store: Store, origin: Origin) -> RawFile | None:
+def remembered(store: Store, origin: Origin) -> RawFile | None:
+    """What an earlier download of this very file stored."""
     if origin.has_checksum:
         return DOWNLOADED.lookup(store, _checksums(origin))
     seen = SEEN.lookup(store, _place(origin.url))

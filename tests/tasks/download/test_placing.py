@@ -82,6 +82,8 @@ def test_workers_fetch_a_crawl_and_the_side_files(crawl_mirror, tmp_path, place,
     assert (cluster.in_the_driver, len(cluster.on_workers)) == ([], 1 + keys.get("limit", len(paths)))
     if not keys:
         assert cluster.progress.done == sum(path.stat().st_size for path in [*paths, crawl_mirror.root / "exam.txt"])
+        (again := Cluster()).build(tables, tmp_path / "store")
+        assert (again.in_the_driver, again.on_workers) == ([], [])
 
 
 def test_workers_fetch_a_parents_shards_and_rehash_stored_files(data, tmp_path):
