@@ -22,6 +22,7 @@ from contextlib import contextmanager, suppress
 from platform import node
 from typing import Literal
 
+from veritok._util.retry import briefly
 from veritok.errors import UnreachableError, VeritokError
 from veritok.storage.backends import AbsentError, FullError
 from veritok.storage.journal import now
@@ -33,6 +34,9 @@ log = logging.getLogger(__name__)
 LEASES = "leases"
 BEAT_SECONDS = 30.0
 EXPIRY_SECONDS = 300.0
+TWIN_BEAT_SECONDS = 5.0
+TWIN_SILENCE_SECONDS = 30.0
+"""A twin that misses so many beats is passed over. Its lease stands, as two writers do no harm, and `gc` would."""
 
 _POLL_SECONDS = 1.0
 _MAX_GRANT_BYTES = 4096
@@ -67,7 +71,8 @@ class Grant(Record):
 class Lease:
     """One process's claim on a store. Take it with `shared_lease` or `exclusive_lease`."""
 
-    def __init__(self, store: Store, kind: Literal["shared", "exclusive"]) -> None:
+    def __init__(self, store: Store, kind: Literal["shared", "exclusive"], beat_seconds: float | None = None) -> None:
+        self._beat_seconds = beat_seconds or BEAT_SECONDS
         self._store = store
         self._backend = store.backend
         self._stem = f"{LEASES}/{kind}-{secrets.token_hex(16)}"
@@ -97,7 +102,7 @@ class Lease:
         finally:
             released.set()
             heart.join()
-            with suppress(UnreachableError):  # then it expires
+            with suppress(UnreachableError), briefly():  # then it expires
                 self._backend.delete(f"{self._stem}.beat")
                 self._backend.delete(f"{self._stem}.json")
 
@@ -112,17 +117,28 @@ class Lease:
                 self._backend.delete(f"{stem}.beat")
                 del seen[stem]
         if not seen:
-            with suppress(UnreachableError):  # tidying needs rights that writing doesn't
+            with suppress(UnreachableError), briefly():  # tidying needs rights that writing doesn't
                 self._backend.sweep(before=present)
         return {stem: self._describe(stem) for stem in seen}
 
     def elder_twin(self) -> str | None:
-        """The holder of a live lease that has the same purpose, and was taken before this one."""
+        """The holder of a lease that has the same purpose, was taken before this one, and is seen to beat.
+
+        One that died with its machine would otherwise stand in the way until its lease ran out.
+        """
         grants = {stem: grant for stem in [self._stem, *self.rivals()] if (grant := self._grant(stem))}
-        purpose = grants[self._stem].purpose if self._stem in grants else None
-        twins = [(grant.since, stem) for stem, grant in grants.items() if grant.purpose == purpose]
-        _, eldest = min(twins, default=("", self._stem))
-        return None if eldest == self._stem else self._describe(eldest)
+        if not (own := grants.get(self._stem)):
+            return None
+        twins = {stem: grant for stem, grant in grants.items() if grant.purpose == own.purpose}
+        elders = {stem for stem, grant in twins.items() if (grant.since, stem) < (own.since, self._stem)}
+        first, deadline = self._last_seen(), time.monotonic() + TWIN_SILENCE_SECONDS
+        while elders and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+            seen = self._last_seen()
+            elders &= seen.keys()
+            if beating := [stem for stem in elders if seen[stem] > first.get(stem, 0)]:
+                return str(twins[beating[0]])
+        return None
 
     def _last_seen(self) -> dict[str, float]:
         seen: dict[str, float] = {}
@@ -156,15 +172,15 @@ class Lease:
         self._backend.write(f"{self._stem}.beat", [])
 
     def _beat_until(self, released: threading.Event) -> None:
-        while not released.wait(BEAT_SECONDS):
-            with suppress(UnreachableError):  # `confirm` finds out whether it mattered
+        while not released.wait(self._beat_seconds):
+            with suppress(UnreachableError), briefly():  # `confirm` finds out whether it mattered
                 self._beat()
 
 
 @contextmanager
-def shared_lease(store: Store, purpose: str, *, anonymous: bool = False) -> Iterator[Lease]:
+def shared_lease(store: Store, purpose: str, *, anonymous: bool = False, has_twins: bool = False) -> Iterator[Lease]:
     """Hold off `gc`, after waiting for one that is running. Call `confirm` just before moving a ref."""
-    lease = Lease(store, "shared")
+    lease = Lease(store, "shared", TWIN_BEAT_SECONDS if has_twins else None)
     with lease.held(purpose, anonymous):
         if holder := _exclusive_holder(lease):
             log.info("waiting for %s to finish", holder)

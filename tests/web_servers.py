@@ -201,14 +201,14 @@ class CrawlServer(StaticServer):
         return write_crawl(self.root, crawl, parts, format)
 
 
-def write_crawl(root, crawl, parts, format="wet"):
+def write_crawl(root, crawl, parts, format="wet", level=9):
     """Lay `parts` (the bytes of each file, not yet compressed) out as a crawl below `root`, and give their paths."""
     suffix = "warc.wet.gz" if format == "wet" else "warc.gz"
     names = [f"crawl-data/{crawl}/segments/17.{n // 10}/{format}/part-{n:05}.{suffix}" for n in range(len(parts))]
     listing = f"crawl-data/{crawl}/{format}.paths.gz", "".join(f"{name}\n" for name in names).encode()
     for name, data in (*zip(names, parts, strict=True), listing):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(gzip.compress(data, mtime=0))
+        (root / name).write_bytes(gzip.compress(data, level, mtime=0))
     return [root / name for name in names]
 
 

@@ -24,7 +24,7 @@ from veritok.flows.build import BuildResult, run_build
 from veritok.flows.compute import Compute
 from veritok.flows.orchestration.artifacts import publish_summary
 from veritok.flows.orchestration.blocks import aws_credentials, signing_key
-from veritok.flows.orchestration.server import flow
+from veritok.flows.orchestration.server import flow, mark_dead_runs
 from veritok.flows.orchestration.task_runs import as_task_runs
 from veritok.flows.refresh import RefreshResult, run_refresh
 from veritok.flows.requests import DEFAULT_MAX_SHRINK, BuildRequest, Caller, make_request
@@ -43,7 +43,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 def _one_at_a_time(function: Callable[P, T]) -> Callable[P, T]:
-    """Cancel a deployment's run while the one before it is still going.
+    """Cancel a deployment's run while the one before it is still going, and take over from one that has died.
 
     A lease in the store tells, as it ends with its holder. Prefect's own limit keeps a slot taken for good if its
     server dies together with the run.
@@ -52,14 +52,16 @@ def _one_at_a_time(function: Callable[P, T]) -> Callable[P, T]:
     @wraps(function)
     def run(*args: P.args, **kwargs: P.kwargs) -> Any:
         context = FlowRunContext.get()
-        if not (context and context.flow_run and context.flow_run.deployment_id):
+        if not (context and (this := context.flow_run) and this.deployment_id):
             return function(*args, **kwargs)
         given = signature(function).bind(*args, **kwargs).arguments
         with aws_credentials(given.get("credentials")):
             store = Store.open(_lasting(given["store"]))
-            with shared_lease(store, f"a run of the deployment {context.flow_run.deployment_id}") as lease:
-                twin = lease.elder_twin()
-                return Cancelled(message=f"{twin} is still going") if twin else function(*args, **kwargs)
+            with shared_lease(store, f"a run of the deployment {this.deployment_id}", has_twins=True) as lease:
+                if twin := lease.elder_twin():
+                    return Cancelled(message=f"{twin} is still going")
+                mark_dead_runs(this)
+                return function(*args, **kwargs)
 
     return run
 

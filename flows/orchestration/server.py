@@ -9,6 +9,8 @@ from typing import Any, ParamSpec, TypeVar
 
 import httpx
 from prefect import Flow, get_client, get_run_logger
+from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
+from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
 from prefect.exceptions import MissingContextError
 from prefect.runtime import flow_run
@@ -18,6 +20,7 @@ from prefect.settings import (
     get_current_settings,
     temporary_settings,
 )
+from prefect.states import Crashed
 
 from veritok._util.urls import redact
 from veritok.errors import ForbiddenError, UnreachableError
@@ -62,6 +65,22 @@ def _redacted(value: Any) -> Any:
     if isinstance(value, str):
         return "<a key>" if "-----BEGIN" in value else redact(value)
     return value
+
+
+def mark_dead_runs(heir: FlowRun) -> None:
+    """For a run that found no elder alive in its store. Nothing else tells Prefect that a host has died."""
+    state = {"type": {"any_": ["RUNNING"]}}
+    elders = {"deployment_id": {"any_": [heir.deployment_id]}, "start_time": {"before_": heir.start_time}}
+    crashed: Any = Crashed(message=f"it stopped without a word, and the run {heir.id} went on with its work")
+    with get_client(sync_client=True) as client:
+        for run in client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate({**elders, "state": state})):
+            if run.id == heir.id or run.parameters.get("store") != heir.parameters.get("store"):
+                continue
+            running = TaskRunFilter.model_validate({"flow_run_id": {"any_": [run.id]}, "state": state})
+            while tasks := client.read_task_runs(task_run_filter=running):
+                for task in tasks:
+                    client.set_task_run_state(task.id, crashed, force=True)
+            client.set_flow_run_state(run.id, crashed)
 
 
 def api_failure() -> str | None:

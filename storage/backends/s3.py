@@ -25,6 +25,11 @@ from veritok.storage.backends.base import AbsentError, Backend, FullError, Liste
 PART_BYTES = 32 * 2**20
 """S3 takes 10,000 parts, so the largest object is 312 GiB. R2 wants all parts but the last to be of one size."""
 
+PATIENCE_SECONDS = 600
+"""How long a store that has answered is waited for. One that never has is more likely mistyped."""
+_PATIENCE_ON_HEARSAY_SECONDS = 180
+"""On a worker that the store has yet to answer. Its driver was answered, but this machine may have no way there."""
+
 _READ_BYTES = 8 * 2**20
 _BUSY_CODES = ("ConditionalRequestConflict", "IncompleteBody", "RequestTimeout", "SlowDown")
 _BAD_TOKEN_CODES = ("ExpiredToken", "InvalidToken")  # these come with 400, not 403
@@ -52,15 +57,17 @@ def connect(url: str) -> tuple[s3fs.S3FileSystem, str]:
 class S3Backend(Backend):
     """Each key is an object below the URL's prefix. `create` is a conditional write."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, patience: float = 0) -> None:
         self.url = url
+        self._patience = patience
         self._system, path = connect(url)
         self._bucket, _, folder = path.partition("/")
         self._prefix = f"{folder}/" if folder else ""
         self._is_probed = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return S3Backend, (self.url,)  # connections don't survive the trip
+        """Connections don't survive the trip."""
+        return S3Backend, (self.url, min(self._patience, _PATIENCE_ON_HEARSAY_SECONDS))
 
     def stream(self, key: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         same_version: dict[str, str] = {}
@@ -177,16 +184,18 @@ class S3Backend(Backend):
             page = following
 
     def _call(self, operation: str, key: str | None, **arguments: Any) -> Any:
-        return retry.retrying(partial(self._call_once, operation, key, **arguments))
+        return retry.retrying(partial(self._call_once, operation, key, **arguments), self._patience)
 
     def _call_once(self, operation: str, key: str | None, **arguments: Any) -> Any:
         if key is not None:
             arguments["Key"] = self._prefix + key
         action = "read" if operation.startswith(("get", "head", "list")) else "write"
         try:
-            return sync(self._system.loop, self._request, operation, arguments)
+            answer = sync(self._system.loop, self._request, operation, arguments)
         except (boto.ClientError, boto.BotoCoreError, aiohttp.ClientError, OSError, ValueError) as error:
             raise translate(error, f"can't {action} {redact(self.url).rstrip('/')}/{key or ''}") from None
+        self._patience = PATIENCE_SECONDS
+        return answer
 
     async def _request(self, operation: str, arguments: dict[str, Any]) -> Any:
         await self._system.set_session()

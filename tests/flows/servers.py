@@ -1,6 +1,7 @@
 """A test's view of a Prefect server, and a Dask cluster of its own."""
 
 import json
+from datetime import UTC, datetime
 
 import httpx
 
@@ -41,6 +42,16 @@ class Api:
     def run_now(self, deployment, **parameters):
         found = self.ask("GET", f"deployments/name/{deployment}")
         return self.ended(self.ask("POST", f"deployments/{found['id']}/create_flow_run", {"parameters": parameters}))
+
+    def next_scheduled_run(self, name):
+        """Bring a deployment's next run forward to now. Prefect's scheduler made it from the cron schedule."""
+        deployment = {"id": {"any_": [self.ask("GET", f"deployments/name/{name}")["id"]]}}
+        due = {"state": {"type": {"any_": ["SCHEDULED"]}}}
+        run, *_ = wait_until(lambda: self.find("flow_runs", deployments=deployment, flow_runs=due), "the scheduler")
+        assert run["auto_scheduled"]
+        state = {"type": "SCHEDULED", "state_details": {"scheduled_time": datetime.now(UTC).isoformat()}}
+        self.ask("POST", f"flow_runs/{run['id']}/set_state", {"state": state, "force": True})
+        return run
 
     def save_secret(self, name, value):
         kind = self.ask("GET", "block_types/slug/secret")["id"]

@@ -7,7 +7,6 @@ import shutil
 import signal
 import sys
 from contextlib import ExitStack, contextmanager
-from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
 
@@ -300,7 +299,7 @@ def test_a_scheduled_build_on_a_cluster_outlives_a_worker(api, cluster, mirror, 
     # The worker's own keys are wrong: the right ones come from the block.
     env = {**api.env, "AWS_SECRET_ACCESS_KEY": "not-the-secret", "PREFECT_WORKER_QUERY_SECONDS": "1"}
     with running([program("prefect"), "worker", "start", "--pool", "veritok"], tmp_path / "worker", env):
-        run = first_scheduled_run(api, "veritok-refresh/daily")
+        run = api.next_scheduled_run("veritok-refresh/daily")
         wait_until(lambda: len(list(store.backend.list("cache"))) >= 8, "the build to be under way", 300)
         os.kill(cluster.workers[0].pid, signal.SIGKILL)
         assert refs.head(store, "monthly") is None
@@ -338,13 +337,3 @@ def deploy(api, folder, **variables):
         ) as cli:
             assert cli.wait() == 0, (folder / "log").read_text()
     shutil.rmtree(folder)
-
-
-def first_scheduled_run(api, name):
-    """Bring a deployment's next run forward to now. Prefect's scheduler made it from the cron schedule."""
-    deployment = {"id": {"any_": [api.ask("GET", f"deployments/name/{name}")["id"]]}}
-    run, *_ = wait_until(lambda: api.find("flow_runs", deployments=deployment), "the scheduler")
-    assert run["auto_scheduled"]
-    state = {"type": "SCHEDULED", "state_details": {"scheduled_time": datetime.now(UTC).isoformat()}}
-    api.ask("POST", f"flow_runs/{run['id']}/set_state", {"state": state, "force": True})
-    return run

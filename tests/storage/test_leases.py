@@ -98,3 +98,18 @@ def test_what_a_killed_process_of_this_machine_left_is_cleared_at_once(folder):
     with exclusive_lease(folder, "gc"):
         pass
     assert not [path for path in folder.backend.root.rglob("*") if path.is_file()]
+
+
+def test_a_twin_that_beats_is_in_the_way_and_a_silent_one_still_keeps_gc_out(folder, monkeypatch):
+    monkeypatch.setattr(leases, "_POLL_SECONDS", 0.01)
+    monkeypatch.setattr(leases, "TWIN_BEAT_SECONDS", 0.01)
+    monkeypatch.setattr(leases, "now", iter(f"2030-01-01T00:00:{second:02}Z" for second in range(60)).__next__)
+    with shared_lease(folder, "a run", has_twins=True) as elder, shared_lease(folder, "a run") as younger:
+        assert (elder.elder_twin(), "a run (process" in younger.elder_twin()) == (None, True)
+    monkeypatch.setattr(leases, "TWIN_SILENCE_SECONDS", 0.05)
+    with shared_lease(folder, "a run") as silent:
+        with shared_lease(folder, "a run") as younger:
+            assert younger.elder_twin() is None
+        with pytest.raises(BusyError, match="in use by a run"), exclusive_lease(folder, "gc"):
+            pass
+        silent.confirm()

@@ -4,6 +4,8 @@ import logging
 import math
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NoReturn, TypeVar, cast
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
@@ -20,6 +22,9 @@ _LONGEST_WAIT_SECONDS = 60
 _RETRIES = 6  # 16 s
 _RETRIES_IF_BUSY = 67  # an hour, in which another build from this address can finish a part
 _RETRIES_IF_NEVER_REACHED = 2  # an address that doesn't even take the connection is more likely mistyped than busy
+_LONGEST_WAIT_IF_PATIENT = 10  # so that work goes on soon after a store is back
+
+_may_be_patient = ContextVar("may_be_patient", default=True)
 
 T = TypeVar("T")
 
@@ -40,18 +45,31 @@ def timeout() -> float:
     return max(_setting("VERITOK_TIMEOUT", 30), 0.01)
 
 
-def retrying(attempt: Callable[[], T]) -> T:
-    """Call `attempt`, and again after each transient failure."""
+def retrying(attempt: Callable[[], T], patience: float = 0) -> T:
+    """Call `attempt`, and again after each transient failure. A known server gets `patience` seconds to come back."""
     failures: list[TransientError] = []
-    backoff = wait_exponential(_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS)
+    patience *= _may_be_patient.get()
+    backoff = wait_exponential(_FIRST_WAIT_SECONDS, _LONGEST_WAIT_IF_PATIENT if patience else _LONGEST_WAIT_SECONDS)
     return Retrying(
         retry=retry_if_exception_type(TransientError),
         after=lambda state: failures.append(_failure(state)),
-        stop=lambda _: len(failures) > _retries_after(failures),
+        stop=lambda state: (
+            len(failures) > _retries_after(failures, patience) or 0 < patience < (state.seconds_since_start or 0)
+        ),
         wait=lambda state: max(failures[-1].retry_after, backoff(state)),
         before_sleep=_announce,
         retry_error_callback=_give_up,
     )(attempt)
+
+
+@contextmanager
+def briefly() -> Iterator[None]:
+    """For requests that can be done without, such as tidying up after a failure: they get no patience."""
+    token = _may_be_patient.set(False)
+    try:
+        yield
+    finally:
+        _may_be_patient.reset(token)
 
 
 def resuming(read_from: Callable[[int], Iterable[bytes]], start: int = 0) -> Generator[bytes, None, None]:
@@ -76,9 +94,11 @@ def resuming(read_from: Callable[[int], Iterable[bytes]], start: int = 0) -> Gen
             breaks.append(error)
 
 
-def _retries_after(failures: list[TransientError]) -> int:
+def _retries_after(failures: list[TransientError], patience: float) -> int:
     if failures[-1].retry_after > MAX_WAIT_SECONDS:
         return 0
+    if patience:
+        return int(_setting("VERITOK_RETRIES", _RETRIES + patience / _LONGEST_WAIT_IF_PATIENT))
     allowed = int(_setting("VERITOK_RETRIES", _RETRIES_IF_BUSY if any(f.is_busy for f in failures) else _RETRIES))
     return allowed if any(failure.reached for failure in failures) else min(allowed, _RETRIES_IF_NEVER_REACHED)
 
