@@ -6,12 +6,13 @@ library neither replaces a job that has ended nor tells why it did.
 
 import logging
 import os
+import shlex
 import shutil
 import subprocess
 import tempfile
 import time
 from collections import deque
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -19,6 +20,7 @@ from unittest.mock import patch
 import dask.config
 from distributed import SchedulerPlugin, Security
 
+from veritok._util.text import slug
 from veritok.errors import InputError, UnreachableError
 from veritok.flows.dask import WAIT_FOR_WORKERS_SECONDS, DaskRunner, Task
 from veritok.tasks.progress import Progress
@@ -86,6 +88,11 @@ class _Queue(SchedulerPlugin):
         """Closing the stack ends the scheduler and the jobs."""
         if missing := [name for name in ("cores", "memory") if not _setting(name)]:
             raise InputError(f"dask-jobqueue's config gives no {' and no '.join(missing)} for a Slurm job. {_EXAMPLE}")
+        if isinstance(minutes := _setting("walltime"), int) and minutes >= 600:
+            raise InputError(
+                f"the walltime in dask-jobqueue's config reads as {minutes} minutes, as YAML makes a number of a time "
+                "such as 4:00:00: put it in quotes"
+            )
         if missing := [name for name in ("sbatch", "squeue", "scancel") if not shutil.which(name)]:
             raise InputError(f"{missing[0]} is not on the PATH: run this on a machine that can submit Slurm jobs")
         self._wanted = wanted
@@ -97,9 +104,10 @@ class _Queue(SchedulerPlugin):
         self._failure = self._said = ""
         self._pause = self._look_at = self._answered_at = 0.0
 
-        folder = _private_folder()
-        self._name = f"{_setting('name')}-{folder.name.rpartition('-')[2]}"
-        self._logs = _path(_setting("log-directory") or folder)
+        shared = _folder("shared-temp-directory", Path.home())  # nearly every site's nodes mount that
+        folder = Path(tempfile.mkdtemp(prefix=".veritok-slurm-", dir=shared))
+        self._name = f"{slug(str(_setting('name')))}-{folder.name.rpartition('-')[2]}"
+        keys = folder / "tls.pem"
         self._janitor = subprocess.Popen(
             ["sh", "-c", _JANITOR, "veritok-janitor", self._name, folder],
             stdin=subprocess.PIPE,
@@ -109,9 +117,10 @@ class _Queue(SchedulerPlugin):
             start_new_session=True,
         )
         stack.enter_context(self._janitor)
-        self.cluster = stack.enter_context(_start_scheduler(folder, self._logs))
+        self._logs = _folder("log-directory", folder)
+        self.cluster = stack.enter_context(_start_scheduler(keys))
         self.cluster.scheduler.add_plugin(self)
-        self._script = self.cluster.job_script()
+        self._script = self.cluster.job_script().replace(str(keys), shlex.quote(str(keys)))
 
     def add_worker(self, scheduler: Any, worker: str) -> None:
         joined = scheduler.workers[worker]
@@ -222,7 +231,7 @@ class _Queue(SchedulerPlugin):
         self._said = message
 
 
-def _start_scheduler(folder: Path, logs: Path) -> Any:
+def _start_scheduler(keys: Path) -> Any:
     """Others share a login node, and whoever can talk to Dask can run code. So all of it needs this build's keys."""
     no_pages = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     site = {key: value for key, value in (_setting("scheduler-options") or {}).items() if key != "protocol"}
@@ -234,44 +243,43 @@ def _start_scheduler(folder: Path, logs: Path) -> Any:
     try:
         with dask.config.set({"distributed.scheduler.http.routes": []}):
             return SLURMCluster(
-                security=_credentials(folder),
-                log_directory=str(logs),
+                security=_credentials(keys),
                 processes=_setting("processes") or _setting("cores"),  # the steps hold Python's lock
                 scheduler_options={**site, **no_pages, "allowed_failures": 0},
-                worker_extra_args=[*arguments, *(_setting("worker-extra-args") or _setting("extra") or ())],
+                worker_extra_args=[*arguments, *_lines("worker-extra-args", "extra")],
                 # A job whose working folder the node lacks starts in /tmp, from where nothing may be imported.
-                job_script_prologue=["export PYTHONSAFEPATH=1", *(_setting("job-script-prologue") or ())],
+                job_script_prologue=["export PYTHONSAFEPATH=1", *_lines("job-script-prologue", "env-extra")],
                 silence_logs=logging.DEBUG if log.isEnabledFor(logging.DEBUG) else logging.CRITICAL,
             )
     except (ValueError, TypeError, RuntimeError, ArithmeticError) as error:
         raise InputError(f"dask-jobqueue can't use its config: {' '.join(str(error).split())}. {_EXAMPLE}") from None
 
 
-def _credentials(folder: Path) -> Any:
+def _credentials(path: Path) -> Any:
     """dask-jobqueue would write the workers' files itself, and complain at exit that the janitor has removed them."""
     made: Any = Security.temporary()  # type: ignore[no-untyped-call]
-    made.tls_worker_key = made.tls_worker_cert = made.tls_ca_file = str(path := folder / "tls.pem")
+    made.tls_worker_key = made.tls_worker_cert = made.tls_ca_file = str(path)
     path.touch(0o600)
     path.write_text(made.tls_client_key + made.tls_client_cert)
     return made
 
 
-def _private_folder() -> Path:
-    """For the credentials and the logs. Nearly every site's nodes mount the home folders."""
-    parent = _path(_setting("shared-temp-directory") or "~")
-    try:
-        parent.mkdir(parents=True, exist_ok=True)
-        return Path(tempfile.mkdtemp(prefix=".veritok-slurm-", dir=parent))
-    except OSError as error:
-        raise InputError(f"{error}: set dask-jobqueue's shared-temp-directory to a folder that all nodes see") from None
-
-
-def _path(setting: str | Path) -> Path:
-    return Path(os.path.expandvars(setting)).expanduser().absolute()
+def _folder(setting: str, default: Path) -> Path:
+    path = Path(os.path.expandvars(_setting(setting) or default)).expanduser().absolute()
+    with suppress(OSError):
+        path.mkdir(parents=True, exist_ok=True)
+    if not (path.is_dir() and os.access(path, os.W_OK)):
+        raise InputError(f"can't write to {path}: set dask-jobqueue's {setting} to a folder that all nodes see")
+    return path
 
 
 def _setting(name: str) -> Any:
     return dask.config.get(f"jobqueue.slurm.{name}", None)
+
+
+def _lines(name: str, old_name: str) -> list[str]:
+    given = _setting(name) or _setting(old_name) or []
+    return [given] if isinstance(given, str) else given
 
 
 def _environment() -> dict[str, str]:

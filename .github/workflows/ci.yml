@@ -22,4 +22,4 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - uses: mamba-org/setup-micromamba@v2 # .ci/run installs MinIO with it
-      - run: sudo --preserve-env env "PATH=$PATH:/usr/sbin" bash .ci/run # Slurm and network namespaces need root
+      - run: bash .ci/run

@@ -5,14 +5,16 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from typing import Any, ParamSpec, TypeVar
+from uuid import UUID
 
 import httpx
 from prefect import Flow, get_client, get_run_logger
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
-from prefect.exceptions import MissingContextError
+from prefect.exceptions import MissingContextError, ObjectNotFound
 from prefect.runtime import flow_run
 from prefect.settings import (
     PREFECT_SERVER_EPHEMERAL_ENABLED,
@@ -24,6 +26,7 @@ from prefect.states import Crashed
 
 from veritok._util.urls import redact
 from veritok.errors import ForbiddenError, UnreachableError
+from veritok.storage.leases import TWIN_SILENCE_SECONDS
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -70,17 +73,22 @@ def _redacted(value: Any) -> Any:
 def mark_dead_runs(heir: FlowRun) -> None:
     """For a run that found no elder alive in its store. Nothing else tells Prefect that a host has died."""
     state = {"type": {"any_": ["RUNNING"]}}
-    elders = {"deployment_id": {"any_": [heir.deployment_id]}, "start_time": {"before_": heir.start_time}}
+    # One that has only just started may be about to take its lease.
+    settled = datetime.now(UTC) - timedelta(seconds=TWIN_SILENCE_SECONDS)
+    started = min(heir.start_time or settled, settled)
+    elders = {"deployment_id": {"any_": [heir.deployment_id]}, "start_time": {"before_": started}, "state": state}
     crashed: Any = Crashed(message=f"it stopped without a word, and the run {heir.id} went on with its work")
-    with get_client(sync_client=True) as client:
-        for run in client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate({**elders, "state": state})):
+    with get_client(sync_client=True) as client, suppress(httpx.HTTPStatusError, ObjectNotFound):
+        for run in client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(elders)):
             if run.id == heir.id or run.parameters.get("store") != heir.parameters.get("store"):
                 continue
-            running = TaskRunFilter.model_validate({"flow_run_id": {"any_": [run.id]}, "state": state})
-            while tasks := client.read_task_runs(task_run_filter=running):
-                for task in tasks:
-                    client.set_task_run_state(task.id, crashed, force=True)
             client.set_flow_run_state(run.id, crashed)
+            running = TaskRunFilter.model_validate({"flow_run_id": {"any_": [run.id]}, "state": state})
+            marked: set[UUID] = set()
+            while tasks := {task.id for task in client.read_task_runs(task_run_filter=running)} - marked:
+                for task in tasks:
+                    client.set_task_run_state(task, crashed, force=True)
+                marked |= tasks
 
 
 def api_failure() -> str | None:

@@ -41,10 +41,17 @@ class Namespaces(ExitStack):
         super().__init__()
         command = [*_UNSHARE, "sh", "-ec", f"{_NO_IPV6}\n{script}\necho\nread _", "sh", *arguments]
         holder = self.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        self._holder = holder
         assert holder.stdout.readline(), "the namespaces could not be set up"
         [first] = psutil.Process(holder.pid).children()
         self.pid = first.pid
         self.enter = ["nsenter", f"--target={self.pid}", "--net", "--mount", "--pid", "--uts", "--ipc"]
+
+    def __exit__(self, *error):
+        """The processes go while their parents are there to reap them, or else the namespace would linger."""
+        self._holder.stdin.close()
+        self._holder.wait()
+        return super().__exit__(*error)
 
     def ask(self, command):
         return subprocess.run([*self.enter, *command.split()], stdout=subprocess.PIPE, text=True, check=True).stdout
@@ -62,9 +69,7 @@ class Network(ExitStack):
         self.switch = self.enter_context(Namespaces("ip link add switch up type bridge"))
 
     def boot(self, name):
-        host = Host(self, name)
-        self.callback(host.close)
-        return host
+        return self.enter_context(Host(self, name))
 
 
 class Host(Namespaces):

@@ -111,6 +111,7 @@ def site(tmp_path, monkeypatch):
 
 
 def test_a_build_gives_the_digest_of_the_pool_and_a_cached_one_submits_nothing(site, tmp_path):
+    site(**{"shared-temp-directory": str(tmp_path / "it's $shared"), "name": "my, build"})
     command = "build", "demo", "--store", tmp_path / "store", "--slurm", 2, "--json"
     dataset = result_of(start(*command))["dataset"]
     assert dataset == builds.build("demo", tmp_path / "local").dataset
@@ -124,8 +125,9 @@ def test_a_build_gives_the_digest_of_the_pool_and_a_cached_one_submits_nothing(s
     [
         ({"cores": None}, "gives no cores.*jobqueue.yaml.*cores: 16"),
         ({"memory": "plenty"}, "can't use its config.*plenty"),
+        ({"walltime": 14400}, "put it in quotes"),
         ({"queue": "no-such-partition"}, "sbatch failed: .*no-such-partition.*jobqueue.yaml"),
-        ({"job-script-prologue": ["echo no module named gcc >&2; exit 1"]}, "FAILED. logged: no module named gcc"),
+        ({"job-script-prologue": "echo no module named gcc >&2; exit 1"}, "FAILED. logged: no module named gcc"),
     ],
 )
 def test_settings_that_cannot_work_end_the_build_with_the_reason(site, tmp_path, settings, message):

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import pytest
 
 from tests.servers import ACCESS_KEY, BUCKET, SECRET_KEY, free_port
+from veritok._util.retry import briefly
 from veritok._util.urls import redact, split_s3_url
 from veritok.errors import ForbiddenError, InputError, UnreachableError
 from veritok.storage.backends import AbsentError, Backend, open_backend, s3
@@ -247,6 +248,22 @@ def test_a_full_disk_leaves_nothing_behind(tmp_path, monkeypatch):
 def test_a_missing_bucket_is_not_an_empty_store(s3_endpoint):
     with pytest.raises(UnreachableError, match=r"s3://absent/.* no such bucket"):
         open_backend(f"s3://absent/path?endpoint={s3_endpoint}").read("a/key")
+
+
+def test_a_store_that_has_answered_is_outwaited_by_its_workers_too(s3_proxy):
+    backend = open_backend(s3_proxy.store)
+    s3_proxy.fail(status=503, times=7)
+    with pytest.raises(UnreachableError, match="attempts: 7"):
+        backend.write("a/key", [DATA])
+    backend.write("a/key", [DATA])
+    for each, failures in (backend, 60), (pickle.loads(pickle.dumps(backend)), 20):
+        s3_proxy.fail(status=503, times=failures)
+        assert each.read("a/key") == DATA
+    s3_proxy.fail(status=503, times=float("inf"))
+    with briefly(), pytest.raises(UnreachableError, match="attempts: 7"):
+        backend.read("a/key")
+    with pytest.raises(UnreachableError, match="attempts: 67"):
+        backend.read("a/key")
 
 
 def test_a_create_whose_answer_was_lost_still_knows_that_it_won(s3_proxy):
