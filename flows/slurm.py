@@ -118,7 +118,7 @@ class _Queue(SchedulerPlugin):
         )
         stack.enter_context(self._janitor)
         self._logs = _folder("log-directory", folder)
-        self.cluster = stack.enter_context(_start_scheduler(keys))
+        self.cluster = stack.enter_context(_start_scheduler(self._name, keys))
         self.cluster.scheduler.add_plugin(self)
         self._script = self.cluster.job_script().replace(str(keys), shlex.quote(str(keys)))
 
@@ -231,7 +231,7 @@ class _Queue(SchedulerPlugin):
         self._said = message
 
 
-def _start_scheduler(keys: Path) -> Any:
+def _start_scheduler(name: str, keys: Path) -> Any:
     """Others share a login node, and whoever can talk to Dask can run code. So all of it needs this build's keys."""
     no_pages = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     site = {key: value for key, value in (_setting("scheduler-options") or {}).items() if key != "protocol"}
@@ -243,6 +243,7 @@ def _start_scheduler(keys: Path) -> Any:
     try:
         with dask.config.set({"distributed.scheduler.http.routes": []}):
             return SLURMCluster(
+                job_name=name,
                 security=_credentials(keys),
                 processes=_setting("processes") or _setting("cores"),  # the steps hold Python's lock
                 scheduler_options={**site, **no_pages, "allowed_failures": 0},

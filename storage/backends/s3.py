@@ -66,8 +66,7 @@ class S3Backend(Backend):
         self._is_probed = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Connections don't survive the trip."""
-        return S3Backend, (self.url, min(self._patience, _PATIENCE_ON_HEARSAY_SECONDS))
+        return S3Backend, (self.url, _PATIENCE_ON_HEARSAY_SECONDS)  # connections don't survive the trip
 
     def stream(self, key: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         same_version: dict[str, str] = {}
