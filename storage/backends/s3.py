@@ -169,8 +169,15 @@ class S3Backend(Backend):
     def sweep(self, before: float) -> None:
         # MinIO lists uploads only for a whole key or a whole bucket, so the prefix is applied here.
         for upload in [*self._uploads()]:
-            if upload["Key"].startswith(f"{self._prefix}objects/") and upload["Initiated"].timestamp() < before:
+            if upload["Key"].startswith(f"{self._prefix}objects/") and self._begun(upload) < before:
                 self._call("abort_multipart_upload", upload["Key"][len(self._prefix) :], UploadId=upload["UploadId"])
+
+    def _begun(self, upload: dict[str, Any]) -> float:
+        """SeaweedFS dates only the parts. An upload that has none may be a moment old, and takes no room."""
+        if "Initiated" in upload:
+            return float(upload["Initiated"].timestamp())
+        parts = self._call("list_parts", upload["Key"][len(self._prefix) :], UploadId=upload["UploadId"])
+        return float(min((part["LastModified"].timestamp() for part in parts.get("Parts", [])), default="inf"))
 
     def _uploads(self) -> Iterator[dict[str, Any]]:
         page: dict[str, str] = {}

@@ -275,10 +275,12 @@ def test_sweeping_drops_the_uploads_of_killed_writers(s3_store):
     backend, (system, path) = open_backend(s3_store), s3.connect(s3_store)
     keys = [f"{path.partition('/')[2]}{other}/objects/cut" for other in ("", "-neighbour")]
     for key in keys:
-        system.call_s3("create_multipart_upload", Bucket=BUCKET, Key=key)
-    backend.sweep(before=float("inf"))
-    left = {upload["Key"] for upload in system.call_s3("list_multipart_uploads", Bucket=BUCKET)["Uploads"]}
-    assert left & set(keys) == {keys[1]}
+        upload = system.call_s3("create_multipart_upload", Bucket=BUCKET, Key=key)["UploadId"]
+        system.call_s3("upload_part", Bucket=BUCKET, Key=key, UploadId=upload, PartNumber=1, Body=DATA)
+    for before, kept in (1e9, keys), (float("inf"), keys[1:]):
+        backend.sweep(before)
+        left = {upload["Key"] for upload in system.call_s3("list_multipart_uploads", Bucket=BUCKET)["Uploads"]}
+        assert left & set(keys) == set(kept)
 
 
 @needs_minio
