@@ -1,4 +1,4 @@
-# A whole installation on one host: Prefect's server and a worker, MinIO, and a Dask cluster.
+# A whole installation on one host: Prefect's server and a worker, an S3 server, and a Dask cluster.
 #
 #   export S3_SECRET=$(openssl rand -hex 16) VERITOK_RECIPE="$(cat my-recipe.toml)"
 #   docker compose -f deploy/compose.yaml up --build
@@ -9,8 +9,8 @@ name: veritok
 x-environment: &environment
   PREFECT_API_URL: http://prefect:4200/api
   AWS_ACCESS_KEY_ID: veritok
-  AWS_SECRET_ACCESS_KEY: ${S3_SECRET:?choose a secret of 8 characters or more for MinIO}
-  VERITOK_STORE: s3://veritok/store?endpoint=http://minio:9000
+  AWS_SECRET_ACCESS_KEY: ${S3_SECRET:?choose a secret for the S3 server}
+  VERITOK_STORE: s3://veritok/store?endpoint=http://s3:8333
   VERITOK_CONTACT: ${VERITOK_CONTACT:-}
 
 x-veritok: &veritok
@@ -37,19 +37,31 @@ services:
       interval: 5s
       start_period: 120s
 
-  minio:
-    image: ${MINIO_IMAGE:-minio/minio:RELEASE.2025-09-07T16-13-09Z}
-    command: [server, /data]
+  # SeaweedFS. Its parts other than S3 ask for no password, so they listen only inside the container.
+  s3:
+    image: chrislusf/seaweedfs:4.18
+    command:
+      - server
+      - -dir=/data
+      - -ip=127.0.0.1
+      - -master.peers=none
+      - -master.volumePreallocate=false
+      - -master.volumeSizeLimitMB=1024
+      - -volume.max=10000
+      - -s3
+      - -s3.ip.bind=0.0.0.0
+      - -s3.port.iceberg=0
     restart: unless-stopped
+    stop_grace_period: 30s
     environment:
-      MINIO_ROOT_USER: veritok
-      MINIO_ROOT_PASSWORD: ${S3_SECRET}
-      MINIO_UPDATE: "off"
-    ports: ["127.0.0.1:9000:9000"]
-    volumes: ["minio:/data"]
+      AWS_ACCESS_KEY_ID: veritok
+      AWS_SECRET_ACCESS_KEY: ${S3_SECRET}
+    ports: ["127.0.0.1:8333:8333"]
+    volumes: ["s3:/data"]
     healthcheck:
-      test: [CMD, mc, ready, local]
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
       interval: 5s
+      start_period: 60s
 
   # Makes the bucket, the work pool and the deployments, and ends. Running it again updates them.
   setup:
@@ -59,7 +71,7 @@ services:
       - sh
       - -ec
       - |
-        python -c "import s3fs; s3fs.S3FileSystem(endpoint_url='http://minio:9000').makedirs('veritok', exist_ok=True)"
+        python -c "import s3fs; s3fs.S3FileSystem(endpoint_url='http://s3:8333').makedirs('veritok', exist_ok=True)"
         prefect work-pool create veritok --type process --overwrite
         prefect --no-prompt deploy --all
     environment:
@@ -68,8 +80,8 @@ services:
       VERITOK_RECIPE: ${VERITOK_RECIPE:-simplewiki}
       VERITOK_DASK: tcp://dask-scheduler:8786
     depends_on:
-      minio: {condition: service_healthy}
       prefect: {condition: service_healthy}
+      s3: {condition: service_healthy}
 
   worker:
     <<: *veritok
@@ -92,6 +104,6 @@ services:
     depends_on: [dask-scheduler]
 
 volumes:
-  minio:
   prefect:
+  s3:
   scratch:

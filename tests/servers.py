@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 import urllib.request
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import pytest
@@ -103,7 +103,9 @@ def no_waiting(monkeypatch):
 
 @pytest.fixture(scope="session")
 def s3_endpoint(tmp_path_factory):
-    with s3_server(tmp_path_factory.mktemp("s3")) as endpoint:
+    """A test that runs other tests may name a server of its own, which has `BUCKET` and takes the tests' keys."""
+    given = os.environ.get("VERITOK_TEST_S3")
+    with nullcontext(given) if given else s3_server(tmp_path_factory.mktemp("s3")) as endpoint:
         yield endpoint
 
 
