@@ -4,12 +4,16 @@ import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from veritok import storage
+from veritok._curation.filters import FILTERS
+from veritok._util.release import require
 from veritok._util.urls import join, redact, scheme_of
 from veritok._wikitext import Cleaner, has_rules
+from veritok.configs.formats import entry_in
 from veritok.configs.loading import RecipeLike, load_recipe
 from veritok.configs.recipe import Recipe
 from veritok.errors import InputError, UnsupportedError
@@ -106,6 +110,9 @@ def check_recipe(recipe: Recipe, store: Store, run_code: bool) -> None:
     ):
         raise UnsupportedError(unasked_code(foreign, store))
     for source in recipe.source:
+        of_format = entry_in(recipe.edition, source.format).libraries if source.format else ()
+        for library in chain(of_format, *(FILTERS[each.use].libraries for each in source.filters)):
+            require(library)
         if source.templates:
             Cleaner(source.language or "", {}, source.templates, recipe.edition)
     if not recipe.is_old_rerun:

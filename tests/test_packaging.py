@@ -6,15 +6,20 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 
 import pytest
+import tomli_w
 from packaging.requirements import Requirement
 
 import veritok
+from tests import builds, support
 from tests.servers import program
 from tests.tokenizer_kit import HARD_TEXTS
+from tests.veritok.formats.samples import warc, web_page, wet
 from veritok._tokenizer.trainers import TRAINERS
 
 ROOT = Path(__file__).parent.parent
@@ -50,7 +55,7 @@ def output(python, *arguments, code=0):
     command = [python, *map(str, arguments)]
     done = subprocess.run(command, cwd=python.parents[2], env=environment, capture_output=True, text=True)
     assert done.returncode == code, done.stderr
-    return done.stderr if code else done.stdout
+    return done.stdout + done.stderr if code else done.stdout
 
 
 def package(way, repository, folder=""):
@@ -68,7 +73,8 @@ def test_the_client_is_the_same_release_and_asks_for_no_more_than_the_whole():
     names = {Requirement(text).name for text in whole["dependencies"]}
     for wanted in map(Requirement, client["dependencies"] + client["optional-dependencies"]["s3"]):
         assert wanted.name in names
-        assert version(wanted.name) in wanted.specifier
+        if not wanted.marker or wanted.marker.evaluate():
+            assert version(wanted.name) in wanted.specifier
 
 
 @pytest.mark.slow
@@ -155,3 +161,77 @@ def test_the_client_does_its_jobs_with_the_same_ids(
         assert "client[s3]" in command("ls", "--store", s3_store, code=2)
         assert not list(tmp_path.glob("env/lib/*/site-packages/prefect*"))
         assert sum(path.lstat().st_size for path in (tmp_path / "env").rglob("*")) < 400e6
+
+
+OPTIONAL = {"pycld2", "sentencepiece", "turbohtml"}
+ENGLISH = "The keeper of the lighthouse walked down to the harbour each morning, and asked whether a ship had come."
+LACKING = {
+    "x86_64-manylinux_2_28": set(),
+    "aarch64-manylinux_2_28": {"pycld2"},
+    "aarch64-apple-darwin": set(),
+    "x86_64-apple-darwin": OPTIONAL,
+}
+
+
+def resolved(target):
+    """What would be installed from wheels alone, with every extra for users, at the versions of requirements.txt."""
+    folder, platform, python = target
+    project = ROOT / folder / "pyproject.toml"
+    extras = tomllib.loads(project.read_text())["project"]["optional-dependencies"].keys() - {"dev"}
+    command = [program("uv"), "pip", "compile", "-q", project, *(f"--extra={name}" for name in extras)]
+    command += "--only-binary", ":all:", "--constraint", ROOT / "requirements.txt", "--no-header", "--no-annotate"
+    command += "--python-platform", platform, "--python-version", python
+    command += "--python", sys.executable, "--no-python-downloads"  # wheels need no interpreter of that version
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, f"{target}: {done.stderr}"
+    return {Requirement(line).name for line in done.stdout.splitlines()}
+
+
+@pytest.mark.slow
+def test_veritok_and_its_client_resolve_from_wheels_on_every_machine():
+    targets = list(product(["", "client"], LACKING, ["3.11", "3.12", "3.13", "3.14"]))
+    with ThreadPoolExecutor(4) as pool:
+        for (folder, platform, python), names in zip(targets, pool.map(resolved, targets), strict=True):
+            lacking = LACKING[platform] | ({"pycld2"} if python == "3.14" else set())
+            assert names & OPTIONAL == ({"sentencepiece"} if folder else OPTIONAL - lacking), (platform, python)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1200)
+def test_without_a_library_that_some_machines_lack_only_its_feature_is_missing(repository, tmp_path):
+    python = install(tmp_path / "env", "--constraint", ROOT / "requirements.txt", package("git", repository))
+    subprocess.run([program("uv"), "pip", "uninstall", "-q", "--python", python, *OPTIONAL], check=True)
+    texts = [f"{ENGLISH} {support.prose(number, 12)}" for number in range(5)]
+    crawl, pages = support.write(tmp_path / "a.wet", wet(texts)), support.write(tmp_path / "a.warc", warc(texts))
+    page, whole = support.write(tmp_path / "a.html", web_page(texts[0])), tmp_path / "whole"
+
+    def command(*arguments, store="store", code=0):
+        return output(python, "-m", "veritok", *arguments, *["--store", store] * bool(store), code=code)
+
+    def written(tables):
+        return support.write(tmp_path / "test.toml", tomli_w.dumps(tables))
+
+    rules = {"filters": [{"use": "gopher_repetition"}, {"use": "pii"}]}
+    for recipe in "demo", builds.recipe(crawl, source=rules), builds.recipe(pages, edition=2):
+        built = command("build", recipe if recipe == "demo" else written(recipe), "--json", "--workers", 1)
+        assert json.loads(built)["dataset"] == builds.build(recipe, whole).dataset
+    command("audit", "test", "--all", "--workers", 1, store=whole)
+    command("init", crawl, store=None)
+    assert "Without pycld2" in (tmp_path / "recipe.toml").read_text()
+
+    for library, tables in (
+        (
+            "pycld2",
+            builds.recipe(crawl, source={"filters": [{"use": "language", "keep": "en", "min_share": 0.0}]}),
+        ),
+        ("turbohtml", builds.recipe(pages, source={"on_error": "drop"})),
+        ("turbohtml", builds.recipe(page)),
+        ("sentencepiece", builds.recipe(crawl, tokenizer={"type": "sentencepiece-bpe", "vocab_size": 310})),
+    ):
+        advice = f"pip install {library}=={version(library)}`"
+        assert advice in command("build", written(tables), "--workers", 1, code=4)
+        builds.build(tables, whole)
+        assert advice in command("audit", "test", "--all", "--workers", 1, store=whole, code=4)
+        command("show", "test", "--recipe", store=whole)
+        for words in "verify test", "report test -o report.html":  # these load the tokenizer
+            command(*words.split(), store=whole, code=4 * (library == "sentencepiece"))

@@ -10,11 +10,13 @@ from typing import ClassVar
 import brotli
 import zstandard
 
+from veritok import _html
 from veritok._formats.base import FileSlice, Format, RawRecord, Row
 from veritok._formats.faults import RecordFault
 from veritok._formats.plain_text import trim, whole_document
 from veritok._formats.wet import MAX_PAGE_BYTES, Wet, header_fields, split_header, too_large
-from veritok._html import GarbledError, TooLargeError, WebPage, read_page, read_plain_text
+from veritok._html import GarbledError, TooLargeError, WebPage
+from veritok._util.release import require
 
 CHARSET = re.compile(r"charset\s*=\s*[\"']?([A-Za-z0-9_.:-]{1,40})", re.ASCII | re.IGNORECASE)
 
@@ -48,7 +50,8 @@ class Html(Format):
         return self.carrying(row, {name: getattr(page, name) or None for name in ("title", "url", "date")})
 
     def page(self, data: bytes) -> WebPage:
-        return read_page(data, is_markdown=self.options.markup == "markdown")
+        require("turbohtml")
+        return _html.read_page(data, is_markdown=self.options.markup == "markdown")
 
 
 class Warc(Wet):
@@ -86,10 +89,11 @@ class Warc(Wet):
         if is_cut:  # half a character at its end would make UTF-8 pass for another encoding
             body = body[:-3] + _HALF_A_CHARACTER.sub(b"", body[-3:])
         label = charset[1] if (charset := CHARSET.search(served.get("content-type", ""))) else None
+        require("turbohtml")
         try:
             if not is_html:
-                return row._replace(text=trim(read_plain_text(body, label)))
-            page = read_page(body, label, is_markdown=self.options.markup == "markdown")
+                return row._replace(text=trim(_html.read_plain_text(body, label)))
+            page = _html.read_page(body, label, is_markdown=self.options.markup == "markdown")
         except (GarbledError, TooLargeError) as error:
             raise RecordFault(str(error)) from None
         return row._replace(title=page.title, text=page.text)

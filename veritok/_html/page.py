@@ -3,11 +3,11 @@
 import re
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
 
 import turbohtml
 import turbohtml.detect  # it registers the codecs of the Encoding Standard
 
+from veritok._html import GarbledError, TooLargeError, WebPage
 from veritok._html.content import choose, shipped_weights
 from veritok._html.layout import lay_out
 from veritok._html.writing import write
@@ -30,23 +30,6 @@ _XML_DECLARATION = re.compile(rb"""(?:\xef\xbb\xbf)?<\?xml(?:[^>]{1,40}encoding=
 _CLOSED_AS_XML = re.compile(rb"<(?:title|script|style|textarea|iframe|video|audio|canvas)(?:\s[^<>]*+)?/?(?<=/)>")
 _SPACE = re.compile(r"[ \t\n\r\f]+")
 _NO_TEXT = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
-
-
-class TooLargeError(Exception):
-    """The page has more tags or levels than the limit."""
-
-
-class GarbledError(Exception):
-    """A browser would show little but replacement signs: the bytes are no text, or not in the encoding they claim."""
-
-
-class WebPage(NamedTuple):
-    """What a page holds. The URL and the date are what it says of itself, or empty."""
-
-    text: str
-    title: str
-    url: str
-    date: str
 
 
 def read_page(data: bytes, label: str | None = None, *, is_markdown: bool = False) -> WebPage:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from veritok._curation.filters import filter_class, thresholds
-from veritok._curation.filters.language import LanguageRules, code_with_rules, detect
+from veritok._curation.filters.language import CAN_DETECT, LanguageRules, code_with_rules, detect
 from veritok._curation.filters.thresholds import ENGLISH
 from veritok._init.web_filters import languages_in
 from veritok.errors import InputError
@@ -168,7 +168,7 @@ def language_of(source: str, preset: Preset, given: str | None, stated: str, tex
     if len(names := thresholds.names_of(code)) == 1:
         return names[0]
     if code != stated:  # a crawl's other languages would vote for their own script
-        texts = [text for text in texts if thresholds.are_alike(detect(text)[0], code)]
+        texts = [text for text in texts if CAN_DETECT and thresholds.are_alike(detect(text)[0], code)]
     if not texts:
         raise InputError(f"can't tell which script {source} is in: give --language {' or '.join(names)}")
     return Counter(thresholds.name_for(code, text) for text in texts).most_common(1)[0][0]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from veritok._curation.filters import TextDocument, filter_class
-from veritok._curation.filters.language import UNKNOWN, detect
+from veritok._curation.filters.language import CAN_DETECT, UNKNOWN, detect
 from veritok._curation.filters.thresholds import ENGLISH, known_code
 
 _COVERED = 0.9
@@ -18,7 +18,7 @@ _LEAST_LEFT = 0.6
 def languages_in(texts: Sequence[str]) -> dict[str, float]:
     """The share of each language in the text whose language can be told, the commonest first."""
     chars: Counter[str] = Counter()
-    for text in texts:
+    for text in texts if CAN_DETECT else ():
         chars[detect(text)[0]] += len(text)
     del chars[UNKNOWN]
     return {code: count / chars.total() for code, count in chars.most_common()}
@@ -26,6 +26,8 @@ def languages_in(texts: Sequence[str]) -> dict[str, float]:
 
 def web_filters(texts: Sequence[str]) -> Iterator[str]:
     """The lines of the array `filters`."""
+    if not CAN_DETECT:
+        yield "# Without pycld2, no filters could be chosen for the text's language."
     left, whole = [TextDocument("", "", "", text) for text in texts], sum(map(len, texts))
     for table, purpose in _candidates(languages_in(texts)):
         line = ", ".join(f"{key} = {json.dumps(value)}" for key, value in table.items())

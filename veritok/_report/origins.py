@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from random import Random
 
-from veritok._curation.filters.language import UNKNOWN, detect
+from veritok._curation.filters.language import CAN_DETECT, UNKNOWN, detect
 from veritok._curation.filters.url import host_and_path
 from veritok._reader.shards import ShardFile
 from veritok._report.documents import KeptDocuments
@@ -47,7 +47,8 @@ def origins(artifact: Artifact, corpus: CorpusManifest, tokens: Mapping[str, int
             for row, document in zip(rows, kept.read(number, rows), strict=True):
                 text = document.text or ""
                 size = len(text.encode()) if lengths is None else int(lengths[row])
-                seen.append((host_and_path(document.url or "")[0], detect(text[:_DETECTED_CHARS])[0], size))
+                language = detect(text[:_DETECTED_CHARS])[0] if CAN_DETECT else ""
+                seen.append((host_and_path(document.url or "")[0], language, size))
         scale, documents = total / max(sum(size for _, _, size in seen), 1), documents + len(seen)
         for site, language, size in seen:
             sites[MASK.mask_label(site)] += size * scale

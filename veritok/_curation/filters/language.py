@@ -8,12 +8,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Annotated, Any, ClassVar, Self
 
-import pycld2
 from pydantic import AfterValidator, Field, SerializerFunctionWrapHandler, field_validator, model_serializer
 
 from veritok._curation.filters import Drop, Filter, Finding, Tally, TextDocument, prose, thresholds
 from veritok._curation.filters.thresholds import ENGLISH
 from veritok._util.models import LISTED, added
+from veritok._util.release import is_installed, require
+
+CAN_DETECT = is_installed("pycld2")
+if CAN_DETECT:
+    import pycld2
 
 UNKNOWN = "un"
 KEPT_LANGUAGES_SINCE = 3
@@ -27,7 +31,9 @@ _MAX_LANGUAGES = 256
 _MISTAKEN_CODES = {"cn": "zh", "cz": "cs", "dk": "da", "gr": "el", "iw": "he", "jp": "ja", "ua": "uk", "vn": "vi"}
 _CURRENT_CODES = {"iw": "he", "jw": "jv", "zh-Hant": "zh"}
 _CODES = {
-    name.lower(): _CURRENT_CODES.get(code, code) for name, code in pycld2.LANGUAGES if name in pycld2.DETECTED_LANGUAGES
+    name.lower(): _CURRENT_CODES.get(code, code)
+    for name, code in (pycld2.LANGUAGES if CAN_DETECT else ())
+    if name in pycld2.DETECTED_LANGUAGES
 }
 _REFUSED_BY_CLD2 = re.compile(
     "[\0-\x08\x0b\x0e-\x1f\x7f-\x9f\ufdd0-\ufdef"
@@ -42,6 +48,7 @@ def detect(text: str, *, guess: bool = True) -> tuple[str, int]:
 
     Without `guess`, a text that is too short to be sure of is `UNKNOWN`.
     """
+    require("pycld2")
     sample = text[:_SAMPLE_CHARS]
     try:
         found = pycld2.detect(sample, isPlainText=True, bestEffort=guess)
@@ -52,7 +59,7 @@ def detect(text: str, *, guess: bool = True) -> tuple[str, int]:
 
 
 def _known(code: str) -> str:
-    if code.lower() in (UNKNOWN, *_CODES.values()):
+    if not CAN_DETECT or code.lower() in (UNKNOWN, *_CODES.values()):  # a stored recipe can be read anywhere
         return code.lower()
     meant = _CODES.get(code.lower(), code.lower().partition("-")[0])
     advice = f"write {meant!r}" if meant in _CODES.values() else f"it knows {', '.join(sorted(set(_CODES.values())))}"
@@ -86,10 +93,13 @@ class EnglishRules(Filter):
 
     def observe(self, document: TextDocument, tally: Tally) -> None:
         stands_for = 1 if tally.seen <= _FIRST_DETECTED else _THEN_EVERY
-        if not self.language and tally.seen % stands_for == 0:
+        if CAN_DETECT and not self.language and tally.seen % stands_for == 0:
             tally.notes[detect(document.text[:1000], guess=False)[0]] += stands_for
 
     def findings(self, tally: Tally) -> Iterator[Finding]:
+        if not (CAN_DETECT or self.language):
+            unchecked = f"the rules of {self.use} are made for English; without pycld2, the text can't be checked"
+            yield Finding("warning", unchecked, topic="language")
         others = Counter({code: count for code, count in tally.notes.items() if code not in (ENGLISH, UNKNOWN)})
         if (share := others.total() / max(tally.notes.total(), 1)) > _NOTABLE_SHARE:
             yield Finding(

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from veritok._tokenizer.engines.base import Engine, Vocabulary, input_errors
+from veritok._util.release import require
 from veritok.errors import InputError, UnsupportedError
 
 LOADING_NOTE = "LOADING.txt"
@@ -107,6 +108,7 @@ class SentencePieceEngine(Engine):
 
     @cached_property
     def _processor(self) -> Any:
+        require("sentencepiece")
         from sentencepiece import SentencePieceProcessor
 
         processor = SentencePieceProcessor()
@@ -116,6 +118,7 @@ class SentencePieceEngine(Engine):
 
     @cached_property
     def _proto(self) -> Any:
+        require("sentencepiece")
         try:
             from sentencepiece.sentencepiece_model_pb2 import ModelProto
         except Exception as error:  # its generated code asks for a protobuf that it doesn't declare

@@ -10,6 +10,7 @@ from typing import Any
 from veritok._tokenizer.engines.base import Engine, input_errors
 from veritok._tokenizer.engines.sentencepiece import SentencePieceEngine
 from veritok._tokenizer.trainers.base import Trainer, Training, require_room, roles_of, unknown_token
+from veritok._util.release import require
 from veritok.configs.tokenizer import TrainSettings
 from veritok.errors import InputError
 
@@ -36,6 +37,7 @@ _OPTIONS: dict[str, Any] = {
 
 
 def _check(settings: TrainSettings) -> None:
+    require("sentencepiece")
     unknown_token(settings)
     require_room(settings, 256, "bytes")
     for token in settings.special_tokens:
