@@ -3,7 +3,7 @@
     python benchmarks/tiny.py TOKENIZER BASELINE [--files 3000] [--pages 2000000] [--runs 1]
 
 BASELINE is a folder with the other release's source. Both build the same recipes from a cold store, turn by turn, and
-must give the same digest. TOKENIZER is anything that `tokenizer.from` takes. Needs `lbzip2` on PATH.
+must give the same roots. TOKENIZER is anything that `tokenizer.from` takes. Needs `lbzip2` on PATH.
 """
 
 import argparse
@@ -23,7 +23,7 @@ HEADER = b'<mediawiki xml:lang="en"><siteinfo><base>https://en.wikipedia.org/wik
 def compare(label: str, folder: Path, files: str, tokenizer: str, baseline: Path, runs: int) -> None:
     (recipe := folder / "tiny.toml").write_text(f'[source]\nfiles = ["{files}"]\n', "utf-8")
     costs: dict[str, tuple[list[Cost], list[Cost]]] = defaultdict(lambda: ([], []))
-    digests = set()
+    roots, objects = set(), [0, 0]
     for _ in range(runs):
         for side, variables in enumerate([{"PYTHONPATH": str(baseline.absolute())}, {}]):
             with tempfile.TemporaryDirectory(dir=folder) as store:
@@ -31,9 +31,11 @@ def compare(label: str, folder: Path, files: str, tokenizer: str, baseline: Path
                 for command in build, ["verify", "tiny"]:
                     cost = measure([*VERITOK, *command, "--store", store, "--json"], variables)
                     costs[str(command[0])][side].append(cost)
-                digests.add(json.loads(cost.output)["digest"])
-    if len(digests) > 1:
-        raise SystemExit(f"{label}: the digests differ: {digests}")
+                roots.add(json.loads(cost.output)["roots"]["chain"])
+                objects[side] = sum(1 for _ in Path(store).glob("objects/*/*/*"))
+    if len(roots) > 1:
+        raise SystemExit(f"{label}: the chain roots differ: {roots}")
+    print(f"| {label}: objects | {objects[0]:,} | {objects[1]:,} | {objects[1] / objects[0]:.3f} | | | |")
     for name, sides in costs.items():
         before, now = map(median, sides)
         times = (f"{getattr(before, kind):.1f} | {getattr(now, kind):.1f}" for kind in ("wall", "cpu"))

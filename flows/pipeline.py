@@ -1,7 +1,7 @@
 """The chain, written once for every runner, for builders and auditors alike: raw data → text → tokenizer → tokens."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Literal
 
 from veritok import tasks
@@ -25,7 +25,8 @@ Until = Literal["corpus", "tokenizer"] | None
 class Built:
     """The digests of what was made. It is all in the store, but no ref names it yet."""
 
-    files: list[Download]
+    files: list[Sequence[Download]]
+    """Those of each source, and then the others."""
     corpus: str
     tokenizer: str | None = None
     dataset: str | None = None
@@ -54,7 +55,7 @@ def run_pipeline(
 
 def make_corpus(
     scheduler: Scheduler, recipe: Recipe, audited: CorpusManifest | None = None, is_plain_only: bool = False
-) -> tuple[list[Download], str]:
+) -> tuple[list[Sequence[Download]], str]:
     """Download, extract and curate, unless the cache has this very corpus. Returns all its files, and its digest."""
     store, guard, transfers = scheduler.store, Guard(scheduler, recipe), Transfers(scheduler)
     scheduler.expect("download", 0)
@@ -76,7 +77,7 @@ def make_corpus(
             refuse_conversations(manifest.sources if is_plain_only else ())
             scheduler.finish("extract", plural(manifest.counts.records, "record"), reused=True)
             scheduler.finish("curate", describe_counts(manifest.counts), reused=True)
-            return [*chain(*files), *side.all], corpus
+            return [*files, side.all], corpus
 
     scheduler.runner.warm_up()
     earlier_warnings = len(scheduler.warnings)
@@ -91,7 +92,7 @@ def make_corpus(
     extracted = [tasks.repacked(scheduler, each, own.may_pack) for each, own in zip(extracted, sources, strict=True)]
     corpus = tasks.curate_corpus(guard, extracted, side, evaluations)
     keys.remember(scheduler, keys.corpus_key(recipe, sources, files, side), corpus, earlier_warnings)
-    return [*chain(*files), *side.all], corpus
+    return [*files, side.all], corpus
 
 
 def make_dataset(scheduler: Scheduler, recipe: Recipe, corpus: str, tokenizer: str, reference: bool = False) -> str:

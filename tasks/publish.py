@@ -1,7 +1,7 @@
 """The last stage: note how an artifact was made, sign it, and move the ref."""
 
 from collections.abc import Callable, Sequence
-from itertools import compress
+from itertools import chain, compress
 from typing import Any
 
 from pydantic import InstanceOf
@@ -23,18 +23,23 @@ from veritok.tasks.step import LIBRARIES, Job, step
 _THREADS = 4
 
 
-def record_run(scheduler: Scheduler, digest: str, files: Sequence[Download] = ()) -> None:
+def record_run(scheduler: Scheduler, digest: str, files: Sequence[Sequence[Download]] = ()) -> None:
     """Add a run record, unless this run made nothing and the artifact has one that says as much."""
     store, runner = scheduler.store, scheduler.runner
-    public_files = tuple(sorted({each.file.digest for each in files if each.is_public}))
+    origins, public_files = dict[str, str](), set[str]()
+    for each in chain(*files):
+        if each.is_public:
+            public_files.add(each.file.digest)
+        if each.is_public or each.file.digest not in public_files:
+            origins[each.file.digest] = each.url
     record = RunRecord(
         format=3 if public_files else 1,
         libraries=library_versions(LIBRARIES),
         runner=runner.name,
         workers=runner.workers,
         seconds=round(scheduler.seconds, 3),
-        origins={each.file.digest: each.url for each in sorted(files, key=lambda each: each.is_public)},
-        public=public_files,
+        origins=origins,
+        public=tuple(sorted(public_files)),
     )
     if any(tally.run for tally in scheduler.tallies.values()) or not run_journal(store, digest).length():
         add_run(store, digest, record)

@@ -1,12 +1,17 @@
 """The download stage. Files are fetched in the order in which they are needed."""
 
+import pickle
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from itertools import chain, groupby, takewhile
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
+from pydantic import PlainValidator
+
+from veritok._util.compact import CompactList
 from veritok._util.text import format_size, plural
 from veritok._util.threads import map_ahead
 from veritok._util.urls import redact, scheme_of
@@ -114,10 +119,26 @@ class SideFiles:
         return [*(stored for _, stored in self.evaluation), *self.filters.values(), *self.exclusions]
 
 
+class _Compressed(Sequence[Download]):
+    """A build holds the result of every download to its end, and as objects a million would take gigabytes."""
+
+    def __init__(self, files: Sequence[Download]) -> None:
+        self._data, self._length = zlib.compress(pickle.dumps(files), 1), len(files)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[Download]:
+        yield from pickle.loads(zlib.decompress(self._data))
+
+    def __getitem__(self, index: Any) -> Any:
+        return [*self][index]
+
+
 class Downloaded(Transferred):
     """A job's files, in order."""
 
-    files: tuple[Download, ...] = ()
+    files: Annotated[Sequence[Download], PlainValidator(_Compressed)] = ()
 
     @classmethod
     def of(cls, *files: Download) -> Self:
@@ -243,16 +264,16 @@ def held(store: Store, origins: Sequence[Origin], may_pack: bool) -> list[Downlo
 
 def finish_downloads(
     scheduler: Scheduler, arrivals: Sequence[Sequence[Future[Downloaded]]], side: SideFiles, is_audit: bool
-) -> list[list[Download]]:
+) -> list[Sequence[Download]]:
     """Wait for each source's files, and end the stage. A file that the store held counts as a reused step."""
     of_sources = [_files_of(scheduler, own) for own in arrivals]
-    files = [*chain(*of_sources), *side.all]
-    new = sum(file.is_new for file in files)
-    scheduler.count("download", run=new, reused=len(files) - new)
-    size = format_size(sum(each.file.size for each in files))
+    files = new = size = 0
+    for each in chain(*of_sources, side.all):
+        files, new, size = files + 1, new + each.is_new, size + each.file.size
+    scheduler.count("download", run=new, reused=files - new)
     # In an audit, "reused" would read as if the cache were trusted.
     note = "read from the store and rehashed" if is_audit else None
-    scheduler.finish("download", f"{plural(len(files), 'file')}, {size}", note=note)
+    scheduler.finish("download", f"{plural(files, 'file')}, {format_size(size)}", note=note)
     return of_sources
 
 
@@ -275,8 +296,8 @@ def store_files(store: Store, job: GroupJob) -> Downloaded:
     return Downloaded.of(*(Download.of(origin, file, packs.object_of(file) in new) for origin, file in pairs))
 
 
-def _files_of(scheduler: Scheduler, futures: Sequence[Future[Downloaded]]) -> list[Download]:
-    return [file for group in scheduler.gather(futures) for file in group.files]
+def _files_of(scheduler: Scheduler, futures: Sequence[Future[Downloaded]]) -> Sequence[Download]:
+    return CompactList(file for group in scheduler.gather(futures) for file in group.files)
 
 
 def _size_to_group_by(origin: Origin) -> int:

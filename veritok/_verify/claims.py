@@ -15,7 +15,7 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, groupby, pairwise, zip_longest
 
 from pydantic import JsonValue
 
@@ -30,7 +30,6 @@ from veritok.storage.manifests import (
     CorpusShard,
     DatasetManifest,
     Shard,
-    Source,
     SourceFile,
     TokenizerManifest,
     TokenShard,
@@ -135,23 +134,23 @@ def of_ledger_shards(
 
 def of_units(corpus: CorpusManifest, units: Sequence[UnitEntry]) -> Iterator[str]:
     """Where a file's last unit must stop depends on what kind of file it is, so that is left to an audit."""
-    by_file = [(key, [entry.unit for entry in run]) for key, run in groupby(units, lambda e: (e.source, e.file))]
-    files = [(number, file) for number, source in enumerate(corpus.sources) for file in range(len(source.files))]
-    if [key for key, _ in by_file] != files:
-        yield "the units don't cover each source file once, in order"
-        return
-    for (source_number, file), ranges in by_file:
+    files = ((number, file) for number, source in enumerate(corpus.sources) for file in range(len(source.files)))
+    rows = [Counter[str]() for _ in corpus.sources]
+    for wanted, found in zip_longest(files, groupby(units, lambda entry: (entry.source, entry.file))):
+        if not found or found[0] != wanted:
+            yield "the units don't cover each source file once, in order"
+            return
+        (number, file), own = wanted, list(found[1])
+        ranges = [entry.unit for entry in own]
         stops = [0, *(unit.stop for unit in ranges[:-1])]
         if [unit.start for unit in ranges] != stops or any(unit.stop < unit.start for unit in ranges):
-            yield f"the units of file {file} of {corpus.sources[source_number].name} leave a gap or overlap"
-    for number, source in enumerate(corpus.sources):
-        yield from _of_source_units(source, [entry for entry in units if entry.source == number])
-
-
-def _of_source_units(source: Source, units: Sequence[UnitEntry]) -> Iterator[str]:
-    claimed = (source.counts.train, source.counts.validation, sum(source.counts.dropped.values()))
-    found = tuple(sum(getattr(entry, field) for entry in units) for field in ("train", "validation", "dropped"))
-    yield from agree(f"the number of train, validation and ledger rows in the units of {source.name}", claimed, found)
+            yield f"the units of file {file} of {corpus.sources[number].name} leave a gap or overlap"
+        for entry in own:
+            rows[number].update(train=entry.train, validation=entry.validation, dropped=entry.dropped)
+    for source, counted in zip(corpus.sources, rows, strict=True):
+        claimed = (source.counts.train, source.counts.validation, sum(source.counts.dropped.values()))
+        what = f"the number of train, validation and ledger rows in the units of {source.name}"
+        yield from agree(what, claimed, (counted["train"], counted["validation"], counted["dropped"]))
 
 
 def of_dataset(dataset: DatasetManifest) -> Iterator[str]:

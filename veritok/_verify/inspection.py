@@ -2,8 +2,8 @@
 
 import logging
 import time
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
@@ -50,6 +50,7 @@ THREADS = 4
 """Each holds one shard's file, so this bounds memory. Hashing and decompression run outside the interpreter's lock."""
 ROWS_FOR_PROCESSES = 750_000
 
+_JOBS_AHEAD = 2048
 _SECONDS_BETWEEN_LINES = 10
 _LEFT_OUT: dict[Category, str] = {
     "raw": "raw files left out of this copy: {}; the raw root was checked from their chunk lists",
@@ -61,7 +62,7 @@ _UNKNOWN_STEPS = "the libraries that it lists, as it names a step or a version t
 T = TypeVar("T")
 R = TypeVar("R", bound=Record)
 
-_Started = list[tuple[Job[T], Future[tuple[Findings, T]]]]
+_Started = Iterator[tuple[Job[T], Future[tuple[Findings, T]]]]
 
 
 class Runner(Protocol):
@@ -172,7 +173,7 @@ class _Inspection:
         units = None
         if listed := self._record(corpus.units, "list of units", UnitList):
             self._claims(corpus.units, "list of units", claims.of_list(listed.format, listed.units, corpus.edition))
-            units = self._items(listed.units, "list of units")
+            units = listed.units if self._can_read(listed.units, "list of units") else None
         if units is not None and has_files:
             claim(claims.of_units(corpus, units))
         if text is not None:
@@ -194,34 +195,34 @@ class _Inspection:
                 self._claims(dataset.digest, "dataset manifest", untrue)
 
     def _with_files(self, digest: str, corpus: CorpusManifest) -> tuple[CorpusManifest, bool]:
-        """The manifest with its files at hand, and whether that is all of them. A broken list is left empty."""
+        """The manifest with each broken list of files left empty, and whether none is broken."""
         with self.findings.reading(digest, "corpus manifest"):
             in_recipe = corpus.paged_in_recipe(self._store)
             self._claims(digest, "corpus manifest", claims.of_lists_of_files(corpus, in_recipe))
             for number, files in in_recipe.items():
-                self._items(files, f"recipe's list of files of source {number}")
-        lists = [self._items(source.files, f"list of files of {source.name}") for source in corpus.sources]
-        sources = (
-            each.model_copy(update={"files": own or ()}) for each, own in zip(corpus.sources, lists, strict=True)
+                self._can_read(files, f"recipe's list of files of source {number}")
+        sources = tuple(
+            one if self._can_read(one.files, f"list of files of {one.name}") else one.model_copy(update={"files": ()})
+            for one in corpus.sources
         )
-        return corpus.model_copy(update={"sources": tuple(sources)}), None not in lists
+        return corpus.model_copy(update={"sources": sources}), sources == corpus.sources
 
     def _shards(self, digest: str, what: str, kind: type[ShardList[S]], edition: int) -> tuple[S, ...] | None:
         if not (listed := self._record(digest, what, kind)):
             return None
         self._claims(digest, what, claims.of_list(listed.format, listed.shards, edition))
-        return self._items(listed.shards, what)
+        return tuple(listed.shards) if self._can_read(listed.shards, what) else None
 
-    def _items(self, listed: Paged[T] | tuple[T, ...], what: str) -> tuple[T, ...] | None:
-        """All of a list, unless one of its pages can't be read."""
+    def _can_read(self, listed: Sequence[object], what: str) -> bool:
+        """Check a list's pages, if it has any, and say whether all can be read."""
         if not isinstance(listed, Paged):
-            return listed
-        items: list[T] = []
+            return True
+        read = 0
         for number, entry in enumerate(listed.pages):
             with self.findings.reading(entry.digest, label := f"page {number} of the {what}"):
-                self._claims(entry.digest, label, _of_spelling(page := listed.page(number), entry.digest))
-                items += page.items
-        return tuple(items) if len(items) == len(listed) else None
+                self._claims(entry.digest, label, _of_spelling(listed.page(number), entry.digest))
+                read += 1
+        return read == len(listed.pages)
 
     def _optional(self, corpus: str) -> Collection[Category]:
         if self._complete:
@@ -235,9 +236,16 @@ class _Inspection:
     def _start(
         self, check: Callable[..., T], arguments: Iterable[tuple[Any, ...]], optional: Collection[Category] = ()
     ) -> _Started[T]:
-        return [
-            (job, self._runner.submit(job)) for job in (Job(check, self._store, each, optional) for each in arguments)
-        ]
+        """Only some jobs are started ahead of the results that are taken."""
+        waiting = (Job(check, self._store, each, optional) for each in arguments)
+        submitted = ((job, self._runner.submit(job)) for job in waiting)
+
+        def in_turn(started: deque[tuple[Job[T], Future[tuple[Findings, T]]]]) -> _Started[T]:
+            while started:
+                started.extend(islice(submitted, 1))
+                yield started.popleft()
+
+        return in_turn(deque(islice(submitted, _JOBS_AHEAD)))
 
     def _finish(self, started: _Started[T]) -> list[T]:
         """Wait for some jobs, and make their findings this inspection's."""
