@@ -12,6 +12,7 @@ import gzip
 import json
 import pickle
 import resource
+import secrets
 import sys
 import tempfile
 import threading
@@ -21,7 +22,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from itertools import count, pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -31,13 +32,15 @@ import numpy as np
 import veritok
 from veritok._curation.filters import Tally
 from veritok._formats.base import Counted, FileType
+from veritok._util.batches import batches
 from veritok.flows.build import run_build
 from veritok.flows.requests import make_request
 from veritok.storage import manifests as m
 from veritok.storage import merkle
+from veritok.storage.backends.base import Listed
 from veritok.storage.backends.folder import FolderBackend
 from veritok.storage.digests import digest_of
-from veritok.storage.store import Store, object_key
+from veritok.storage.store import OBJECTS, Store, object_key
 from veritok.tasks.curate.verdicts import Judged
 from veritok.tasks.download.stage import Download
 from veritok.tasks.extract.files import Unpacked
@@ -53,19 +56,14 @@ PASSING, UNIQUE = 0.75, 0.8
 PAGE_BYTES, BYTES_A_TOKEN, ROUNDS_OF_JOINING = 6500, 4, 5
 
 _MADE_UP = "0" * 8
-_numbers = count()
 
 
-def made_up_hash() -> str:
-    return digest_of(b"%d" % next(_numbers))[-64:]
-
-
-def made_up() -> str:
-    return f"sha256:{_MADE_UP}{made_up_hash()[8:]}"
+def made_up_digest(number: int) -> str:
+    return f"sha256:{number % 256:02x}{_MADE_UP}{digest_of(b'%d' % number)[-54:]}"
 
 
 def subtrees(first: int, rows: int) -> list[str]:
-    return [made_up_hash() for _ in merkle.subtree_spans(first, first + rows)]
+    return [secrets.token_hex(32) for _ in merkle.subtree_spans(first, first + rows)]
 
 
 def chunk_list(number: int) -> bytes:
@@ -73,15 +71,29 @@ def chunk_list(number: int) -> bytes:
 
 
 class FarBackend(FolderBackend):
-    """A folder that is a round trip away."""
+    """A folder that acts like a bucket: it is a round trip away, and lists a thousand keys at a time."""
 
     def __init__(self, folder: Path, round_trip: float) -> None:
         super().__init__(folder)
-        self.round_trip, self.requests = round_trip, 0
+        self.round_trip, self.requests, self.objects = round_trip, 0, 0
         self.chunk_lists: dict[str, int] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FolderBackend, (self.root,)
+
+    def make_up(self) -> str:
+        self.objects += 1
+        return made_up_digest(self.objects - 1)
+
+    def path(self, key: str) -> None:
+        return None
+
+    def list(self, folder: str) -> Iterator[Listed]:
+        own = range(int(folder[-2:], 16), self.objects, 256) if folder.startswith(f"{OBJECTS}/") else ()
+        keys = chain(map(object_key, map(made_up_digest, own)), (k for k in self.chunk_lists if k.startswith(folder)))
+        for page in batches(chain(super().list(folder), (Listed(key, 1, 0) for key in keys)), 1000, lambda _: 1):
+            self._wait()
+            yield from page
 
     def stream(self, key: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         self._wait()
@@ -91,7 +103,7 @@ class FarBackend(FolderBackend):
 
     def size(self, key: str) -> int | None:
         self._wait()
-        return 1 if f"/{_MADE_UP}" in key or key in self.chunk_lists else super().size(key)
+        return 1 if key[-62:-54] == _MADE_UP or key in self.chunk_lists else super().size(key)
 
     def write(self, key: str, blocks: Iterable[bytes]) -> None:
         self._wait()
@@ -107,19 +119,19 @@ class Answers:
 
     def __init__(self, backend: FarBackend, tokenizer: str) -> None:
         self._backend, self._tokenizer, self._joins = backend, tokenizer, Counter[str]()
-        self._pages = 0
+        self._pages, self._made_up = 0, backend.make_up
 
     def reach_host(self, job: Any) -> dict[str, Any]:
         return {"size": 0}
 
     def download_file(self, job: Any) -> dict[str, Any]:
-        chunks = digest_of(chunk_list(number := next(_numbers)))
+        chunks = digest_of(chunk_list(number := self._backend.objects))
         self._backend.chunk_lists[object_key(chunks)] = number
-        file = m.RawFile(digest=made_up(), size=FILE_BYTES, chunks=chunks)
+        file = m.RawFile(digest=self._made_up(), size=FILE_BYTES, chunks=chunks)
         return {"files": [Download.of(job.origins[0], file, is_new=True)], "size": FILE_BYTES}
 
     def inspect_files(self, job: Any) -> dict[str, Any]:
-        pieces = tuple(made_up() for _ in range(0, UNPACKED_BYTES, job.options.unit_size))
+        pieces = tuple(self._made_up() for _ in range(0, UNPACKED_BYTES, job.options.unit_size))
         self._pages = FILE_PAGES // len(pieces)
         unpacked = Unpacked(size=UNPACKED_BYTES, pieces=pieces, records=FILE_PAGES)
         return {"files": [{"file_type": FileType(format="wet", compression="gzip"), "unpacked": unpacked}]}
@@ -128,21 +140,21 @@ class Answers:
         return dict(Counted(records=self._pages))
 
     def extract(self, job: Any) -> dict[str, Any]:
-        return {"records": made_up(), "text_bytes": self._pages * PAGE_BYTES, "firsts": {"text": (0, "record 2")}}
+        return {"records": self._made_up(), "text_bytes": self._pages * PAGE_BYTES, "firsts": {"text": (0, "record 2")}}
 
     def filter_units(self, job: Any) -> dict[str, Any]:
         left = self._left_by_filters()
         tallies = [Tally(seen, seen - kept) for seen, kept in pairwise(left)]
-        return {"batches": [made_up() for _ in job.batches], "tallies": tallies}
+        return {"batches": [self._made_up() for _ in job.batches], "tallies": tallies}
 
     def screen_units(self, job: Any) -> dict[str, Any]:
         return {"batches": [self._judged(1) for _ in job.batches], "patterns": (), "near_patterns": ()}
 
     def scatter_keys(self, job: Any) -> dict[str, Any]:
-        return {"objects": [made_up() for _ in range(job.partitions)]}
+        return {"objects": [self._made_up() for _ in range(job.partitions)]}
 
     def link_keys(self, job: Any) -> dict[str, Any]:
-        return {"objects": [made_up() for _ in job.bounds[1:]]}
+        return {"objects": [self._made_up() for _ in job.bounds[1:]]}
 
     scatter_families, judge_families = scatter_keys, link_keys
 
@@ -159,10 +171,10 @@ class Answers:
 
     def pack_ledger(self, job: Any) -> dict[str, Any]:
         rows = sum(part.stop - part.start for part in job.parts)
-        return {"data": made_up(), "rows": rows, "subtrees": subtrees(job.first_leaf, rows)}
+        return {"data": self._made_up(), "rows": rows, "subtrees": subtrees(job.first_leaf, rows)}
 
     def pack_corpus(self, job: Any) -> dict[str, Any]:
-        own = {"split": job.split, "text_bytes": job.weight, "index": made_up(), "leaves": made_up()}
+        own = {"split": job.split, "text_bytes": job.weight, "index": self._made_up(), "leaves": self._made_up()}
         return self.pack_ledger(job) | own
 
     def sift_shards(self, job: Any) -> dict[str, Any]:
@@ -173,7 +185,7 @@ class Answers:
 
     def tokenize(self, job: Any) -> dict[str, Any]:
         text = job.shard
-        own = {"data": made_up(), "subtrees": subtrees(job.first_leaf, text.rows), "split": text.split}
+        own = {"data": self._made_up(), "subtrees": subtrees(job.first_leaf, text.rows), "split": text.split}
         return {"shard": own | {"rows": text.rows, "tokens": text.text_bytes // BYTES_A_TOKEN}, "unknown": 0}
 
     def _left_by_filters(self) -> list[int]:
@@ -185,7 +197,9 @@ class Answers:
         dropped = {name: seen - passed for name, seen, passed in zip(FILTERS, left, left[1:], strict=False)}
         dropped["near_duplicate"] = left[-1] - kept
         counts = m.Counts(train=kept, validation=0, text_bytes=kept * PAGE_BYTES, dropped=dropped)
-        return Judged(verdicts=made_up(), counts=counts, validation_bytes=0, units=((kept, 0, self._pages - kept),))
+        return Judged(
+            verdicts=self._made_up(), counts=counts, validation_bytes=0, units=((kept, 0, self._pages - kept),)
+        )
 
 
 class SimulatedRunner(Runner):

@@ -8,10 +8,12 @@ task run comes after the runs that wrote the objects that its job names.
 import asyncio
 import logging
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import Context, copy_context
+from itertools import islice
 from typing import Any
 
 from prefect import State, Task, get_client, task
@@ -36,6 +38,10 @@ log = logging.getLogger(__name__)
 RETRY_DELAYS = [10.0, 60.0]
 """Seconds. Each request in a step has outlasted short faults already; these are for a store that was down."""
 
+MAX_TASK_RUNS = 2000
+"""Of one step. Prefect records about a hundred a second, and a crawl has over a million jobs."""
+
+_MAX_EDGES = 16  # from one run: the steps that find duplicates each feed hundreds
 _SECONDS_TO_FAIL = 5
 
 
@@ -56,6 +62,7 @@ class TaskRunRunner(Runner):
         self._inner, self.is_cluster = inner, inner.is_cluster
         self._limited_tags = set(filter(_has_limit, ("veritok", *STAGES)))
         self._tasks: dict[str, Task[..., Any]] = {}
+        self._task_runs = Counter[str]()
         self._writers: dict[str, State[Any]] = {}
         self._running: set[asyncio.Task[Any]] = set()
         self._closed = asyncio.Event()
@@ -79,13 +86,14 @@ class TaskRunRunner(Runner):
         return self._inner.room
 
     def has_workers_look_up(self, step: Step[Any, Any]) -> bool:
-        return False  # a cached job is no task run
+        return not self._is_task_run(step) and self._inner.has_workers_look_up(step)  # a cached job is no task run
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
-        if not isinstance(job, Call):
+        if not isinstance(job, Call) or not self._is_task_run(job.step):
             return self._send(job)
         if self._closed.is_set():
             raise StoppedError
+        self._task_runs[job.step.name] += 1
         return self._context.copy().run(asyncio.run_coroutine_threadsafe, self._run(job), self._loop)
 
     def warm_up(self) -> None:
@@ -99,6 +107,10 @@ class TaskRunRunner(Runner):
 
     def _send(self, job: Callable[[], T]) -> Future[T]:
         return self._inner.submit(job)
+
+    def _is_task_run(self, step: Step[Any, Any]) -> bool:
+        """A limit on a tag holds only for task runs, so under one, every job is."""
+        return self._task_runs[step.name] < MAX_TASK_RUNS or bool(self._limited_tags & {"veritok", step.stage})
 
     async def _serve(self, started: Future[tuple[asyncio.AbstractEventLoop, Context]]) -> None:
         """A task run that outlived its flow would show as running for ever, so they get a moment to fail."""
@@ -122,7 +134,8 @@ class TaskRunRunner(Runner):
         state = await run
         output = await state.aresult()
         edge = state.model_copy(update={"data": call.step.name})  # Prefect would walk the whole output for each edge
-        self._writers.update(dict.fromkeys(set(digests_in(output)) - inputs, edge))
+        written = (digest for digest in digests_in(output) if digest not in inputs)
+        self._writers.update(dict.fromkeys(islice(written, _MAX_EDGES), edge))
         return output
 
     def _task(self, step: Step[Any, Any]) -> Any:

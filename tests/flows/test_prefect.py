@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
 from itertools import pairwise
@@ -87,21 +88,28 @@ def test_a_flow_run_gives_the_digest_of_the_pool_and_shows_its_work(api, recipe,
     assert "hunter2" not in api.everything() + outcome.err + files_of(tmp_path / "flow").decode("latin-1")
 
 
-def test_a_concurrency_limit_on_a_stages_tag_holds(api, recipe, tmp_path):
+def test_only_a_steps_first_jobs_are_task_runs_unless_a_limit_on_its_tag_must_hold(api, recipe, tmp_path):
+    code = (
+        "import veritok._cli, veritok.flows.orchestration.task_runs as runs; runs.MAX_TASK_RUNS = 1; "
+        "raise SystemExit(veritok._cli.main())"
+    )
+    command = [sys.executable, "-c", code, "build", recipe, "--store", tmp_path / "flow", "--workers", "2", "--json"]
     limit = api.ask("POST", "concurrency_limits/", {"tag": "extract", "concurrency_limit": 1})
     try:
-        outcome = finish(start("build", recipe, "--store", tmp_path / "flow", "--workers", 2, "--json", env=api.env))
+        stages = json.loads(subprocess.check_output(command, env=os.environ | api.env))["stages"]
     finally:
         api.ask("DELETE", f"concurrency_limits/{limit['id']}")
 
     def all_recorded():
         tasks = [task for task in api.of_run("task_runs", api.last_run()) if task["state_type"] == "COMPLETED"]
         limited = [task for task in tasks if set(task["tags"]) == {"veritok", "extract"}]
-        return len(limited) == outcome.json["stages"]["extract"]["run"] and limited
+        return len(limited) == stages["extract"]["run"] and limited
 
     spans = sorted((task["start_time"], task["end_time"]) for task in wait_until(all_recorded, "the stage's task runs"))
     assert len(spans) > 1
     assert all(ended <= started for (_, ended), (started, _) in pairwise(spans))
+    downloads = [task for task in api.of_run("task_runs", api.last_run()) if task["name"].startswith("download_file")]
+    assert (len(downloads), stages["download"]["run"] > 1) == (1, True)
 
 
 def test_a_recipe_comes_by_url_and_a_unit_is_retried_when_the_store_was_down(api, mirror, s3_proxy, tmp_path):
