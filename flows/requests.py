@@ -132,8 +132,8 @@ def _mistakes(recipe: Recipe) -> Iterator[str]:
         language = source.language
         if language and not _LANGUAGE_CODE.fullmatch(language) and not has_rules(language, recipe.edition):
             yield f'source.language is a code such as "en" or "zh-tw", not {language!r}'
-        for each in source.filters:
-            yield from each.mistakes(recipe.folder)
+        for number, each in enumerate(source.filters):
+            yield from each.mistakes(recipe.folder, source.filters[:number])
 
 
 def unasked_code(files: Sequence[str], store: Store) -> str:

@@ -211,7 +211,9 @@ def test_without_a_library_that_some_machines_lack_only_its_feature_is_missing(r
     def written(tables):
         return support.write(tmp_path / "test.toml", tomli_w.dumps(tables))
 
-    rules = {"filters": [{"use": "gopher_repetition"}, {"use": "pii"}]}
+    unchecked = builds.recipe(crawl, source={"filters": ["gopher_repetition"]})
+    assert 'as with language = "en"' in command("build", written(unchecked), code=2)
+    rules = {"filters": [{"use": "gopher_repetition", "language": "en"}, {"use": "pii"}]}
     for recipe in "demo", builds.recipe(crawl, source=rules), builds.recipe(pages, edition=2):
         built = command("build", recipe if recipe == "demo" else written(recipe), "--json", "--workers", 1)
         assert json.loads(built)["dataset"] == builds.build(recipe, whole).dataset

@@ -292,8 +292,8 @@ class Filter(Settings):
         keys = type(self).model_fields
         return {key: value for key, value in self if value and _names_files(keys[key].annotation)}
 
-    def mistakes(self, folder: str) -> Iterator[str]:
-        """Values that are well formed, and would quietly do nothing. `folder` is the recipe's."""
+    def mistakes(self, folder: str, earlier: Sequence["Filter"]) -> Iterator[str]:
+        """Values that are well formed, and would quietly do nothing or harm. `folder` is the recipe's."""
         for key, entry in [(name, item) for name in self.lists for item in getattr(self, name)]:
             is_file = any(os.path.isfile(Path(folder, start, os.path.expanduser(entry))) for start in "./")
             if is_file or self._looks_like_a_file(key, entry):

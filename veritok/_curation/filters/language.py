@@ -97,9 +97,6 @@ class EnglishRules(Filter):
             tally.notes[detect(document.text[:1000], guess=False)[0]] += stands_for
 
     def findings(self, tally: Tally) -> Iterator[Finding]:
-        if not (CAN_DETECT or self.language):
-            unchecked = f"the rules of {self.use} are made for English; without pycld2, the text can't be checked"
-            yield Finding("warning", unchecked, topic="language")
         others = Counter({code: count for code, count in tally.notes.items() if code not in (ENGLISH, UNKNOWN)})
         if (share := others.total() / max(tally.notes.total(), 1)) > _NOTABLE_SHARE:
             yield Finding(
@@ -111,6 +108,14 @@ class EnglishRules(Filter):
                 topic="language",
             )
         yield from super().findings(tally)
+
+    def mistakes(self, folder: str, earlier: Sequence[Filter]) -> Iterator[str]:
+        yield from super().mistakes(folder, earlier)
+        if not (CAN_DETECT or self.language or any(each.kept_languages for each in earlier)):
+            yield (
+                f"the rules of {self.use} would drop most text that is not English, and without pycld2 veritok can't "
+                'tell: give the filter a language, as with language = "en"'
+            )
 
     def _remedy(self, found: Counter[str]) -> str:
         return "take the filter out"
