@@ -13,7 +13,7 @@ from veritok.storage.parquet.tables import TableFile
 from veritok.tasks.curate.evaluation import evaluation_job, index_evaluation
 from veritok.tasks.curate.exclude import Exclusions, Lists
 from veritok.tasks.curate.judging import Claimed, Judgement, judge
-from veritok.tasks.extract.files import CutOptions, Unpacked
+from veritok.tasks.extract.files import Unpacked
 from veritok.tasks.extract.settings import read_options, resolve_source
 from veritok.tasks.extract.stage import Batch, ExtractedSource
 from veritok.tasks.extract.steps import Extracted, ExtractJob, InspectJob, count, inspect_files
@@ -86,11 +86,10 @@ class DerivedUnits:
     def _unpack(self, files: Sequence[tiling.TiledFile]) -> None:
         """Unpack those that can't seek, as a build does, and check that their units tile them."""
         new = {file.first: file for file in files if file.input.is_unpacked and file.first not in self._unpacked}
-        recipe = self.subject.recipe
         jobs = (
             InspectJob(
                 files=((file.input.stored, file.label),),
-                options=CutOptions.of(recipe.source[file.source], recipe),
+                options=self.subject.cut_options[file.source],
                 label=file.label,
             )
             for file in new.values()

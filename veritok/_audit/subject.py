@@ -141,11 +141,16 @@ class Subject:
                             f"though its dump gives {own.language!r}"
                         )
 
+    @cached_property
+    def cut_options(self) -> list[CutOptions]:
+        """Those of each source. Making them goes through all the recipe's files."""
+        return [CutOptions.of(source, self.recipe) for source in self.recipe.source]
+
     def file_type(self, source: int, file: int) -> FileType:
         """What kind of file this is, by its first bytes."""
-        settings, raw = self.recipe.source[source], RawReader(self.store, self.corpus.sources[source].files[file])
+        raw = RawReader(self.store, self.corpus.sources[source].files[file])
         with naming(self.label(source, file)):
-            return sniff(raw, "", CutOptions.of(settings, self.recipe).sniff)
+            return sniff(raw, "", self.cut_options[source].sniff)
 
     def _formats_by_content(self, source: int) -> set[str]:
         settings, found = self.recipe.source[source], set[str]()

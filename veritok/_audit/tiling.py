@@ -9,7 +9,7 @@ from veritok._audit.subject import Subject
 from veritok._util.threads import map_ahead
 from veritok.configs.recipe import SourceSettings
 from veritok.storage.manifests import UnitEntry
-from veritok.tasks.extract.files import CutOptions, InputFile
+from veritok.tasks.extract.files import InputFile
 
 _READERS = 4
 
@@ -37,14 +37,12 @@ class TiledFile:
 def tiled_files(subject: Subject, units: Sequence[UnitEntry]) -> list[TiledFile]:
     """Each source file with its units. What kind of file it is comes from its first bytes, never from the builder."""
 
-    options = [CutOptions.of(source, subject.recipe) for source in subject.recipe.source]
-
     def tiled(numbered: list[tuple[int, UnitEntry]]) -> TiledFile:
         first, entry = numbered[0]
         source, file = entry.source, entry.file
         settings, stored = subject.recipe.source[source], subject.corpus.sources[source].files[file]
         path = "" if settings.corpus else settings.files[file].name or ""
-        cut = InputFile.of(stored, subject.file_type(source, file), options[source], path)
+        cut = InputFile.of(stored, subject.file_type(source, file), subject.cut_options[source], path)
         return TiledFile(source, subject.label(source, file), cut, first, [entry for _, entry in numbered])
 
     runs = (list(run) for _, run in groupby(enumerate(units), lambda pair: (pair[1].source, pair[1].file)))
