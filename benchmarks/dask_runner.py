@@ -1,13 +1,13 @@
 """Show how many jobs a second the Dask runner passes, and what each costs the driver, beside Dask's own `submit`.
 
-    python benchmarks/dask_runner.py [--jobs 20000] [--processes 2] [--threads 1000]
+    python benchmarks/dask_runner.py [--jobs 20000] [--workers 2000]
 
-The scheduler and the workers are real processes on loopback, and the jobs do nothing. A few workers with many threads
-stand for a large cluster, so the scheduler is spared the heartbeats that thousands of workers would send.
+The scheduler is a real process on loopback. Its workers are the stand-ins of `idle_workers.py`, whose jobs do nothing.
 """
 
 import argparse
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -15,11 +15,13 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 import psutil
 from distributed import Client
+from idle_workers import serve
 
 from veritok.flows.dask import DaskRunner
 from veritok.tasks.progress import Progress
@@ -49,23 +51,21 @@ def measure(name: str, submit: Callable[[], Any], jobs: int, room: int, schedule
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for name, default in ("jobs", 20_000), ("processes", 2), ("threads", 1000):
+    for name, default in ("jobs", 20_000), ("workers", 2000):
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     with ExitStack() as stack:
         file = str(Path(stack.enter_context(tempfile.TemporaryDirectory()), "scheduler.json"))
-
-        def start(*words: str) -> int:
-            command = [sys.executable, "-m", "dask", *words, "--scheduler-file", file, *LOOPBACK]
-            process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
-            stack.callback(process.kill)
-            return process.pid
-
-        scheduler = psutil.Process(start("scheduler", "--port", "0"))
-        for _ in range(options.processes):
-            start("worker", "--no-nanny", "--nthreads", str(options.threads))
+        command = [sys.executable, "-m", "dask", "scheduler", "--port", "0", "--scheduler-file", file, *LOOPBACK]
+        scheduler = stack.enter_context(psutil.Popen(command, stderr=subprocess.DEVNULL))
+        stack.callback(scheduler.kill)
         client = stack.enter_context(Client(scheduler_file=file))
-        client.wait_for_workers(options.processes)
+        workers = get_context("spawn").Process(target=serve, args=(client.scheduler.address, options.workers))
+        workers.start()
+        stack.callback(workers.kill)
+        client.wait_for_workers(options.workers, timeout=120)
         runner = stack.enter_context(DaskRunner(client.scheduler.address, None, Progress()))
         print("| | jobs a second | driver's CPU ms a job | scheduler's CPU ms a job |\n|---|--:|--:|--:|")
         measure("veritok", lambda: runner.submit(os.getpid), options.jobs, runner.room, scheduler)

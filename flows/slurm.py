@@ -6,6 +6,7 @@ library neither replaces a job that has ended nor tells why it did.
 
 import logging
 import os
+import resource
 import shlex
 import shutil
 import subprocess
@@ -233,6 +234,8 @@ class _Queue(SchedulerPlugin):
 
 def _start_scheduler(name: str, keys: Path) -> Any:
     """Others share a login node, and whoever can talk to Dask can run code. So all of it needs this build's keys."""
+    with suppress(ValueError, OSError):  # each worker takes three connections, and a login shell often allows 1,024
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     no_pages = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     site = {key: value for key, value in (_setting("scheduler-options") or {}).items() if key != "protocol"}
     arguments = [
