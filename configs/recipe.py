@@ -167,7 +167,11 @@ class SourceSettings(Settings):
     @model_validator(mode="before")
     @classmethod
     def _with_crawl_defaults(cls, table: object) -> object:
-        return _CRAWL_DEFAULTS | table if isinstance(table, dict) and table.get("crawl") else table
+        if not (isinstance(table, dict) and table.get("crawl")):
+            return table
+        if str(table.get("format", "wet")).lower() not in ("wet", "warc"):
+            raise ValueError('the format of a crawl is "wet" for its plain text, or "warc" for its pages')
+        return _CRAWL_DEFAULTS | table
 
     @field_validator("crawl")
     @classmethod
@@ -179,6 +183,8 @@ class SourceSettings(Settings):
     @field_validator("crawl_files", mode="before")
     @classmethod
     def _spell_share(cls, value: object) -> object:
+        if isinstance(value, str) and re.fullmatch("[0-9]{1,15}", value):
+            value = int(value)
         if value is None or (type(value) is int and 0 < value < 2**53):
             return value
         share = re.fullmatch(r"([0-9]{1,3}(?:\.[0-9]{1,9})?) ?%", str(value))
@@ -223,8 +229,8 @@ class SourceSettings(Settings):
             raise ValueError('crawl_files chooses among the files of a crawl: give crawl = "CC-MAIN-2024-10" too')
         if self.crawl and (self.wiki or self.date != "latest"):
             raise ValueError("a crawl takes no wiki and no date: give a wiki a [[source]] of its own")
-        if self.crawl and self.format not in ("wet", "warc"):
-            raise ValueError('the format of a crawl is "wet" for its plain text, or "warc" for its pages')
+        if self.crawl_files and not all(file.path.startswith("sha256:") for file in self.files):  # as in a manifest
+            raise ValueError("crawl_files can't choose among the files that a recipe lists: take out one of the keys")
         return self
 
     @model_validator(mode="after")

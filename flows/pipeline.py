@@ -70,7 +70,7 @@ def make_corpus(
     ]
 
     # The key needs every file's digest. After a new file there is no use in it, and extraction can overlap the rest.
-    if are_held := downloads.are_all_held(arrivals):
+    if are_held := downloads.are_all_held(scheduler, arrivals):
         files = downloads.finish_downloads(scheduler, arrivals, side, bool(audited))
         if corpus := keys.recall(scheduler, keys.corpus_key(recipe, sources, files, side)):
             manifest = store.get_record(corpus, CorpusManifest)

@@ -181,18 +181,21 @@ class Scheduler:
         return CompactList(self.stream(step, jobs))
 
     def run(self, step: Step[J, Out], job: J) -> Out:
-        return self.submit(step, job).result()
+        return self.result(self.submit(step, job))
 
     def gather(self, futures: Iterable[Future[T]]) -> list[T]:
         return [self.result(future) for future in futures]
 
     def result(self, future: Future[T]) -> T:
-        """Wait for a job, or for the first error of any."""
-        if not future.done():
-            wait([future, self._failed], return_when=FIRST_COMPLETED)
+        self.wait_for_any([future])
+        return future.result()
+
+    def wait_for_any(self, futures: Sequence[Future[Any]]) -> None:
+        """Wait until one of these jobs has ended, and raise the first error of any job as soon as there is one."""
+        if not any(future.done() for future in futures):
+            wait([*futures, self._failed], return_when=FIRST_COMPLETED)
         if self._failure:
             raise self._failure
-        return future.result()
 
     def threads_for(self, weight: int, total: int) -> int:
         """A job's share of the cores, so that a stage of a few large jobs still keeps all of them busy."""

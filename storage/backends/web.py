@@ -5,7 +5,7 @@ import os
 import re
 import time
 from collections.abc import Generator, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 
 import httpx
@@ -99,6 +99,15 @@ class WebFile:
         except AbsentError:
             return None
 
+    def look(self) -> None:
+        """Learn the `stamp`. A signed URL is good only for GET, and some servers know nothing else."""
+        try:
+            with self._request("HEAD", {}):
+                return
+        except (AbsentError, UnreachableError):
+            with suppress(AbsentError, UnreachableError), closing(self.blocks(0, 1)) as blocks:
+                next(blocks, None)
+
     @property
     def _lacks_version(self) -> bool:
         return self._steady and self.version is None
@@ -189,14 +198,20 @@ class WebFile:
 
 
 def _stamp_of(response: httpx.Response) -> str | None:
-    """The ETag, or else the size and date. Each holds only for one path, and a redirect may lead to another."""
-    headers, path = response.headers, response.url.path
-    if (tag := headers.get("ETag")) and not tag.startswith("W/"):  # a weak one may stand for other bytes
-        return f"{path} {tag}"
+    """The size with the ETag or the date. They hold only for one path, and a redirect may lead to another."""
+    headers, url = response.headers, response.url
     size = headers.get("Content-Range", "").rpartition("/")[2] or headers.get("Content-Length", "")
-    date, now = http_time(headers.get("Last-Modified", "")), http_time(headers.get("Date", "")) or time.time()
+    tag, date = headers.get("ETag", ""), int(http_time(headers.get("Last-Modified", "")) or 0)
+    # A weak tag may stand for other bytes, and nginx's is only the date.
+    if tag and not tag.startswith(("W/", f'"{date:x}-')):
+        # Without a length or chunks, an answer that was cut short would pass for the file from then on.
+        return f"{url.path} {tag} {size}" if size or "Transfer-Encoding" in headers else None
     # A date counts whole seconds, so a file could change again within this one. Some servers date all files 1970.
-    return f"{path} {tag} {size} {date}" if size.isdigit() and date and 1 < date <= now - 1 else None
+    is_past = 1 < date <= (http_time(headers.get("Date", "")) or time.time()) - 1
+    is_chosen_by_query = response.history and url.query
+    return (
+        f"{url.host}{url.path} {tag} {size} {date}" if size.isdigit() and is_past and not is_chosen_by_query else None
+    )
 
 
 @cache

@@ -146,6 +146,8 @@ def unless_out_of_reach(job: TransferJob, work: Callable[[], R]) -> R | None:
 
 def _identity(origin: Origin) -> int | None:
     """A copy, even one that keeps its dates, has another inode and ctime. A device's number varies with the mount."""
+    if not is_local(origin) and "::" in origin.url and as_path(origin.url.rpartition("::")[2]):
+        return 0  # inside a local archive
     try:
         found = os.stat(str(as_path(origin.url))) if is_local(origin) else None
     except OSError:

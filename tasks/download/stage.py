@@ -241,9 +241,9 @@ def _start_download(transfers: Transfers, origin: Origin) -> Future[Downloaded]:
     return transfers.start(download_file, TransferJob(origins=(origin,), label=origin.name))
 
 
-def are_all_held(arrivals: Sequence[Sequence[Future[Downloaded]]]) -> bool:
+def are_all_held(scheduler: Scheduler, arrivals: Sequence[Sequence[Future[Downloaded]]]) -> bool:
     """Whether the store had every file already. This waits no longer than for the first that it lacked."""
-    return not any(file.is_new for arrival in chain(*arrivals) for file in arrival.result().files)
+    return not any(file.is_new for arrival in chain(*arrivals) for file in scheduler.result(arrival).files)
 
 
 def held(store: Store, origins: Sequence[Origin], may_pack: bool) -> list[Download]:

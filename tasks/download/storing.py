@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import lru_cache
 
-from veritok._util.urls import redact, scheme_of
+from veritok._util.urls import redact, scheme_of, split_query
 from veritok.errors import InputError, IntegrityError
 from veritok.storage import backends
 from veritok.storage.digests import PREFIX
@@ -21,6 +21,7 @@ from veritok.tasks.download.spool import Spool, spool_for
 from veritok.tasks.download.transport import (
     WIKIMEDIA_CONNECTIONS,
     connections_for,
+    host_of,
     is_local,
     is_web,
     read_blocks,
@@ -192,12 +193,17 @@ def remembered(store: Store, origin: Origin) -> RawFile | None:
     return seen.file if seen and is_same else None
 
 
-@lru_cache(maxsize=64)
 def _place(url: str) -> Place:
     """A query can choose the file, so it counts. It can also be a password, which a quick hash would give away."""
     if (shown := redact(url)) == url or scheme_of(url) == "s3":  # whose options are never secret
         return Place(name=url)
-    return Place(name=hashlib.scrypt(os.fsencode(url), salt=os.fsencode(shown), n=2**14, r=8, p=1).hex())
+    rest, query = split_query(url)
+    return Place(name=f"{shown} {_slow_hash(rest.rpartition('@')[0] + query, host_of(url))}")
+
+
+@lru_cache(maxsize=64)
+def _slow_hash(secret: str, salt: str) -> str:
+    return hashlib.scrypt(os.fsencode(secret), salt=os.fsencode(salt), n=2**14, r=8, p=1).hex()
 
 
 def _hashed(stamp: str | None) -> str | None:

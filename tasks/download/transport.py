@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -69,6 +69,8 @@ def web_file(origin: Origin) -> "backends.web.WebFile | None":
     if not (is_web(origin.url) or hub.is_at_commit(origin.url)):
         return None
     url, headers = (origin.url, {}) if is_web(origin.url) else hub.request_for(origin.url)
+    if connections_for(origin) == WIKIMEDIA_CONNECTIONS:
+        headers = {"Connection": "close"}  # or each worker would leave one open
     busy = (*backends.web.BUSY, 403) if _is_of_a_crawl(origin) else backends.web.BUSY
     return backends.web.WebFile(url, origin.size, steady=not origin.has_checksum, busy=busy, headers=headers)
 
@@ -82,8 +84,7 @@ def stamp_of(origin: Origin) -> str | None:
     if hub.is_at_commit(origin.url):
         return origin.url
     if web := web_file(origin):
-        with suppress(UnreachableError):  # a signed URL is good only for GET, and some servers know nothing else
-            web.measure()
+        web.look()
         return web.stamp
     # An archive's members can have fixed dates.
     return None if "::" in origin.url else retry.retrying(lambda: _stamp_through_fsspec(origin.url))

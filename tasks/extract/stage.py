@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -99,7 +99,7 @@ class Extraction:
                 inspecting.append(self._inspect(arriving.popleft().result().files))
             else:
                 heads: list[Future[Any]] = [*uncounted[-1:], *islice(arriving, has_room)]
-                wait(heads + [future for _, future in islice(inspecting, 1)], return_when=FIRST_COMPLETED)
+                self._scheduler.wait_for_any(heads + [future for _, future in islice(inspecting, 1)])
         self._submit(self.jobs.flush())
 
     def start_on(self, files: Iterable[CutFile]) -> None:

@@ -26,7 +26,7 @@ _MARKED = ("utf-8-sig", "utf-16", "utf-32")
 _DECLARED_ENCODING = re.compile(rb"<\?xml [^>]*encoding=[\"']([A-Za-z0-9_.-]+)")
 _META_CHARSET = re.compile(rb"<meta\s[^>]*?charset\s*=\s*[\"']?([A-Za-z0-9_.-]+)", re.IGNORECASE)
 _DUMP_INDEX = re.compile(rb"([0-9]{3,}):[0-9]+:[^\n]+\n\1:[0-9]+:")
-_CRAWL_LISTING = re.compile(rb"(?:\xef\xbb\xbf)?crawl-data/(CC-MAIN-[0-9-]{7})/segments/[^/\s]+/(wet|warc)/")
+_CRAWL_LISTING = re.compile(rb"[^\s\"<]{0,200}?crawl-data/(CC-MAIN-[0-9-]{7})/segments/[^/\s]+/(w[ae]t|warc)/")
 _JSON_ARRAY = re.compile(rb"\s*\[\s*[{\"]")
 _MANIFEST = re.compile(rb'\{"[^\n]*"format":[0-9]+,(?:"id_type":"uint..",)?"kind":"(corpus|dataset|tokenizer)"')
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
@@ -64,8 +64,9 @@ def _sniff(file: File, name: str, options: SniffOptions, otherwise: str | None) 
     lacks_compression = compression == "none" and choosing.is_compressed(name)
     if options.is_guarded and not start and (lacks_compression or not is_document):
         raise empty()
-    if named in ([], ["wet"], ["warc"]) and not otherwise and (listed := _CRAWL_LISTING.match(start)):
-        crawl, format_ = map(bytes.decode, listed.groups())
+    may_be_a_listing = options.is_guarded and options.format in (None, "wet", "warc") and not otherwise
+    if may_be_a_listing and (listed := _CRAWL_LISTING.match(start[:1024].replace(b"\0", b""))):  # in any UTF
+        crawl, format_ = listed[1].decode(), "warc" if listed[2] == b"warc" else "wet"
         raise FileFault(
             f'is the list of a crawl\'s files: in place of files, write crawl = "{crawl}" and format = "{format_}", '
             f"or run `veritok init {crawl} --format {format_}`"

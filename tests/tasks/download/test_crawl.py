@@ -1,4 +1,5 @@
 import gzip
+import threading
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from tests.veritok.formats.samples import warc, warc_record
 from veritok._audit.report import AuditError, NotVerifiedError
 from veritok.configs.loading import load_recipe
 from veritok.errors import InputError, UnreachableError
-from veritok.tasks.download import locate
+from veritok.tasks.download import locate, stage
 from veritok.tasks.download.crawl import MAX_FILES, spread
 
 CRAWL = "CC-MAIN-2024-10"
@@ -89,7 +90,8 @@ def test_a_crawl_needs_no_setting_and_yields_to_any():
         ({"crawl": "CC-MAIN-2024-1"}, "with its year and week"),
         ({"crawl": "../CC-MAIN-2024-10"}, "with its year and week"),
         ({"crawl": "CC-MAIN-2024-11"}, "has no crawl CC-MAIN-2024-11"),
-        ({"format": "jsonl"}, '"wet" for its plain text'),
+        ({"format": "wat"}, '"wet" for its plain text'),
+        ({"files": "a", "crawl_files": 1}, "take out one"),
         ({"wiki": "enwiki"}, "takes no wiki"),
         ({"corpus": "other"}, "takes no crawl"),
         ({"crawl": None, "files": "a", "crawl_files": 1}, "give crawl"),
@@ -145,9 +147,28 @@ def test_403_means_wait_for_the_listing_a_file_its_rest_and_its_stamp(server, tm
     first = corpus(server.url, tmp_path)
     assert (first.column("text"), server.gets("00000")[-1].headers["Range"]) == (TEXTS, "bytes=50-")
     assert "check the name" in caplog.text
-    fetched = len(server.gets("part-"))
+    server.requests.clear()
     server.fail("00001", status=403, times=10)
-    assert (corpus(server.url, tmp_path).corpus, len(server.gets("part-"))) == (first.corpus, fetched)
+    assert corpus(server.url, tmp_path).corpus == first.corpus
+    assert {request.headers["Range"] for request in server.gets("part-")} == {"bytes=0-0"}
+
+
+@pytest.mark.parametrize("slow", [0, 1])
+def test_an_error_is_reported_while_an_earlier_file_is_still_waited_for(server, tmp_path, monkeypatch, slow):
+    over, download = threading.Event(), stage.download
+
+    def held_up(store, origin, on_bytes):
+        if origin.name == server.paths[slow].name:
+            over.wait()
+        return download(store, origin, on_bytes)
+
+    monkeypatch.setattr(stage, "download", held_up)
+    server.paths[-1].unlink()
+    try:
+        with pytest.raises(UnreachableError, match="doesn't have it"):
+            corpus(server.url, tmp_path)
+    finally:
+        over.set()
 
 
 def test_a_second_run_fetches_nothing_and_runs_no_step_even_after_gc(server, tmp_path):
@@ -212,6 +233,15 @@ def test_a_plan_asks_about_a_few_files_of_a_snapshot(server, tmp_path):
 def test_a_listing_that_is_given_as_a_file_points_to_the_key(server, project, format):
     assert f'crawl = "{CRAWL}" and format = "wet"' in project.refusal(str(server.root / LISTING), format=format)
     assert project.build(str(server.root / LISTING), format="lines").documents == len(PARTS)
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "encoding"),
+    [("wet.paths.txt", "", "utf-8"), ("wet.paths", "", "utf-16"), ("wat.paths", "https://mirror.example/", "utf-8")],
+)
+def test_so_does_a_listing_as_people_save_it(project, tmp_path, name, start, encoding):
+    (tmp_path / name).write_text(f"{start}crawl-data/{CRAWL}/segments/1.0/{name[:3]}/a.gz\n", encoding)
+    assert f'crawl = "{CRAWL}" and format = "wet"' in project.refusal(str(tmp_path / name))
 
 
 @pytest.mark.parametrize("words", [[], ["--format", "warc"], ["--preset", "fineweb"]])

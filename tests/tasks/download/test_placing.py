@@ -5,6 +5,7 @@ import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from zipfile import ZipFile
 
 import pytest
 
@@ -108,6 +109,15 @@ def test_the_driver_stores_files_that_workers_lack_or_only_seem_to_have(data, tm
     assert cluster.build(recipe(data), tmp_path / "store").corpus == on_a_laptop(recipe(data), tmp_path)
     assert sorted(cluster.in_the_driver) == sorted(os.listdir(data))
     assert cluster.progress.done == sum(path.stat().st_size for path in data.iterdir())
+
+
+def test_the_driver_reads_inside_a_local_archive(tmp_path):
+    for name in "mine", "other":
+        with ZipFile(tmp_path / f"{name}.zip", "w") as archive:
+            archive.writestr("a.jsonl", f'{{"text": "This is {name:5}."}}')
+    tables = recipe(f"zip://a.jsonl::{tmp_path}/mine.zip")
+    cluster = Cluster(lambda url: url.replace("mine.zip", "other.zip"))
+    assert cluster.build(tables, tmp_path / "store").corpus == on_a_laptop(tables, tmp_path)
 
 
 @pytest.mark.parametrize("limit", [None, 1])

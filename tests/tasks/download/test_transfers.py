@@ -242,6 +242,9 @@ def site():
         ({"Last-Modified": MONDAY, "Date": MONDAY}, {"Date": TUESDAY}, b"new", False),  # within the same second
         ({"Last-Modified": "Thu, 01 Jan 1970 00:00:01 GMT"}, {}, b"new", False),
         ({"ETag": 'W/"1"'}, {}, b"new", False),
+        ({"ETag": '"1"'}, {}, b"the rest of it", False),
+        ({"ETag": '"66b0a2a0-3"', "Last-Modified": MONDAY}, {}, b"old", True),  # nginx's, which is Monday in hex
+        ({"ETag": '"66b0a2a0-3"', "Last-Modified": MONDAY, "Date": MONDAY}, {"Date": TUESDAY}, b"new", False),
         ({}, {}, b"new", False),
     ],
 )
@@ -261,11 +264,27 @@ def test_a_stamp_says_nothing_of_another_query_or_of_where_a_redirect_now_leads(
         assert fetched(store, Origin(f"{site.url}/latest", "a")) == body
 
 
-@pytest.mark.parametrize("status", [403, 404, 405])
-def test_a_url_that_refuses_head_is_fetched_again(site, store, status):
+def test_a_date_says_nothing_of_a_file_that_a_redirects_query_chooses(site, store):
+    site.headers = {"Last-Modified": MONDAY}
+    for number, body in enumerate([b"one", b"two"]):
+        site.body, site.faults = body, []
+        site.fail("latest", status=302, headers={"Location": f"/get?id={number}"}, times=ALWAYS)
+        assert fetched(store, Origin(f"{site.url}/latest", "a")) == body
+
+
+@pytest.mark.parametrize("status", [403, 404, 405, 500])
+def test_a_server_that_refuses_head_is_asked_for_one_byte(site, store, status):
     site.fail(method="HEAD", status=status, times=ALWAYS)
-    for site.body in b"old", b"new":
-        assert fetched(store, Origin(f"{site.url}/a.txt", "a.txt")) == site.body
+    origin = Origin(f"{site.url}/a.txt", "a.txt", is_crawl=True)
+    assert [fetched(store, origin), fetched(store, origin)] == [b"old", b"old"]
+    assert [request.headers.get("Range") for request in site.requests] == [None, None, "bytes=0-0"]
+    site.body, site.headers = b"new", {"ETag": '"2"'}
+    assert fetched(store, origin) == b"new"
+
+
+def test_no_connection_to_a_wikis_mirror_is_left_open(mirror, store, origin):
+    fetched(store, origin)
+    assert mirror.gets()[-1].headers["Connection"] == "close"
 
 
 def test_a_url_with_a_secret_is_kept_and_the_store_learns_nothing_of_it(site, store):
