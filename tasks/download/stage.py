@@ -18,7 +18,7 @@ from veritok._util.urls import redact, scheme_of
 from veritok.configs.editions import PACKED_FILES
 from veritok.configs.recipe import FileSettings, Recipe, SourceSettings
 from veritok.storage import packs
-from veritok.storage.digests import PREFIX
+from veritok.storage.digests import PREFIX, digest_of
 from veritok.storage.manifests import CorpusManifest, RawFile, SourceFile
 from veritok.storage.raw import describe_raw
 from veritok.storage.records import Record
@@ -192,9 +192,10 @@ def locate_side_files(recipe: Recipe, warn: Callable[[str], None], store: Store)
 
 def download_side_files(transfers: Transfers, located: Sequence[SideFile]) -> SideFiles:
     """Get them all into the store."""
-    futures = _if_all_held(transfers, [[file.origin] for file in located], may_pack=False) or [
-        _start_download(transfers, file.origin) for file in located
-    ]
+    origins = [file.origin for file in located]
+    must_unpack = any(origin.packed for origin in origins)
+    futures = [] if must_unpack else _if_all_held(transfers, [[origin] for origin in origins], may_pack=False)
+    futures = futures or [_start_download(transfers, origin) for origin in origins]
     return SideFiles.of(located, _files_of(transfers.scheduler, futures))
 
 
@@ -248,18 +249,22 @@ def are_all_held(scheduler: Scheduler, arrivals: Sequence[Sequence[Future[Downlo
 
 def held(store: Store, origins: Sequence[Origin], may_pack: bool) -> list[Download]:
     """What one of a source's `groups` would give, or nothing unless the store holds it all. Nothing is fetched."""
-    files: Sequence[RawFile | None]
+    files: Sequence[RawFile]
     if not is_local(first := origins[0]):
         with reporting_absence(first):
-            files = [find_stored(store, origin) for origin in origins]
+            files = [file for origin in origins if (file := find_stored(store, origin))]
+    elif len(origins) > 1:
+        files, objects = read_group(origins, may_pack)
+        files = files if _has_sizes(store, {digest_of(data): len(data) for data in objects}) else []
     else:
-        if len(origins) > 1:
-            local: Sequence[RawFile] = read_group(origins, may_pack)[0]
-        else:
-            with open_stream(store, first) as blocks:
-                local = [describe_raw(blocks)[0]]
-        files = local if store.has_all(map(packs.object_of, local)) else [None]
-    return [Download.of(origin, file, is_new=False) for origin, file in zip(origins, files, strict=False) if file]
+        with open_stream(store, first) as blocks:
+            raw, hashes = describe_raw(blocks)
+        files = [raw] if _has_sizes(store, {raw.digest: raw.size, raw.chunks: len(hashes)}) else []
+    return [Download.of(origin, file, is_new=False) for origin, file in zip(origins, files, strict=False)]
+
+
+def _has_sizes(store: Store, sizes: dict[str, int]) -> bool:
+    return store.sizes(sizes) == sizes
 
 
 def finish_downloads(

@@ -11,6 +11,7 @@ from tests import builds, support
 from veritok._verify.verify import VerificationError
 from veritok.errors import UnsupportedError
 from veritok.flows.plan import make_plan
+from veritok.flows.pool import PoolRunner
 from veritok.flows.requests import make_request
 from veritok.storage import packs
 from veritok.storage.digests import digest_of
@@ -101,7 +102,9 @@ def test_some_files_of_a_pack_make_a_corpus_that_carries_no_others(built, projec
     assert builds.build(recipe, tmp_path / "cold", until="corpus").corpus == part.corpus
 
 
-def test_a_packed_file_serves_by_its_digest_in_a_trial_a_plan_and_as_evaluation_text(built, project):
+@pytest.mark.parametrize("is_cluster", [False, True])
+def test_a_packed_file_serves_by_its_digest_in_a_trial_a_plan_and_an_exam(built, project, monkeypatch, is_cluster):
+    monkeypatch.setattr(PoolRunner, "is_cluster", is_cluster)
     recipe = shown_recipe(project)
     assert builds.build(recipe, built.store, until="corpus", limit=3).documents == 3
     assert plan(recipe | {"tokenizer": {"vocab_size": 280}}, built.store).download_bytes == 0
@@ -136,6 +139,13 @@ def test_a_bad_pack_is_named_and_a_rebuild_heals_it(built, project, fault):
         veritok.verify("test", built.store)
     assert [(each.fault, each.digest) for each in caught.value.report.problems] == [(fault, pack)]
     assert project.build().corpus == built.corpus
+    assert veritok.verify("test", built.store).ok
+
+
+def test_a_build_on_a_cluster_puts_back_a_lost_chunk_list(built, project, monkeypatch):
+    monkeypatch.setattr(PoolRunner, "is_cluster", True)
+    (built.store / object_key(files_of(built)[20].chunks)).unlink()
+    project.build()
     assert veritok.verify("test", built.store).ok
 
 

@@ -1,4 +1,5 @@
 import json
+import pickle
 import tomllib
 
 import pytest
@@ -11,6 +12,9 @@ from veritok.errors import InputError, IntegrityError
 from veritok.storage import cache, merkle, pages, runs
 from veritok.storage import manifests as m
 from veritok.storage.artifacts import Artifact
+from veritok.storage.backends.folder import FolderBackend
+from veritok.storage.opening import open_folder
+from veritok.storage.shared_table import SharedTable
 from veritok.storage.store import Store, object_key
 
 FILES = 21
@@ -132,6 +136,29 @@ def test_an_old_edition_pages_nothing_and_is_refused_at_the_start_if_it_cannot_f
 
     monkeypatch.setattr("veritok.tasks.capacity.MAX_JSON_BYTES", 300 * FILES)
     assert not pages_in(project.build(edition=2, until=None))
+
+
+def test_a_store_goes_to_a_worker_without_its_long_tables(built, tmp_path, monkeypatch):
+    monkeypatch.setattr("veritok.storage.opening.PAGE_ITEMS", 4)
+    veritok.fetch("test", tmp_path / "fetched", built.store)
+    sent = pickle.dumps(open_folder(tmp_path / "fetched")[0])
+    assert b"part-" not in sent
+    assert pickle.loads(sent).has(m.token_shards(Store.open(built.store), built.manifest(built.dataset))[-1].data)
+
+    table = SharedTable({str(number): number for number in range(1000)})
+    table.share(Store.open(tmp_path / "scratch"))
+    assert len(sent := pickle.dumps(table)) < 1000
+    assert pickle.loads(sent) == table
+
+
+def test_the_sizes_of_many_objects_in_a_bucket_come_from_listings(tmp_path, monkeypatch):
+    store = Store.open(tmp_path)
+    sizes = {store.put(bytes(size)): size for size in range(40)} | {"sha256:" + "0" * 64: None}
+    store.put(b"another")
+    monkeypatch.setattr("veritok.storage.store._MANY", 20)
+    monkeypatch.setattr(FolderBackend, "path", lambda *_: None)
+    monkeypatch.setattr(FolderBackend, "size", lambda *_: pytest.fail("an object was asked for by itself"))
+    assert store.sizes(sizes) == sizes
 
 
 def test_runs_of_any_length_join_to_the_same_root():
