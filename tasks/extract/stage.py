@@ -144,7 +144,8 @@ class Extraction:
     def _submit(self, jobs: Iterable[PlacedJob]) -> None:
         for placed in jobs:
             self._started.append((placed, self._scheduler.submit(extract, placed.job)))
-            self.wait(but_for=self._scheduler.jobs_ahead)
+            # A job of tiny files takes as much memory as a job for each would.
+            self.wait(but_for=max(self._scheduler.jobs_ahead // len(placed.files), 4 * self._scheduler.runner.workers))
 
     def _check_paths(self) -> None:
         paths = Counter(each.file.path for each in self.jobs.files if each.file.path)
