@@ -125,11 +125,10 @@ class DaskRunner(Runner):
             cores, output = await sent
         except KilledWorker as death:
             task.lost_workers.append(death.last_worker)
-            if self._may_try_again(task):
+            if not (reason := self._reason_to_give_up(task)):
                 self._unsent.appendleft(task)
             elif self._take(task):
-                died = f"{task.title} ended several Dask workers in a row; give them more memory"
-                task.result.set_exception(UnreachableError(died))
+                task.result.set_exception(UnreachableError(f"{task.title} {reason}"))
         except BaseException as error:
             if self._take(task):
                 task.result.set_exception(self._explained(error))
@@ -140,9 +139,9 @@ class DaskRunner(Runner):
         self._under_way -= 1
         self._client.loop.add_callback(self._flush)
 
-    def _may_try_again(self, task: Task) -> bool:
-        """Dask has given it to several workers already."""
-        return False
+    def _reason_to_give_up(self, task: Task) -> str | None:
+        """For a task that has lost its worker. Dask has given it to several already."""
+        return "ended several Dask workers in a row; give them more memory"
 
     def _take(self, task: Task) -> bool:
         try:

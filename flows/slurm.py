@@ -33,6 +33,8 @@ log = logging.getLogger(__name__)
 
 _MAX_FAILURES = 3
 """Of jobs at their start, in a row; and of workers under one unit."""
+_MAX_TIMEOUTS = 5
+"""Of one unit, which then can't be done within a job, and would use up an allocation."""
 _SUBMISSIONS_AT_ONCE = 50
 _LONGEST_PAUSE_SECONDS = 30
 """Between looks at the queue while nothing happens. The controller serves a whole site."""
@@ -73,13 +75,12 @@ class SlurmRunner(DaskRunner):
         if self._tasks:
             self._queue.refill()
 
-    def _may_try_again(self, task: Task) -> bool:
+    def _reason_to_give_up(self, task: Task) -> str | None:
         """The scheduler hands back a task whose worker is lost, as it can't tell a crash from the end of a job."""
+        if sum(self._queue.state_of(worker) == "TIMEOUT" for worker in task.lost_workers) >= _MAX_TIMEOUTS:
+            return f"met its job's time limit {_MAX_TIMEOUTS} times; raise the walltime in dask-jobqueue's config"
         crashes = sum(map(self._queue.has_crashed, task.lost_workers))
-        timeouts = sum(self._queue.state_of(worker) == "TIMEOUT" for worker in task.lost_workers[:-1])
-        if timeouts >= _MAX_FAILURES:
-            log.warning(f"{task.title} keeps meeting its job's time limit; if it needs longer, raise the walltime")
-        return crashes < _MAX_FAILURES
+        return super()._reason_to_give_up(task) if crashes >= _MAX_FAILURES else None
 
 
 class _Queue(SchedulerPlugin):

@@ -11,6 +11,7 @@ import subprocess
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import dask.config
 import httpx
@@ -21,6 +22,7 @@ from tests import builds, support
 from tests.processes import finish, result_of, start
 from tests.servers import free_port, running, wait_until
 from veritok.errors import InputError, UnreachableError
+from veritok.flows.dask import Task
 from veritok.flows.slurm import SlurmRunner
 from veritok.storage.runs import read_runs
 from veritok.storage.store import Store
@@ -187,6 +189,18 @@ def test_jobs_wait_long_and_are_replaced_however_they_are_taken_away(site, tmp_p
 
 def listening(process):
     return [link.laddr for link in process.net_connections() if link.status == psutil.CONN_LISTEN]
+
+
+@pytest.mark.parametrize(("state", "gives_up"), [("PREEMPTED", False), ("TIMEOUT", True)])
+def test_only_a_unit_that_is_too_long_for_any_job_is_given_up(site, state, gives_up):
+    site()
+    with SlurmRunner(1, None, Progress()) as runner:
+        task = Task("train", "train bpe", b"")
+        for job in map(str, range(5)):
+            assert runner._reason_to_give_up(task) is None
+            task.lost_workers.append(SimpleNamespace(name=job, server_id=job))
+            runner._queue._states[job], runner._queue._latest[job] = state, job
+        assert ("raise the walltime" in str(runner._reason_to_give_up(task))) == gives_up
 
 
 def test_the_scheduler_needs_the_builds_keys_and_a_unit_that_crashes_is_given_up(site, tmp_path, monkeypatch):
