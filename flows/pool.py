@@ -1,5 +1,6 @@
 """The runner for this machine's cores."""
 
+import sys
 from collections.abc import Callable
 from concurrent.futures import Future
 from importlib import import_module
@@ -33,4 +34,8 @@ class PoolRunner(Runner):
 def _import_steps() -> None:
     for step in "extract.steps", "curate.pack", "tokenize":
         import_module(f"veritok.tasks.{step}")
-    import_module("pyarrow").array([])  # its first array has it import pandas, where that is installed
+    if "pandas" not in sys.modules:
+        # pyarrow looks for pandas once, at its first array. No step needs it, and it would double a worker's start.
+        sys.modules["pandas"] = None  # type: ignore[assignment]
+        import_module("pyarrow").array([])
+        del sys.modules["pandas"]

@@ -45,7 +45,6 @@ from veritok.tasks.step import Job, step
 MAX_LIST_BYTES = 256 * 2**20
 
 _SHOWN = 3
-_IS_COPY = pc.field("reason").isin(COPIES)
 
 
 class Lists(Record):
@@ -203,7 +202,8 @@ def refuse_listed_cuts(store: Store, lists: Lists, texts: Mapping[str, str]) -> 
 def check_parents(store: Store, lists: Lists, sources: Sequence[ExtractedSource], judged: Sequence[Judged]) -> None:
     """Stop if a list names what a parent dropped as a copy, and the document that holds its text would stay."""
     holders = dict[str, str]()
-    for row in (row for ledger in _ancestors_ledgers(store, sources) for row in ledger.filter(_IS_COPY).to_pylist()):
+    is_copy = pc.field("reason").isin(COPIES)
+    for row in (row for ledger in _ancestors_ledgers(store, sources) for row in ledger.filter(is_copy).to_pylist()):
         if row["id"] in holders or any(_read_lists(store, lists).matches(row["id"], row["url"] or "", ())):
             holders[row["detail"]] = holders.get(row["id"], row["id"])
     for batch in judged if holders else ():

@@ -117,10 +117,10 @@ class Extraction:
     def result(self) -> ExtractedSource:
         self.wait()
         settings = self.jobs.settings
-        self._check_paths()
+        files = CompactList(each.file for each in self.jobs.files)
+        self._check_paths(files)
         self._check_kinds()
         self._check_fields({name for batch in self._batches for name in batch.extracted.fields})
-        files = CompactList(each.file for each in self.jobs.files)
         # In a manifest, `members` says that there is an archive. An empty list is the default choice.
         members = (settings.members or ()) if any(file.file_type.archive for file in files) else None
         found = ExtractedSource(settings.model_copy(update={"members": members}), self._batches, files, self._inherited)
@@ -147,8 +147,8 @@ class Extraction:
             # A job of tiny files takes as much memory as a job for each would.
             self.wait(but_for=max(self._scheduler.jobs_ahead // len(placed.files), 4 * self._scheduler.runner.workers))
 
-    def _check_paths(self) -> None:
-        paths = Counter(each.file.path for each in self.jobs.files if each.file.path)
+    def _check_paths(self, files: Iterable[InputFile]) -> None:
+        paths = Counter(file.path for file in files if file.path)
         for path, times in paths.most_common(1):
             if times > 1:
                 raise InputError(
