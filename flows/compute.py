@@ -76,6 +76,8 @@ def _needing(extra: str, library: str) -> Iterator[None]:
         raise InputError(
             f"{library} is not installed: in your clone of veritok, run `pip install '.[{extra}]'` ({error})"
         ) from None
+    except ValueError as error:  # Dask reads its config files as it is imported
+        raise InputError(" ".join(str(error).split())) from None
 
 
 def configured_api() -> str | None:

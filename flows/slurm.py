@@ -6,10 +6,12 @@ library neither replaces a job that has ended nor tells why it did.
 
 import logging
 import os
+import re
 import resource
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from collections import deque
@@ -42,6 +44,7 @@ _LONGEST_PAUSE_SECONDS = 30
 _TAKEN_AWAY = ("CANCELLED", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL")
 _BROKEN = ("FAILED", "OUT_OF_MEMORY")
 _ENDED = (*_TAKEN_AWAY, *_BROKEN, "COMPLETED", "DEADLINE", "TIMEOUT", "GONE")
+_NEVER_STARTS = re.compile(r"PartitionConfig|PartitionTimeLimit|BadConstraints|\w*Max\w*PerJob\w*")
 
 _EXAMPLE = (
     "The settings go in ~/.config/dask/jobqueue.yaml, for example: "
@@ -120,9 +123,11 @@ class _Queue(SchedulerPlugin):
         )
         stack.enter_context(self._janitor)
         self._logs = _folder("log-directory", folder)
-        self.cluster = stack.enter_context(_start_scheduler(self._name, keys))
+        # `_submit` says where the logs go. dask-jobqueue quotes no path, and takes a ~ in this one for a name.
+        with dask.config.set({"jobqueue.slurm.log-directory": None}):
+            self.cluster = stack.enter_context(_start_scheduler(self._name, keys))
+            self._script = self.cluster.job_script().replace(str(keys), shlex.quote(str(keys)))
         self.cluster.scheduler.add_plugin(self)
-        self._script = self.cluster.job_script().replace(str(keys), shlex.quote(str(keys)))
 
     def add_worker(self, scheduler: Any, worker: str) -> None:
         joined = scheduler.workers[worker]
@@ -185,6 +190,11 @@ class _Queue(SchedulerPlugin):
             self._states[job] = state
         live = self._live()
         if live and all(self._states[job] == "PENDING" for job in live):
+            if all(_NEVER_STARTS.fullmatch(listed[job][1]) for job in live):
+                raise InputError(
+                    f"Slurm will never start a job of this size in its queue ({listed[live[0]][1]}): lower the cores, "
+                    "memory or walltime in dask-jobqueue's config, or choose another queue"
+                )
             self._say(f"waiting for Slurm to start a job named {self._name} (reason: {listed[live[0]][1]})")
         return len(live)
 
@@ -249,6 +259,9 @@ def _start_scheduler(name: str, keys: Path) -> Any:
             return SLURMCluster(
                 job_name=name,
                 security=_credentials(keys),
+                python=_setting("python") or shlex.quote(sys.executable),
+                local_directory=(scratch := _setting("local-directory")) and f'"{os.path.expanduser(scratch)}"',
+                job_extra_directives=_lines("job-extra-directives", "job-extra"),
                 processes=_setting("processes") or _setting("cores"),  # the steps hold Python's lock
                 scheduler_options={**site, **no_pages, "allowed_failures": 0},
                 worker_extra_args=[*arguments, *_lines("worker-extra-args", "extra")],

@@ -135,7 +135,7 @@ class Artifact:
         tables: dict[str, Any] = {"edition": corpus.edition, **_without_nulls(corpus.recipe)}
         for number, files in corpus.paged_in_recipe(self.store).items():
             tables["source"][number]["files"] = (
-                [f"{len(files):,} files, which `veritok show --recipe` lists"]
+                [f"sha256:… of {len(files):,} files, which `veritok show --recipe` lists"]
                 if is_abridged
                 else [file if isinstance(file, str) else vars(file) for file in files]
             )

@@ -155,10 +155,10 @@ def _corpus(store: Store, given: str) -> StageResult:
     if isinstance(given, StageResult):
         return given
     artifact = Artifact.read(store, refs.find(store, given))
-    if not (corpus := artifact.corpus):
+    if not artifact.corpus:
         raise InputError(f"{given} is a {artifact.kind}, and a corpus is needed here")
     digest = str(artifact.digest_of("corpus"))
-    return StageResult.of(digest, load_recipe(corpus.recipe, {"edition": corpus.edition}), digest)
+    return StageResult.of(digest, load_recipe(Artifact.read(store, digest).recipe(is_abridged=True)), digest)
 
 
 @contextmanager

@@ -113,11 +113,13 @@ def site(tmp_path, monkeypatch):
 
 
 def test_a_build_gives_the_digest_of_the_pool_and_a_cached_one_submits_nothing(site, tmp_path):
-    site(**{"shared-temp-directory": str(tmp_path / "it's $shared"), "name": "my, build"})
+    folders = {"shared-temp-directory": str(tmp_path / "it's $shared"), "local-directory": str(tmp_path / "a b")}
+    site(**folders, **{"log-directory": "~/my logs", "job-extra-directives": "--comment=x", "name": "my, build"})
     command = "build", "demo", "--store", tmp_path / "store", "--slurm", 2, "--json"
     dataset = result_of(start(*command))["dataset"]
     assert dataset == builds.build("demo", tmp_path / "local").dataset
     assert read_runs(Store.open(tmp_path / "store"), dataset)[0].runner == "slurm"
+    assert (any((tmp_path / "my logs").iterdir()), Path("~").exists()) == (True, False)
     site(queue="no-such-partition")
     assert builds.build("demo", tmp_path / "store", slurm=2).dataset == dataset
 
@@ -127,6 +129,7 @@ def test_a_build_gives_the_digest_of_the_pool_and_a_cached_one_submits_nothing(s
     [
         ({"cores": None}, "gives no cores.*jobqueue.yaml.*cores: 16"),
         ({"memory": "plenty"}, "can't use its config.*plenty"),
+        ({"cores": 64}, "never start a job of this size"),
         ({"walltime": 14400}, "put it in quotes"),
         ({"queue": "no-such-partition"}, "sbatch failed: .*no-such-partition.*jobqueue.yaml"),
         ({"job-script-prologue": "echo no module named gcc >&2; exit 1"}, "FAILED. logged: no module named gcc"),
@@ -136,6 +139,12 @@ def test_settings_that_cannot_work_end_the_build_with_the_reason(site, tmp_path,
     site(**settings)
     with pytest.raises(InputError, match=message):
         builds.build("demo", tmp_path / "store", slurm=2)
+
+
+def test_a_config_that_is_not_yaml_is_bad_input(site, tmp_path):
+    support.write(tmp_path / "dask/broken.yaml", "jobqueue:\n  slurm:\n cores: [")
+    outcome = finish(start("build", "demo", "--store", tmp_path / "store", "--slurm", 1))
+    assert (outcome.code, "broken.yaml" in outcome.err) == (2, True)
 
 
 @pytest.mark.parametrize(("stop", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])

@@ -165,7 +165,7 @@ def test_a_copy_without_raw_is_audited_from_the_folder_or_from_other_packs(built
     )
 
     shutil.move(project.folder / "data/140.md", tmp_path)
-    with pytest.raises(UnsupportedError, match="pack that starts with file 128 of data"):
+    with pytest.raises(UnsupportedError, match=r"lacks 1 file: sha256:\w+ \(file 140 of data\)"):
         veritok.audit("test", mirror, sample=1, raw=project.folder, workers=1)
 
 

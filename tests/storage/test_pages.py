@@ -6,9 +6,12 @@ import pytest
 import rfc8785
 
 import veritok
-from tests import builds
+from tests import builds, support
+from tests.veritok.formats.samples import warc_record
+from veritok._artifacts.diff import diff_builds
 from veritok._verify.verify import VerificationError
 from veritok.errors import InputError, IntegrityError
+from veritok.flows.orchestration import stages
 from veritok.storage import cache, merkle, pages, runs
 from veritok.storage import manifests as m
 from veritok.storage.artifacts import Artifact
@@ -18,6 +21,7 @@ from veritok.storage.shared_table import SharedTable
 from veritok.storage.store import Store, object_key
 
 FILES = 21
+CRAWL = "CC-MAIN-2024-10"
 
 
 @pytest.fixture(autouse=True)
@@ -83,6 +87,22 @@ def test_the_shown_recipe_lists_every_file_and_builds_the_same(built, project):
     assert len(shown["source"][0]["files"]) == FILES
     assert builds.build(shown, built.store).dataset == built.dataset
     assert project.build(until=None).steps["run"] == 0
+
+
+def test_a_diff_compares_the_files_and_not_their_pages(built, project, tmp_path):
+    takedown = {"corpus": {"exclude": str(project.write("takedown.txt", "data:07é.md"))}}
+    after = builds.build(built.recipe | takedown, built.store)
+    diff = diff_builds(built.dataset, after.dataset, built.store)
+    assert diff.first_step == "curate"
+    assert {change.key for change in diff.recipe} == {"corpus.exclude", "source.0.files.7.name"}
+
+
+def test_a_paged_share_of_a_crawl_is_a_parent_and_is_taken_up_by_a_stage(crawl_mirror, tmp_path):
+    crawl_mirror.publish(CRAWL, [warc_record("conversion", support.prose(n).encode(), n) for n in range(6)])
+    source = {"crawl": CRAWL, "mirror": crawl_mirror.url, "crawl_files": 5}
+    parent = builds.build({"source": source}, tmp_path / "store", until="corpus")
+    assert builds.build({"source": {"corpus": parent.corpus}}, parent.store, until="corpus").documents == 5
+    assert stages._corpus(Store.open(parent.store), parent.corpus).recipe.source[0].crawl == CRAWL
 
 
 @pytest.mark.parametrize("fault", ["missing", "damaged"])

@@ -241,6 +241,8 @@ class _Build:
             "roots": dict(corpus.roots()),
             "counts": corpus.counts.model_dump(),
         }
+        if corpus.paged_in_recipe(self.store):
+            facts["recipe"]["source"] = Artifact(self.store, self.digest, corpus).recipe()["source"]
         if with_tokens and (dataset := self.dataset):
             facts["recipe"] |= dataset.recipe
             facts["versions"] |= {"steps": {**dataset.steps}, "libraries": {**corpus.libraries, **dataset.libraries}}

@@ -142,12 +142,12 @@ def _audit_one(request: _Request, published: Store, digest: str, ref: str | None
         )
     report = Audit(artifact.digest, artifact.kind, "sample" if sample else "all", artifact.manifest.roots(), caveats=[])
 
-    loans = SharedTable()
+    loans, unfound = SharedTable(), None
     if request.raw:
-        published = with_raw_files(published, corpus, request.raw, loans)
+        published, unfound = with_raw_files(published, corpus, request.raw, loans)
         artifact = replace(artifact, store=published)
     with _judging(report, artifact):
-        subject = _admit(artifact, corpus, report, request.run_code, has_raw=bool(request.raw))
+        subject = _admit(artifact, corpus, report, request.run_code, unfound)
         unconfirmed = upstreams.check_upstream(subject, request.mirror, report) if request.upstream else None
     compute, threads = _share_out(request.compute, sample)
     with (
@@ -172,7 +172,9 @@ def _audit_one(request: _Request, published: Store, digest: str, ref: str | None
     return report
 
 
-def _admit(artifact: Artifact, corpus: CorpusManifest, report: Audit, run_code: bool, has_raw: bool) -> Subject:
+def _admit(
+    artifact: Artifact, corpus: CorpusManifest, report: Audit, run_code: bool, unfound: dict[str, str] | None
+) -> Subject:
     """Note the recipe's caveats, and raise `UnsupportedError` if this installation or this copy can't judge it."""
     obstacle = unknown_steps(corpus, artifact.dataset)
     try:
@@ -183,7 +185,7 @@ def _admit(artifact: Artifact, corpus: CorpusManifest, report: Audit, run_code: 
         raise
     report.caveats += subject.caveats()
     report.caveats += (upstreams.unconfirmed(source) for source in subject.recipe.source if not source.corpus)
-    if obstacle := obstacle or left_out(artifact, has_raw):
+    if obstacle := obstacle or left_out(artifact, unfound):
         raise UnsupportedError(obstacle)
     if derived := [each.settings.name for each in subject.inherited if each]:
         report.checked.append(f"that the raw files of {', '.join(map(str, derived))} are a parent corpus's shards")
@@ -219,7 +221,7 @@ def _check_arguments(sample: int | None, all: bool, seed: object, is_cluster: bo
     if all and seed is not None:
         raise InputError("--seed repeats a sample, and --all draws none")
     if is_cluster and not scratch:
-        raise InputError("Dask's workers need a place to share their results: give --scratch, an S3 URL or a folder")
+        raise InputError("a cluster's workers must share their results: give --scratch, an S3 URL or a folder")
 
 
 @contextmanager

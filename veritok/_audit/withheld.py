@@ -59,11 +59,11 @@ class _LentBackend(ReadOnlyBackend):
 
 def with_raw_files(
     published: Store, corpus: CorpusManifest, place: str | os.PathLike[str], loans: SharedTable
-) -> Store:
+) -> tuple[Store, dict[str, str]]:
     """The published store, in which those raw files appear that it lacks and that a store or a folder has.
 
     Each is hashed whole now, so that a bad file of the auditor's is never held against the builder. Where they are is
-    put into `loans`.
+    put into `loans`. The files that are in neither come second, each with what messages call it.
     """
     if os.path.isfile(os.path.expanduser(place)):
         raise InputError(f"--raw takes a store or a folder, and {os.fspath(place)} is a file: give its folder")
@@ -82,20 +82,27 @@ def with_raw_files(
         parts = [digest] if digest in found else [file.digest for file in files]
         if all(part in found for part in parts):
             loans[object_key(digest)] = [found[part] for part in parts]
-    return Store(LayeredBackend(_LentBackend(lender.backend, loans), published.backend))
+    unfound = wanted.keys() - found
+    labels = {file.digest: label for label, file in corpus.raw_files() if file.digest in unfound}
+    return Store(LayeredBackend(_LentBackend(lender.backend, loans), published.backend)), labels
 
 
-def left_out(artifact: Artifact, was_searched: bool) -> str | None:
-    """Why a copy can't be audited, if it says that it left out something that it still lacks."""
+def left_out(artifact: Artifact, unfound: Mapping[str, str] | None) -> str | None:
+    """Why a copy can't be audited, if it says that it left out something that it still lacks.
+
+    `unfound` is what `with_raw_files` gave, if that was called.
+    """
     with suppress(ForbiddenError):  # without the right to list, S3 answers 403 for a key that isn't there
         parts = lacking_parts(artifact)
         if "text" in parts:
             return f"this copy leaves out the {' and the '.join(sorted(parts))} objects. Audit one that has the text"
         if parts:
             labels = {one.digest: one.label for one in artifact.objects("raw")}
-            absent = [f"{file} ({labels[file]})" for file, size in artifact.store.sizes(labels).items() if size is None]
+            sizes = artifact.store.sizes(labels)
+            lacking = unfound or {file: label for file, label in labels.items() if sizes[file] is None}
+            absent = [f"{file} ({label})" for file, label in lacking.items()]
             named = f"{plural(len(absent), 'file')}: {', '.join(absent[:_SHOWN])}{', …' * (len(absent) > _SHOWN)}"
-            if was_searched:
+            if unfound is not None:
                 return f"this copy leaves out the raw files, and what --raw names lacks {named}"
             return f"this copy leaves out the raw files. Give --raw with a store or a folder that has its {named}"
     return None
