@@ -124,10 +124,10 @@ class _Queue(SchedulerPlugin):
         stack.enter_context(self._janitor)
         self._logs = _folder("log-directory", folder)
         # `_submit` says where the logs go. dask-jobqueue quotes no path, and takes a ~ in this one for a name.
-        with dask.config.set({"jobqueue.slurm.log-directory": None}):
-            self.cluster = stack.enter_context(_start_scheduler(self._name, keys))
-            self._script = self.cluster.job_script().replace(str(keys), shlex.quote(str(keys)))
+        stack.enter_context(dask.config.set({"jobqueue.slurm.log-directory": None}))
+        self.cluster = stack.enter_context(_start_scheduler(self._name, keys))
         self.cluster.scheduler.add_plugin(self)
+        self._script = self.cluster.job_script().replace(str(keys), shlex.quote(str(keys)))
 
     def add_worker(self, scheduler: Any, worker: str) -> None:
         joined = scheduler.workers[worker]
