@@ -50,8 +50,8 @@ def test_a_pages_examples_run_in_order(page, tmp_path):
 def test_a_pages_recipes_load(page):
     for _, code in blocks(page, "toml"):
         tables = tomllib.loads(code)
-        if isinstance(tables.setdefault("source", {}), dict):  # a fragment may leave its input out
-            tables["source"].setdefault("files", ["dump.xml"])
+        if isinstance(source := tables.setdefault("source", {}), dict) and "crawl" not in source:
+            source.setdefault("files", ["dump.xml"])  # a fragment may leave its input out
         assert load_recipe(tables).source
 
 

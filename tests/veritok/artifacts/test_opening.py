@@ -33,11 +33,11 @@ def test_a_check_names_changed_missing_and_extra_files(stories, folder):
     assert check_folder(folder, stories.dataset).ok
     for name in "train/part-00000.parquet", "tokenizer/vocab.json", "README.md", "manifest.json":
         flip_a_bit(folder / name)
-    (folder / "validation/part-00000.parquet").unlink()
+    (folder / "validation/part-00001.parquet").unlink()
     shutil.copy(folder / "train/part-00001.parquet", folder / "train/part-00099.parquet")
     check = check_folder(folder, stories.dataset)
     assert check.changed == ("README.md", "manifest.json", "tokenizer/vocab.json", "train/part-00000.parquet")
-    assert (check.missing, check.extra) == (("validation/part-00000.parquet",), ("train/part-00099.parquet",))
+    assert (check.missing, check.extra) == (("validation/part-00001.parquet",), ("train/part-00099.parquet",))
 
 
 def test_shards_that_swap_names_are_both_changed(folder):
