@@ -19,7 +19,7 @@ test: dev  ## The quick tests
 	$(BIN)/pytest -q -n 3 -m "not slow"
 
 test-slow: dev  ## The tests that take long, or need a cluster, the model hub, a browser or large files
-	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
+	$(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder -m slow
 
 lint: dev  ## Style and types
 	$(BIN)/ruff check .

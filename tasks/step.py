@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.util import find_spec
@@ -185,11 +185,11 @@ def digests_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         if value.startswith(PREFIX) and parse_digest(value) == value:
             yield value
-    elif isinstance(value, (dict, tuple, list)):
-        for item in filter(None, value.values() if isinstance(value, dict) else value):
-            yield from digests_in(item)
     elif isinstance(value, BaseModel):
         yield from digests_in(vars(value))
+    elif isinstance(value, (dict, Sequence)):
+        for item in filter(None, value.values() if isinstance(value, dict) else value):
+            yield from digests_in(item)
 
 
 @cache

@@ -15,7 +15,8 @@ FILES = 1500
 @pytest.mark.slow
 def test_the_driver_of_two_thousand_workers_holds_and_moves_little():
     command = [sys.executable, "-m", "benchmarks.cluster", "--files", str(FILES), "--round-trip", "0"]
-    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    from_a_shell = ["sh", "-c", '"$@"; exit', "sh"]  # a process's peak memory starts at its parent's
+    done = subprocess.run([*from_a_shell, *command], cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     found = json.loads(done.stdout)
     kept = FILES * cluster.FILE_PAGES * cluster.PASSING ** len(cluster.FILTERS) * cluster.UNIQUE
