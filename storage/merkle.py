@@ -51,11 +51,6 @@ def root(nodes: Nodes, size: int) -> bytes:
     return _node(nodes, 0, size) if size else sha256().digest()
 
 
-def root_of(leaves: Sequence[bytes]) -> bytes:
-    """The root of a tree whose leaf hashes are all at hand."""
-    return root(subtrees(leaves), len(leaves))
-
-
 def joined(nodes: Iterable[tuple[Span, bytes]]) -> dict[Span, bytes]:
     """The fewest subtrees that cover what these do, which come from left to right. Siblings are joined as they come."""
     held: list[tuple[Span, bytes]] = []

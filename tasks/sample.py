@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from veritok._util.batches import batches
 from veritok.storage.manifests import CorpusShard
-from veritok.storage.parquet.tables import CORPUS, INDEX, TableFile, as_bytes, put_table
+from veritok.storage.parquet.tables import CORPUS, INDEX, TableFile, as_bytes, index_of, put_table
 from veritok.storage.store import Store
 from veritok.tasks.choice import are_chosen, rank
 from veritok.tasks.scheduler import Scheduler
@@ -77,7 +77,7 @@ def sift_shards(store: Store, job: SiftJob) -> CorpusShard:
         if (wanted := are_chosen("sample", names, job.share)).any():
             kept += TableFile(store, shard.data, CORPUS).where(wanted, CORPUS.names)
     table = pa.concat_tables(kept)
-    index = pa.table([table["id"], table["title"], pc.binary_length(table["text"])], schema=INDEX)
+    index = index_of(table)
     return CorpusShard(
         split="train",
         data=put_table(store, CORPUS, [table]),

@@ -42,7 +42,7 @@ def test_the_code_gives_the_test_vectors(tmp_path):
     store = Store.open(tmp_path)
     trees = {"raw": raw_tree(store, [put_raw(store, lambda: [vectors["raw_file"].encode()])[0]])}
     for name, hashes in {"text": text, "tokens": tokens, "ledger": ledger}.items():
-        trees[name] = m.Tree(root=merkle.root_of(hashes).hex(), size=len(hashes))
+        trees[name] = m.Tree(root=merkle.root(merkle.subtrees(hashes), len(hashes)).hex(), size=len(hashes))
     assert {name: tree.model_dump() for name, tree in trees.items()} == {name: vectors[name] for name in trees}
     assert m.chain_root(tokenizer=vectors["tokenizer"], **trees) == vectors["chain"]
     path = merkle.inclusion_path({(n, n + 1): leaf for n, leaf in enumerate(text)}, 1, 3)

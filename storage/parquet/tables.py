@@ -56,6 +56,11 @@ def token_schema(id_type: str, has_masks: bool = False) -> pa.Schema:
     return pa.schema(columns + [("assistant_masks", masks)] * has_masks)
 
 
+def index_of(documents: pa.Table) -> pa.Table:
+    """The rows of `INDEX` for some of a corpus's."""
+    return pa.table([documents["id"], documents["title"], pc.binary_length(documents["text"])], schema=INDEX)
+
+
 def put_table(store: Store, schema: pa.Schema, groups: Iterable[pa.Table]) -> str:
     """Store the tables that have rows as the row groups of one Parquet file."""
     sink = pa.BufferOutputStream()

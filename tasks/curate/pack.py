@@ -21,6 +21,7 @@ from veritok.storage.parquet.tables import (
     LEDGER_WITH_URL,
     TableFile,
     corpus_schema,
+    index_of,
     ledger_leaves,
     put_table,
     text_leaves,
@@ -97,7 +98,7 @@ def pack_corpus(store: Store, job: PackJob) -> CorpusShard:
         for group_of_pieces in grouped(pieces, _GROUP_BYTES, lambda piece: piece[1]):
             group = pa.concat_tables(table for table, _ in group_of_pieces).combine_chunks()
             leaves.extend(text_leaves(group, job.split))
-            indexes.append(pa.table([group["id"], group["title"], pc.binary_length(group["text"])], schema=INDEX))
+            indexes.append(index_of(group))
             yield group
 
     data = put_table(store, schema, groups())

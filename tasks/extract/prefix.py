@@ -43,7 +43,7 @@ def read_prefixes(transfers: Transfers, recipe: Recipe, source: LocatedSource) -
     jobs, wanted, arrivals = SourceJobs(recipe, source), source.settings.limit or 0, []
     for origin in source.origins:
         job = PrefixJob(origins=(origin,), options=jobs.cut_options, limit=wanted, label=origin.name)
-        prefix = transfers.start(download_prefix, job).result()
+        prefix = transfers.scheduler.result(transfers.start(download_prefix, job))
         if prefix.unpacked:  # the build need not decode it again
             found = Inspections(files=(prefix.unpacked,))
             inspect_files.remember(transfers.scheduler.store, jobs.inspect_job(prefix.files), found)

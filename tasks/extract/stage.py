@@ -127,11 +127,11 @@ class Extraction:
         return _in_page_order(found) if settings.limit is None and files[0].file_type.site else found
 
     def _inspect(self, downloads: Sequence[Download]) -> tuple[Sequence[Download], Future[Inspections]]:
-        for download in downloads:
+        for download in (unpacked := list(downloads)):  # they are held compressed
             if not download.file.size and is_web(download.url):  # even for one document: it is how a server fails
                 with naming(download.name):
                     raise empty()
-        return downloads, self._scheduler.submit(inspect_files, self.jobs.inspect_job(downloads))
+        return downloads, self._scheduler.submit(inspect_files, self.jobs.inspect_job(unpacked))
 
     def _count(self, file: CutFile) -> tuple[CutFile, list[Future[Counted]]]:
         unpacked, is_code = file.inspection.unpacked, file.file.file_type.format == "code"

@@ -25,7 +25,9 @@ def leaves_of(size):
 def test_the_published_roots(real_data):
     vectors = json.loads((real_data / "merkle/roots.json").read_text())
     leaves = [merkle.hash_leaf(bytes.fromhex(leaf)) for leaf in vectors["leaves"]]
-    assert [merkle.root_of(leaves[:size]).hex() for size in range(1, 9)] == vectors["roots_for_sizes_1_to_8"]
+    assert [merkle.root(merkle.subtrees(leaves[:size]), size).hex() for size in range(1, 9)] == vectors[
+        "roots_for_sizes_1_to_8"
+    ]
 
 
 def test_the_published_inclusion_proofs(real_data):
