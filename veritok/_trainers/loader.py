@@ -112,7 +112,12 @@ class Loader(DataLoaderStateMixin):  # type: ignore[misc]
             )
         self._lineage.gather()
         checkpoint = self._lineage.seal(Path(folder), notes, self._sequences)
-        self._accelerator.wait_for_everyone()
+        if torch.distributed.is_initialized() and torch.distributed.get_backend() == "gloo":
+            # gloo's plain barrier keeps the gathered tensors on a thread of its own. If a script ends here, that thread
+            # can free them while Python shuts down, which aborts the process.
+            torch.distributed.monitored_barrier()
+        else:
+            self._accelerator.wait_for_everyone()
         return checkpoint
 
     def _count(self, items: list[Any]) -> None:
