@@ -20,6 +20,11 @@ from tests.web_servers import CrawlServer, MirrorServer, Proxy, StaticServer
 ACCESS_KEY = "veritok-test-key"
 SECRET_KEY = "veritok-test-secret-7f3a9c"
 BUCKET = "veritok"
+MINIO_SETTINGS = {
+    **dict.fromkeys(("MINIO_UPDATE", "MINIO_BROWSER", "MINIO_CALLHOME_ENABLE"), "off"),
+    "MINIO_ROOT_USER": ACCESS_KEY,
+    "MINIO_ROOT_PASSWORD": SECRET_KEY,
+}
 
 
 def pytest_configure(config):
@@ -121,9 +126,7 @@ def s3_server(folder):
         ready = f"{endpoint}/minio/health/cluster"
     else:
         command, ready = [program("moto_server"), "-H", "127.0.0.1", "-p", str(port)], f"{endpoint}/moto-api/"
-    settings = {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off", "MINIO_CALLHOME_ENABLE": "off"}
-    keys = {"MINIO_ROOT_USER": ACCESS_KEY, "MINIO_ROOT_PASSWORD": SECRET_KEY}
-    with running(command, folder, settings | keys, ready):
+    with running(command, folder, MINIO_SETTINGS, ready):
         s3fs.S3FileSystem(endpoint_url=endpoint).call_s3("create_bucket", Bucket=BUCKET)
         yield endpoint
 

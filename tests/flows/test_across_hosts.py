@@ -13,7 +13,7 @@ import tomli_w
 from tests import builds, support
 from tests.flows import gated_mirror, hosts
 from tests.flows.servers import OVER, Api
-from tests.servers import ACCESS_KEY, BUCKET, SECRET_KEY, answers, program, wait_until
+from tests.servers import BUCKET, MINIO_SETTINGS, answers, program, wait_until
 from tests.veritok.formats.samples import response, web_page
 from tests.web_servers import write_crawl
 
@@ -22,11 +22,6 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 CRAWL, FILES, PAGES, PHOTO_BYTES = "CC-MAIN-2024-10", 12, 24, 2**20
 WORKERS = "worker-1", "worker-2", "worker-3"
 DEPLOYMENT = "veritok-refresh/daily"
-MINIO_SETTINGS = {
-    **dict.fromkeys(("MINIO_UPDATE", "MINIO_BROWSER", "MINIO_CALLHOME_ENABLE"), "off"),
-    "MINIO_ROOT_USER": ACCESS_KEY,
-    "MINIO_ROOT_PASSWORD": SECRET_KEY,
-}
 
 
 def warc_file(number):

@@ -218,8 +218,8 @@ def test_the_training_sample_is_the_train_documents_with_the_lowest_hash_in_sour
 
 
 def test_workers_sift_a_large_corpus_down_to_the_same_sample(tmp_path):
-    lines = (json.dumps({"text": support.prose(n, 5 + n % 7 * 40), "n": n}) for n in range(300))
-    data, opened = support.write(tmp_path / "data.jsonl", "\n".join(lines)), Store.open(tmp_path / "store")
+    records = [{"text": support.prose(n, 5 + n % 7 * 40), "n": n} for n in range(300)]
+    data, opened = support.write(tmp_path / "data.jsonl", records), Store.open(tmp_path / "store")
     tables = builds.recipe(data, corpus={"validation": 0.2}, shards={"size": "20kB"})
     corpus = builds.build(tables, opened, overrides={"source.keep": ["n"]}, until="corpus").corpus
     shards = manifests.corpus_shards(opened, manifests.read_manifest(opened, corpus))

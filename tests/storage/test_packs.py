@@ -15,7 +15,7 @@ from veritok.flows.pool import PoolRunner
 from veritok.flows.requests import make_request
 from veritok.storage import packs
 from veritok.storage.digests import digest_of
-from veritok.storage.store import Store, object_key
+from veritok.storage.store import Store
 
 FILES = 150
 
@@ -133,7 +133,7 @@ def test_a_file_that_was_removed_leaves_the_store_with_its_last_corpus(built, pr
 
 @pytest.mark.parametrize("fault", ["missing", "damaged"])
 def test_a_bad_pack_is_named_and_a_rebuild_heals_it(built, project, fault):
-    path = built.store / object_key(pack := packs_of(built)[1])
+    path = support.object_path(built.store, pack := packs_of(built)[1])
     path.unlink() if fault == "missing" else path.write_bytes(path.read_bytes()[::-1])
     with pytest.raises(VerificationError) as caught:
         veritok.verify("test", built.store)
@@ -144,7 +144,7 @@ def test_a_bad_pack_is_named_and_a_rebuild_heals_it(built, project, fault):
 
 def test_a_build_on_a_cluster_puts_back_a_lost_chunk_list(built, project, monkeypatch):
     monkeypatch.setattr(PoolRunner, "is_cluster", True)
-    (built.store / object_key(files_of(built)[20].chunks)).unlink()
+    support.object_path(built.store, files_of(built)[20].chunks).unlink()
     project.build()
     assert veritok.verify("test", built.store).ok
 

@@ -18,7 +18,7 @@ from veritok.storage.artifacts import Artifact
 from veritok.storage.backends.folder import FolderBackend
 from veritok.storage.opening import open_folder
 from veritok.storage.shared_table import SharedTable
-from veritok.storage.store import Store, object_key
+from veritok.storage.store import Store
 
 FILES = 21
 CRAWL = "CC-MAIN-2024-10"
@@ -109,7 +109,7 @@ def test_a_paged_share_of_a_crawl_is_a_parent_and_is_taken_up_by_a_stage(crawl_m
 def test_a_bad_page_is_named_and_a_rebuild_heals_it(built, project, fault):
     for label, digest in pages_in(built).items():
         if label.startswith("page 1 "):
-            path = built.store / object_key(digest)
+            path = support.object_path(built.store, digest)
             path.unlink() if fault == "missing" else path.write_bytes(path.read_bytes()[::-1])
             with pytest.raises(VerificationError) as caught:
                 veritok.verify("test", built.store, repair=True)

@@ -1,6 +1,5 @@
 """Where shards end: within their limits, wherever the batches end, and so that a corpus can grow cheaply."""
 
-import json
 from itertools import pairwise
 
 import numpy as np
@@ -59,8 +58,8 @@ def test_more_documents_move_only_the_last_bound(batches, more, size):
 
 
 def write_part(folder, number):
-    lines = (json.dumps({"text": support.prose(100 * number + line, 60)}) for line in range(60))
-    support.write(folder / f"part-{number}.jsonl", "\n".join(lines))
+    records = [{"text": support.prose(100 * number + line, 60)} for line in range(60)]
+    support.write(folder / f"part-{number}.jsonl", records)
 
 
 def test_a_file_at_the_end_of_a_glob_encodes_only_the_shards_that_change(tmp_path, monkeypatch):
