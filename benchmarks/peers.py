@@ -3,6 +3,7 @@
 peers.py train EXTRACTED TOKENIZER_JSON
 peers.py tokenize EXTRACTED TOKENIZER_JSON OUTPUT WORKERS
 peers.py filter PAGES TOKENIZER_JSON OUTPUT WORKERS
+peers.py fineweb CRAWL TOKENIZER_JSON OUTPUT WORKERS MODEL
 peers.py extract PAGES
 """
 
@@ -59,6 +60,50 @@ def filter_and_tokenize(*arguments: str) -> None:
     tokenize(*arguments, GopherRepetitionFilter(), GopherQualityFilter(), C4QualityFilter(), FineWebQualityFilter())
 
 
+def fineweb(crawl: str, tokenizer_json: str, output: str, workers: str, model: str) -> None:
+    """FineWeb's steps in their order, without its block list, and without writing out what is dropped."""
+    from datatrove.executor import LocalPipelineExecutor
+    from datatrove.pipeline import dedup, filters
+    from datatrove.pipeline.extractors import Trafilatura
+    from datatrove.pipeline.formatters import PIIFormatter
+    from datatrove.pipeline.readers import JsonlReader, WarcReader
+    from datatrove.pipeline.tokens import DocumentTokenizer
+    from datatrove.pipeline.writers import JsonlWriter
+
+    passed: dict[str, int] = {}
+
+    def run(name: str, tasks: int, *pipeline: object) -> None:
+        LocalPipelineExecutor(list(pipeline), tasks, min(tasks, cores), logging_dir=f"{output}/logs/{name}").run()
+        for step, logged in zip(
+            pipeline, json.loads(Path(output, "logs", name, "stats.json").read_text()), strict=True
+        ):
+            if "forwarded" in logged["stats"]:
+                passed[type(step).__name__] = logged["stats"]["forwarded"]
+
+    cores, bands = int(workers), dedup.MinhashConfig(n_grams=5, num_buckets=14, hashes_per_bucket=8)
+    kept, signatures, pairs, copies = (f"{output}/{name}" for name in ("kept", "signatures", "pairs", "copies"))
+    english = filters.LanguageFilter("en", language_threshold=0.65)
+    english.model.MODEL_URL = model
+    run(
+        "filter",
+        cores,
+        WarcReader(crawl),
+        Trafilatura(favour_precision=True, timeout=600),  # after the usual second, a busy machine would lose pages
+        english,
+        filters.GopherRepetitionFilter(),
+        filters.GopherQualityFilter(),
+        filters.C4QualityFilter(filter_no_terminal_punct=False),
+        filters.FineWebQualityFilter(),
+        JsonlWriter(kept),
+    )
+    run("sign", cores, JsonlReader(kept), dedup.MinhashDedupSignature(signatures, bands))
+    run("match", bands.num_buckets, dedup.MinhashDedupBuckets(signatures, pairs, config=bands))
+    run("cluster", 1, dedup.MinhashDedupCluster(pairs, copies, bands))
+    tokens = DocumentTokenizer(f"{output}/tokens", tokenizer_json, eos_token="</s>", shuffle_documents=False)
+    run("tokenize", cores, JsonlReader(kept), dedup.MinhashDedupFilter(copies), PIIFormatter(), tokens)
+    json.dump(passed, sys.stdout)
+
+
 def extract(folder: str) -> None:
     import trafilatura
 
@@ -69,6 +114,5 @@ def extract(folder: str) -> None:
 
 
 if __name__ == "__main__":
-    {"train": train, "tokenize": tokenize, "filter": filter_and_tokenize, "extract": extract}[sys.argv[1]](
-        *sys.argv[2:]
-    )
+    work = {"train": train, "tokenize": tokenize, "filter": filter_and_tokenize, "fineweb": fineweb, "extract": extract}
+    work[sys.argv[1]](*sys.argv[2:])
