@@ -1,6 +1,6 @@
 """Take WARC files to tokens by FineWeb's whole recipe, with veritok and with datatrove, and print the ratio.
 
-    python benchmarks/warc.py PAGES.tar.xz TOKENIZER_JSON LID_MODEL [--copies 12] [--repeat 1] [--alone] [--peers FOLDER]
+    python benchmarks/warc.py PAGES.tar.xz TOKENIZER_JSON MODEL [--copies 12] [--repeat 1] [--alone] [--peers FOLDER]
 
 Both sides find the main text, keep English by the same fastText model, apply Gopher's, C4's and FineWeb's rules, drop
 near-duplicates, mask addresses and tokenize. Neither blocks any site. veritok builds the recipe that `init --preset
