@@ -85,12 +85,13 @@ def make_corpus(
     extractions = [tasks.Extraction(guard, source) for source in sources]
     for extraction, own in zip(extractions, arrivals, strict=True):
         extraction.start(own)
+    curate_corpus = tasks.curate_corpus  # imported now, while the workers have something to do
     if not are_held:
         files = downloads.finish_downloads(scheduler, arrivals, side, bool(audited))
     extracted = tasks.finish_extraction(guard, extractions)
     refuse_conversations(extracted if is_plain_only else ())
     extracted = [tasks.repacked(scheduler, each, own.may_pack) for each, own in zip(extracted, sources, strict=True)]
-    corpus = tasks.curate_corpus(guard, extracted, side, evaluations)
+    corpus = curate_corpus(guard, extracted, side, evaluations)
     keys.remember(scheduler, keys.corpus_key(recipe, sources, files, side), corpus, earlier_warnings)
     return [*files, side.all], corpus
 

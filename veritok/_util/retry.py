@@ -6,11 +6,12 @@ import os
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NoReturn, TypeVar, cast
-
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
+from typing import TYPE_CHECKING, NoReturn, TypeVar, cast
 
 from veritok.errors import InputError, UnreachableError
+
+if TYPE_CHECKING:
+    from tenacity import RetryCallState
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +48,9 @@ def timeout() -> float:
 
 def retrying(attempt: Callable[[], T], patience: float = 0) -> T:
     """Call `attempt`, and again after each transient failure. A known server gets `patience` seconds to come back."""
+    # It brings asyncio, and a build of local files makes no request.
+    from tenacity import Retrying, retry_if_exception_type, wait_exponential
+
     failures: list[TransientError] = []
     patience *= _may_be_patient.get()
     backoff = wait_exponential(_FIRST_WAIT_SECONDS, _LONGEST_WAIT_IF_PATIENT if patience else _LONGEST_WAIT_SECONDS)
@@ -103,16 +107,16 @@ def _retries_after(failures: list[TransientError], patience: float) -> int:
     return allowed if any(failure.reached for failure in failures) else min(allowed, _RETRIES_IF_NEVER_REACHED)
 
 
-def _failure(state: RetryCallState) -> TransientError:
+def _failure(state: "RetryCallState") -> TransientError:
     return cast(TransientError, state.outcome and state.outcome.exception())
 
 
-def _announce(state: RetryCallState) -> None:
+def _announce(state: "RetryCallState") -> None:
     seconds = state.upcoming_sleep
     log.log(logging.INFO if seconds >= 1 else logging.DEBUG, "%s; trying again in %.0f s", _failure(state), seconds)
 
 
-def _give_up(state: RetryCallState) -> NoReturn:
+def _give_up(state: "RetryCallState") -> NoReturn:
     raise UnreachableError(f"{_failure(state)} (attempts: {state.attempt_number})") from _failure(state)
 
 

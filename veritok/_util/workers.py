@@ -23,8 +23,13 @@ T = TypeVar("T")
 
 MAX_ATTEMPTS = 5
 
-_ONE_THREAD = {"TOKENIZERS_PARALLELISM": "false"}
-"""Left alone, the library starts a thread for every core in every worker."""
+_ENVIRONMENT = {
+    # Left alone, the library starts a thread for every core in every worker.
+    "TOKENIZERS_PARALLELISM": "false",
+    # glibc would hand each freed megabyte back to the kernel, which then clears it again for the next block.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**26),
+}
 
 
 class StoppedError(RuntimeError):
@@ -115,7 +120,7 @@ class Pool:
             self._end_processes()
         if self._processes is None:
             self._processes = loky.ProcessPoolExecutor(
-                self.workers, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD
+                self.workers, initializer=_follow, initargs=(os.getpid(),), env=_ENVIRONMENT
             )
         return self._processes
 

@@ -10,7 +10,7 @@ Patterns repeat a group with `(?>(?:…)*)`, never possessively: Python 3.11.0 a
 Frequent tests read `ord("<") in text`, or use `find`: given bytes, `in` first raises and catches an error of its own.
 """
 
-from veritok._wikitext.cleaner import Cleaner
-from veritok._wikitext.editions import has_rules, rules_digest
+import lazy_loader
 
-__all__ = ["Cleaner", "has_rules", "rules_digest"]
+# The driver of a build needs only the rules' digest, and most formats need nothing.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

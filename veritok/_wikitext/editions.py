@@ -81,6 +81,7 @@ def has_rules(language: str, edition: int = 1) -> bool:
     return len(_paths(language, edition)) > 1
 
 
+@cache
 def rules_digest(language: str, edition: int = 1) -> str:
     """The hex SHA-256 of the shipped rules that a language uses in an edition.
 

@@ -43,7 +43,7 @@ MARKUP = [
 
 
 def forget_rules():
-    for cached in editions.load_language, editions._read, templates._cached_rulebook:
+    for cached in rules_digest, editions.load_language, editions._read, templates._cached_rulebook:
         cached.cache_clear()
 
 
