@@ -7,11 +7,13 @@ block is read by finding its marker and the next, and wrapping the bits between 
 import bz2
 import re
 import zlib
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
+from itertools import product
 from typing import NamedTuple
 
 import mibz2
+import numpy as np
 
 from veritok._formats.faults import ZEROS, FileFault, zeroed
 from veritok._formats.segments import UnitBlock
@@ -38,6 +40,18 @@ Read = Callable[[int, int], bytes]
 class _Marker(NamedTuple):
     bit: int
     starts_block: bool
+
+
+def _places() -> dict[bytes, list[tuple[int, int, int]]]:
+    """For each pair of bytes that a marker can hold: which marker, at what shift, and how many bytes into it."""
+    places = defaultdict(list)
+    for magic, shift, place in product((_BLOCK, _END), range(8), range(1, 5)):
+        places[(magic << 8 - shift).to_bytes(7)[place : place + 2]].append((magic, shift, place))
+    return places
+
+
+_PLACES = _places()
+_IS_IN_A_MARKER = np.isin(np.arange(2**16), np.frombuffer(b"".join(_PLACES), "<u2"))
 
 
 def read_blocks(read: Read, size: int, start: int, stop: int, *, is_guarded: bool = False) -> Iterator[UnitBlock]:
@@ -88,17 +102,15 @@ class _Markers:
 
 
 def _scan(data: bytes, offset: int) -> list[_Marker]:
+    """At any shift a marker fills five whole bytes, so two of them start at a multiple of four. Only those are read."""
+    pairs = np.frombuffer(data, "<u2", len(data) // 2)[::2]
     found = []
-    for magic in _BLOCK, _END:
-        for shift in range(8):
-            # At any shift a marker fills five whole bytes, which `find` looks for at C speed.
-            whole_bytes = (magic << 8 - shift).to_bytes(7)[1:6]
-            at = data.find(whole_bytes, 1)
-            while 0 < at <= _SCAN_BYTES:
-                window = int.from_bytes(data[at - 1 : at + 6].ljust(7, b"\0"))
-                if window >> 8 - shift & (1 << _MARKER_BITS) - 1 == magic:
-                    found.append(_Marker((offset + at - 1) * 8 + shift, magic == _BLOCK))
-                at = data.find(whole_bytes, at + 1)
+    for index in np.flatnonzero(_IS_IN_A_MARKER.take(pairs)).tolist():
+        for magic, shift, place in _PLACES[data[4 * index : 4 * index + 2]]:
+            at = 4 * index - place
+            window = int.from_bytes(data[at : at + 7].ljust(7, b"\0"))
+            if 0 <= at < _SCAN_BYTES and window >> 8 - shift & (1 << _MARKER_BITS) - 1 == magic:
+                found.append(_Marker((offset + at) * 8 + shift, magic == _BLOCK))
     return sorted(found)
 
 
@@ -147,13 +159,12 @@ def _drain(decoder: bz2.BZ2Decompressor, piece: bytes, piece_bytes: int, offset:
 
 
 def _as_stream(read: Read, start_bit: int, stop_bit: int) -> bytes:
-    length = stop_bit - start_bit
-    data = read(start_bit // 8, -(-stop_bit // 8) - start_bit // 8)
-    block = int.from_bytes(data) >> -stop_bit % 8 & (1 << length) - 1
-    crc = block >> max(length - _MARKER_BITS - _CRC_BITS, 0) & 0xFFFFFFFF  # a lone block's is also its stream's
-    length += _MARKER_BITS + _CRC_BITS
-    stream = (block << _MARKER_BITS + _CRC_BITS | _END << _CRC_BITS | crc) << -length % 8
-    return b"BZh9" + stream.to_bytes(-(-length // 8))
+    (start, shift), (whole, rest) = divmod(start_bit, 8), divmod(stop_bit - start_bit, 8)
+    data = np.frombuffer(read(start, -(-stop_bit // 8) - start).ljust(whole + 2, b"\0"), np.uint8)
+    block = (data[:-1] << shift | data[1:] >> 8 - shift).tobytes()
+    crc = int.from_bytes(block[6:10])  # a lone block's is also its stream's
+    end = (block[whole] >> 8 - rest << _MARKER_BITS | _END) << _CRC_BITS | crc
+    return b"BZh9" + block[:whole] + (end << -rest % 8).to_bytes(10 + bool(rest))
 
 
 def _check_gap(read: Read, markers: _Markers, is_guarded: bool) -> None:

@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from urllib.parse import quote, urlsplit
-from xml.etree.ElementTree import Element, ParseError, fromstring
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder, fromstring
+from xml.parsers import expat
 
 from veritok._formats.base import FileSlice, FileType, Format, RawRecord, ReadOptions, Row, Site
 from veritok._formats.faults import FileFault
@@ -166,9 +167,14 @@ def _without_footer(data: bytes) -> bytes:
 
 
 def _parse(data: bytes) -> Element:
+    """What `fromstring` gives, which is slower because it makes a string of each line and each entity."""
+    parser, tree = expat.ParserCreate(namespace_separator="}"), TreeBuilder()
+    parser.buffer_text = True
+    parser.StartElementHandler, parser.EndElementHandler, parser.CharacterDataHandler = tree.start, tree.end, tree.data
     try:
-        return fromstring(PAGE + data)
-    except ParseError as error:
+        parser.Parse(PAGE + data, True)
+        return tree.close()
+    except expat.ExpatError as error:
         if FOOTER in data:
             raise FileFault(f"goes on after its {FOOTER.decode()}: give each export as a file of its own") from None
         raise FileFault(f"has broken XML in or just after the page {_title_in(data)!r}: {error}") from None

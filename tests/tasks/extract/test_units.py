@@ -158,6 +158,20 @@ def test_a_marker_that_data_spells_by_chance_misleads_no_unit(marker, pack):
         assert decode_in_two(data, middle) == b"".join(parts), middle
 
 
+@given(
+    noise=st.binary(max_size=40),
+    markers=st.lists(st.tuples(st.sampled_from([BLOCK_MARKER, END_MARKER]), st.integers(0, 40)), max_size=4),
+    start=st.integers(0, 30),
+)
+def test_a_marker_is_found_at_any_bit(noise, markers, start):
+    bits = "".join(f"{byte:08b}" for byte in noise) + "".join("1" * gap + f"{marker:048b}" for marker, gap in markers)
+    bits += "0" * (-len(bits) % 8)
+    data = int(bits or "0", 2).to_bytes(len(bits) // 8)
+    places = [at // 8 for marker in (BLOCK_MARKER, END_MARKER) if (at := bits.find(f"{marker:048b}", 8 * start)) >= 0]
+    found = bz2_blocks.next_marker(lambda at, size: data[at : at + size], len(data), start)
+    assert found == min(places, default=len(data))
+
+
 def test_a_stream_that_lost_its_marker_is_not_passed_over():
     first, second = bz2.compress(b"one"), bz2.compress(b"two")
     with pytest.raises(FileFault, match="corrupt"):
