@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from importlib import import_module
 
 from veritok._util.workers import Pool
@@ -35,7 +36,7 @@ def _import_steps() -> None:
     for step in "extract.steps", "curate.pack", "tokenize":
         import_module(f"veritok.tasks.{step}")
     if "pandas" not in sys.modules:
-        # pyarrow looks for pandas once, at its first array. No step needs it, and it would double a worker's start.
+        # pyarrow imports pandas wherever it is installed. No step needs it, and it would double a worker's start.
         sys.modules["pandas"] = None  # type: ignore[assignment]
-        import_module("pyarrow").array([])
-        del sys.modules["pandas"]
+        with suppress(AttributeError):  # at its first array, pyarrow may take that for the module, and then gives up
+            import_module("pyarrow").array([])

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from veritok._util.batches import batches as grouped
+from veritok._util.threads import one_ahead
 from veritok.configs.editions import STEADY_SHARDS
 from veritok.configs.recipe import Recipe
 from veritok.storage import manifests
@@ -101,7 +102,7 @@ def pack_corpus(store: Store, job: PackJob) -> CorpusShard:
             indexes.append(index_of(group))
             yield group
 
-    data = put_table(store, schema, groups())
+    data = put_table(store, schema, one_ahead(groups()))
     index = pa.concat_tables(indexes)
     return CorpusShard(
         split=job.split,

@@ -1,4 +1,4 @@
-"""Overlapping many round trips, without a future in memory for each."""
+"""Overlapping round trips and other work that releases the interpreter, without much of it in memory."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -24,3 +24,12 @@ def map_ahead(function: Callable[[T], R], items: Iterable[T], threads: int, each
             yield from started.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """The same items, each of which a thread makes while the caller uses the one before."""
+    with ThreadPoolExecutor(1) as pool:
+        following = pool.submit(next, items, None)
+        while (item := following.result()) is not None:
+            following = pool.submit(next, items, None)
+            yield item
