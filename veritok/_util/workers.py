@@ -29,6 +29,8 @@ _ENVIRONMENT = {
     # glibc would hand each freed megabyte back to the kernel, which then clears it again for the next block.
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
     "MALLOC_TRIM_THRESHOLD_": str(2**26),
+    # Arrow then reuses that memory, and keeps no heap of its own beside it.
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
 }
 
 
