@@ -11,6 +11,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from veritok._tokenizer import DocumentEncoder, train
 from veritok._tokenizer.importing import bundle_of
+from veritok._tokenizer.pretokenizers import pre_tokenizer
 from veritok._tokenizer.sources import read_path
 from veritok.configs.tokenizer import ImportSettings, TrainSettings
 from veritok.storage.conversations import Conversation
@@ -50,6 +51,20 @@ HARD_TEXTS = [
     " " * 5000 + "x",
     "\n" * 3000,
 ]
+
+PIECES = [
+    *"asAZz09@[`{/:'.<  \t\r\n\x00\x1c\x7féſ\u0301\u0338\u212a²٣語の\u200d€\x85\xa0\u180e\u2028\u3000😀",
+    "'ll",
+    "123",
+    "  ",
+]
+"""One or two of each class of character that a preset tells apart, and the bytes on each side of the ASCII letters."""
+
+
+def splitter(choice):
+    """The library's pre-tokenizer for a preset or some patterns."""
+    model = {"type": "BPE", "vocab": {}, "merges": []}
+    return Tokenizer.from_str(json.dumps({"pre_tokenizer": pre_tokenizer(choice), "model": model})).pre_tokenizer
 
 
 @cache

@@ -25,6 +25,7 @@ from numpy.typing import NDArray
 from veritok import _tokenizer
 from veritok._tokenizer.bundle import TokenizerBundle
 from veritok._tokenizer.canonical import Json, serialize
+from veritok._tokenizer.chunks import ChunkEncoder
 from veritok._tokenizer.engines.base import Engine, input_errors
 from veritok._tokenizer.engines.tokenizers import TokenizersEngine
 from veritok._tokenizer.pretokenizers import PATTERNS
@@ -65,8 +66,8 @@ _SAMPLE_CHARS = 768
 class DocumentEncoder:
     """Encodes text in which a special token's spelling is ordinary text. It adds no BOS or EOS.
 
-    `reference=True` keeps to the tokenizer's reference library; the ids are the same either way. Threads may share
-    one encoder.
+    `reference=True` is for audits, and keeps to the tokenizer's reference library; the ids are the same either way.
+    Threads may share one encoder.
     """
 
     def __init__(self, bundle: TokenizerBundle, *, reference: bool = False, threads: int = 1) -> None:
@@ -74,7 +75,7 @@ class DocumentEncoder:
         self._bundle, self._reference, self._threads = bundle, reference, threads
         self._count_lost = cache(engine.count_lost)
         self._special_ids = sorted(engine.special_ids())
-        self._fast = None if reference else FastEncoder.open(engine, threads)
+        self._fast = _open_by_chunks(engine, threads) if reference else FastEncoder.open(engine, threads)
 
     @cached_property
     def chat(self) -> "_tokenizer.ChatEncoder":
@@ -124,7 +125,8 @@ class FastEncoder:
         # The library reads this when it first needs its pool, which may be long after this call.
         os.environ["FASTOKENS_BPE_THREADS"] = str(threads)
         try:
-            _require_compared_stages(engine.document)
+            if stage := _uncompared_stage(engine.document):
+                raise InputError(f"the two have not been compared on {stage}")
             encoder = cls(engine)
             encoder._check_against_reference()
         except InputError as error:
@@ -169,20 +171,30 @@ class FastEncoder:
         return None
 
 
+def _open_by_chunks(engine: Engine, threads: int) -> ChunkEncoder | None:
+    """The stages that `fastokens` may run are also those known to suit chunks, if no pattern sees the mapped bytes."""
+    if not isinstance(engine, TokenizersEngine) or not _is_byte_level_bpe(engine.document):
+        return None
+    if _uncompared_stage(engine.document) or any(step["type"] == "ByteLevel" for step in _steps(engine.document)[:-1]):
+        return None
+    return ChunkEncoder(engine, threads)
+
+
 def _is_byte_level_bpe(document: Json) -> bool:
     return document["model"]["type"] == "BPE" and any(step.get("type") == "ByteLevel" for step in _steps(document))
 
 
-def _require_compared_stages(document: Json) -> None:
+def _uncompared_stage(document: Json) -> str | None:
     if document["normalizer"] not in _COMPARED_NORMALIZERS:
-        raise InputError("the two have not been compared on this normalizer")
+        return "this normalizer"
     for step in _steps(document):
         split = (step.get("type"), step.get("behavior"), step.get("invert")) == ("Split", "Isolated", False)
         if step.get("type") not in ("ByteLevel", "Digits") and not (split and step["pattern"] in _COMPARED_PATTERNS):
-            raise InputError("the two have not been compared on this pre-tokenizer")
+            return "this pre-tokenizer"
     for token in document["added_tokens"]:
         if not token["special"] and (token["single_word"] or token["lstrip"] or token["rstrip"]):
-            raise InputError("the two have not been compared on added tokens that look at the characters beside them")
+            return "added tokens that look at the characters beside them"
+    return None
 
 
 def _steps(document: Json) -> list[Json]:

@@ -1,5 +1,7 @@
 """How BPE splits text before it merges: the presets, and a user's own patterns."""
 
+from itertools import count
+
 from veritok._tokenizer.canonical import Json
 from veritok._tokenizer.engines.base import input_errors
 from veritok.configs.tokenizer import PreTokenizer
@@ -12,7 +14,7 @@ _CL100K = (
 
 # Patterns are written for Oniguruma, whose Unicode tables are part of the pinned `tokenizers`. The fast encoder
 # trusts these and no others, so a test compares the two libraries on each of them, character by character.
-# Training cuts text before it splits it (trainers/words.py): a pattern here must end a word at each such cut.
+# Training and audits cut text before they split it: a pattern here must suit trainers/words.py and chunks.py.
 PATTERNS: dict[str, tuple[str, ...]] = {
     "gpt2": (r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",),
     # GPT-2's pattern ends a word at every vowel sign. Here marks and the two joiners count as letters.
@@ -40,6 +42,12 @@ BYTE_LEVEL_SPACE = "\u0120"
 def byte_level(*, use_regex: bool = True) -> Json:
     """The stage that maps each byte to a printable character, or back."""
     return {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": use_regex}
+
+
+def byte_level_alphabet() -> list[str]:
+    """The character that stands for each byte: itself if it is printable, and otherwise the next from U+0100 on."""
+    spare = map(chr, count(0x100))
+    return [chr(byte) if 0x20 < byte < 0x7F or (byte > 0xA0 and byte != 0xAD) else next(spare) for byte in range(0x100)]
 
 
 def pre_tokenizer(choice: PreTokenizer, *, as_bytes: bool = True) -> Json:

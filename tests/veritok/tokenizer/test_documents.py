@@ -81,19 +81,21 @@ def test_any_batch_gives_the_reference_ids(texts):
 
 @pytest.mark.parametrize("kind", TYPES)
 @pytest.mark.parametrize("texts", [[], [""], ["", "a", ""]])
-def test_the_result_is_flat_ids_and_offsets(kind, texts):
-    ids, offsets = DocumentEncoder(trained(kind)).encode(texts)
+@pytest.mark.parametrize("use_reference", [False, True])
+def test_the_result_is_flat_ids_and_offsets(kind, texts, use_reference):
+    ids, offsets = DocumentEncoder(trained(kind), reference=use_reference).encode(texts)
     assert (ids.dtype, offsets.dtype) == (np.uint32, np.int64)
     assert (len(offsets), offsets[0], offsets[-1]) == (len(texts) + 1, 0, len(ids))
 
 
 @pytest.mark.parametrize("kind", TYPES)
-def test_threads_can_share_an_encoder(kind):
-    encoder = DocumentEncoder(trained(kind), threads=2)
+@pytest.mark.parametrize("use_reference", [False, True])
+def test_threads_can_share_an_encoder(kind, use_reference):
+    encoder = DocumentEncoder(trained(kind), reference=use_reference, threads=2)
     batches = [corpus()[start::6] for start in range(6)]
     with ThreadPoolExecutor(3) as pool:
         results = list(pool.map(lambda batch: rows(encoder, batch), batches))
-    assert results == [rows(DocumentEncoder(trained(kind), reference=True), batch) for batch in batches]
+    assert results == [list(map(trained(kind).engine.encode_document, batch)) for batch in batches]
 
 
 def test_the_reference_encoder_never_calls_fastokens(fast):

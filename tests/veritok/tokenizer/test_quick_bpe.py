@@ -1,40 +1,58 @@
-"""Training from word counts must give exactly what `tokenizers` gives when it is fed the lines."""
+"""A build's training and an audit's must each give exactly what `tokenizers` gives when it is fed the lines."""
 
 import json
 import lzma
 import random
 from collections import Counter
+from itertools import pairwise
 
+import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from tokenizers import Tokenizer
+from tokenizers.models import BPE
+from tokenizers.pre_tokenizers import ByteLevel
+from tokenizers.trainers import BpeTrainer
 
-from tests.tokenizer_kit import HARD_TEXTS, corpus
+from tests.tokenizer_kit import HARD_TEXTS, PIECES, corpus, splitter
 from veritok._tokenizer import train
-from veritok._tokenizer.canonical import serialize
-from veritok._tokenizer.engines.tokenizers import load_library
-from veritok._tokenizer.pretokenizers import PATTERNS, pre_tokenizer
+from veritok._tokenizer.chunks import spelt_out
+from veritok._tokenizer.pretokenizers import PATTERNS, byte_level_alphabet
 from veritok._tokenizer.trainers import words
-from veritok._tokenizer.trainers.base import training_lines
+from veritok._tokenizer.trainers.base import training_lines, with_short_runs
 from veritok._tokenizer.trainers.merges import learn_merges
+from veritok.configs.editions import NEWEST
 from veritok.configs.tokenizer import TrainSettings
 from veritok.errors import UnreachableError
 
-# One or two of each class of character that a preset tells apart, and the bytes on each side of the ASCII letters.
-PIECES = [*"asAZz09@[`{/:'.  \t\r\n\x00\x1c\x7féſ\u0301²٣語の\u200d€\x85\xa0\u180e\u2028\u3000😀", "'ll", "123", "  "]
-
 
 def assert_counts_are_the_librarys(preset, texts):
-    model = {"type": "BPE", "vocab": {}, "merges": []}
-    splitter = load_library(serialize({"pre_tokenizer": pre_tokenizer(preset), "model": model})).pre_tokenizer
-    lines = list(training_lines(texts))
-    expected = Counter(word for line in lines for word, _ in splitter.pre_tokenize_str(line))
-    assert words.count_words(lines, splitter) == dict(expected)
+    library, lines = splitter(preset), list(training_lines(texts))
+    expected = Counter(word for line in lines for word, _ in library.pre_tokenize_str(line))
+    text, offsets, counts = words.count_words((with_short_runs(text, NEWEST) for text in texts), library)
+    spelt = "".join(map(byte_level_alphabet().__getitem__, text))
+    assert {
+        spelt[start:stop]: count for (start, stop), count in zip(pairwise(offsets), counts, strict=True)
+    } == expected
+    assert Counter("".join(spelt_out(lines, library, 1)).split()) == expected
 
 
-def assert_trains_as_the_library(texts, **options):
+def assert_trains_as_the_library(texts, threads=1, **options):
     chosen = TrainSettings(**options)
-    assert train(lambda: texts, chosen).model == train(lambda: texts, chosen, reference=True).model
+    trainer = BpeTrainer(
+        vocab_size=chosen.vocab_size,
+        min_frequency=chosen.min_frequency,
+        special_tokens=[*chosen.special_tokens, *chosen.added_tokens],
+        initial_alphabet=ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    library = Tokenizer(BPE())
+    library.pre_tokenizer = splitter(chosen.pre_tokenizer)
+    library.train_from_iterator(training_lines(texts), trainer)
+    built, audited = (train(lambda: texts, chosen, threads=threads, reference=each) for each in (False, True))
+    assert built == audited
+    assert built.engine.document["model"] == json.loads(library.to_str())["model"]
 
 
 @pytest.mark.parametrize("preset", PATTERNS)
@@ -45,13 +63,14 @@ def test_words_are_counted_as_the_pre_tokenizer_splits_whole_lines(preset):
 @pytest.mark.parametrize("preset", PATTERNS)
 def test_no_cut_changes_the_words_around_any_blank_or_ascii_character(preset):
     blanks = [chr(point) for point in range(0x80, 0x10000) if chr(point).isspace()] + ["\u180e", "\u200b", "\ufeff"]
-    probe = "a{0} b 1{0}  2 !{0} {0}a{0}a 1{0}1 's{0}s {0}{0} "
+    probe = "a{0} b 1{0}  2 !{0} {0}a{0}a 1{0}1 's{0}s {0}{0} x'{0} x'{0}e x'{0}l x'l{0} x'r{0}x "
     assert_counts_are_the_librarys(preset, [probe.format(c) for c in (*map(chr, range(0x80)), *blanks)])
 
 
 @pytest.mark.parametrize("batch", [1, 100])
 def test_counts_add_up_over_batches(monkeypatch, batch):
     monkeypatch.setattr(words, "_BATCH_CHARS", batch)
+    monkeypatch.setattr("veritok._tokenizer.chunks._BATCH_CHARS", batch)
     assert_counts_are_the_librarys("gpt2", corpus())
 
 
@@ -86,8 +105,9 @@ def test_lone_characters_and_long_runs_train_as_in_the_library(text):
 
 
 def test_counts_as_high_as_the_largest_sample_allows_stay_exact():
-    counts = {"ab": 2**30 - 1, "aaa": 2**30, "cd": 2**30, "bc": 1}
-    merges = learn_merges(counts, {"a": 0, "b": 1, "c": 2, "d": 3}, 100, min_frequency=2**30 - 1)
+    text, counts = np.frombuffer(b"ab" + b"aaa" + b"cd" + b"bc", np.uint8), np.array([2**30 - 1, 2**30, 2**30, 1])
+    vocab = {letter: id_ for id_, letter in enumerate(byte_level_alphabet())}
+    merges = learn_merges(words.Counted(text, np.array([0, 2, 5, 7, 9]), counts), vocab, 300, min_frequency=2**30 - 1)
     assert merges == [["a", "a"], ["c", "d"], ["aa", "a"], ["a", "b"]]
 
 
@@ -112,5 +132,5 @@ def test_a_sample_that_cant_fit_the_container_is_refused_before_merging(tmp_path
 
 def test_words_counted_side_by_side_give_the_same_tokenizer(monkeypatch):
     monkeypatch.setattr(words, "_BATCH_CHARS", 50)
-    lines, settings = [f"tide {n} turns {n * n:x}" for n in range(300)], TrainSettings(vocab_size=400)
-    assert train(lambda: lines, settings, threads=3) == train(lambda: lines, settings, reference=True)
+    monkeypatch.setattr("veritok._tokenizer.chunks._BATCH_CHARS", 50)
+    assert_trains_as_the_library([f"tide {n} turns {n * n:x}" for n in range(300)], threads=3, vocab_size=400)

@@ -11,6 +11,7 @@ from veritok.errors import InputError, IntegrityError
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
+    from tokenizers.pre_tokenizers import PreTokenizer
 
 _NO_SUCH_TOKEN = "\0no such token\0"
 _NO_SUCH_ID = 2**32 - 1
@@ -59,10 +60,19 @@ class TokenizersEngine(Engine):
         return _encode(self._matching, texts)
 
     def encode_document(self, text: str) -> list[int]:
-        [ids] = _encode(self._plain, [text])
+        [ids] = self.encode_plainly([text])
         if self._spells_special_token(text, ids):
             [ids] = _encode(self._struck, [text])
         return ids
+
+    def encode_plainly(self, texts: Sequence[str]) -> list[list[int]]:
+        """As `encode_document` for each text, except where the model itself gives a special token's id."""
+        return _encode(self._plain, texts)
+
+    @property
+    def splitter(self) -> "PreTokenizer":
+        splitter: PreTokenizer = self._plain.pre_tokenizer
+        return splitter
 
     def encode_with_offsets(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
         """The library's ids, and the characters that each stands for."""

@@ -31,7 +31,6 @@ _USUAL_SPELLINGS = {
 
 # Merging takes time that grows with the square of a word's length: a word of a megabyte would take many minutes.
 _MAX_RUN, _FIRST_MAX_RUN = 2**10, 2**14
-_RUNS = re.compile("[^ \t]+|[ \t]+")
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Training:
     edition: int
     threads: int
     reference: bool
-    """Use the library in the plainest way, as an auditor would."""
+    """For an audit: the library splits the words and makes the merges, and nothing of a fast trainer is used."""
 
     def lines(self) -> Iterator[str]:
         return training_lines(self.texts(), self.edition)
@@ -67,15 +66,21 @@ def training_lines(texts: Iterable[str], edition: int = NEWEST) -> Iterator[str]
 
     The one change is a line break after every `_MAX_RUN` characters of an unbroken run.
     """
+    return (line + "\n" for text in texts for line in with_short_runs(text, edition).split("\n"))
+
+
+def with_short_runs(text: str, edition: int) -> str:
+    """A document with the line breaks that `training_lines` adds."""
     limit = _MAX_RUN if edition >= SHORT_RUNS else _FIRST_MAX_RUN
-    for text in texts:
-        for line in text.split("\n"):
-            start = 0
-            for run in _RUNS.finditer(line) if len(line) > limit else ():
-                for cut in range(run.start() + limit, run.end(), limit):
-                    yield line[start:cut] + "\n"
-                    start = cut
-            yield line[start:] + "\n"
+    # A longer run would fill one of these windows, so most documents need no closer look.
+    windows = (text[start : start + limit // 2] for start in range(0, len(text) - limit // 2, limit // 2))
+    if all(" " in window and window.lstrip(" \t") for window in windows):
+        return text
+    return re.sub(
+        f"(?<![^ \t\n])[^ \t\n]{{{limit + 1},}}|(?<![ \t])[ \t]{{{limit + 1},}}",
+        lambda run: "\n".join(run[0][start : start + limit] for start in range(0, len(run[0]), limit)),
+        text,
+    )
 
 
 def roles_of(settings: TrainSettings) -> dict[str, str]:
@@ -104,13 +109,13 @@ def require_room(settings: TrainSettings, alphabet: int, description: str) -> No
         )
 
 
-def learn(document: Json, trainer: "LibraryTrainer", training: Training) -> Json:
-    """The model that `trainer` learns from the training's lines, for an untrained tokenizer.json."""
+def learn(document: Json, trainer: "LibraryTrainer", training: Training, lines: Iterable[str] | None = None) -> Json:
+    """The model that `trainer` learns for an untrained tokenizer.json, by default from the training's lines."""
     tokenizer = load_library(serialize(document))
     with _environment(
         TOKENIZERS_PARALLELISM=str(training.threads > 1).lower(), RAYON_NUM_THREADS=str(training.threads)
     ):
-        tokenizer.train_from_iterator(_then_on_one_thread(training.lines()), trainer)
+        tokenizer.train_from_iterator(_then_on_one_thread(training.lines() if lines is None else lines), trainer)
     model: Json = json.loads(tokenizer.to_str())["model"]
     return model
 

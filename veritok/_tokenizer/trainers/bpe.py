@@ -3,8 +3,8 @@
 from veritok._tokenizer.canonical import Json, serialize
 from veritok._tokenizer.engines.base import Engine
 from veritok._tokenizer.engines.tokenizers import load_library
-from veritok._tokenizer.pretokenizers import LOSSLESS_PRESETS, byte_level, pre_tokenizer
-from veritok._tokenizer.trainers.base import Trainer, Training, finish, learn, require_room
+from veritok._tokenizer.pretokenizers import LOSSLESS_PRESETS, byte_level, byte_level_alphabet, pre_tokenizer
+from veritok._tokenizer.trainers.base import Trainer, Training, finish, learn, require_room, with_short_runs
 from veritok._util.memory import memory_limit
 from veritok._util.text import format_size
 from veritok.configs.tokenizer import TrainSettings
@@ -12,6 +12,7 @@ from veritok.errors import InputError, UnreachableError
 
 _BYTES_A_PLACE = 16
 """The least that the merge trainer's arrays take for each byte of the distinct words."""
+_AT_SPACES: Json = {"type": "CharDelimiterSplit", "delimiter": " "}
 
 
 def _untrained(settings: TrainSettings) -> Json:
@@ -68,20 +69,24 @@ def _learn_by_library(document: Json, training: Training) -> Json:
         initial_alphabet=ByteLevel.alphabet(),
         show_progress=False,
     )
-    return learn(document, trainer, training)
+    if not isinstance(settings.pre_tokenizer, str):  # a user's own patterns could join across any cut
+        return learn(document, trainer, training)
+    from veritok._tokenizer.chunks import spelt_out
+
+    words = spelt_out(training.lines(), load_library(serialize(document)).pre_tokenizer, training.threads)
+    return learn(document | {"pre_tokenizer": _AT_SPACES}, trainer, training, words)
 
 
 def _learn_from_counts(document: Json, training: Training) -> Json:
     """The same model several times sooner: the library's time goes into splitting the same words again and again."""
-    from tokenizers.pre_tokenizers import ByteLevel
-
     from veritok._tokenizer.trainers.merges import learn_merges
     from veritok._tokenizer.trainers.words import count_words
 
     settings = training.settings
-    words = count_words(training.lines(), load_library(serialize(document)).pre_tokenizer, training.threads)
-    _require_memory(sum(map(len, words)) + len(words), settings)
-    tokens = dict.fromkeys([*settings.special_tokens, *settings.added_tokens, *sorted(ByteLevel.alphabet())])
+    texts = (with_short_runs(text, training.edition) for text in training.texts())
+    words = count_words(texts, load_library(serialize(document)).pre_tokenizer, training.threads)
+    _require_memory(len(words.text) + len(words.counts), settings)
+    tokens = dict.fromkeys([*settings.special_tokens, *settings.added_tokens, *sorted(byte_level_alphabet())])
     vocab = {token: id_ for id_, token in enumerate(tokens)}
     merges = learn_merges(words, vocab, settings.vocab_size, settings.min_frequency)
     return {"type": "BPE", "vocab": vocab, "merges": merges}

@@ -16,6 +16,9 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
+from veritok._tokenizer.pretokenizers import byte_level_alphabet
+from veritok._tokenizer.trainers.words import Counted
+
 Array = npt.NDArray[np.uint32]
 _Waiting = Iterator[tuple[int, int, int, int, Array]]
 """Pairs that are not queued yet, best first, each as the fields of a `_Pair` without `rest`."""
@@ -41,11 +44,10 @@ class _Pair(NamedTuple):
     """The lesser pairs that came to be with it. Most are never needed, so each is queued by the one before."""
 
 
-def learn_merges(words: dict[str, int], vocab: dict[str, int], size: int, min_frequency: int) -> list[list[str]]:
+def learn_merges(words: Counted, vocab: dict[str, int], size: int, min_frequency: int) -> list[list[str]]:
     """Grow `vocab` to at most `size` tokens, and return the merges.
 
-    The words are spelt in the byte-level alphabet, and are cleared to free their memory. `vocab` holds
-    it and the reserved tokens, in order of id.
+    `vocab` holds the byte-level alphabet and the reserved tokens, in order of id.
     """
     text = _Text(words, vocab, size, min_frequency)
     tokens = list(vocab)
@@ -78,18 +80,15 @@ class _Text:
     The limit on `sample_bytes` keeps counts within 32 bits. With 32-bit places, `take` and `put` beat indexing.
     """
 
-    def __init__(self, words: dict[str, int], vocab: Mapping[str, int], most_ids: int, min_frequency: int) -> None:
+    def __init__(self, words: Counted, vocab: Mapping[str, int], most_ids: int, min_frequency: int) -> None:
         self._min_frequency = min_frequency
         self._gap = max(most_ids, len(vocab))
         self._length = np.ones(self._gap + 1, np.uint32)
-        points = np.frombuffer("\0".join(["", *words, ""]).encode("utf-16-le"), np.uint16)
-        ids = [self._gap, *(vocab.get(chr(point), self._gap) for point in range(1, points.max() + 1))]
-        self._token = np.array(ids, np.min_scalar_type(self._gap))[points]
-        del points
-        self._weights, kinds = np.unique(np.array([0, *words.values()], np.uint32), return_inverse=True)
+        ids = np.array([vocab[letter] for letter in byte_level_alphabet()], np.min_scalar_type(self._gap))
+        self._token = np.insert(ids[words.text], words.offsets, self._gap)
+        self._weights, kinds = np.unique(np.append(0, words.counts).astype(np.uint32), return_inverse=True)
         kinds = kinds.astype(np.min_scalar_type(len(self._weights)))
-        self._weight = np.repeat(kinds, [1, *(len(word) + 1 for word in words)])
-        words.clear()
+        self._weight = np.repeat(kinds, np.append(1, np.diff(words.offsets) + 1))
         self._pair = np.full(len(self._token), _NO_PAIR, np.uint32)
         # A place starts with one pair, and makes at most two when it is merged away.
         self._count = np.zeros(3 * len(self._token), np.uint32)
@@ -114,7 +113,7 @@ class _Text:
             heapq.heappop(self._queue)
             self._enqueue(pair.rest)
             if not is_current:
-                heapq.heappush(self._queue, pair._replace(minus_count=-count, rest=iter(())))
+                heapq.heappush(self._queue, _Pair(-count, pair.left, pair.right, pair.number, pair.places, iter(())))
                 continue
             yield pair
             if pair.left == pair.right:

@@ -9,6 +9,7 @@ import sentencepiece
 
 from tests.tokenizer_kit import (
     HARD_TEXTS,
+    PIECES,
     chat_rows,
     masked_texts,
     random_conversation,
@@ -69,10 +70,13 @@ def test_hard_text_gets_the_reference_ids_and_special_token_text_gets_no_special
         encode = reference(found.json(found.model_name))
     encoder, vocabulary = DocumentEncoder(bundle), bundle.vocabulary
     assert vocabulary.size == SIZES[source]
-    assert (encoder._fast is not None) == ("merges.txt" in bundle.files())
+    auditors = DocumentEncoder(bundle, reference=True)
+    assert (encoder._fast is not None) == (auditors._fast is not None) == ("merges.txt" in bundle.files())
     # One text a batch, so that a text that needs the reference doesn't take the others with it.
-    for text in (*HARD_TEXTS, "abcdefghij" * 100_000, " " * 200_000):
-        assert rows(encoder, [text]) == [encode(text)], ascii(text[:40])
+    added = list(vocabulary.tokens.values())[-40:]
+    mixed = "".join(random.Random(1).choices([*PIECES, *added * (auditors._fast is not None)], k=20_000))
+    for text in (*HARD_TEXTS, mixed, "abcdefghij" * 100_000, " " * 200_000):
+        assert rows(encoder, [text]) == rows(auditors, [text]) == [encode(text)], ascii(text[:40])
     [ids] = rows(encoder, [" ".join(vocabulary.special_tokens) + "".join(vocabulary.special_tokens)])
     assert vocabulary.special_ids.intersection(ids) <= {vocabulary.role_id("unk")}
 
