@@ -1,16 +1,20 @@
 """Run veritok beside its peers on one multistream dump, and print the medians and their ratios as Markdown.
 
-    python benchmarks/compare.py DUMP.xml.bz2 [--baseline CHECKOUT] [--repeat 3] [--peers FOLDER]
+    python benchmarks/compare.py DUMP.xml.bz2 [--baseline CHECKOUT] [--repeat 3] [--alone] [--peers FOLDER]
 
 Each figure is a whole command on all cores, and each build starts from an empty store. The rounds interleave the
 contestants, so that a machine that speeds up or slows down affects them alike. CHECKOUT is a folder with the source of
-another release, which then runs too. Needs `lbzip2` on PATH.
+another release, which then runs too, and must give the same digests. Needs `lbzip2` on PATH.
+
+On two cores, two workers take more CPU time than one. Two builds on one worker each share nothing but the machine, so
+what each takes side by side beyond its time alone is the machine's part of that, and the rest is veritok's.
 """
 
 import argparse
 import contextlib
 import json
 import os
+import shlex
 import shutil
 import socket
 import statistics
@@ -22,10 +26,12 @@ import urllib.request
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from measure import HEADINGS, VERITOK, Cost, checkout, measure, median
+from measure import HEADINGS, VERITOK, Command, Cost, checkout, measure, median
 
 from veritok._util.workers import default_workers
+from veritok.configs.editions import NEWEST
 
 PEERS = ["wikiextractor==3.1.0", "tokenizers==0.23.3", "datatrove==0.10.1", "orjson", "regex", "spacy"]
 CORES = default_workers()
@@ -34,6 +40,19 @@ TRAINING = "veritok, with training"
 GIVEN = "veritok, given tokenizer"
 PEERS_TRAINING = "peers, with training"
 PEERS_GIVEN = "peers, given tokenizer"
+SINGLE = "– on one worker"
+SIDE_BY_SIDE = "– twice side by side, on one worker each"
+AUDIT_TRAINING = "audit --all, with training"
+AUDIT_GIVEN = "audit --all, given tokenizer"
+BASELINE = "baseline: "
+
+RATIOS = [
+    (PEERS_GIVEN, GIVEN),
+    (PEERS_TRAINING, TRAINING),
+    *((side + AUDIT_GIVEN, side + GIVEN) for side in ("", BASELINE)),
+    *((side + AUDIT_TRAINING, side + TRAINING) for side in ("", BASELINE)),
+    *((BASELINE + name, name) for name in (GIVEN, TRAINING, AUDIT_GIVEN, AUDIT_TRAINING)),
+]
 
 
 def install_peers(folder: Path, peers: list[str] = PEERS) -> Path:
@@ -53,46 +72,38 @@ def run_peers(python: Path, dump: Path, work: Path) -> Iterator[tuple[str, Cost]
     yield from {"wikiextractor": extract, "tokenizers training": train, "datatrove": tokenize}.items()
     yield PEERS_GIVEN, extract + tokenize
     yield PEERS_TRAINING, extract + train + tokenize
-    yield "lbzip2 -d", measure(["lbzip2", "-d", "-c", dump], keep_output=False)
 
 
 def run_veritok(dump: Path, one_stream: Path, work: Path, baseline: Path | None) -> Iterator[tuple[str, Cost]]:
-    trained = ["--store", work / "trained"]
-    build = [*VERITOK, "build", dump, "--name", "bench", "--json", "--edition", 1]
-    yield TRAINING, measure([*build, *trained])
-    measure([*VERITOK, "fetch", "bench", work / "fetched", *trained])
-    yield GIVEN, build_given(dump, work, "given")
-    yield "  on 1 worker", build_given(dump, work, "single", "--workers", "1")
-    yield "  from one bz2 stream", build_given(one_stream, work, "stream")
-    yield "  in the newest edition", measure([*build[:-3], *given(work), "--store", work / "newest"])
-    yield "rebuild", measure([*build, *trained], keep_output=False)
-    yield "verify", measure([*VERITOK, "verify", "bench", *trained])
-    yield "audit --all", measure([*VERITOK, "audit", "bench", "--all", *trained])
-    if baseline:
-        older = [*build, "--store"]
-        yield f"baseline: {TRAINING}", measure([*older, work / "old"], checkout(baseline))
-        yield f"baseline: {GIVEN}", measure([*older, work / "old-given", *given(work)], checkout(baseline))
-        yield "baseline: verify", measure([*VERITOK, "verify", "bench", "--store", work / "old"], checkout(baseline))
-    yield "audit of one unit", measure([*VERITOK, "audit", "bench", "--sample", 1, "--seed", 1, *trained])
-    yield "veritok --help", measure([*VERITOK, "--help"])
-    load = [sys.executable, "-c", "import sys, veritok; veritok.load_tokenizer(*sys.argv[1:]).encode('a')"]
+    def on(store: str, *words: str | int | Path) -> Command:
+        return [*VERITOK, *words, "--store", work / store]
+
+    def build(store: str, *options: str | int, source: Path = dump) -> Command:
+        return on(store, "build", source, "--name", "bench", "--edition", NEWEST, "--json", *options)
+
+    given = "--set", f"tokenizer.from={work / 'fetched' / 'tokenizer'}"
+    yield TRAINING, measure(build("trained"))
+    measure(on("trained", "fetch", "bench", work / "fetched"))
+    yield GIVEN, measure(build("given", *given))
+    yield SINGLE, measure(build("single", *given, "--workers", 1))
+    left, right = (shlex.join(map(str, build(store, *given, "--workers", 1))) for store in ("left", "right"))
+    yield SIDE_BY_SIDE, measure(["sh", "-c", f"{left} & {right} && wait $!"], keep_output=False)
+    yield "– from one bz2 stream", measure(build("stream", *given, source=one_stream))
+    with prefect_server(work / "prefect") as environment:
+        yield "– as a Prefect flow", measure(build("flow", *given), environment)
+    yield "rebuild", measure(build("trained"), keep_output=False)
+    yield "verify", measure(on("trained", "verify", "bench"))
+    yield "audit --sample 1", measure(on("trained", "audit", "bench", "--sample", 1, "--seed", 1))
+    yield AUDIT_TRAINING, measure(on("trained", "audit", "bench", "--all"))
+    yield AUDIT_GIVEN, measure(on("given", "audit", "bench", "--all"))
+    load = [sys.executable, "-P", "-c", "import sys, veritok; veritok.load_tokenizer(*sys.argv[1:]).encode('a')"]
     measure([*load, "bench", work / "trained"])
     yield "load_tokenizer, cached", measure([*load, "bench", work / "trained"])
-    with prefect_server(work / "prefect") as environment:
-        yield "  as a Prefect flow", build_given(dump, work, "flow", environment=environment)
-        if baseline:
-            flow = [*older, work / "old-flow", *given(work)]
-            yield "baseline: as a Prefect flow", measure(flow, environment | checkout(baseline))
-
-
-def given(work: Path) -> list[str]:
-    return ["--set", f"tokenizer.from={work / 'fetched' / 'tokenizer'}"]
-
-
-def build_given(dump: Path, work: Path, store: str, *options: str, environment: dict[str, str] | None = None) -> Cost:
-    """In edition 1, whose roots every release must agree on."""
-    command = [*VERITOK, "build", dump, *given(work), "--edition", 1, "--json", "--store", work / store, *options]
-    return measure(command, environment)
+    if baseline:
+        yield BASELINE + TRAINING, measure(build("old-trained"), checkout(baseline))
+        yield BASELINE + GIVEN, measure(build("old-given", *given), checkout(baseline))
+        yield BASELINE + AUDIT_TRAINING, measure(on("old-trained", "audit", "bench", "--all"), checkout(baseline))
+        yield BASELINE + AUDIT_GIVEN, measure(on("old-given", "audit", "bench", "--all"), checkout(baseline))
 
 
 @contextlib.contextmanager
@@ -125,12 +136,19 @@ def answers(url: str) -> bool:
     return False
 
 
+def check_agreement(builds: list[dict[str, Any]]) -> None:
+    if len({(build["roots"]["text"], build["roots"]["tokens"]) for build in builds}) != 1:
+        raise SystemExit("the builds disagree on their roots")
+    made = {((build["roots"]["raw"], "train" in build["stages"]), build["dataset"]) for build in builds}
+    if len(dict(made)) != len(made):
+        raise SystemExit("builds of one recipe disagree on their digest")
+
+
 def report(costs: dict[str, list[Cost]]) -> None:
     builds = {
         name: [json.loads(cost.output) for cost in runs] for name, runs in costs.items() if runs[0].output[:1] == "{"
     }
-    if len({(run["roots"]["text"], run["roots"]["tokens"]) for runs in builds.values() for run in runs}) != 1:
-        raise SystemExit("the builds disagree on their roots")
+    check_agreement([run for runs in builds.values() for run in runs])
     print(f"| {CORES} cores | {HEADINGS} |\n|---|--:|--:|--:|--:|")
     for name, runs in costs.items():
         print(f"| {name} | {median(runs)} |")
@@ -143,14 +161,19 @@ def report(costs: dict[str, list[Cost]]) -> None:
         )
         print(f"| {name} | {' | '.join(f'{value:.2f}' for value in seconds)} |")
 
-    wall = {name.strip(): median(runs).wall for name, runs in costs.items()}
-    print("\n| | ratio of wall times |\n|---|--:|")
-    print(f"| the peers against veritok, given tokenizer | {wall[PEERS_GIVEN] / wall[GIVEN]:.2f} |")
-    print(f"| the peers against veritok, with training | {wall[PEERS_TRAINING] / wall[TRAINING]:.2f} |")
-    for name in "on 1 worker", "from one bz2 stream", "as a Prefect flow", "verify", "audit of one unit", "audit --all":
-        print(f"| {name}, against the build with a given tokenizer | {wall[name] / wall[GIVEN]:.2f} |")
-    for name in (name.removeprefix("baseline: ") for name in wall if name.startswith("baseline: ")):
-        print(f"| {name}, against the baseline | {wall[name] / wall[f'baseline: {name}']:.2f} |")
+    medians = {name: median(runs) for name, runs in costs.items()}
+    print("\n| The time of | over that of | wall | CPU |\n|---|---|--:|--:|")
+    for above, below in RATIOS:
+        if above in medians:
+            wall, cpu = medians[above].wall / medians[below].wall, medians[above].cpu / medians[below].cpu
+            print(f"| {above} | {below} | {wall:.2f} | {cpu:.2f} |")
+
+    alone, beside, pooled = medians[SINGLE].cpu, medians[SIDE_BY_SIDE].cpu / 2, medians[GIVEN].cpu
+    if CORES == 2:
+        print(
+            f"\nTwo workers take {pooled:.1f} CPU s where one takes {alone:.1f}: "
+            f"{beside - alone:+.1f} for sharing the machine, and {pooled - beside:+.1f} for veritok's own."
+        )
 
 
 def main() -> None:
@@ -158,11 +181,12 @@ def main() -> None:
     parser.add_argument("dump", type=Path)
     parser.add_argument("--baseline", type=Path)
     parser.add_argument("--repeat", type=int, default=3)
+    parser.add_argument("--alone", action="store_true", help="leave the peers out")
     parser.add_argument("--peers", type=Path, default=Path(".venv-peers"), help="the peers' virtual environment")
     args = parser.parse_args()
     if not shutil.which("lbzip2"):
         parser.error("lbzip2 is not on PATH")
-    python = install_peers(args.peers.absolute())
+    python = None if args.alone else install_peers(args.peers.absolute())
 
     costs: dict[str, list[Cost]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch:
@@ -175,11 +199,11 @@ def main() -> None:
         for round_ in range(args.repeat):
             with tempfile.TemporaryDirectory(dir=scratch) as work:
                 for runs in (
-                    run_peers(python, args.dump, Path(work)),
+                    run_peers(python, args.dump, Path(work)) if python else (),
                     run_veritok(args.dump, one_stream, Path(work), args.baseline),
                 ):
                     for name, cost in runs:
-                        print(f"round {round_ + 1}: {name.strip()}: {cost}", file=sys.stderr)
+                        print(f"round {round_ + 1}: {name}: {cost}", file=sys.stderr)
                         costs[name].append(cost)
     report(costs)
 

@@ -40,12 +40,12 @@ class Cost:
         return f"{self.wall:.2f} | {self.cpu:.1f} | {self.memory:.0f} | {self.largest:.0f}"
 
 
+FIGURES = ("wall", "cpu", "memory", "largest")
 HEADINGS = "wall s | CPU s | peak MB, all processes | peak MB, largest"
 
 
 def median(costs: Sequence[Cost]) -> Cost:
-    fields = ("wall", "cpu", "memory", "largest")
-    return Cost(*(statistics.median(getattr(cost, name) for cost in costs) for name in fields))
+    return Cost(*(statistics.median(getattr(cost, name) for cost in costs) for name in FIGURES))
 
 
 def checkout(folder: Path) -> dict[str, str]:

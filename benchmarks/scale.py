@@ -1,6 +1,6 @@
-"""Show how time and memory grow: a dump, the same ten times over, and dumps of tiny pages.
+"""Show how time and memory grow from a dump to the same ten times over, and the same for dumps of tiny pages.
 
-    python benchmarks/scale.py DUMP.xml.bz2 TOKENIZER [--times 10] [--tiny 2000000]
+    python benchmarks/scale.py DUMP.xml.bz2 TOKENIZER [--times 10] [--tiny PAGES]
 
 Each copy of a page gets its own id, title and first sentence, so none is a duplicate. TOKENIZER is anything that
 `tokenizer.from` takes: training is left out, as `sample_bytes` bounds it and not the dump. Needs `lbzip2` on PATH.
@@ -10,21 +10,15 @@ import argparse
 import json
 import re
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import count, islice
 from pathlib import Path
 
-from measure import HEADINGS, VERITOK, measure
+from measure import FIGURES, HEADINGS, VERITOK, Command, Cost, measure
 
 from veritok._formats.segments import UnitBlock, segments
-
-READ_ALL = """
-import sys, veritok
-print(sum(1 for _ in veritok.open_dataset("scale", sys.argv[1]).sequences(2048, seed=0)))
-"""
 
 
 def parts(export: Path) -> Iterator[bytes]:
@@ -59,30 +53,31 @@ def write_dump(path: Path, header: bytes, pages: Iterable[bytes]) -> int:
         return size + packer.stdin.write(b"</mediawiki>\n")
 
 
-def run(label: str, header: bytes, pages: Iterable[bytes], tokenizer: str, *, on_one_too: bool = False) -> None:
+def run(label: str, header: bytes, pages: Iterable[bytes], tokenizer: str) -> dict[str, Cost]:
     with tempfile.TemporaryDirectory() as scratch:
         dump, store = Path(scratch, "dump.xml.bz2"), Path(scratch, "store")
         size = write_dump(dump, header, pages)
-        build = [*VERITOK, "build", dump, "--set", f"tokenizer.from={tokenizer}", "--json"]
-        cost = measure([*build, "--store", store, "--name", "scale"])
-        built = json.loads(cost.output)
-        stages = ", ".join(f"{stage} {tally['seconds']:.1f}" for stage, tally in built["stages"].items())
-        files = [path.stat().st_size for path in store.rglob("*") if path.is_file()]
-        made = f"{built['documents']:,} documents, {built['tokens']:,} tokens"
-        stored = f"a store of {sum(files) / 1e6:,.0f} MB in {len(files):,} files"
-        print(f"| **{label}**: {size / 1e6:,.0f} MB of XML, {made}, {stored} | | | | |")
-        print(f"| build ({stages}) | {cost} |")
-        if on_one_too:
-            print(f"| build on 1 worker | {measure([*build, '--store', Path(scratch, 'single'), '--workers', 1])} |")
-        measure([*build, "--store", store, "--name", "other", "--set", "source.share=0.99", "--until", "corpus"])
-        commands = {
-            "verify": [*VERITOK, "verify", "scale", "--store", store],
-            "prove": [*VERITOK, "prove", "scale", "--id", f"{next(iter(built['sources']))}:2", "--store", store],
-            "diff": [*VERITOK, "diff", "other", "scale", "--store", store],
-            "read all sequences": [sys.executable, "-c", READ_ALL, store],
+        commands: dict[str, Command] = {
+            "build": ["build", dump, "--set", f"tokenizer.from={tokenizer}", "--name", "scale", "--json"],
+            "verify": ["verify", "scale"],
+            "audit --all": ["audit", "scale", "--all"],
         }
-        for name, command in commands.items():
-            print(f"| {name} | {measure(command)} |", flush=True)
+        costs = {name: measure([*VERITOK, *words, "--store", store]) for name, words in commands.items()}
+        built = json.loads(costs["build"].output)
+        files = [path.stat().st_size for path in store.rglob("*") if path.is_file()]
+    made = f"{built['documents']:,} documents, {built['tokens']:,} tokens"
+    stored = f"a store of {sum(files) / 1e6:,.0f} MB in {len(files):,} files"
+    print(f"| **{label}**: {size / 1e6:,.0f} MB of XML, {made}, {stored} | | | | |")
+    for name, cost in costs.items():
+        print(f"| {name} | {cost} |", flush=True)
+    return costs
+
+
+def show_growth(small: dict[str, Cost], large: dict[str, Cost]) -> None:
+    print("| **the second over the first** | | | | |")
+    for name in small:
+        ratios = (getattr(large[name], figure) / getattr(small[name], figure) for figure in FIGURES)
+        print(f"| {name} | {' | '.join(f'{ratio:.1f}' for ratio in ratios)} |", flush=True)
 
 
 def main() -> None:
@@ -90,7 +85,7 @@ def main() -> None:
     parser.add_argument("dump", type=Path)
     parser.add_argument("tokenizer")
     parser.add_argument("--times", type=int, default=10)
-    parser.add_argument("--tiny", type=int, default=2_000_000)
+    parser.add_argument("--tiny", type=int, default=0, help="how many tiny pages the larger such dump has")
     args = parser.parse_args()
 
     print(f"| | {HEADINGS} |\n|---|--:|--:|--:|--:|")
@@ -98,10 +93,12 @@ def main() -> None:
         subprocess.run(["lbzip2", "-d", "-c", args.dump], stdout=plain, check=True)
         export = Path(plain.name)
         header = next(parts(export))
-        for times in (1, args.times) if args.times else ():
-            run(f"the dump × {times}", header, copies(export, times), args.tokenizer, on_one_too=True)
-    for pages in (args.tiny // 10, args.tiny) if args.tiny else ():
-        run(f"{pages:,} tiny pages", header, tiny_pages(pages), args.tokenizer)
+        if args.times:
+            sizes = 1, args.times
+            show_growth(*(run(f"the dump × {n}", header, copies(export, n), args.tokenizer) for n in sizes))
+    if args.tiny:
+        sizes = args.tiny // 10, args.tiny
+        show_growth(*(run(f"{n:,} tiny pages", header, tiny_pages(n), args.tokenizer) for n in sizes))
 
 
 if __name__ == "__main__":

@@ -8,15 +8,13 @@ must give the same roots. TOKENIZER is anything that `tokenizer.from` takes. Nee
 
 import argparse
 import json
-import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from measure import Cost, measure, median
+from measure import VERITOK, Cost, checkout, measure, median
 from scale import tiny_pages, write_dump
 
-VERITOK = [sys.executable, "-P", "-m", "veritok"]  # -P: not from the working directory
 HEADER = b'<mediawiki xml:lang="en"><siteinfo><base>https://en.wikipedia.org/wiki/Main_Page</base></siteinfo>\n'
 
 
@@ -25,7 +23,7 @@ def compare(label: str, folder: Path, files: str, tokenizer: str, baseline: Path
     costs: dict[str, tuple[list[Cost], list[Cost]]] = defaultdict(lambda: ([], []))
     roots, objects = set(), [0, 0]
     for _ in range(runs):
-        for side, variables in enumerate([{"PYTHONPATH": str(baseline.absolute())}, {}]):
+        for side, variables in enumerate([checkout(baseline), {}]):
             with tempfile.TemporaryDirectory(dir=folder) as store:
                 build = ["build", recipe, "--set", f"tokenizer.from={tokenizer}", "--name", "tiny", "--no-prefect"]
                 for command in build, ["verify", "tiny"]:
