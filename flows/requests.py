@@ -8,11 +8,11 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from veritok import storage
+from veritok import _wikitext, storage
 from veritok._curation.filters import FILTERS
 from veritok._util.release import require
 from veritok._util.urls import join, redact, scheme_of
-from veritok._wikitext import Cleaner, has_rules
+from veritok._wikitext import has_rules
 from veritok.configs.formats import entry_in
 from veritok.configs.loading import RecipeLike, load_recipe
 from veritok.configs.recipe import Recipe
@@ -114,7 +114,7 @@ def check_recipe(recipe: Recipe, store: Store, run_code: bool) -> None:
         for library in chain(of_format, *(FILTERS[each.use].libraries for each in source.filters)):
             require(library)
         if source.templates:
-            Cleaner(source.language or "", {}, source.templates, recipe.edition)
+            _wikitext.Cleaner(source.language or "", {}, source.templates, recipe.edition)
     if not recipe.is_old_rerun:
         for mistake in _mistakes(recipe):
             raise InputError(mistake)
