@@ -31,7 +31,7 @@ import numpy as np
 
 import veritok
 from veritok._curation.filters import Tally
-from veritok._formats.base import Counted, FileType
+from veritok._formats.base import FileType
 from veritok._util.batches import batches
 from veritok.flows.build import run_build
 from veritok.flows.requests import make_request
@@ -133,11 +133,8 @@ class Answers:
     def inspect_files(self, job: Any) -> dict[str, Any]:
         pieces = tuple(self._made_up() for _ in range(0, UNPACKED_BYTES, job.options.unit_size))
         self._pages = FILE_PAGES // len(pieces)
-        unpacked = Unpacked(size=UNPACKED_BYTES, pieces=pieces, records=FILE_PAGES)
+        unpacked = Unpacked(size=UNPACKED_BYTES, pieces=pieces, records=FILE_PAGES, counts=(self._pages,) * len(pieces))
         return {"files": [{"file_type": FileType(format="wet", compression="gzip"), "unpacked": unpacked}]}
-
-    def count(self, job: Any) -> dict[str, Any]:
-        return dict(Counted(records=self._pages))
 
     def extract(self, job: Any) -> dict[str, Any]:
         return {"records": self._made_up(), "text_bytes": self._pages * PAGE_BYTES, "firsts": {"text": (0, "record 2")}}

@@ -5,6 +5,7 @@ an archive, a sequential format) is unpacked once into stored pieces, and its un
 still run side by side. An audit unpacks it again for itself.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Self
@@ -61,6 +62,8 @@ class Unpacked(Record):
     """The bytes of each unit, compressed with zstd."""
     records: Count
     """How many records a trial's limit let through."""
+    counts: tuple[Count, ...] = ()
+    """Of a sequence of records, how many each unit has."""
     skipped: dict[str, Count] = {}
     """By suffix, how many members of an archive weren't read."""
 
@@ -116,15 +119,13 @@ class InputFile(Record):
     def unpack(self, store: Store, file: File) -> Unpacked:
         """Decode it into stored pieces. With a limit, `file` is read no further than those records need."""
         reader, limit = FileReader(file, self.file_type, self.sequence_fields), self.stored.limit
-        parts: Iterable[tuple[bytes, bool]]
         if self.sequence_fields:
             # Metered again, since a format may have compression of its own.
-            parts = ((line, True) for line in meter_of(file)(map(as_line, islice(reader.records(), limit))))
-        elif limit:
-            parts = reader.format.first(reader.whole().unit_blocks, limit)
-        else:
-            parts = ((data, False) for data in reader.whole().blocks())
-        return put_pieces(store, parts, self.unit_size).model_copy(update={"skipped": dict(reader.skipped)})
+            lines = meter_of(file)(map(as_line, islice(reader.records(), limit)))
+            return put_sequence(store, lines, self.unit_size).model_copy(update={"skipped": dict(reader.skipped)})
+        if limit:
+            return _put_pieces(store, reader.format.first(reader.whole().unit_blocks, limit), self.unit_size)
+        return _put_pieces(store, ((data, False) for data in reader.whole().blocks()), self.unit_size)
 
 
 class UnitJob(Job):
@@ -156,7 +157,9 @@ class UnitJob(Job):
         raw = RawReader(store, stored)
         blocks: Iterable[UnitBlock]
         if self.file.is_unpacked:
-            blocks = (UnitBlock(zstandard.decompress(store.get(piece)), not n) for n, piece in enumerate(self.pieces))
+            unpack = zstandard.ZstdDecompressor().read_to_iter  # in steps, as little of the next piece is needed
+            pieces = (unpack(store.get(piece)) for piece in self.pieces)
+            blocks = (UnitBlock(data, not n) for n, piece in enumerate(pieces) for data in piece)
             return FileSlice(raw, blocks, unit, limit=stored.limit)
         if self.file.is_one_record:
             return whole_file(raw, file_type, self.file.path)
@@ -172,7 +175,22 @@ class UnitJob(Job):
         return FileSlice(raw, blocks, unit, limit=stored.limit)
 
 
-def put_pieces(store: Store, parts: Iterable[tuple[bytes, bool]], unit_size: int) -> Unpacked:
+def put_sequence(store: Store, lines: Iterable[bytes], unit_size: int) -> Unpacked:
+    """Store records as pieces, and count them on the way. A line belongs to the unit that has the newline before it."""
+    counts = Counter[int]()
+
+    def counted() -> Iterator[tuple[bytes, bool]]:
+        start = 0
+        for line in lines:
+            counts[max(start - 1, 0) // unit_size] += 1
+            start += len(line)
+            yield line, True
+
+    unpacked = _put_pieces(store, counted(), unit_size)
+    return unpacked.model_copy(update={"counts": tuple(counts[unit] for unit in range(len(unpacked.pieces)))})
+
+
+def _put_pieces(store: Store, parts: Iterable[tuple[bytes, bool]], unit_size: int) -> Unpacked:
     """Store decoded bytes as pieces. Each part comes with whether it is a record."""
     size = records = 0
 

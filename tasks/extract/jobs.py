@@ -37,9 +37,16 @@ class CutFile:
         return [self.file.job_for(unit, unpacked, self.name) for unit in ranges]
 
     @property
+    def counts(self) -> list[Counted]:
+        """Those of its units, if inspecting it has shown them."""
+        if (unpacked := self.inspection.unpacked) and self.file.file_type.reader.is_numbered:
+            return [Counted(records=records) for records in unpacked.counts]
+        return [self.inspection.counted] if self.inspection.counted else []
+
+    @property
     def to_count(self) -> list[UnitJob]:
         """The jobs for the step `count`, whose results number the units."""
-        return self.units if self.file.file_type.reader.is_numbered and not self.inspection.counted else []
+        return self.units if self.file.file_type.reader.is_numbered and not self.counts else []
 
 
 class PlacedJob(NamedTuple):
@@ -86,7 +93,7 @@ class SourceJobs:
         is_tiny = counted is not None and counted.records <= _TINY_RECORDS
         if not is_tiny:
             yield from self.flush()
-        for job in self._numbered(file.units, [counted] if counted else counts):
+        for job in self._numbered(file.units, file.counts or counts):
             self._held.append((len(self.files) - 1, job))
             self._held_bytes += max(file.file.stored.size, _GROUP_BYTES // _GROUP_FILES)
             if not is_tiny or self._held_bytes >= _GROUP_BYTES:

@@ -23,7 +23,7 @@ from veritok.storage.store import Store
 from veritok.tasks.download.lazy_file import LazyFile, size_of
 from veritok.tasks.download.stage import LocatedSource
 from veritok.tasks.download.transport import as_path
-from veritok.tasks.extract.files import BZ2_RATIO, CutOptions, InputFile, mark_own, put_pieces
+from veritok.tasks.extract.files import BZ2_RATIO, CutOptions, InputFile, mark_own, put_sequence
 from veritok.tasks.extract.jobs import CutFile
 from veritok.tasks.extract.steps import Inspection
 
@@ -99,7 +99,7 @@ def _store(
     raw, _ = put_raw(store, lambda: lines)
     like_its_files = InputFile.of(SourceFile(**dict(raw)), file_type, options)
     file = like_its_files.model_copy(update={"sequence_fields": options.fields})
-    unpacked = put_pieces(store, ((line, True) for line in lines), options.unit_size)
+    unpacked = put_sequence(store, lines, options.unit_size)
     sample.files.append(CutFile(name, file, Inspection(file_type=file_type, unpacked=unpacked)))
     if like_its_files.is_unpacked:
         sample.unpacked_bytes += sum(filter(None, store.sizes(unpacked.pieces).values()))

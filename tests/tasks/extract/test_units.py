@@ -1,6 +1,7 @@
 """Units that each read alone must share out a file's records exactly, and damage must never pass unseen."""
 
 import bz2
+import json
 import random
 from itertools import pairwise
 from types import SimpleNamespace
@@ -37,12 +38,16 @@ def store(tmp_path_factory):
     return Store.open(tmp_path_factory.mktemp("store"))
 
 
-def read_by_units(store, data, unit_size):
+def cut_file(store, data, unit_size):
     raw, _ = put_raw(store, lambda: [data])
     stored = SourceFile(**raw.model_dump())
     options = CutOptions(sniff=SniffOptions(), unit_size=unit_size, fields=ReadOptions(source="-"))
     [found] = inspect_files.run(store, InspectJob(files=[(stored, "file")], options=options)).files
-    cut = CutFile("file", InputFile.of(stored, found.file_type, options), found)
+    return CutFile("file", InputFile.of(stored, found.file_type, options), found)
+
+
+def read_by_units(store, data, unit_size):
+    cut = cut_file(store, data, unit_size)
     readers = (RecordReader(store, ExtractJob.of([unit], ReadOptions(source="s"))) for unit in cut.units)
     return [SimpleNamespace(**row) for reader in readers for table in reader.tables() for row in table.to_pylist()]
 
@@ -74,6 +79,14 @@ PACKINGS = {
     "bz2 streams, some empty": many_streams,
     "gzip members": lambda parts: b"".join(map(COMPRESSORS["gzip"], parts)),
 }
+
+
+def test_a_sequence_is_counted_as_it_is_unpacked_wherever_a_unit_ends(store):
+    data = json.dumps([{"text": "x" * (n % 5)} for n in range(1, 9)]).encode()
+    for unit_size in range(20, 70):
+        cut = cut_file(store, data, unit_size)
+        assert not cut.to_count
+        assert cut.counts == [unit.count(store) for unit in cut.units]
 
 
 @given(st.lists(st.sampled_from([b"<page>", b"<pa", b"ge>", b"<", b"x"]), max_size=20), st.data())
