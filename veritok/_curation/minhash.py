@@ -16,8 +16,9 @@ _RUN_WORDS = 5
 _BAND_BYTES = {0.75: 8, 0.65: 6, 0.58: 5, 0: 4}
 """From each similarity up, a width at which four in five pairs of just that similarity share a band."""
 _SEED = 0x76657269746F6B
-_FACTORS = (mix(np.arange(_SEED, _SEED + SIGNATURE_BYTES, dtype=np.uint64)) | np.uint64(1))[:, None]
-_BATCH = 1024
+_FACTORS = (mix(np.arange(_SEED, _SEED + SIGNATURE_BYTES, dtype=np.uint64)) | np.uint64(1)).reshape(-1, 4, 1)
+_BATCH = 2**14
+"""So many runs by four factors fit the processor's cache, in rows long enough for NumPy not to buffer them."""
 
 Signatures = npt.NDArray[np.uint8]
 
@@ -30,7 +31,8 @@ def signatures(words: Words) -> list[bytes | None]:
     for start in range(0, len(runs), _BATCH):
         own, earlier = texts[start : start + _BATCH], minima[:, -1:]
         firsts = np.flatnonzero(np.diff(own, prepend=-1))
-        minima = np.minimum.reduceat(_FACTORS * runs[start : start + _BATCH], firsts, axis=1)
+        products = (factors * runs[start : start + _BATCH] for factors in _FACTORS)
+        minima = np.concatenate([np.minimum.reduceat(each, firsts, axis=1) for each in products])
         if start and texts[start - 1] == own[0]:
             minima[:, :1] = np.minimum(minima[:, :1], earlier)
         found[own[firsts]] = mix(minima).T

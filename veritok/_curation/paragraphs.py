@@ -21,7 +21,8 @@ _FENCE = re.compile(r"[ \t]*(`{3,}+(?!.*`)|~{3,})")
 _UNDERLINE = re.compile(r"(?:={3,}|-{3,})[ \t\r]*")
 _OTHER_STARTS = ("#", "=", "--", "___", "***", "|", "+-", "  ", "//", "/*", " *", "<", ">>>", "$ ", "@", "{", "\\")
 _OTHER_ENDS = (";", "{", "}", "):", "\\", "|", "(", "[", "),", '",', "',")
-_CODE = re.compile(r"(?:from [\w.]+ import|import [\w.]+(?:,| as )|[\w.,\[\] ]{1,80} [-+:]?= |[\w.]+\(.*\)$)", re.ASCII)
+_CALL_OR_IMPORT = re.compile(r"from [\w.]+ import|import [\w.]+(?:,| as )|[\w.]++\(.*\)$", re.ASCII)
+_ASSIGNMENT = re.compile(r"[\w.,\[\] ]{1,80} [-+:]?= ", re.ASCII)
 _NOT_IN_PROSE = re.compile(r"\|.*\||   | --?[a-z]| && | (?:FROM|INTO|WHERE) ")
 _STOPS = tuple(".!…。！।۔።។։")
 """A question mark is none of them, as many headings are questions."""
@@ -31,7 +32,7 @@ _CLOSERS = "\"'”’»」)]"
 def paragraphs(text: str) -> Iterator[tuple[int, str]]:
     """Each paragraph, with the number of its first line. It is one line, unless it was wrapped."""
     lines, fence, wrapped = text.split("\n"), "", list[str]()
-    has_fences, has_underlines = "```" in text or "~~~" in text, "\n===" in text or "\n---" in text
+    has_fences, has_underlines = "`" in text or "~" in text, "\n===" in text or "\n---" in text
     for number, line in enumerate(lines):
         before, wrapped = wrapped, []
         if has_fences and (mark := _FENCE.match(line)):
@@ -91,8 +92,9 @@ def _is_wrapped_prose(lines: list[str]) -> bool:
 
 
 def _is_marked(line: str) -> bool:
-    is_row = "\t" in line or " | " in line
-    return bool(is_row or line.startswith(_OTHER_STARTS) or line.endswith(_OTHER_ENDS) or _CODE.match(line))
+    is_row = "\t" in line or ("|" in line and " | " in line)  # one character is far quicker to look for
+    is_code = _CALL_OR_IMPORT.match(line) or ("=" in line and _ASSIGNMENT.match(line))
+    return bool(is_row or is_code or line.startswith(_OTHER_STARTS) or line.endswith(_OTHER_ENDS))
 
 
 def _ends_a_sentence(line: str) -> bool:

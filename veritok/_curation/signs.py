@@ -11,7 +11,7 @@ import numpy.typing as npt
 
 Roles = npt.NDArray[np.uint8]
 _Mask = npt.NDArray[np.bool_]
-_Codes = npt.NDArray[np.uint32]
+_Codes = npt.NDArray[np.intp]
 _Places = npt.NDArray[np.int64]
 
 AS_EMOJI = "\ufe0f"
@@ -31,6 +31,7 @@ _CHARACTERS = {
     _SIGN: "#%&*/@[\\]{}·‰‱",
 }
 _TO_FULL_WIDTH = 0xFEE0
+_BEFORE_A_POINT = np.isin(range(_SIGN + 1), (_DIGIT, _SPACE, _END, _DASH, _SIGN))
 
 
 def roles_by_code(is_unspaced: _Mask, is_letter: _Mask, symbols: Sequence[Sequence[int]]) -> Roles:
@@ -49,11 +50,13 @@ def find(codes: _Codes, roles: Roles) -> tuple[_Places, _Codes, _Mask]:
     """Where the signs are, one spelling for each, and whether a word follows it. A NUL parts two texts."""
     roles = np.concatenate([roles, np.full(2, _END, np.uint8)])  # also what lies before the start
     _settle_points(codes, roles)
-    places = np.flatnonzero(roles >= _END)
-    shape = roles[places]
+    is_letter = roles == _LETTER
+    is_inner = is_letter & np.roll(is_letter, 1)
+    places = np.flatnonzero((roles >= _END) & ~is_inner)  # its first letter stands for a run of them
+    shape = roles.take(places)
 
     dashes = np.flatnonzero(shape == _DASH)
-    is_between = _is_operand(roles, places[dashes - 1], -1) & _is_operand(roles, places[dashes + 1], 1)
+    is_between = _is_operand(roles, places[dashes - 1]) & _is_operand(roles, places[dashes + 1])
     at = places[dashes]
     is_negative = (roles[at + 1] == _DIGIT) & (roles[at - 1] != _LETTER) & (roles[at - 1] != _DASH)
     shape[dashes[is_between | is_negative | _is_prefix(roles, at)]] = _SIGN
@@ -75,15 +78,15 @@ def _settle_points(codes: _Codes, roles: Roles) -> None:
     """Make signs of those in `1.5`, `.5`, `3:4`, `a != b` and `!done`."""
     points = np.flatnonzero(roles == _POINT)
     points = points[roles[points + 1] == _DIGIT]
-    roles[points[np.isin(roles[points - 1], (_DIGIT, _SPACE, _END, _DASH, _SIGN))]] = _SIGN
+    roles[points[_BEFORE_A_POINT[roles[points - 1]]]] = _SIGN
     bangs = np.flatnonzero(roles == _BANG)
     roles[bangs[(codes.take(bangs + 1, mode="clip") == ord("=")) | _is_prefix(roles, bangs)]] = _SIGN
 
 
-def _is_operand(roles: Roles, places: _Places, outwards: int) -> _Mask:
+def _is_operand(roles: Roles, places: _Places) -> _Mask:
     """A digit, a bracket, a sign, or a letter that stands alone."""
     own = roles[places]
-    return np.asarray((own >= _DIGIT) | ((own == _LETTER) & (roles[places + outwards] != _LETTER)))
+    return np.asarray((own >= _DIGIT) | ((own == _LETTER) & (roles.take(places + 1, mode="clip") != _LETTER)))
 
 
 def _is_prefix(roles: Roles, places: _Places) -> _Mask:

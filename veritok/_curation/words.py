@@ -8,6 +8,7 @@ would without them, and two tables or two pages of sums are not alike for their 
 """
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -28,7 +29,7 @@ _LETTER, _SEPARATOR, _IGNORED, _UNSPACED, _EXPANDS = range(5)
 _CODE_POINTS = 0x110000
 _RUN_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 _SLICE_CHARS = 2**20
-_BATCH_CHARS = 2**14  # small enough for the processor's cache
+_BATCH_CHARS = 2**16  # small enough for the processor's cache
 
 
 class _Table(NamedTuple):
@@ -50,7 +51,7 @@ def unspaced() -> list[list[int]]:
 
 def count_unspaced(text: str) -> int:
     """How many of a text's words are single characters of such a script."""
-    return int(np.count_nonzero(_table().kinds.take(np.frombuffer(text.encode("utf-32-le"), "<u4")) == _UNSPACED))
+    return sum(map(len, _unspaced_runs().findall(text)))
 
 
 def lower(text: str) -> str:
@@ -80,6 +81,11 @@ def _table() -> _Table:
 
 
 @cache
+def _unspaced_runs() -> re.Pattern[str]:
+    return re.compile("[" + "".join(f"{chr(first)}-{chr(last)}" for first, last in unspaced()) + "]+")
+
+
+@cache
 def _roles() -> signs.Roles:
     kinds = _table().kinds
     return signs.roles_by_code(kinds == _UNSPACED, (kinds == _LETTER) | (kinds == _EXPANDS), _data()["symbol"])
@@ -87,9 +93,12 @@ def _roles() -> signs.Roles:
 
 def mix(values: Hashes) -> Hashes:
     """Scramble each value, as the last step of SplitMix64 does."""
-    values = (values ^ values >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ values >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return values ^ values >> np.uint64(31)
+    values = values ^ values >> np.uint64(30)
+    values *= np.uint64(0xBF58476D1CE4E5B9)
+    values ^= values >> np.uint64(27)
+    values *= np.uint64(0x94D049BB133111EB)
+    values ^= values >> np.uint64(31)
+    return values
 
 
 class Words(NamedTuple):
@@ -162,29 +171,46 @@ def _pieces(texts: Sequence[str]) -> Iterator[str]:
 
 def _words(text: str, with_signs: bool) -> tuple[Hashes, Indices]:
     table = _table()
-    codes = np.frombuffer(text.encode("utf-32-le"), "<u4")
+    codes = np.frombuffer(text.encode("utf-32-le"), "<u4").astype(np.intp)
     kinds = table.kinds.take(codes)
     if len(expanding := np.flatnonzero(kinds == _EXPANDS)):
-        widths = np.ones(len(codes), np.int64)
-        widths[expanding] = [len(table.expansions[code]) for code in codes[expanding].tolist()]
-        hashes, places = _words(text.translate(table.expansions), with_signs)
-        return hashes, np.repeat(np.arange(len(codes)), widths)[places]
+        own = codes[expanding].tolist()
+        for code in set(own):
+            text = text.replace(chr(code), table.expansions[code])
+        hashes, places = _words(text, with_signs)
+        repeated = np.repeat(expanding, [len(table.expansions[code]) - 1 for code in own])
+        added = repeated + np.arange(1, len(repeated) + 1)  # where the longer text has characters that this one lacks
+        return hashes, places - added.searchsorted(places, side="right")
     if with_signs:
         kinds[codes == ord(signs.AS_EMOJI)] = _IGNORED
-    counted = np.flatnonzero(kinds != _IGNORED)
-    kinds = kinds[counted]
-    continues = np.zeros(len(kinds), bool)
-    continues[1:] = (kinds[1:] == _LETTER) & (kinds[:-1] == _LETTER)
-    in_word = kinds != _SEPARATOR
-    chars, continues = counted[in_word], continues[in_word]
-    letters = table.folded.take(codes[chars])
-    if with_signs:
-        found, spelt, has_word = signs.find(codes, _roles().take(codes))
-        after = chars.searchsorted(found)
-        continues[after[has_word]] = True
-        chars, letters = np.insert(chars, after, found), np.insert(letters, after, spelt)
-        continues = np.insert(continues, after, False)
-    starts = np.flatnonzero(~continues)
-    places = np.arange(len(chars)) - np.repeat(starts, np.diff(starts, append=len(chars)))
-    mixed = mix(places.view(np.uint64) << np.uint64(32) | letters)
-    return mix(np.add.reduceat(mixed, starts)), chars[starts]
+    chars = np.flatnonzero((kinds != _SEPARATOR) & (kinds != _IGNORED))
+    starts = np.flatnonzero(_start_words(kinds).take(chars))
+    letters, places = table.folded.take(codes.take(chars)), chars.take(starts)
+    if not with_signs:
+        return mix(_sums(letters, starts, 0)), places
+
+    found, spelt, has_word = signs.find(codes, _roles().take(codes))
+    after, own = places.searchsorted(found), mix(spelt.astype(np.uint64))
+    is_signed = np.zeros(len(starts), bool)
+    is_signed[after[has_word]] = True
+    sums = _sums(letters, starts, is_signed)
+    sums[is_signed] += own[has_word]
+    places[is_signed] = found[has_word]
+    alone = ~has_word
+    return mix(np.insert(sums, after[alone], own[alone])), np.insert(places, after[alone], found[alone])
+
+
+def _start_words(kinds: npt.NDArray[np.uint8]) -> npt.NDArray[np.bool_]:
+    """Whether each character would start a word. All do but a letter after a letter."""
+    is_letter, ignored = kinds == _LETTER, np.flatnonzero(kinds == _IGNORED)
+    follows_letter = np.concatenate([[False], is_letter])
+    first_ignored = np.maximum.accumulate(ignored * (np.diff(ignored, prepend=-1) > 1))
+    follows_letter[ignored + 1] = follows_letter[first_ignored]
+    return np.asarray(~(is_letter & follows_letter[:-1]))
+
+
+def _sums(letters: npt.NDArray[np.uint32], starts: Indices, skipped: int | npt.NDArray[np.bool_]) -> Hashes:
+    """For each word, the sum of a hash of each letter and its place. So many places are `skipped` at its start."""
+    steps = np.ones(len(letters), np.int64)
+    steps[starts] -= np.diff(starts - skipped, prepend=-1)
+    return np.add.reduceat(mix((steps.cumsum(out=steps) << 32 | letters).view(np.uint64)), starts)
