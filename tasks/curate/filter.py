@@ -72,7 +72,7 @@ class FilterChain:
         if not self.links:
             return records
         rows = records.to_pydict()
-        # A document goes as far as it can before the next one starts, so that filters share the work on its words.
+        # Documents go as far as they can before later ones start, so only a few hold what filters derive from them.
         passing = _documents(rows)
         for link in self.links:
             passing = link.survivors(passing, rows)

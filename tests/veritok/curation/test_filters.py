@@ -5,7 +5,7 @@ import lzma
 import pytest
 from pydantic import TypeAdapter
 
-from veritok._curation.filters import FILTERS, AnyFilter, Drop, StoredFile, TextDocument, prose
+from veritok._curation.filters import FILTERS, AnyFilter, Drop, StoredFile, TextDocument, splitting
 from veritok.configs.loading import UnknownSettingError, load_recipe
 from veritok.errors import InputError
 
@@ -40,7 +40,7 @@ def judge(table, text=GOOD, url="", code=b"", **metadata):
 def test_words_are_split_as_the_published_thresholds_expect():
     text = "Mr. Lee's well-known (U.S.) site, https://a.example/x?y=1, costs $3.50... on 1,000 pages"
     expected = "Mr. Lee 's well - known ( U.S. ) site , https://a.example/x?y=1 , costs $ 3.50 ... on 1,000 pages"
-    assert prose.words(text) == expected.split()
+    assert splitting.WORD.findall(text) == expected.split()
 
 
 @pytest.mark.parametrize(

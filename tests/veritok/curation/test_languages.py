@@ -1,5 +1,6 @@
 """The quality rules in languages other than English."""
 
+import re
 import tomllib
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 from tests import builds, fasttext_kit
 from tests.languages import STORIES
 from tools import make_language_table
-from veritok._curation.filters import Drop, TextDocument, filter_class, prose, thresholds
+from veritok._curation.filters import Drop, TextDocument, filter_class, prose, splitting, thresholds
 from veritok.configs.loading import load_recipe
 from veritok.errors import InputError
 
@@ -20,6 +21,10 @@ def rules(use, **keys):
     return load_recipe({"source": {"files": "a", "filters": {"use": use, **keys}}}).source[0].filters[0]
 
 
+def words_in(text):
+    return [word for word in splitting.WORD.findall(splitting.spaced(text)) if re.search(prose.ALNUM, word)]
+
+
 def verdicts(language, *texts):
     filters = [rules(use, language=language) for use in RULE_SETS]
     found = ((each.judge(TextDocument("", "", "", text)) for each in filters) for text in texts)
@@ -29,7 +34,7 @@ def verdicts(language, *texts):
 @pytest.mark.parametrize("code", OTHERS)
 def test_prose_stays_and_lists_of_links_and_spam_go(code):
     story = STORIES[code]
-    words = [word for word in prose.words(story, True) if not prose.is_mark(word)]
+    words = words_in(story)
     joint = "" if code in ("ja", "zh", "th") else " "
     links = [joint.join(words[start : start + 2]) for start in range(len(words) - 1)]
     line = story.partition("\n")[0]
@@ -42,13 +47,13 @@ def test_prose_stays_and_lists_of_links_and_spam_go(code):
 
 def test_a_list_of_distinct_links_goes_by_its_lines():
     for code, joint in ("el", " "), ("de", " "), ("ja", ""), ("th", ""):
-        words = [word for word in prose.words(STORIES[code], True) if not prose.is_mark(word)]
+        words = words_in(STORIES[code])
         links = "\n".join(joint.join(words[start : start + 3]) for start in range(0, len(words), 3))
         assert verdicts(code, links)[0] in ("min_punctuated_lines", "max_lines_per_word")
 
 
 def test_a_script_without_spaces_is_cut_into_pieces():
-    pieces = prose.words("灯台守はランプを2回LEDに。ประภาคาร\u200bབོད་ཡིག", True)
+    pieces = splitting.WORD.findall(splitting.spaced("灯台守はランプを2回LEDに。ประภาคาร\u200bབོད་ཡིག"))
     assert " ".join(pieces) == "灯台 守 は ランプ を 2 回 LED に 。 ประภ าคาร བོད ཡིག"
 
 

@@ -15,7 +15,7 @@ from importlib import import_module
 from itertools import chain
 from mmap import mmap
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, NewType, Protocol, Self, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, NewType, Protocol, Self, TypeVar, cast, get_args
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SerializeAsAny
 from pydantic_core import PydanticCustomError
@@ -76,6 +76,8 @@ Amount = Annotated[int, Field(ge=0, lt=2**53, strict=True)]
 class TextDocument(Mapping[str, Any]):
     """What a filter judges. A user's own function may read it by attribute, or as a dictionary."""
 
+    __slots__ = ("__dict__", "_derived", "_derived_from")  # what is derived is none of its keys
+
     id: str
     title: str
     url: str
@@ -90,6 +92,18 @@ class TextDocument(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(vars(self))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
+
+    def derived(self, make: Callable[[str], T]) -> T:
+        """What `make` gives for its text. The filters share that, until one of them edits the text."""
+        if getattr(self, "_derived_from", None) is not self.text:
+            self._derived_from, self._derived = self.text, dict[object, object]()
+        made = self._derived
+        if make not in made:
+            made[make] = make(self.text)
+        return cast(T, made[make])
 
     @property
     def content(self) -> str:

@@ -1,6 +1,7 @@
 """C4's rules (Raffel et al., 2020, section 2.2) without the list of bad words. They remove lines as well as pages."""
 
 import re
+from itertools import islice
 from typing import ClassVar, Literal
 
 from pydantic import StrictBool
@@ -49,6 +50,7 @@ class C4(EnglishRules):
         if isinstance(document, ConversationDocument):
             raise InputError("it cuts lines out of web pages, which would spoil a conversation: take it out")
         is_markdown = prose.is_markdown(document.text)
+        line_phrases, page_phrases = _folded(self.drop_lines_with), _folded(self.drop_pages_with)
         kept, sentences = [], 0
         for line in prose.lines(prose.without_code_and_tables(document.text) if is_markdown else document.text):
             line = line.strip(prose.SPACES)
@@ -58,9 +60,9 @@ class C4(EnglishRules):
             if not self._is_prose(said):
                 continue
             folded = said.encode().lower()
-            if any(phrase.encode().lower() in folded for phrase in self.drop_lines_with):
+            if any(map(folded.__contains__, line_phrases)):
                 continue
-            if any(phrase.encode().lower() in folded for phrase in self.drop_pages_with):
+            if any(map(folded.__contains__, page_phrases)):
                 return Drop("drop_pages_with")
             if sentences < self.min_sentences:
                 sentences += prose.count_sentences(said)
@@ -70,5 +72,10 @@ class C4(EnglishRules):
     def _is_prose(self, line: str) -> bool:
         if self.end_punctuation and (not line.endswith((".", "?", "!", '"', "'")) or line.endswith("...")):
             return False
-        words = _UNSPACED.findall(line)
-        return len(words) >= self.min_line_words and max(map(len, words), default=0) <= self.max_word_length
+        if len(line) > self.max_word_length and max(map(len, ["", *_UNSPACED.findall(line)])) > self.max_word_length:
+            return False
+        return len([*islice(_UNSPACED.finditer(line), self.min_line_words)]) == self.min_line_words
+
+
+def _folded(phrases: tuple[str, ...]) -> list[bytes]:
+    return [phrase.encode().lower() for phrase in phrases]

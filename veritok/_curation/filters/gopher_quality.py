@@ -1,14 +1,20 @@
 """The quality rules of Gopher's MassiveWeb (Rae et al., 2021, appendix A.1)."""
 
-from collections import Counter
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
-from veritok._curation.filters import Amount, Ratio, prose, thresholds
-from veritok._curation.filters.language import LanguageRules
+import numpy as np
 
-_PUNCTUATION = frozenset(prose.SENTENCE_ENDS + ",;:،؛、，；：()（）\"'“”„‘’«»「」『』《》-–—")
+from veritok._curation.filters import Amount, Ratio, prose, thresholds
+from veritok._curation.filters.language import LanguageRules, first_broken
+from veritok._curation.filters.splitting import HAS_LETTER, IS_MARK, Prose, Words, words_of
+
+_PUNCTUATION = tuple(prose.SENTENCE_ENDS + ",;:،؛、，；：()（）\"'“”„‘’«»「」『』《》-–—")
 """The marks of running text. Counted as words, they make FineWeb-2's thresholds drop most of an encyclopedia."""
+_LINE_START = "\n[" + prose.SPACES.replace("\n", "") + "]*+"
+_BULLET, _ELLIPSIS = re.compile(f"{_LINE_START}[•-]"), re.compile(rf"{_LINE_START}(?:\.\.\.|…)")
+"""`re` skips quickly to a line break, so ellipses are looked for from the end of the text."""
 
 
 class GopherQuality(LanguageRules):
@@ -38,37 +44,30 @@ class GopherQuality(LanguageRules):
     stop_words: tuple[str, ...] = ("the", "be", "to", "of", "and", "that", "have", "with")
     """The commonest words of the language."""
 
-    def broken(self, text: str) -> Iterator[str]:
-        return (rule for rule, holds in self._rules(text) if not holds)
+    def broken(self, texts: Sequence[Prose]) -> list[str | None]:
+        return [first_broken(self._rules(*each)) for each in zip(texts, words_of(texts, self.is_unspaced), strict=True)]
 
     def _defaults_in(self, name: str) -> dict[str, Any]:
-        # Where there are no spaces, a word is as long as the pieces that `prose` cuts, whatever the text.
+        # Where there are no spaces, a word is as long as the pieces that `splitting` cuts, whatever the text.
         lengths = {"min_word_length": 0, "max_word_length": 10} if thresholds.is_unspaced(name) else {}
         return super()._defaults_in(name) | lengths
 
-    def _rules(self, text: str) -> Iterator[tuple[str, bool]]:
-        counts = Counter(prose.words(text, self.is_unspaced))
-        tokens = max(counts.total(), 1)
-        letterless = {word: counts[word] for word in prose.without_letters(counts)}
-        marks = {word: count for word, count in letterless.items() if prose.is_mark(word)}
-        words = counts.total() - sum(marks.values())
-        yield "min_words", words >= self.min_words
-        yield "max_words", words <= self.max_words
-        mean_length = (_characters(counts) - _characters(marks)) / max(words, 1)
+    def _rules(self, measured: Prose, words: Words) -> Iterator[tuple[str, bool]]:
+        text, (numbers, vocabulary) = measured.text, words
+        tokens, kinds = max(len(numbers), 1), vocabulary.kinds.take(numbers)
+        lengths = vocabulary.lengths.take(numbers)[kinds != IS_MARK]
+        yield "min_words", len(lengths) >= self.min_words
+        yield "max_words", len(lengths) <= self.max_words
+        mean_length = int(lengths.sum()) / max(len(lengths), 1)
         yield "min_word_length", mean_length >= self.min_word_length
         yield "max_word_length", mean_length <= self.max_word_length
         yield "max_symbols", max(text.count("#"), text.count("...") + text.count("…")) / tokens <= self.max_symbols
-        lines = [line.strip(prose.SPACES) for line in prose.lines(text)]
-        bullets = sum(line.startswith(("•", "-")) for line in lines)
-        yield "max_bullet_lines", bullets / len(lines) <= self.max_bullet_lines
-        ellipses = sum(line.endswith(("...", "…")) for line in lines)
-        yield "max_ellipsis_lines", ellipses / len(lines) <= self.max_ellipsis_lines
-        uncounted = () if self.language == thresholds.ENGLISH else _PUNCTUATION & marks.keys()
-        counted = max(tokens - sum(marks[mark] for mark in uncounted), 1)
-        yield "min_alphabetic_words", (tokens - sum(letterless.values())) / counted >= self.min_alphabetic_words
-        found = {word for word in self.stop_words if word in (text if self.is_unspaced else counts)}
-        yield "min_stop_words", len(found) >= self.min_stop_words
-
-
-def _characters(counts: dict[str, int]) -> int:
-    return sum(map(int.__mul__, map(len, counts), counts.values()))
+        lines = prose.lines(text)
+        joined = "\n".join(["", *lines, ""])
+        yield "max_bullet_lines", len(_BULLET.findall(joined)) / len(lines) <= self.max_bullet_lines
+        yield "max_ellipsis_lines", len(_ELLIPSIS.findall(joined[::-1])) / len(lines) <= self.max_ellipsis_lines
+        counted = max(tokens - (0 if self.language == thresholds.ENGLISH else len(words.among(_PUNCTUATION))), 1)
+        alphabetic = tokens - int(np.count_nonzero(kinds < HAS_LETTER))
+        yield "min_alphabetic_words", alphabetic / counted >= self.min_alphabetic_words
+        found = filter(text.__contains__, self.stop_words) if self.is_unspaced else words.among(self.stop_words)
+        yield "min_stop_words", len(set(found)) >= self.min_stop_words

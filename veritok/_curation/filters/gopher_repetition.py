@@ -1,21 +1,21 @@
 """The repetition rules of Gopher's MassiveWeb (Rae et al., 2021, table A1)."""
 
 import re
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 import numpy as np
 import numpy.typing as npt
-import pyarrow as pa
 
 from veritok._curation.filters import Ratio, prose
-from veritok._curation.filters.language import LanguageRules
+from veritok._curation.filters.language import LanguageRules, first_broken
+from veritok._curation.filters.splitting import Prose, Words, words_of
 
 _PARAGRAPH_BREAK, _LINE_BREAKS = re.compile(r"\n\n\n*"), re.compile(r"\n\n*")  # so spelled, `re` skips to them
 _LONGEST_TOP, _LONGEST_RUN = 4, 10
 
 Numbers = npt.NDArray[np.intp]
+Mask = npt.NDArray[np.bool_]
 
 
 class GopherRepetition(LanguageRules):
@@ -57,59 +57,100 @@ class GopherRepetition(LanguageRules):
     max_repeated_10_grams: Ratio = 0.1
     """The fraction of characters in repeated runs of so many words."""
 
-    def broken(self, text: str) -> Iterator[str]:
-        if not text:
-            return iter(["empty"])
-        return (rule for rule, share in _shares(text, self.is_unspaced) if share > getattr(self, rule))
+    def broken(self, texts: Sequence[Prose]) -> list[str | None]:
+        by_lines = [first_broken(self._line_rules(each.text)) for each in texts]
+        left = [each for each, rule in zip(texts, by_lines, strict=True) if not rule]
+        by_runs = iter(self._broken_by_runs(left) if left else ())
+        return [rule or next(by_runs) for rule in by_lines]
+
+    def _line_rules(self, text: str) -> Iterator[tuple[str, bool]]:
+        yield "empty", bool(text)
+        count, characters = prose.repeats(paragraphs := _PARAGRAPH_BREAK.split(text.strip(prose.SPACES)))
+        yield "max_repeated_paragraphs", count / len(paragraphs) <= self.max_repeated_paragraphs
+        yield "max_repeated_paragraph_chars", characters / len(text) <= self.max_repeated_paragraph_chars
+        count, characters = prose.repeats(lines := _LINE_BREAKS.split(text))
+        yield "max_repeated_lines", count / len(lines) <= self.max_repeated_lines
+        yield "max_repeated_line_chars", characters / len(text) <= self.max_repeated_line_chars
+
+    def _broken_by_runs(self, texts: Sequence[Prose]) -> list[str | None]:
+        runs, sizes = _Runs(words_of(texts, self.is_unspaced)), np.array([len(each.text) for each in texts])
+        broken, is_open = np.full(len(texts), None), np.ones(len(texts), bool)
+        for length in range(2, _LONGEST_RUN + 1):
+            runs.lengthen(is_open)
+            if length <= _LONGEST_TOP:
+                rule, characters = f"max_top_{length}_gram", runs.in_commonest()
+            else:
+                rule = f"max_repeated_{length}_grams"
+                characters = runs.in_later_copies(runs.in_all() / sizes > getattr(self, rule))
+            is_over = is_open & (characters / sizes > getattr(self, rule))
+            broken[is_over], is_open[is_over] = rule, False
+        return list(broken)
 
 
-def _shares(text: str, is_unspaced: bool) -> Iterator[tuple[str, float]]:
-    paragraphs, lines = _PARAGRAPH_BREAK.split(text.strip(prose.SPACES)), _LINE_BREAKS.split(text)
-    for name, parts in ("paragraph", paragraphs), ("line", lines):
-        count, characters = prose.repeats(parts)
-        yield f"max_repeated_{name}s", count / len(parts)
-        yield f"max_repeated_{name}_chars", characters / len(text)
+class _Runs:
+    """The runs of words, all of one length, that occur twice or more in one of several texts.
 
-    words = prose.words(text, is_unspaced)
-    ends = np.fromiter(chain([0], map(len, words)), np.intp, len(words) + 1).cumsum()
-    for length, starts, kinds, counts in _repeated_runs(words):
-        if length <= _LONGEST_TOP:
-            start, count = (int(starts[counts.argmax()]), int(counts.max())) if len(starts) else (0, 1)
-            characters = int(ends[start + length] - ends[start]) + length - 1
-            yield f"max_top_{length}_gram", count * characters / len(text)
-        elif not len(starts):
-            return
-        else:
-            later = _later_copies(starts, kinds, length)
-            yield f"max_repeated_{length}_grams", int((ends[later + length] - ends[later]).sum()) / len(text)
-
-
-def _repeated_runs(words: list[str]) -> Iterator[tuple[int, Numbers, Numbers, Numbers]]:
-    """For each length, the runs of words that occur twice or more: where each starts, its kind, and that kind's count.
-
-    A run can repeat only if the shorter one at its start does, so most drop out early.
+    A run can repeat only if the shorter one at its start does, so most drop out early. Equal runs are of one *kind*.
     """
-    firsts: dict[str, int] = {}
-    ids = np.fromiter(map(firsts.setdefault, words, range(len(words))), np.intp, len(words))
-    starts = np.flatnonzero(np.bincount(ids)[ids] > 1)
-    kinds = ids[starts]
-    for length in range(2, min(_LONGEST_RUN, len(words)) + 1):
-        starts = starts[: starts.searchsorted(len(words) - length, "right")]
-        keys = kinds[: len(starts)] * len(words) + ids[starts + (length - 1)]
-        kinds = pa.array(keys).dictionary_encode().indices.to_numpy().astype(np.intp)
-        totals = np.bincount(kinds)
-        repeats = totals[kinds] > 1
-        starts, kinds = starts[repeats], kinds[repeats]
-        yield length, starts, kinds, totals[kinds]
 
+    def __init__(self, texts: Sequence[Words]) -> None:
+        self._counts = np.array([len(words.numbers) for words in texts])
+        # A 0 ends each text, and occurs in it only once. So no run that reaches it repeats.
+        self._words = np.concatenate([part for words in texts for part in (words.numbers, [-1])]) + 1
+        lengths = [part for words in texts for part in (words.vocabulary.lengths.take(words.numbers), [0])]
+        self._before = np.concatenate([[0], *lengths]).cumsum()
+        """How many characters the words before each have."""
+        self._text = np.repeat(np.arange(len(texts)), self._counts + 1)
+        self._base, self._length = int(self._words.max()) + 1, 1
+        self._starts = np.flatnonzero(self._words)
+        self._kinds = (self._text * self._base + self._words)[self._starts]
 
-def _later_copies(starts: Numbers, kinds: Numbers, length: int) -> Numbers:
-    """Where the runs start that repeat an earlier one, without overlaps."""
-    seen, copies, free = set(), [], 0
-    for start, kind in zip(starts.tolist(), kinds.tolist(), strict=True):
-        if start >= free and kind in seen:
-            copies.append(start)
-            free = start + length
-        elif start >= free:
-            seen.add(kind)
-    return np.array(copies, np.intp)
+    def lengthen(self, is_wanted: Mask) -> None:
+        """Go on to the runs with one more word, in these texts."""
+        starts, kinds = self._of(is_wanted)
+        keys = kinds * self._base + self._words.take(starts + self._length)
+        order = keys.argsort()
+        is_first = np.diff(keys.take(order), prepend=-1, append=-1) != 0
+        repeats = np.flatnonzero(~(is_first[:-1] & is_first[1:]))
+        self._starts, self._kinds = starts.take(order.take(repeats)), is_first.take(repeats).cumsum()
+        self._length += 1
+
+    def in_commonest(self) -> Numbers:
+        """For each text, the characters in all copies of the first of its commonest runs, with spaces."""
+        places, firsts = len(self._words), np.cumsum(self._counts + 1) - (self._counts + 1)
+        # A rank orders runs by their count, and then by how early they start. A text's first run occurs at least once.
+        best = places + (places - 1 - firsts)
+        ranks = np.bincount(self._kinds).take(self._kinds) * places + (places - 1 - self._starts)
+        np.maximum.at(best, self._text.take(self._starts), ranks)
+        starts = places - 1 - best % places
+        characters = self._before.take(starts + self._length, mode="clip") - self._before[starts] + self._length - 1
+        return np.where(self._counts >= self._length, best // places * characters, 0)
+
+    def in_all(self) -> Numbers:
+        """For each text, the characters that any run has. That is quick to tell, and no copies have more."""
+        starts = np.sort(self._starts)
+        return self._by_text(starts, np.minimum(starts + self._length, np.append(starts[1:], len(self._words))))
+
+    def in_later_copies(self, is_wanted: Mask) -> Numbers:
+        """For these texts, the characters in runs that repeat an earlier one, without overlaps."""
+        starts, kinds = self._of(is_wanted)
+        order, seen, copies, free = starts.argsort(), set(), [], 0
+        for start, kind in zip(starts[order].tolist(), kinds[order].tolist(), strict=True):
+            if start < free:
+                continue
+            if kind in seen:
+                copies.append(start)
+                free = start + self._length
+            else:
+                seen.add(kind)
+        starts = np.array(copies, np.intp)
+        return self._by_text(starts, starts + self._length)
+
+    def _of(self, is_wanted: Mask) -> tuple[Numbers, Numbers]:
+        own = is_wanted.take(self._text.take(self._starts))
+        return self._starts[own], self._kinds[own]
+
+    def _by_text(self, starts: Numbers, stops: Numbers) -> Numbers:
+        totals = np.zeros(len(self._counts), np.intp)
+        np.add.at(totals, self._text.take(starts), self._before.take(stops) - self._before.take(starts))
+        return totals

@@ -3,14 +3,14 @@
 import difflib
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, Field, SerializerFunctionWrapHandler, field_validator, model_serializer
 
-from veritok._curation.filters import Drop, Filter, Finding, Tally, TextDocument, prose, thresholds
+from veritok._curation.filters import Drop, Filter, Finding, Judge, Load, Tally, TextDocument, thresholds
+from veritok._curation.filters.splitting import Prose
 from veritok._curation.filters.thresholds import ENGLISH
 from veritok._util.models import LISTED, added
 from veritok._util.release import is_installed, require
@@ -42,7 +42,6 @@ _REFUSED_BY_CLD2 = re.compile(
 )
 
 
-@lru_cache(maxsize=1)  # the next filter may ask for the same
 def detect(text: str, *, guess: bool = True) -> tuple[str, int]:
     """The code of the main language of a text's start, and the percentage of it that is in that language.
 
@@ -56,6 +55,10 @@ def detect(text: str, *, guess: bool = True) -> tuple[str, int]:
         found = pycld2.detect(_REFUSED_BY_CLD2.sub(" ", sample), isPlainText=True, bestEffort=guess)
     _, code, percent, _ = found[2][0]
     return _CURRENT_CODES.get(code, code), percent
+
+
+def _sure_language(text: str) -> str:
+    return detect(text[:1000], guess=False)[0]
 
 
 def _known(code: str) -> str:
@@ -79,7 +82,7 @@ class LanguageFilter(Filter):
         return self.keep
 
     def judge(self, document: TextDocument) -> str | Drop:
-        code, percent = detect(document.text)
+        code, percent = document.derived(detect)
         if code not in self.keep:
             return Drop(code)
         return document.text if code == UNKNOWN or percent / 100 >= self.min_share else Drop("min_share")
@@ -94,7 +97,7 @@ class EnglishRules(Filter):
     def observe(self, document: TextDocument, tally: Tally) -> None:
         stands_for = 1 if tally.seen <= _FIRST_DETECTED else _THEN_EVERY
         if CAN_DETECT and not self.language and tally.seen % stands_for == 0:
-            tally.notes[detect(document.text[:1000], guess=False)[0]] += stands_for
+            tally.notes[document.derived(_sure_language)] += stands_for
 
     def findings(self, tally: Tally) -> Iterator[Finding]:
         others = Counter({code: count for code, count in tally.notes.items() if code not in (ENGLISH, UNKNOWN)})
@@ -137,6 +140,7 @@ def code_with_rules(spelling: str) -> str:
 class LanguageRules(EnglishRules):
     """Rules that FineWeb-2 has tuned to other languages. The defaults of their keys are those for English."""
 
+    batch_size: ClassVar[int] = 256
     tuned: ClassVar[tuple[str, ...]] = ()
     """The keys that have a value for each language."""
     beyond_english: ClassVar[dict[str, float]] = {}
@@ -177,12 +181,26 @@ class LanguageRules(EnglishRules):
         return self
 
     def judge(self, document: TextDocument) -> str | Drop:
-        rules = self.in_language(self._name_for(document.text))
-        return next(map(Drop, rules.broken(prose.plain(document.text))), document.text)
+        return self._verdicts([document])[0]
 
-    def broken(self, text: str) -> Iterator[str]:
-        """The rules that a text breaks, in order. It is called on what `in_language` gives."""
+    def start(self, load: Load) -> Judge:
+        return self._verdicts
+
+    def broken(self, texts: Sequence[Prose]) -> Sequence[str | None]:
+        """The first rule that each text breaks, if any. It is called on what `in_language` gives."""
         raise NotImplementedError
+
+    def _verdicts(self, documents: Sequence[TextDocument]) -> list[str | Drop]:
+        verdicts, by_language = list[str | Drop](), defaultdict[str, list[int]](list)
+        for number, document in enumerate(documents):
+            verdicts.append(document.text)
+            by_language[self._name_for(document)].append(number)
+        for name, numbers in by_language.items():
+            broken = self.in_language(name).broken([documents[number].derived(Prose) for number in numbers])
+            for number, rule in zip(numbers, broken, strict=True):
+                if rule:
+                    verdicts[number] = Drop(rule)
+        return verdicts
 
     def in_language(self, name: str) -> Self:
         """The rules for one language in one script, with every threshold filled in."""
@@ -197,13 +215,13 @@ class LanguageRules(EnglishRules):
     def _defaults_in(self, name: str) -> dict[str, Any]:
         return {key: thresholds.figures(name)[key] for key in self.tuned} | self.beyond_english
 
-    def _name_for(self, text: str) -> str:
+    def _name_for(self, document: TextDocument) -> str:
         """A text in none of several languages is judged as the first."""
         code = self.language or ENGLISH
         if not isinstance(code, str):
-            found = detect(text)[0]
+            found = document.derived(detect)[0]
             code = next((each for each in code if thresholds.are_alike(each, found)), code[0])
-        return thresholds.name_for(code, text)
+        return thresholds.name_for(code, document.text)
 
     def _remedy(self, found: Counter[str]) -> str:
         common = [code for code, count in found.most_common() if count >= found.total() * _ADVISED_SHARE]
@@ -215,3 +233,8 @@ class LanguageRules(EnglishRules):
 def _one_or_all(codes: Iterable[str]) -> str | tuple[str, ...]:
     distinct = tuple(dict.fromkeys(codes))
     return distinct[0] if len(distinct) == 1 else distinct
+
+
+def first_broken(rules: Iterable[tuple[str, bool]]) -> str | None:
+    """The first of these rules that doesn't hold. Those after it are never worked out."""
+    return next((rule for rule, holds in rules if not holds), None)
