@@ -24,7 +24,7 @@ from veritok.tasks.scheduler import Scheduler
 
 T = TypeVar("T")
 
-_SCREEN_BYTES = 2**24
+_SCREEN_BYTES = 2**23
 _FILTER_BYTES = 2**21
 _BATCH_BYTES = 2**17  # what a batch weighs besides its text, so that a job of many small ones stays short too
 

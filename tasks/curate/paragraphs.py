@@ -34,7 +34,7 @@ from veritok.tasks.extract.steps import RECORDS
 from veritok.tasks.scheduler import Scheduler
 from veritok.tasks.step import Job, step
 
-BLOCK_BYTES = 2**24
+BLOCK_BYTES = 2**23
 PARTITION_BYTES = 2**27
 """Both are of text, which has a paragraph in every 50 bytes at most. A worker takes about 100 bytes for each."""
 _MAX_PARTS = 512

@@ -42,8 +42,8 @@ def signatures(words: Words) -> list[bytes | None]:
 
 def _runs(words: Words) -> tuple[Hashes, Indices]:
     """The runs of all texts, and whose each is. A text that is too short for one is a run itself."""
-    runs, firsts = words.runs(_RUN_WORDS)
-    counts, hashes, texts = np.diff(words.offsets), [runs], [words.text_of(firsts)]
+    counts, hashes = np.diff(words.offsets), [words.runs(_RUN_WORDS)[0]]
+    texts = [np.repeat(np.arange(len(counts)), np.maximum(counts - _RUN_WORDS + 1, 0))]
     for length in range(1, _RUN_WORDS):
         if len(short := np.flatnonzero(counts == length)):
             hashes.append(run_hashes(words.hashes, length)[words.offsets[short]])
