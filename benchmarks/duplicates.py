@@ -1,12 +1,13 @@
-"""Show what near-duplicates cost beside exact ones, and how the driver's memory grows with the documents.
+"""Show what near-duplicates and repeated paragraphs cost beside exact duplicates, and how that grows.
 
-    python benchmarks/duplicates.py time TOKENIZER [--baseline CHECKOUT] [--documents 500000] [--repeat 3]
+    python benchmarks/duplicates.py time DUMP TOKENIZER [--documents 500000] [--repeat 3]
     python benchmarks/duplicates.py memory [--documents 1000000 10000000]
     python benchmarks/duplicates.py paragraphs [--documents 50000 500000]
 
-Each document has 16 words, and one in ten is a copy or a near copy of an earlier one. `memory` builds the corpus on
-the pool and on a loopback Dask cluster, and gives the peak of the driver's process alone. `paragraphs` does the
-same on the pool for documents of eight paragraphs, two of which many others have, with and without `paragraph_copies`.
+`time` builds to tokens a dump, its text as JSON Lines, which leaves little else to do, and tiny documents. Each of
+those has 16 words, and one in ten is a copy or a near copy of an earlier one. `memory` builds their corpus on the pool
+and on a loopback Dask cluster, and gives the peak of the driver's process alone. `paragraphs` does the same on the
+pool for documents of eight paragraphs, two of which many others have.
 """
 
 import argparse
@@ -16,8 +17,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 from compare import CORES
-from measure import VERITOK, Cost, checkout, measure, median
+from measure import VERITOK, Cost, measure, median
 
 DRIVER = """
 import re, sys
@@ -27,6 +29,8 @@ tune_process()
 assert run(sys.argv[1:]) == 0
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
+EXACT, NEAR = ("--set=corpus.dedup=exact",), ("--set=corpus.dedup=near",)
+BOTH = (*NEAR, "--set=corpus.paragraph_copies=1")
 _BATCH = 10_000
 
 
@@ -55,27 +59,31 @@ def write_pages(path: Path, documents: int) -> None:
             file.write(json.dumps({"text": "\n\n".join(lines)}) + "\n")
 
 
-def compare_times(folder: Path, tokenizer: str, baseline: Path | None, repeat: int) -> None:
-    releases = {"baseline": checkout(baseline), "this": {}} if baseline else {"this": {}}
-    costs = {(release, dedup): [] for release in releases for dedup in ("exact", "near")}
-    for _ in range(repeat):
-        for (release, dedup), runs in costs.items():
-            with tempfile.TemporaryDirectory(dir=folder) as store:
-                settings = ["--set", f"tokenizer.from={tokenizer}", "--set", f"corpus.dedup={dedup}", "--store", store]
-                build = [*VERITOK, "build", folder / "documents.jsonl", "--no-prefect", "--json", *settings]
-                runs.append(measure(build, releases[release]))
-    if len({(dedup, json.loads(runs[0].output)["roots"]["chain"]) for (_, dedup), runs in costs.items()}) != 2:
-        raise SystemExit("the releases disagree on their roots")
-    print("| | exact, wall s | near, wall s | ratio |\n|---|--:|--:|--:|")
-    for release in releases:
-        exact, near = (median(costs[release, dedup]).wall for dedup in ("exact", "near"))
-        print(f"| {release} | {exact:.1f} | {near:.1f} | {near / exact:.2f} |")
+def write_text(dump: Path, path: Path) -> None:
+    with tempfile.TemporaryDirectory() as work, path.open("w", encoding="utf-8") as file:
+        measure([*VERITOK, "build", dump, "--until", "corpus", "--name", "text", "--no-prefect", "--store", work])
+        measure([*VERITOK, "fetch", "text", f"{work}/fetched", "--store", work])
+        for shard in sorted(Path(work, "fetched").rglob("*.parquet")):
+            rows = pq.read_table(shard, columns=["text"]).to_pylist()
+            file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
-def driver_peak(folder: Path, *options: str | int, setting: str = "dedup=near") -> tuple[float, Cost, dict]:
+def compare_times(sources: dict[str, Path], tokenizer: str, repeat: int) -> None:
+    print("| wall s | exact | near | over exact | with paragraphs too | over exact |\n|---|--:|--:|--:|--:|--:|")
+    for name, source in sources.items():
+        costs = {settings: [] for settings in (EXACT, NEAR, BOTH)}
+        for settings in [*costs] * repeat:
+            with tempfile.TemporaryDirectory() as store:
+                build = [*VERITOK, "build", source, f"--set=tokenizer.from={tokenizer}", *settings, "--no-prefect"]
+                costs[settings].append(measure([*build, "--store", store]))
+        exact, near, both = (median(runs).wall for runs in costs.values())
+        print(f"| {name} | {exact:.1f} | {near:.1f} | {near / exact:.2f} | {both:.1f} | {both / exact:.2f} |")
+
+
+def driver_peak(folder: Path, *options: str | int) -> tuple[float, Cost, dict]:
     """The driver's peak in MB, the build's cost, and its result."""
     with tempfile.TemporaryDirectory(dir=folder) as store:
-        build = ["build", folder / "documents.jsonl", "--set", f"corpus.{setting}", "--until", "corpus", "--no-prefect"]
+        build = ["build", folder / "documents.jsonl", "--until", "corpus", "--no-prefect"]
         cost = measure([sys.executable, "-c", DRIVER, *build, "--json", "--store", store, *options])
     result, peak = cost.output.rsplit(maxsplit=1)
     return int(peak) * 1024 / 1e6, cost, json.loads(result)
@@ -88,21 +96,23 @@ def compare_memory(folder: Path, sizes: list[int]) -> None:
     shape = {"n_workers": CORES, "threads_per_worker": 1, "memory_limit": 0}
     for documents in sizes:
         write_documents(folder / "documents.jsonl", documents)
-        pool = driver_peak(folder, "--workers", max(CORES, 2))
+        pool = driver_peak(folder, *NEAR, "--workers", max(CORES, 2))
         with LocalCluster(**shape, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
-            dask = driver_peak(folder, "--dask", cluster.scheduler_address)
+            dask = driver_peak(folder, *NEAR, "--dask", cluster.scheduler_address)
         if pool[2]["roots"] != dask[2]["roots"]:
             raise SystemExit("the runners disagree on the text root")
         print(f"| {documents:,} | {pool[0]:.0f} | {pool[1].wall:.0f} | {dask[0]:.0f} | {dask[1].wall:.0f} |")
 
 
 def compare_paragraphs(folder: Path, sizes: list[int]) -> None:
-    print("| text MB | cut | wall s, without | with | ratio | driver MB, without | with | largest process MB |")
+    print(
+        "| text MB | cut | wall s, exact | both | ratio | driver MB, exact | both | largest process MB |"
+    )
     print("|--:" * 8 + "|")
     for documents in sizes:
         write_pages(folder / "documents.jsonl", documents)
-        peak, cost, whole = driver_peak(folder, "--workers", max(CORES, 2), setting="dedup=exact")
-        own_peak, own_cost, cut = driver_peak(folder, "--workers", max(CORES, 2), setting="paragraph_copies=1")
+        peak, cost, whole = driver_peak(folder, *EXACT, "--workers", max(CORES, 2))
+        own_peak, own_cost, cut = driver_peak(folder, *BOTH, "--workers", max(CORES, 2))
         print(
             f"| {whole['text_bytes'] / 1e6:.0f} | {1 - cut['text_bytes'] / whole['text_bytes']:.0%} "
             f"| {cost.wall:.1f} | {own_cost.wall:.1f} | {own_cost.wall / cost.wall:.2f} "
@@ -113,8 +123,8 @@ def compare_paragraphs(folder: Path, sizes: list[int]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("what", choices=["time", "memory", "paragraphs"])
+    parser.add_argument("dump", nargs="?", type=Path)
     parser.add_argument("tokenizer", nargs="?")
-    parser.add_argument("--baseline", type=Path)
     parser.add_argument("--documents", type=int, nargs="+")
     parser.add_argument("--repeat", type=int, default=3)
     args = parser.parse_args()
@@ -124,8 +134,10 @@ def main() -> None:
         elif args.what == "paragraphs":
             compare_paragraphs(Path(scratch), args.documents or [50_000, 500_000])
         else:
-            write_documents(Path(scratch, "documents.jsonl"), (args.documents or [500_000])[0])
-            compare_times(Path(scratch), args.tokenizer, args.baseline, args.repeat)
+            text, tiny = Path(scratch, "text.jsonl"), Path(scratch, "tiny.jsonl")
+            write_text(args.dump, text)
+            write_documents(tiny, (args.documents or [500_000])[0])
+            compare_times({"dump": args.dump, "its text": text, "tiny documents": tiny}, args.tokenizer, args.repeat)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Take web pages through the four rule filters to tokens, with veritok and with datatrove, and print the ratio.
 
-    python benchmarks/web.py DOCUMENTS.jsonl.xz TOKENIZER_JSON [--megabytes 73] [--repeat 1] [--peers FOLDER]
+    python benchmarks/web.py DOCUMENTS.jsonl.xz TOKENIZER [--megabytes 73] [--repeat 1] [--alone] [--peers FOLDER]
 
 The pages are repeated under new ids, in one file for each core, as datatrove shares out whole files. Neither side looks
 for duplicates, and each figure is a whole command from an empty folder.
@@ -49,9 +49,10 @@ def main() -> None:
     parser.add_argument("tokenizer", type=Path)
     parser.add_argument("--megabytes", type=int, default=73)
     parser.add_argument("--repeat", type=int, default=1)
+    parser.add_argument("--alone", action="store_true", help="run only veritok")
     parser.add_argument("--peers", type=Path, default=Path(".venv-peers"), help="the peers' virtual environment")
     args = parser.parse_args()
-    python, script = install_peers(args.peers.absolute()), Path(__file__).with_name("peers.py")
+    python, script = None if args.alone else install_peers(args.peers.absolute()), Path(__file__).with_name("peers.py")
 
     theirs, ours = [], []
     with tempfile.TemporaryDirectory() as scratch:
@@ -62,13 +63,15 @@ def main() -> None:
         for _ in range(args.repeat):
             with tempfile.TemporaryDirectory(dir=scratch) as work:
                 ours.append(measure([*build, "--no-prefect", "--json", "--store", f"{work}/before"]))
-                theirs.append(measure([python, script, "filter", pages, tokenizer, f"{work}/datatrove", CORES]))
-                ours.append(measure([*build, "--no-prefect", "--json", "--store", f"{work}/after"]))
-                kept = json.loads(Path(work, "datatrove/logs/stats.json").read_text())[-2]["stats"]["forwarded"]
+                if python:
+                    theirs.append(measure([python, script, "filter", pages, tokenizer, f"{work}/datatrove", CORES]))
+                    ours.append(measure([*build, "--no-prefect", "--json", "--store", f"{work}/after"]))
+                    kept = json.loads(Path(work, "datatrove/logs/stats.json").read_text())[-2]["stats"]["forwarded"]
     print(f"| {CORES} cores | {HEADINGS} | pages kept |\n|---|--:|--:|--:|--:|--:|")
-    print(f"| datatrove | {median(theirs)} | {kept:,} |")
     print(f"| veritok | {median(ours)} | {json.loads(ours[0].output)['documents']:,} |")
-    print(f"\nveritok is {median(theirs).wall / median(ours).wall:.1f} times as fast.")
+    if theirs:
+        print(f"| datatrove | {median(theirs)} | {kept:,} |")
+        print(f"\nveritok is {median(theirs).wall / median(ours).wall:.1f} times as fast.")
 
 
 if __name__ == "__main__":
