@@ -8,7 +8,7 @@ import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, count, islice, product
+from itertools import chain, compress, count, islice, product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,11 +41,12 @@ class _Sums:
         self._add_rows(numbers[is_known], owners[is_known])
 
     def add_ngrams(self, hashes: Hashes | NDArray[np.uint64], owners: Integers) -> None:
-        places = (hashes % hashes.dtype.type(self._model.buckets)).astype(np.int64)
+        buckets = hashes.dtype.type(self._model.buckets)
+        places = (hashes - hashes // buckets * buckets).astype(np.int64)  # NumPy has a quick `//`, but no quick `%`
         if self._model.kept_buckets is not None:
             places = self._model.kept_buckets.take(places)
-            kept = np.flatnonzero(places)
-            places, owners = places[kept].astype(np.int64) - 1, owners[kept]
+            kept = np.flatnonzero(places > 0)
+            places, owners = places.take(kept).astype(np.int64) - 1, owners.take(kept)
         self._add_rows(places + self._model.vocabulary.words, owners)
 
     def _add_rows(self, numbers: Integers, owners: Integers) -> None:
@@ -54,7 +55,7 @@ class _Sums:
 
     def add(self, rows: Callable[[Integers], Integers], numbers: Integers, owners: Integers) -> None:
         """The owners are in order. Those with equally many rows go together, as many as the processor's cache holds."""
-        starts, dim = np.flatnonzero(np.diff(owners, prepend=-1)), self._model.dim
+        starts, dim = np.flatnonzero(np.diff(owners, prepend=-1) != 0), self._model.dim
         lengths, most = np.diff(starts, append=len(owners)), _WEIGHTS_AT_ONCE // dim
         for length in np.unique(lengths).tolist():
             alike, together = starts[lengths == length], max(most // length, 1)
@@ -135,8 +136,9 @@ class _WordCache:
     def _add_rows(self, sums: _Sums, words: list[bytes], slots: Integers, owners: Integers) -> None:
         sums.add_words(self._numbers[slots], owners)
         has_ngrams = slots != self._slots.get(_END, -1)
+        words, owners = list(compress(words, has_ngrams.tolist())), owners[has_ngrams]
         for hashes, numbers in Words.bracketed(words).char_ngrams(self._model.char_ngrams) if words else ():
-            sums.add_ngrams(hashes[has_ngrams[numbers]], owners[numbers[has_ngrams[numbers]]])
+            sums.add_ngrams(hashes, owners.take(numbers))
 
 
 class Features:

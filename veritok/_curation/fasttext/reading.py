@@ -157,7 +157,10 @@ class Quantized:
     def rows(self, numbers: Integers) -> Integers:
         pieces = self._centroids.take(self._codes.take(numbers, axis=0) + self._firsts, axis=0)
         rows = pieces.reshape(len(numbers), len(self._firsts) * pieces.shape[2])[:, : self._dim]
-        return rows if self._norm_codes is None else rows * self._norms[self._norm_codes[numbers]] >> BITS
+        if self._norm_codes is not None:
+            rows *= self._norms.take(self._norm_codes.take(numbers), axis=0)
+            rows >>= BITS
+        return rows
 
 
 def _centroids(cursor: _Cursor, dim: int) -> tuple[Integers, int]:

@@ -81,14 +81,15 @@ class Words(NamedTuple):
             starts = np.flatnonzero(data[: len(window)] >= -64)  # of the characters
             widths, own = np.diff(starts, append=len(window)), int(np.searchsorted(starts, _WINDOW_BYTES))
             owners = np.repeat(np.arange(len(bounds) - 1), np.diff(np.searchsorted(starts + first, bounds)))
-            steps = [(data[starts + at].astype(np.uint32), widths > at) for at in range(widths.max(initial=0))]
+            steps = [_step(data[at:].take(starts), widths > at) for at in range(widths.max(initial=0))]
             hashes, is_whole = np.zeros((own, len(sizes)), np.uint32), np.zeros((own, len(sizes)), np.bool_)
             run = np.full(own, _FNV_START, np.uint32)
             for size in range(1, min(sizes.stop, len(starts) + 1)):
                 run = run[: len(starts) - size + 1]
                 last = slice(size - 1, size - 1 + len(run))
-                for byte, is_there in steps:
-                    run = np.where(is_there[last], (run ^ byte[last]) * np.uint32(_FNV_PRIME), run)
+                for byte, factor in steps:
+                    run ^= byte[last]
+                    run *= factor[last]
                 if size in sizes:
                     hashes[: len(run), size - sizes.start] = run
                     is_whole[: len(run), size - sizes.start] = owners[: len(run)] == owners[last]
@@ -96,7 +97,12 @@ class Words(NamedTuple):
                 at = starts[:own] + first
                 is_whole[:, 0] &= (at != bounds[owners[:own]]) & (at != bounds[owners[:own] + 1] - 1)
             chosen = np.flatnonzero(is_whole)
-            yield hashes.ravel()[chosen], owners[chosen // len(sizes)]
+            yield hashes.take(chosen), owners.take(chosen // len(sizes))
+
+
+def _step(signed: NDArray[np.int8], is_there: NDArray[np.bool_]) -> tuple[Hashes, Hashes]:
+    """What FNV mixes in and multiplies by. Where a character has no such byte, these are 0 and 1."""
+    return (signed * is_there).astype(np.uint32), is_there * np.uint32(_FNV_PRIME - 1) + np.uint32(1)
 
 
 def _eights(data: Bytes) -> NDArray[np.uint64]:
