@@ -8,7 +8,8 @@ fineweb` writes, and each figure is a whole command from an empty folder.
 
 The saved pages are written as Common Crawl would, in one file for each core, as datatrove shares out whole files. Each
 copy of a page has a URL and a record id of its own. On both sides the copies go through extraction and all filters,
-and are then dropped as near-duplicates, so only one of them is tokenized.
+and are then dropped as near-duplicates, so only one of them is tokenized. Copies bring no new words, which spares
+veritok's fastText filter some of the work that a real crawl would give it.
 """
 
 import argparse
