@@ -155,6 +155,7 @@ def _audit_one(request: _Request, published: Store, digest: str, ref: str | None
         compute.start(request.progress) as runner,
         _judging(report, artifact),
     ):
+        runner.warm_up()
         if sample:
             seed = secrets.token_hex(8) if request.seed is None else str(request.seed)
             with _re_executing():

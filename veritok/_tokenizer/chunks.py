@@ -109,7 +109,10 @@ class ChunkEncoder:
 
 
 def spelt_out(lines: Iterable[str], splitter: "PreTokenizer", threads: int) -> Iterator[str]:
-    """Each word of the lines as often as it occurs, with a space after it: the library's trainer takes no counts."""
+    """Each word of the lines as often as it occurs, with a space after it: the library's trainer takes no counts.
+
+    Words of one byte are left out. They hold no pair, and every byte is in the alphabet from the start.
+    """
     chunker, counts = Chunker(splitter), Counter[str]()
     tallies = map_ahead(lambda some: chunker.cut(some)[0].value_counts(), batches(lines, _BATCH_CHARS, len), threads)
     for tally in tallies:
@@ -117,7 +120,7 @@ def spelt_out(lines: Iterable[str], splitter: "PreTokenizer", threads: int) -> I
             counts[chunk] += count
 
     def split(some: list[tuple[str, int]]) -> list[tuple[str, int]]:
-        return [(" ".join(chunker.words(chunk)) + " ", count) for chunk, count in some]
+        return [(" ".join([word for word in chunker.words(chunk) if len(word) > 1]) + " ", count) for chunk, count in some]
 
     # The rare chunks are split while the trainer is still taking in the frequent ones.
     with ThreadPoolExecutor(1) as pool:

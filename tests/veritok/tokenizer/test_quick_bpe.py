@@ -35,7 +35,8 @@ def assert_counts_are_the_librarys(preset, texts):
     assert {
         spelt[start:stop]: count for (start, stop), count in zip(pairwise(offsets), counts, strict=True)
     } == expected
-    assert Counter("".join(spelt_out(lines, library, 1)).split()) == expected
+    with_pairs = {word: count for word, count in expected.items() if len(word) > 1}
+    assert Counter("".join(spelt_out(lines, library, 1)).split()) == with_pairs
 
 
 def assert_trains_as_the_library(texts, threads=1, **options):
