@@ -10,11 +10,11 @@ alone. The library is asked about each such pair, and a pair that it keeps toget
 
 import unicodedata
 from array import array
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
-from itertools import chain, filterfalse, pairwise, product, repeat
+from itertools import chain, filterfalse, groupby, pairwise, product, repeat, starmap
+from operator import itemgetter
 from string import ascii_letters, digits
 from typing import TYPE_CHECKING
 
@@ -35,7 +35,7 @@ _CANDIDATES = [
     *((a, " ") for a in _ASCII if a > " "),
 ]
 _CHAR_BYTES = _ID_BYTES = 4
-_BATCH_CHARS, _CHARS_A_CALL = 2**22, 2**14
+_BATCH_CHARS, _CHARS_A_CALL = 2**21, 2**14
 _CHARS_A_TEXT = 2**9
 """The trainer takes words in fastest from texts of about this length."""
 _MAX_KNOWN, _MAX_KNOWN_CHARS = 2**20, 24
@@ -113,22 +113,31 @@ def spelt_out(lines: Iterable[str], splitter: "PreTokenizer", threads: int) -> I
 
     Words of one byte are left out. They hold no pair, and every byte is in the alphabet from the start.
     """
-    chunker, counts = Chunker(splitter), Counter[str]()
-    tallies = map_ahead(lambda some: chunker.cut(some)[0].value_counts(), batches(lines, _BATCH_CHARS, len), threads)
-    for tally in tallies:
-        for chunk, count in zip(*(column.to_pylist() for column in tally.flatten()), strict=True):
-            counts[chunk] += count
+    chunker = Chunker(splitter)
 
     def split(some: list[tuple[str, int]]) -> list[tuple[str, int]]:
-        return [(" ".join([word for word in chunker.words(chunk) if len(word) > 1]) + " ", count) for chunk, count in some]
+        """Short texts, each with how often to repeat it."""
+        texts = []
+        for count, same in groupby(some, itemgetter(1)):
+            words = [f"{word} " for chunk, _ in same for word in chunker.words(chunk) if len(word) > 1]
+            for text in map("".join, batches(words, _CHARS_A_TEXT, len)):
+                most = min(count, _CHARS_A_TEXT // len(text) + 1)
+                texts += (text * most, count // most), (text * (count % most), 1)
+        return texts
 
     # The rare chunks are split while the trainer is still taking in the frequent ones.
     with ThreadPoolExecutor(1) as pool:
-        for words, count in chain.from_iterable(pool.map(split, batches(counts.most_common(), 2**10, lambda _: 1))):
-            most = min(count, _CHARS_A_TEXT // len(words) + 1)
-            yield from repeat(words * most, count // most)
-            if count % most:
-                yield words * (count % most)
+        for texts in pool.map(split, batches(_most_common(chunker, lines, threads), 2**10, lambda _: 1)):
+            yield from chain.from_iterable(starmap(repeat, texts))
+
+
+def _most_common(chunker: Chunker, lines: Iterable[str], threads: int) -> Iterator[tuple[str, int]]:
+    tallies = map_ahead(lambda some: chunker.cut(some)[0].value_counts(), batches(lines, _BATCH_CHARS, len), threads)
+    chunks, counts = pa.concat_arrays(list(tallies)).flatten()
+    distinct = chunks.dictionary_encode()
+    sums = np.bincount(distinct.indices, counts).astype(np.int64)
+    order = np.argsort(-sums)
+    return zip(distinct.dictionary.take(order).to_pylist(), sums[order].tolist(), strict=True)
 
 
 def _overlapping(data: bytes, kind: str) -> NDArray[np.unsignedinteger]:
