@@ -31,6 +31,8 @@ _ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": str(2**26),
     # Arrow then reuses that memory, and keeps no heap of its own beside it.
     "ARROW_DEFAULT_MEMORY_POOL": "system",
+    # loky restarts a worker that has grown by 300 MB, and warns of a leak. Training alone takes more.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": str(2**30),
 }
 
 
