@@ -17,6 +17,7 @@ class NotInstalledError(InputError, ImportError):
     """The client was asked for something that it has no libraries for."""
 
 
+@cache
 def installed_version(distribution: str) -> str | None:
     """A distribution's version, or None if it is not installed."""
     try:
