@@ -105,9 +105,7 @@ def compare_memory(folder: Path, sizes: list[int]) -> None:
 
 
 def compare_paragraphs(folder: Path, sizes: list[int]) -> None:
-    print(
-        "| text MB | cut | wall s, exact | both | ratio | driver MB, exact | both | largest process MB |"
-    )
+    print("| text MB | cut | wall s, exact | both | ratio | driver MB, exact | both | largest process MB |")
     print("|--:" * 8 + "|")
     for documents in sizes:
         write_pages(folder / "documents.jsonl", documents)

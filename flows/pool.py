@@ -1,5 +1,6 @@
 """The runner for this machine's cores."""
 
+import gc
 import sys
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -40,3 +41,4 @@ def _import_steps() -> None:
         sys.modules["pandas"] = None  # type: ignore[assignment]
         with suppress(AttributeError):  # at its first array, pyarrow may take that for the module, and then gives up
             import_module("pyarrow").array([])
+    gc.freeze()  # loky collects after a worker's first job, and would go through all that was imported

@@ -56,8 +56,8 @@ def segments(blocks: Iterable[UnitBlock], delimiter: bytes, *, with_head: bool) 
         start = 0
         while (found := held.find(delimiter, searched)) >= 0:
             if is_open:
-                _check_limit(segment := held[start:found])
-                yield Segment(bytes(segment), False)
+                _check_limit(segment := bytes(memoryview(held)[start:found]))
+                yield Segment(segment, False)
             if found >= own:
                 return
             is_open, start = True, found + len(delimiter)
