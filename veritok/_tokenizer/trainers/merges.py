@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
+import pyarrow as pa
 
 from veritok._tokenizer.pretokenizers import byte_level_alphabet
 from veritok._tokenizer.trainers.words import Counted
@@ -49,6 +50,7 @@ def learn_merges(words: Counted, vocab: dict[str, int], size: int, min_frequency
 
     `vocab` holds the byte-level alphabet and the reserved tokens, in order of id.
     """
+    pa.default_memory_pool().release_unused()  # what counting has freed, as the most memory is needed next
     text = _Text(words, vocab, size, min_frequency)
     tokens = list(vocab)
     merges = []
