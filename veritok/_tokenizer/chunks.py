@@ -39,7 +39,7 @@ _BATCH_CHARS, _CHARS_A_CALL = 2**21, 2**14
 _CHARS_A_TEXT = 2**9
 """The trainer takes words in fastest from texts of about this length."""
 _MAX_KNOWN, _MAX_KNOWN_CHARS = 2**20, 24
-"""What an encoder remembers from batch to batch. So many English words take 170 MB."""
+"""What an encoder remembers from batch to batch. So many English words take about 140 MB."""
 
 
 class Chunker:
@@ -117,7 +117,7 @@ def spelt_out(lines: Iterable[str], splitter: "PreTokenizer", threads: int) -> I
 
     def split(some: list[tuple[str, int]]) -> list[tuple[str, int]]:
         """Short texts, each with how often to repeat it."""
-        texts = []
+        texts: list[tuple[str, int]] = []
         for count, same in groupby(some, itemgetter(1)):
             words = [f"{word} " for chunk, _ in same for word in chunker.words(chunk) if len(word) > 1]
             for text in map("".join, batches(words, _CHARS_A_TEXT, len)):

@@ -199,7 +199,7 @@ def _uncompared_stage(document: Json) -> str | None:
 
 def _steps(document: Json) -> list[Json]:
     stage = document["pre_tokenizer"] or {}
-    return list(stage.get("pretokenizers", [stage]))
+    return list(stage.get("pretokenizers", [])) if stage.get("type") == "Sequence" else [stage]
 
 
 def _sample(texts: Sequence[str]) -> list[str]:

@@ -7,7 +7,8 @@ from itertools import pairwise, product
 import pytest
 
 from tests.tokenizer_kit import HARD_TEXTS, PIECES, added, corpus, from_document, reference, rows, splitter, trained
-from veritok._tokenizer import DocumentEncoder, chunks
+from veritok._tokenizer import DocumentEncoder, TokenizerBundle, chunks
+from veritok._tokenizer.canonical import serialize
 from veritok._tokenizer.chunks import ChunkEncoder, Chunker
 from veritok._tokenizer.pretokenizers import PATTERNS, byte_level, byte_level_alphabet, pre_tokenizer
 
@@ -90,6 +91,13 @@ def test_no_cut_falls_inside_an_added_token(tmp_path, stage, ordinary, special):
 )
 def test_other_tokenizers_get_whole_documents(tmp_path, changes):
     assert_encodes_as_the_library(tmp_path, changes, noise(3, [*PIECES, "<a>"]), by_chunks=False)
+
+
+def test_a_stored_pattern_cant_pass_for_a_preset_by_a_key_that_the_library_ignores(tmp_path):
+    honest = from_document(tmp_path, joining() | {"pre_tokenizer": byte_level()})
+    stage = pre_tokenizer((r"\S+ \S+ \S+|\S+|\s",), as_bytes=False) | {"pretokenizers": [byte_level()]}
+    forged = TokenizerBundle(honest.manifest, serialize(honest.engine.document | {"pre_tokenizer": stage}))
+    assert rows(DocumentEncoder(forged, reference=True), noise(4)) == forged.engine.encode_plainly(noise(4))
 
 
 def test_the_library_sees_a_chunk_once_until_the_table_is_full(monkeypatch):
