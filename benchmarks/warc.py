@@ -1,6 +1,6 @@
 """Take WARC files to tokens by FineWeb's whole recipe, with veritok and with datatrove, and print the ratio.
 
-    python benchmarks/warc.py PAGES.tar.xz TOKENIZER_JSON MODEL [--copies 12] [--repeat 1] [--alone] [--peers FOLDER]
+    python benchmarks/warc.py PAGES.tar.xz TOKENIZER_JSON MODEL [--copies 12] [--trafilatura VERSION] [--alone]
 
 Both sides find the main text, keep English by the same fastText model, apply Gopher's, C4's and FineWeb's rules, drop
 near-duplicates, mask addresses and tokenize. Neither blocks any site. veritok builds the recipe that `init --preset
@@ -25,10 +25,9 @@ from typing import Any
 from compare import CORES, PEERS, install_peers
 from measure import HEADINGS, VERITOK, measure, median
 
-CRAWL_PEERS = [
-    *("trafilatura==2.4.0", "warcio", "faust-cchardet", "python-magic"),
-    *("fasttext-numpy2-wheel", "fasteners", "xxhash<4"),
-]
+CRAWL_PEERS = ["warcio", "faust-cchardet", "python-magic", "fasttext-numpy2-wheel", "fasteners", "xxhash<4"]
+TRAFILATURA = "1.11.0"
+"""The newest that datatrove's requirements allow."""
 STEPS = {
     "Trafilatura": "extraction",
     "LanguageFilter": "fasttext",
@@ -94,10 +93,12 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("--copies", type=int, default=12)
     parser.add_argument("--repeat", type=int, default=1)
+    parser.add_argument("--trafilatura", default=TRAFILATURA, help="its version")
     parser.add_argument("--alone", action="store_true", help="run only veritok")
     parser.add_argument("--peers", type=Path, default=Path(".venv-peers"), help="the peers' virtual environment")
     args = parser.parse_args()
-    python = None if args.alone else install_peers(args.peers.absolute(), PEERS + CRAWL_PEERS)
+    peers = [*PEERS, *CRAWL_PEERS, f"trafilatura=={args.trafilatura}"]
+    python = None if args.alone else install_peers(args.peers.absolute(), peers)
     script, tokenizer, model = Path(__file__).with_name("peers.py"), args.tokenizer.absolute(), args.model.absolute()
 
     theirs, ours = [], []
