@@ -64,9 +64,8 @@ def index_of(documents: pa.Table) -> pa.Table:
 def put_table(store: Store, schema: pa.Schema, groups: Iterable[pa.Table]) -> str:
     """Store the tables that have rows as the row groups of one Parquet file."""
     sink = pa.BufferOutputStream()
-    # LZ4's files are larger, and take a third less time to write and read. An artifact's codec is part of its digest.
-    codec = {"compression": "lz4"} if _is_intermediate(schema) else {"compression": "zstd", "compression_level": 1}
-    with pq.ParquetWriter(sink, schema, use_dictionary=False, write_statistics=False, **codec) as writer:
+    options = {"use_dictionary": False, "write_statistics": False, "compression": "zstd", "compression_level": 1}
+    with pq.ParquetWriter(sink, schema, **options) as writer:
         for group in filter(len, groups):
             # The way that a column is chunked in memory would otherwise show in the file's bytes.
             writer.write_table(group.combine_chunks())

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import zip_longest
 
@@ -12,17 +11,14 @@ from veritok._audit.report import Audit, Mismatch, MismatchFound
 from veritok._audit.subject import Subject
 from veritok._tokenizer import TokenizerBundle
 from veritok._util.text import plural
-from veritok._util.workers import StoppedError
 from veritok._verify.verify import VerificationError, verify_complete
-from veritok.configs.tokenizer import TrainSettings
-from veritok.flows.pipeline import Built, make_dataset, run_pipeline
+from veritok.flows.pipeline import Until, run_pipeline
 from veritok.storage.cache import CACHE
 from veritok.storage.manifests import CorpusManifest, DatasetManifest, UnitEntry
 from veritok.storage.parquet.tables import TableFile
 from veritok.storage.records import Record
 from veritok.storage.store import Store
-from veritok.tasks.scheduler import Healing, Runner, Scheduler
-from veritok.tasks.train import prepare_tokenizer, train_tokenizer
+from veritok.tasks.scheduler import Healing, Runner
 
 log = logging.getLogger(__name__)
 
@@ -41,9 +37,10 @@ def audit_all(subject: Subject, scratch: Store, report: Audit, runner: Runner) -
     if is_resumed := any(scratch.backend.list(CACHE)):
         log.info(f"going on from an interrupted audit in {scratch}")
     healing = Healing(scratch, runner)
+    until: Until = None if subject.dataset else "corpus"
     while True:
         with healing as scheduler:
-            built = _rebuild(scheduler, subject)
+            built = run_pipeline(scheduler, subject.recipe, until, audited=subject.corpus)
             break
     corpus = scratch.get_record(built.corpus, CorpusManifest)
     dataset = scratch.get_record(built.dataset, DatasetManifest) if built.dataset else None
@@ -57,28 +54,6 @@ def audit_all(subject: Subject, scratch: Store, report: Audit, runner: Runner) -
     )
     if is_resumed:
         report.caveats.append(f"some steps were taken from an interrupted audit in {scratch}, which only you may write")
-
-
-def _rebuild(scheduler: Scheduler, subject: Subject) -> Built:
-    """Training leaves cores idle, so the corpus is meanwhile encoded with the published tokenizer.
-
-    Those ids count only if training gives that very tokenizer. Otherwise they, and any error in them, are dropped.
-    """
-    recipe, published = subject.recipe, subject.dataset
-    if not published or not isinstance(recipe.tokenizer, TrainSettings):
-        return run_pipeline(scheduler, recipe, None if published else "corpus", audited=subject.corpus)
-    prepare_tokenizer(scheduler, recipe, to_encode=True)
-    built = run_pipeline(scheduler, recipe, "corpus", audited=subject.corpus)
-    TokenizerBundle.load(subject.store, published.tokenizer).save(scheduler.store)
-    aside = Scheduler(scheduler.store, scheduler.runner)
-    encode = partial(make_dataset, recipe=recipe, corpus=built.corpus, reference=True)
-    early = scheduler.runner.in_driver(partial(encode, aside, tokenizer=published.tokenizer))
-    try:
-        trained = train_tokenizer(scheduler, recipe, built.corpus, reference=True)
-        dataset = early.result() if trained == published.tokenizer else None
-    finally:
-        aside.cancel(StoppedError())
-    return replace(built, tokenizer=trained, dataset=dataset or encode(scheduler, tokenizer=trained))
 
 
 class _Comparison:

@@ -6,7 +6,6 @@ with its newlines escaped, and a full stop. The ranges of published units count 
 """
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,7 +19,6 @@ from veritok._formats.sniffing import sniff, sniff_member, whole_file
 from veritok._formats.streams import File, Meter, meter_of
 
 _ESCAPE, _ESCAPED_ESCAPE, _ESCAPED_NEWLINE = b"\x10", b"\x10\x11", b"\x10\x12"
-_NEWLINES = re.compile(_ESCAPED_NEWLINE)  # twice as quick as `replace`, which is slow to find two bytes
 
 
 class FileReader:
@@ -110,8 +108,7 @@ def stored_records(part: FileSlice) -> Iterator[RawRecord]:
             header, _, data = line[:-1].partition(b"\t")
             kind, place, path = json.loads(header)
             if kind == "bytes":
-                data = _NEWLINES.sub(b"\n", data)
-                yield RawRecord(place, data.replace(_ESCAPED_ESCAPE, _ESCAPE) if _ESCAPE in data else data, path)
+                yield RawRecord(place, data.replace(_ESCAPED_NEWLINE, b"\n").replace(_ESCAPED_ESCAPE, _ESCAPE), path)
             else:
                 yield RawRecord(place, RecordFault(*json.loads(data)) if kind == "fault" else json.loads(data), path)
 

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import TypeAlias
 
-import numpy as np
-
 from veritok._markup.characters import ALL_MARKERS, BREAK, CELL, INDENT, SEAM, lower
 
 Block: TypeAlias = tuple[int, bytes, bytes]
@@ -32,7 +30,6 @@ HEADINGS = {f"h{level}": level for level in range(1, 7)}
 
 _LIST_MARKS = {"ul": b"*", "ol": b"#", "dl": b":"}
 _SPACES = re.compile(rb"   *")  # Spelled so, the search is for two spaces and does not stop at every one.
-_LONG_TEXT = 2000  # from here on, NumPy is quicker than that search
 _RUNS_ON = re.compile(rb"[(\[]|%b" % "（".encode())
 
 
@@ -139,13 +136,7 @@ def listed(items: Iterable[bytes], wraps: bool = False) -> bytes:
 
 def fold_runs(text: bytes) -> bytes:
     """The text without seams, and with one space for each run of them."""
-    text = text.replace(SEAM, b"")
-    if len(text) < _LONG_TEXT:
-        return _SPACES.sub(b" ", text)
-    codes = np.frombuffer(text, np.uint8).copy()
-    is_space = codes == ord(" ")
-    codes[1:][is_space[1:] & is_space[:-1]] = ord(SEAM)
-    return codes.tobytes().replace(SEAM, b"")
+    return _SPACES.sub(b" ", text.replace(SEAM, b""))
 
 
 def write_plain(blocks: Iterable[Block]) -> bytes:

@@ -8,6 +8,7 @@ before a space that follows no blank. There, whether a preset's pattern ends a w
 alone. The library is asked about each such pair, and a pair that it keeps together is never cut.
 """
 
+import sys
 import unicodedata
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
@@ -35,11 +36,14 @@ _CANDIDATES = [
     *((a, " ") for a in _ASCII if a > " "),
 ]
 _CHAR_BYTES = _ID_BYTES = 4
+_SHORT_CHARS = 16
 _BATCH_CHARS, _CHARS_A_CALL = 2**21, 2**14
+_MAX_TALLIED_BYTES = 2**27
+"""Past this, the trainer gets the words so far, and counting starts again."""
 _CHARS_A_TEXT = 2**9
 """The trainer takes words in fastest from texts of about this length."""
-_MAX_KNOWN, _MAX_KNOWN_CHARS = 2**20, 24
-"""What an encoder remembers from batch to batch. So many English words take about 140 MB."""
+_MAX_KNOWN_BYTES = 2**27
+"""What an encoder remembers from batch to batch: about a million English words."""
 
 
 class Chunker:
@@ -78,6 +82,11 @@ class Chunker:
         return self.words(a + b) == self._alone(a) + self._alone(b)
 
 
+def has_short_chunks(texts: Iterable[str]) -> bool:
+    """Whether chunks save anything. Text without spaces has long ones, which hardly repeat."""
+    return sum(text.count(" ") * _SHORT_CHARS - len(text) for text in texts) >= 0
+
+
 class ChunkEncoder:
     """Gives what `encode_plainly` gives for whole texts. Threads may share one."""
 
@@ -87,9 +96,12 @@ class ChunkEncoder:
         added = (unicodedata.normalize("NFD", token["content"]) for token in engine.document["added_tokens"])
         self._chunker = Chunker(engine.splitter, added)
         self._known: dict[str, bytes] = {}
+        self._known_bytes = 0
 
-    def encode(self, texts: Sequence[str]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
-        """The ids and offsets of a batch."""
+    def encode(self, texts: Sequence[str]) -> tuple[NDArray[np.uint32], NDArray[np.int64]] | None:
+        """The ids and offsets of a batch, or None if it is better encoded whole."""
+        if not has_short_chunks(texts):
+            return None
         chunks, firsts = self._chunker.cut(texts)
         distinct = chunks.dictionary_encode()
         rows = pa.array(self._ids_of(distinct.dictionary.to_pylist()), pa.large_binary()).take(distinct.indices)
@@ -98,14 +110,15 @@ class ChunkEncoder:
         return np.frombuffer(ids, np.uint32, offsets[-1]), offsets
 
     def _ids_of(self, chunks: list[str]) -> list[bytes]:
-        if len(self._known) > _MAX_KNOWN:
-            self._known = {}
+        if self._known_bytes > _MAX_KNOWN_BYTES:
+            self._known, self._known_bytes = {}, 0
         known = self._known
         new = list(filterfalse(known.__contains__, chunks))
         encoded = map_ahead(self._engine.encode_plainly, batches(new, _CHARS_A_CALL, len), self._threads)
-        found = {chunk: array("I", ids).tobytes() for chunk, ids in zip(new, chain.from_iterable(encoded), strict=True)}
-        known.update({chunk: ids for chunk, ids in found.items() if len(chunk) <= _MAX_KNOWN_CHARS})
-        return [found[chunk] if chunk in found else known[chunk] for chunk in chunks]
+        rows = [array("I", ids).tobytes() for ids in chain.from_iterable(encoded)]
+        known.update(zip(new, rows, strict=True))
+        self._known_bytes += sum(map(sys.getsizeof, chain(new, rows)))
+        return list(map(known.__getitem__, chunks))
 
 
 def spelt_out(lines: Iterable[str], splitter: "PreTokenizer", threads: int) -> Iterator[str]:
@@ -125,19 +138,26 @@ def spelt_out(lines: Iterable[str], splitter: "PreTokenizer", threads: int) -> I
                 texts += (text * most, count // most), (text * (count % most), 1)
         return texts
 
-    # The rare chunks are split while the trainer is still taking in the frequent ones.
-    with ThreadPoolExecutor(1) as pool:
-        for texts in pool.map(split, batches(_most_common(chunker, lines, threads), 2**10, lambda _: 1)):
-            yield from chain.from_iterable(starmap(repeat, texts))
+    tallies = map_ahead(lambda some: _summed(chunker.cut(some)[0], 1), batches(lines, _BATCH_CHARS, len), threads)
+    for part in batches(tallies, _MAX_TALLIED_BYTES, lambda tally: tally[0].nbytes):
+        chunks, counts = _summed(pa.concat_arrays(own for own, _ in part), np.concatenate([own for _, own in part]))
+        order = np.argsort(-counts)
+        most_common = zip(chunks.take(order).to_pylist(), counts[order].tolist(), strict=True)
+        # The rare chunks are split while the trainer is still taking in the frequent ones.
+        with ThreadPoolExecutor(1) as pool:
+            for texts in pool.map(split, batches(most_common, 2**10, lambda _: 1)):
+                yield from chain.from_iterable(starmap(repeat, texts))
 
 
-def _most_common(chunker: Chunker, lines: Iterable[str], threads: int) -> Iterator[tuple[str, int]]:
-    tallies = map_ahead(lambda some: chunker.cut(some)[0].value_counts(), batches(lines, _BATCH_CHARS, len), threads)
-    chunks, counts = pa.concat_arrays(list(tallies)).flatten()
-    distinct = chunks.dictionary_encode()
-    sums = np.bincount(distinct.indices, counts).astype(np.int64)
-    order = np.argsort(-sums)
-    return zip(distinct.dictionary.take(order).to_pylist(), sums[order].tolist(), strict=True)
+def _summed(chunks: pa.Array, counts: NDArray[np.int64] | int) -> tuple[pa.Array, NDArray[np.int64]]:
+    """Equal chunks as one, with the sum of their counts. A build groups with Arrow too, so its grouping is checked."""
+    grouped = chunks.dictionary_encode()
+    distinct, numbers = grouped.dictionary, grouped.indices.to_numpy()
+    if not distinct.take(numbers).equals(chunks):
+        distinct, numbers = chunks, np.arange(len(chunks))
+    sums = np.zeros(len(distinct), np.int64)
+    np.add.at(sums, numbers, counts)
+    return distinct, sums
 
 
 def _overlapping(data: bytes, kind: str) -> NDArray[np.unsignedinteger]:

@@ -75,7 +75,7 @@ class DocumentEncoder:
         self._bundle, self._reference, self._threads = bundle, reference, threads
         self._count_lost = cache(engine.count_lost)
         self._special_ids = sorted(engine.special_ids())
-        self._fast = _open_by_chunks(engine, threads) if reference else FastEncoder.open(engine, threads)
+        self._shortcut = _open_by_chunks(engine, threads) if reference else FastEncoder.open(engine, threads)
 
     @cached_property
     def chat(self) -> "_tokenizer.ChatEncoder":
@@ -84,7 +84,7 @@ class DocumentEncoder:
 
     def encode(self, texts: list[str]) -> FlatIds:
         """All the ids as uint32, and int64 offsets: text `i` has `ids[offsets[i]:offsets[i + 1]]`."""
-        result = self._fast.encode(texts) if self._fast else None
+        result = self._shortcut.encode(texts) if self._shortcut else None
         # Merges can spell a special token, and only the reference path knows the rule for that.
         if result is None or np.isin(result[0], self._special_ids).any():
             return self._encode_with_reference(texts)
@@ -172,12 +172,17 @@ class FastEncoder:
 
 
 def _open_by_chunks(engine: Engine, threads: int) -> ChunkEncoder | None:
-    """The stages that `fastokens` may run are also those known to suit chunks, if no pattern sees the mapped bytes."""
+    """Chunks suit what `fastokens` may run, if it splits as one whole preset does, or as SmolLM2 does."""
     if not isinstance(engine, TokenizersEngine) or not _is_byte_level_bpe(engine.document):
         return None
-    if _uncompared_stage(engine.document) or any(step["type"] == "ByteLevel" for step in _steps(engine.document)[:-1]):
+    *splits, last = _steps(engine.document)
+    if _uncompared_stage(engine.document) or last["type"] != "ByteLevel":
         return None
-    return ChunkEncoder(engine, threads)
+    if last.get("use_regex", True):
+        is_suited = [step["type"] for step in splits] in ([], ["Digits"])
+    else:
+        is_suited = tuple(step["type"] == "Split" and step["pattern"]["Regex"] for step in splits) in PATTERNS.values()
+    return ChunkEncoder(engine, threads) if is_suited else None
 
 
 def _is_byte_level_bpe(document: Json) -> bool:

@@ -5,6 +5,8 @@ import random
 
 import fastokens
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 import veritok
@@ -73,6 +75,19 @@ def test_a_fault_of_fastokens_in_one_word_fails_both_audits(build, monkeypatch, 
 )
 def test_a_fault_in_the_fast_trainer_fails_a_full_audit(build, monkeypatch, owner, name, fault):
     plant(monkeypatch, owner, name, fault)
+    assert failing_step(build(), all=True) == "train"
+
+
+@pytest.mark.parametrize("kernel", ["value_counts", "dictionary_encode"])
+def test_so_does_a_fault_in_arrows_counting(build, monkeypatch, kernel):
+    real = pc.call_function
+
+    def faulty(name, arguments, *rest, **options):
+        if name == kernel and arguments[0].type == pa.large_string():
+            arguments = [pc.replace_substring(arguments[0], "tide", "edit")]
+        return real(name, arguments, *rest, **options)
+
+    monkeypatch.setattr(pc, "call_function", faulty)
     assert failing_step(build(), all=True) == "train"
 
 

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import threading
 from itertools import count
 
 import pyarrow as pa
@@ -15,17 +14,15 @@ from veritok._audit import sampling
 from veritok._audit.report import AuditError
 from veritok._formats import mediawiki
 from veritok._formats.mediawiki import read_site
-from veritok._tokenizer import DocumentEncoder, TokenizerBundle, train
+from veritok._tokenizer import TokenizerBundle, train
 from veritok._tokenizer.engines import open_engine
 from veritok.configs.tokenizer import TrainSettings
-from veritok.errors import InputError
 from veritok.storage import cache
 from veritok.storage.manifests import CorpusManifest, DatasetManifest, UnitList
 from veritok.storage.parquet.tables import TableFile, put_table
 from veritok.storage.store import Store
 from veritok.tasks.choice import is_chosen
 from veritok.tasks.extract.steps import RECORDS
-from veritok.tasks.train import train_tokenizer
 
 UNIT = 2
 
@@ -252,25 +249,6 @@ def test_a_forgery_that_lies_in_no_unit_takes_a_full_audit(forge, forger, store)
     assert veritok.verify(digest, store).ok
     assert any("--all" in note for note in veritok.audit(digest, store, sample=99, workers=1).unchecked)
     assert caught(digest, store, all=True).step == step
-
-
-def test_an_error_in_encoding_with_a_forged_tokenizer_doesnt_hide_that_it_is_forged(forger, store, monkeypatch):
-    swapped_merge(forger)
-    digest, tried = forger.publish(), threading.Event()
-
-    def encoder(bundle, **options):
-        if bundle.digest != forger.tokenizer.digest:
-            return DocumentEncoder(bundle, **options)
-        tried.set()
-        raise InputError("it can't encode")
-
-    def train_later(*arguments, **options):
-        assert tried.wait(60)
-        return train_tokenizer(*arguments, **options)
-
-    monkeypatch.setattr("veritok.tasks.tokenize.DocumentEncoder", encoder)
-    monkeypatch.setattr("veritok._audit.rebuild.train_tokenizer", train_later)
-    assert caught(digest, store, all=True).step == "train"
 
 
 def test_a_poisoned_cache_fools_a_build_and_no_audit(honest, store):

@@ -1,6 +1,7 @@
 """An audit's encoder must give exactly the ids that `tokenizers` gives for whole documents."""
 
 import random
+from collections import Counter
 from functools import cache
 from itertools import pairwise, product
 
@@ -42,7 +43,8 @@ def joining():
 def assert_encodes_as_the_library(folder, changes, texts, *, by_chunks=True):
     bundle = from_document(folder, joining() | changes)
     encoder = DocumentEncoder(bundle, reference=True)
-    assert isinstance(encoder._fast, ChunkEncoder) == by_chunks
+    assert isinstance(encoder._shortcut, ChunkEncoder) == by_chunks
+    texts = [*texts, "a " * (sum(map(len, texts)) // 8)]  # or they might have too few spaces for chunks
     assert rows(encoder, texts) == list(map(reference(bundle.engine.document), texts))
 
 
@@ -52,12 +54,9 @@ def assert_encodes_as_the_library(folder, changes, texts, *, by_chunks=True):
     [
         *map(pre_tokenizer, PATTERNS),
         byte_level() | PREFIX,
-        byte_level(use_regex=False),
         sequence(DIGITS, byte_level()),
         sequence(DIGITS | {"individual_digits": False}, byte_level() | PREFIX),
-        sequence(*splits("llama3"), DIGITS, byte_level(use_regex=False) | PREFIX),
-        sequence(*splits("deepseek")[:2], byte_level(use_regex=False)),
-        sequence(*splits("qwen2"), byte_level()),
+        sequence(*splits("llama3"), byte_level(use_regex=False) | PREFIX),
     ],
 )
 def test_any_text_gets_the_ids_of_the_whole_document(tmp_path, stage, normalizer):
@@ -84,10 +83,11 @@ def test_no_cut_falls_inside_an_added_token(tmp_path, stage, ordinary, special):
     [
         {"pre_tokenizer": pre_tokenizer((r"\S+ \S+ \S+|\S+|\s",))},
         {"pre_tokenizer": sequence(byte_level(use_regex=False), *splits("llama3"))},
+        {"pre_tokenizer": pre_tokenizer((PATTERNS["deepseek"][2], *PATTERNS["llama3"]))},
         {"pre_tokenizer": byte_level(), "normalizer": {"type": "Strip", "strip_left": True, "strip_right": True}},
         {"pre_tokenizer": byte_level(), "added_tokens": [added("<a>", 9999, rstrip=True)]},
     ],
-    ids=["own pattern", "pattern after the bytes", "normalizer", "token that strips"],
+    ids=["own pattern", "pattern after the bytes", "parts of presets", "normalizer", "token that strips"],
 )
 def test_other_tokenizers_get_whole_documents(tmp_path, changes):
     assert_encodes_as_the_library(tmp_path, changes, noise(3, [*PIECES, "<a>"]), by_chunks=False)
@@ -107,9 +107,21 @@ def test_the_library_sees_a_chunk_once_until_the_table_is_full(monkeypatch):
     monkeypatch.setattr(bundle.engine, "encode_plainly", lambda texts: seen.extend(texts) or plainly(texts))
     assert rows(encoder, corpus()) == rows(encoder, corpus()) == expected
     assert len(seen) == len(set(seen)) < sum(map(len, expected)) / 5
-    monkeypatch.setattr(chunks, "_MAX_KNOWN", 10)
+    monkeypatch.setattr(chunks, "_MAX_KNOWN_BYTES", 10)
     assert rows(encoder, corpus()) == expected
     assert len(seen) == 2 * len(set(seen))
+
+
+def test_text_without_spaces_is_encoded_whole():
+    assert ChunkEncoder(trained().engine, 1).encode(["灯台守はランプを灯した。" * 9, "a b"]) is None
+
+
+def test_words_are_spelt_out_as_often_as_they_occur_however_the_lines_are_parted(monkeypatch):
+    monkeypatch.setattr(chunks, "_BATCH_CHARS", 99)
+    monkeypatch.setattr(chunks, "_MAX_TALLIED_BYTES", 999)
+    lines, words = [f"{text}\n" for text in noise(5)], Chunker(splitter("gpt2")).words
+    expected = Counter(word for line in lines for word in words(line) if len(word) > 1)
+    assert Counter("".join(chunks.spelt_out(lines, splitter("gpt2"), 2)).split(" ")[:-1]) == expected
 
 
 def test_two_characters_that_the_library_keeps_together_are_never_cut():

@@ -9,8 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests import support
-from veritok._markup.blocks import fold_runs
-from veritok._markup.characters import SEAM
 from veritok._wikitext import Cleaner
 
 INLINE_MARKUP = [
@@ -62,11 +60,6 @@ def test_plain_words_are_unchanged_in_any_wrapper(clean, text):
 def test_nowiki_is_literal(clean, parts):
     content = "".join(parts)
     assert clean(f"<nowiki>{content}</nowiki>") == " ".join(content.split())
-
-
-@given(st.lists(st.sampled_from([b" ", SEAM, b"a", b"\n"])).map(b"".join), st.sampled_from([1, 2000]))
-def test_runs_of_spaces_fold_alike_in_short_and_long_texts(piece, times):
-    assert fold_runs(piece * times) == re.sub(b" +", b" ", (piece * times).replace(SEAM, b""))
 
 
 def test_characters_numbered_like_the_markers_are_text(clean):

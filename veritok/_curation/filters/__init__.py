@@ -76,7 +76,7 @@ Amount = Annotated[int, Field(ge=0, lt=2**53, strict=True)]
 class TextDocument(Mapping[str, Any]):
     """What a filter judges. A user's own function may read it by attribute, or as a dictionary."""
 
-    __slots__ = ("__dict__", "_derived", "_derived_from")  # what is derived is none of its keys
+    __slots__ = ("__dict__", "__weakref__", "_derived", "_derived_from")  # what is derived is none of its keys
 
     id: str
     title: str

@@ -1,11 +1,11 @@
 """The rules that FineWeb adds to Gopher's and C4's (Penedo et al., 2024, section 3.6)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import ClassVar
 
 from veritok._curation.filters import Amount, Ratio, prose
-from veritok._curation.filters.language import LanguageRules, first_broken
-from veritok._curation.filters.splitting import Prose, Words, words_of
+from veritok._curation.filters.language import LanguageRules
+from veritok._curation.filters.splitting import Split
 
 
 class FineWeb(LanguageRules):
@@ -25,11 +25,7 @@ class FineWeb(LanguageRules):
     max_lines_per_word: Ratio = 0.3
     """Line breaks for each word."""
 
-    def broken(self, texts: Sequence[Prose]) -> list[str | None]:
-        return [first_broken(self._rules(*each)) for each in zip(texts, words_of(texts, self.is_unspaced), strict=True)]
-
-    def _rules(self, measured: Prose, words: Words) -> Iterator[tuple[str, bool]]:
-        text = measured.text
+    def line_rules(self, text: str) -> Iterator[tuple[str, bool]]:
         lines = [line for line in text.split("\n") if line.strip(prose.SPACES)]
         yield "empty", bool(lines)
         punctuated = sum(line[-1] in prose.SENTENCE_ENDS for line in lines)
@@ -38,4 +34,6 @@ class FineWeb(LanguageRules):
         yield "max_short_lines", short / len(lines) <= self.max_short_lines
         breaks = text.count("\n")
         yield "max_repeated_line_chars", prose.repeats(lines)[1] / (len(text) - breaks) <= self.max_repeated_line_chars
-        yield "max_lines_per_word", breaks / max(len(words.numbers), 1) <= self.max_lines_per_word
+
+    def word_rules(self, text: str, words: Split) -> Iterator[tuple[str, bool]]:
+        yield "max_lines_per_word", text.count("\n") / max(len(words.numbers), 1) <= self.max_lines_per_word

@@ -1,14 +1,14 @@
 """The quality rules of Gopher's MassiveWeb (Rae et al., 2021, appendix A.1)."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
 
 from veritok._curation.filters import Amount, Ratio, prose, thresholds
-from veritok._curation.filters.language import LanguageRules, first_broken
-from veritok._curation.filters.splitting import HAS_LETTER, IS_MARK, Prose, Words, words_of
+from veritok._curation.filters.language import LanguageRules
+from veritok._curation.filters.splitting import HAS_LETTER, IS_MARK, Split
 
 _PUNCTUATION = tuple(prose.SENTENCE_ENDS + ",;:،؛、，；：()（）\"'“”„‘’«»「」『』《》-–—")
 """The marks of running text. Counted as words, they make FineWeb-2's thresholds drop most of an encyclopedia."""
@@ -44,16 +44,13 @@ class GopherQuality(LanguageRules):
     stop_words: tuple[str, ...] = ("the", "be", "to", "of", "and", "that", "have", "with")
     """The commonest words of the language."""
 
-    def broken(self, texts: Sequence[Prose]) -> list[str | None]:
-        return [first_broken(self._rules(*each)) for each in zip(texts, words_of(texts, self.is_unspaced), strict=True)]
-
     def _defaults_in(self, name: str) -> dict[str, Any]:
         # Where there are no spaces, a word is as long as the pieces that `splitting` cuts, whatever the text.
         lengths = {"min_word_length": 0, "max_word_length": 10} if thresholds.is_unspaced(name) else {}
         return super()._defaults_in(name) | lengths
 
-    def _rules(self, measured: Prose, words: Words) -> Iterator[tuple[str, bool]]:
-        text, (numbers, vocabulary) = measured.text, words
+    def word_rules(self, text: str, words: Split) -> Iterator[tuple[str, bool]]:
+        numbers, vocabulary = words
         tokens, kinds = max(len(numbers), 1), vocabulary.kinds.take(numbers)
         lengths = vocabulary.lengths.take(numbers)[kinds != IS_MARK]
         yield "min_words", len(lengths) >= self.min_words

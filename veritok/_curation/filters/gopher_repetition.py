@@ -8,8 +8,8 @@ import numpy as np
 import numpy.typing as npt
 
 from veritok._curation.filters import Ratio, prose
-from veritok._curation.filters.language import LanguageRules, first_broken
-from veritok._curation.filters.splitting import Prose, Words, words_of
+from veritok._curation.filters.language import LanguageRules
+from veritok._curation.filters.splitting import Prose, Split, split_once
 
 _PARAGRAPH_BREAK, _LINE_BREAKS = re.compile(r"\n\n\n*"), re.compile(r"\n\n*")  # so spelled, `re` skips to them
 _LONGEST_TOP, _LONGEST_RUN = 4, 10
@@ -57,13 +57,7 @@ class GopherRepetition(LanguageRules):
     max_repeated_10_grams: Ratio = 0.1
     """The fraction of characters in repeated runs of so many words."""
 
-    def broken(self, texts: Sequence[Prose]) -> list[str | None]:
-        by_lines = [first_broken(self._line_rules(each.text)) for each in texts]
-        left = [each for each, rule in zip(texts, by_lines, strict=True) if not rule]
-        by_runs = iter(self._broken_by_runs(left) if left else ())
-        return [rule or next(by_runs) for rule in by_lines]
-
-    def _line_rules(self, text: str) -> Iterator[tuple[str, bool]]:
+    def line_rules(self, text: str) -> Iterator[tuple[str, bool]]:
         yield "empty", bool(text)
         count, characters = prose.repeats(paragraphs := _PARAGRAPH_BREAK.split(text.strip(prose.SPACES)))
         yield "max_repeated_paragraphs", count / len(paragraphs) <= self.max_repeated_paragraphs
@@ -72,16 +66,15 @@ class GopherRepetition(LanguageRules):
         yield "max_repeated_lines", count / len(lines) <= self.max_repeated_lines
         yield "max_repeated_line_chars", characters / len(text) <= self.max_repeated_line_chars
 
-    def _broken_by_runs(self, texts: Sequence[Prose]) -> list[str | None]:
-        runs, sizes = _Runs(words_of(texts, self.is_unspaced)), np.array([len(each.text) for each in texts])
+    def broken_by_words(self, texts: Sequence[Prose]) -> list[str | None]:
+        runs, sizes = _Runs(split_once(texts, self.is_unspaced)), np.array([len(each.text) for each in texts])
         broken, is_open = np.full(len(texts), None), np.ones(len(texts), bool)
         for length in range(2, _LONGEST_RUN + 1):
             runs.lengthen(is_open)
             if length <= _LONGEST_TOP:
                 rule, characters = f"max_top_{length}_gram", runs.in_commonest()
             else:
-                rule = f"max_repeated_{length}_grams"
-                characters = runs.in_later_copies(runs.in_all() / sizes > getattr(self, rule))
+                rule, characters = f"max_repeated_{length}_grams", runs.in_later_copies()
             is_over = is_open & (characters / sizes > getattr(self, rule))
             broken[is_over], is_open[is_over] = rule, False
         return list(broken)
@@ -93,7 +86,7 @@ class _Runs:
     A run can repeat only if the shorter one at its start does, so most drop out early. Equal runs are of one *kind*.
     """
 
-    def __init__(self, texts: Sequence[Words]) -> None:
+    def __init__(self, texts: Sequence[Split]) -> None:
         self._counts = np.array([len(words.numbers) for words in texts])
         # A 0 ends each text, and occurs in it only once. So no run that reaches it repeats.
         self._words = np.concatenate([part for words in texts for part in (words.numbers, [-1])]) + 1
@@ -107,7 +100,8 @@ class _Runs:
 
     def lengthen(self, is_wanted: Mask) -> None:
         """Go on to the runs with one more word, in these texts."""
-        starts, kinds = self._of(is_wanted)
+        own = is_wanted.take(self._text.take(self._starts))
+        starts, kinds = self._starts[own], self._kinds[own]
         keys = kinds * self._base + self._words.take(starts + self._length)
         order = keys.argsort()
         is_first = np.diff(keys.take(order), prepend=-1, append=-1) != 0
@@ -126,16 +120,10 @@ class _Runs:
         characters = self._before.take(starts + self._length, mode="clip") - self._before[starts] + self._length - 1
         return np.where(self._counts >= self._length, best // places * characters, 0)
 
-    def in_all(self) -> Numbers:
-        """For each text, the characters that any run has. That is quick to tell, and no copies have more."""
-        starts = np.sort(self._starts)
-        return self._by_text(starts, np.minimum(starts + self._length, np.append(starts[1:], len(self._words))))
-
-    def in_later_copies(self, is_wanted: Mask) -> Numbers:
-        """For these texts, the characters in runs that repeat an earlier one, without overlaps."""
-        starts, kinds = self._of(is_wanted)
-        order, seen, copies, free = starts.argsort(), set(), [], 0
-        for start, kind in zip(starts[order].tolist(), kinds[order].tolist(), strict=True):
+    def in_later_copies(self) -> Numbers:
+        """For each text, the characters in runs that repeat an earlier one, without overlaps."""
+        order, seen, copies, free = self._starts.argsort(), set(), [], 0
+        for start, kind in zip(self._starts[order].tolist(), self._kinds[order].tolist(), strict=True):
             if start < free:
                 continue
             if kind in seen:
@@ -143,14 +131,6 @@ class _Runs:
                 free = start + self._length
             else:
                 seen.add(kind)
-        starts = np.array(copies, np.intp)
-        return self._by_text(starts, starts + self._length)
-
-    def _of(self, is_wanted: Mask) -> tuple[Numbers, Numbers]:
-        own = is_wanted.take(self._text.take(self._starts))
-        return self._starts[own], self._kinds[own]
-
-    def _by_text(self, starts: Numbers, stops: Numbers) -> Numbers:
-        totals = np.zeros(len(self._counts), np.intp)
-        np.add.at(totals, self._text.take(starts), self._before.take(stops) - self._before.take(starts))
+        starts, totals = np.array(copies, np.intp), np.zeros(len(self._counts), np.intp)
+        np.add.at(totals, self._text[starts], self._before[starts + self._length] - self._before[starts])
         return totals

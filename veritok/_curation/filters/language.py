@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import AfterValidator, Field, SerializerFunctionWrapHandler, field_validator, model_serializer
 
 from veritok._curation.filters import Drop, Filter, Finding, Judge, Load, Tally, TextDocument, thresholds
-from veritok._curation.filters.splitting import Prose
+from veritok._curation.filters.splitting import Prose, Split, split_once
 from veritok._curation.filters.thresholds import ENGLISH
 from veritok._util.models import LISTED, added
 from veritok._util.release import is_installed, require
@@ -186,9 +186,24 @@ class LanguageRules(EnglishRules):
     def start(self, load: Load) -> Judge:
         return self._verdicts
 
-    def broken(self, texts: Sequence[Prose]) -> Sequence[str | None]:
-        """The first rule that each text breaks, if any. It is called on what `in_language` gives."""
+    def line_rules(self, text: str) -> Iterable[tuple[str, bool]]:
+        """The rules that need no words, in order, and whether each holds. It is called on what `in_language` gives."""
+        return ()
+
+    def word_rules(self, text: str, words: Split) -> Iterable[tuple[str, bool]]:
+        """The same for the rules that come after those."""
         raise NotImplementedError
+
+    def broken_by_words(self, texts: Sequence[Prose]) -> list[str | None]:
+        """The first of those that each text breaks, if any."""
+        found = zip(texts, split_once(texts, self.is_unspaced), strict=True)
+        return [_first_broken(self.word_rules(each.text, words)) for each, words in found]
+
+    def _broken(self, texts: Sequence[Prose]) -> list[str | None]:
+        by_lines = [_first_broken(self.line_rules(each.text)) for each in texts]
+        left = [each for each, rule in zip(texts, by_lines, strict=True) if not rule]
+        by_words = iter(self.broken_by_words(left) if left else ())
+        return [rule or next(by_words) for rule in by_lines]
 
     def _verdicts(self, documents: Sequence[TextDocument]) -> list[str | Drop]:
         verdicts, by_language = list[str | Drop](), defaultdict[str, list[int]](list)
@@ -196,7 +211,7 @@ class LanguageRules(EnglishRules):
             verdicts.append(document.text)
             by_language[self._name_for(document)].append(number)
         for name, numbers in by_language.items():
-            broken = self.in_language(name).broken([documents[number].derived(Prose) for number in numbers])
+            broken = self.in_language(name)._broken([documents[number].derived(Prose) for number in numbers])
             for number, rule in zip(numbers, broken, strict=True):
                 if rule:
                     verdicts[number] = Drop(rule)
@@ -235,6 +250,6 @@ def _one_or_all(codes: Iterable[str]) -> str | tuple[str, ...]:
     return distinct[0] if len(distinct) == 1 else distinct
 
 
-def first_broken(rules: Iterable[tuple[str, bool]]) -> str | None:
+def _first_broken(rules: Iterable[tuple[str, bool]]) -> str | None:
     """The first of these rules that doesn't hold. Those after it are never worked out."""
     return next((rule for rule, holds in rules if not holds), None)

@@ -73,7 +73,7 @@ class Vocabulary:
         return self._are_in[listed]
 
 
-class Words(NamedTuple):
+class Split(NamedTuple):
     """A text's words, in order."""
 
     numbers: npt.NDArray[np.int32]
@@ -90,10 +90,10 @@ class Prose:
 
     def __init__(self, text: str) -> None:
         self.text = plain(text)
-        self.words: dict[bool, Words] = {}
+        self.words: dict[bool, Split] = {}
 
 
-def words_of(texts: Sequence[Prose], is_unspaced: bool) -> list[Words]:
+def split_once(texts: Sequence[Prose], is_unspaced: bool) -> list[Split]:
     """The words of each text. Those that no rules have asked about yet are split together."""
     if new := [each for each in texts if is_unspaced not in each.words]:
         found = split([spaced(each.text) if is_unspaced else each.text for each in new])
@@ -107,7 +107,7 @@ def spaced(text: str) -> str:
     return " ".join(filter(None, _PIECE.split(text)))
 
 
-def split(texts: Sequence[str]) -> list[Words]:
+def split(texts: Sequence[str]) -> list[Split]:
     """What `WORD` finds in each text."""
     codes = np.frombuffer(" ".join([_MARGIN, *texts, ""]).encode(_ENCODING), "<u4")
     kinds = _kinds().take(codes)
@@ -119,7 +119,7 @@ def split(texts: Sequence[str]) -> list[Words]:
     numbers, vocabulary = found.indices.drop_null().to_numpy(), Vocabulary(found.dictionary)
     bounds = edges.searchsorted(list(accumulate((len(text) + 1 for text in texts), initial=len(_MARGIN) + 1)))
     counts = accumulate((np.count_nonzero(is_word[start:stop]) for start, stop in pairwise(bounds)), initial=0)
-    return [Words(numbers[start:stop], vocabulary) for start, stop in pairwise(counts)]
+    return [Split(numbers[start:stop], vocabulary) for start, stop in pairwise(counts)]
 
 
 def _edges(codes: _Codes, kinds: Kinds, is_filled: _Mask) -> _Mask:

@@ -61,6 +61,8 @@ def _learn_by_library(document: Json, training: Training) -> Json:
     from tokenizers.pre_tokenizers import ByteLevel
     from tokenizers.trainers import BpeTrainer
 
+    from veritok._tokenizer.chunks import has_short_chunks, spelt_out
+
     settings = training.settings
     trainer = BpeTrainer(
         vocab_size=settings.vocab_size,
@@ -69,10 +71,9 @@ def _learn_by_library(document: Json, training: Training) -> Json:
         initial_alphabet=ByteLevel.alphabet(),
         show_progress=False,
     )
-    if not isinstance(settings.pre_tokenizer, str):  # a user's own patterns could join across any cut
+    # A user's own patterns could join across any cut.
+    if not isinstance(settings.pre_tokenizer, str) or not has_short_chunks(training.texts()):
         return learn(document, trainer, training)
-    from veritok._tokenizer.chunks import spelt_out
-
     words = spelt_out(training.lines(), load_library(serialize(document)).pre_tokenizer, training.threads)
     return learn(document | {"pre_tokenizer": _AT_SPACES}, trainer, training, words)
 

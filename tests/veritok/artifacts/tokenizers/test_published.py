@@ -71,10 +71,10 @@ def test_hard_text_gets_the_reference_ids_and_special_token_text_gets_no_special
     encoder, vocabulary = DocumentEncoder(bundle), bundle.vocabulary
     assert vocabulary.size == SIZES[source]
     auditors = DocumentEncoder(bundle, reference=True)
-    assert (encoder._fast is not None) == (auditors._fast is not None) == ("merges.txt" in bundle.files())
+    assert (encoder._shortcut is not None) == (auditors._shortcut is not None) == ("merges.txt" in bundle.files())
     # One text a batch, so that a text that needs the reference doesn't take the others with it.
     added = list(vocabulary.tokens.values())[-40:]
-    mixed = "".join(random.Random(1).choices([*PIECES, *added * (auditors._fast is not None)], k=20_000))
+    mixed = "".join(random.Random(1).choices([*PIECES, *added * (auditors._shortcut is not None)], k=20_000))
     for text in (*HARD_TEXTS, mixed, "abcdefghij" * 100_000, " " * 200_000):
         assert rows(encoder, [text]) == rows(auditors, [text]) == [encode(text)], ascii(text[:40])
     [ids] = rows(encoder, [" ".join(vocabulary.special_tokens) + "".join(vocabulary.special_tokens)])
