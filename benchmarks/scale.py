@@ -1,9 +1,10 @@
 """Show how time and memory grow from a dump to the same ten times over, and the same for dumps of tiny pages.
 
-    python benchmarks/scale.py DUMP.xml.bz2 TOKENIZER [--times 10] [--tiny PAGES]
+    python benchmarks/scale.py DUMP.xml.bz2 TOKENIZER [--times 10] [--tiny PAGES] [--peers FOLDER]
 
-Each copy of a page gets its own id, title and first sentence, so none is a duplicate. TOKENIZER is anything that
-`tokenizer.from` takes: training is left out, as `sample_bytes` bounds it and not the dump. Needs `lbzip2` on PATH.
+Each copy of a page gets its own id, title and first sentence, so none is a duplicate. Copies bring few new words, which
+spares the encoders of both the build and the audit. TOKENIZER is anything that `tokenizer.from` takes: training is left
+out, as `sample_bytes` bounds it and not the dump. With `--peers`, those run too. Needs `lbzip2` on PATH.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from functools import partial
 from itertools import count, islice
 from pathlib import Path
 
+from compare import PEERS_GIVEN, install_peers, run_peers
 from measure import FIGURES, HEADINGS, VERITOK, Command, Cost, measure
 
 from veritok._formats.segments import UnitBlock, segments
@@ -53,7 +55,9 @@ def write_dump(path: Path, header: bytes, pages: Iterable[bytes]) -> int:
         return size + packer.stdin.write(b"</mediawiki>\n")
 
 
-def run(label: str, header: bytes, pages: Iterable[bytes], tokenizer: str) -> dict[str, Cost]:
+def run(
+    label: str, header: bytes, pages: Iterable[bytes], tokenizer: str, peers: Path | None = None
+) -> dict[str, Cost]:
     with tempfile.TemporaryDirectory() as scratch:
         dump, store = Path(scratch, "dump.xml.bz2"), Path(scratch, "store")
         size = write_dump(dump, header, pages)
@@ -63,6 +67,8 @@ def run(label: str, header: bytes, pages: Iterable[bytes], tokenizer: str) -> di
             "audit --all": ["audit", "scale", "--all"],
         }
         costs = {name: measure([*VERITOK, *words, "--store", store]) for name, words in commands.items()}
+        if peers:
+            costs[PEERS_GIVEN] = dict(run_peers(install_peers(peers.absolute()), dump, Path(scratch)))[PEERS_GIVEN]
         built = json.loads(costs["build"].output)
         files = [path.stat().st_size for path in store.rglob("*") if path.is_file()]
     made = f"{built['documents']:,} documents, {built['tokens']:,} tokens"
@@ -86,6 +92,7 @@ def main() -> None:
     parser.add_argument("tokenizer")
     parser.add_argument("--times", type=int, default=10)
     parser.add_argument("--tiny", type=int, default=0, help="how many tiny pages the larger such dump has")
+    parser.add_argument("--peers", type=Path, help="the peers' virtual environment")
     args = parser.parse_args()
 
     print(f"| | {HEADINGS} |\n|---|--:|--:|--:|--:|")
@@ -95,7 +102,7 @@ def main() -> None:
         header = next(parts(export))
         if args.times:
             sizes = 1, args.times
-            show_growth(*(run(f"the dump × {n}", header, copies(export, n), args.tokenizer) for n in sizes))
+            show_growth(*(run(f"the dump × {n}", header, copies(export, n), args.tokenizer, args.peers) for n in sizes))
     if args.tiny:
         sizes = args.tiny // 10, args.tiny
         show_growth(*(run(f"{n:,} tiny pages", header, tiny_pages(n), args.tokenizer) for n in sizes))
