@@ -4,10 +4,10 @@
     python benchmarks/duplicates.py memory [--documents 1000000 10000000]
     python benchmarks/duplicates.py paragraphs [--documents 50000 500000]
 
-`time` builds to tokens a dump, its text as JSON Lines, which leaves little else to do, and tiny documents. Each of
-those has 16 words, and one in ten is a copy or a near copy of an earlier one. `memory` builds their corpus on the pool
-and on a loopback Dask cluster, and gives the peak of the driver's process alone. `paragraphs` does the same on the
-pool for documents of eight paragraphs, two of which many others have.
+`time` builds to tokens a dump, its text as JSON Lines, which leaves little else to do, and two made-up inputs. A tiny
+document has 16 words, and one in ten is a copy or a near copy of an earlier one. A page has eight paragraphs, two of
+which many others have. `memory` builds a corpus of tiny documents on the pool and on a loopback Dask cluster, and gives
+the peak of the driver's process alone. `paragraphs` does the same for pages, on the pool.
 """
 
 import argparse
@@ -132,10 +132,12 @@ def main() -> None:
         elif args.what == "paragraphs":
             compare_paragraphs(Path(scratch), args.documents or [50_000, 500_000])
         else:
-            text, tiny = Path(scratch, "text.jsonl"), Path(scratch, "tiny.jsonl")
+            text, tiny, pages = (Path(scratch, f"{name}.jsonl") for name in ("text", "tiny", "pages"))
             write_text(args.dump, text)
             write_documents(tiny, (args.documents or [500_000])[0])
-            compare_times({"dump": args.dump, "its text": text, "tiny documents": tiny}, args.tokenizer, args.repeat)
+            write_pages(pages, 50_000)
+            sources = {"dump": args.dump, "its text": text, "tiny documents": tiny, "pages": pages}
+            compare_times(sources, args.tokenizer, args.repeat)
 
 
 if __name__ == "__main__":

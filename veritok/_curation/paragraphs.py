@@ -59,11 +59,12 @@ def without(text: str, firsts: Collection[int]) -> str:
 
     Of the gaps that meet where one stood the wider stays, and at either end none.
     """
-    cut = {first + n for first, own in paragraphs(text) if first in firsts for n in range(own.count("\n") + 1)}
     kept: list[str] = []
     gaps: list[list[str]] = [[]]
+    goes_on = False
     for number, line in enumerate(text.split("\n")):
-        if number in cut:
+        if goes_on or number in firsts:
+            goes_on = _hangs(line.rstrip(BLANKS))
             gaps.append([])
             if kept and _hangs(kept[-1].rstrip(BLANKS)):  # or the next line would seem to go on from it
                 gaps += [[""], []]

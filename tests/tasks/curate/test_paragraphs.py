@@ -87,7 +87,8 @@ def test_a_sentence_without_spaces_needs_fewer_characters():
     ],
 )
 def test_a_cut_leaves_no_hole(text, left):
-    assert without(text.replace("X", NOTICE), range(9)) == left
+    text = text.replace("X", NOTICE)
+    assert without(text, dict(paragraphs(text))) == left
 
 
 def test_a_cut_changes_what_no_other_line_is():
