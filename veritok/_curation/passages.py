@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from veritok._curation.filters.prose import without_letters
+from veritok._curation.filters.prose import has_letter
 from veritok._curation.words import Hashes, Indices, Words, count_unspaced, lengthened, run_hashes, words_of
 from veritok._util.batches import batches
 
@@ -149,7 +149,7 @@ def _short_fields(item: Item, run_length: int) -> Iterator[_Short]:
 
 
 def _is_enough(text: str, words: Hashes) -> bool:
-    if len(words) < MIN_WORDS or any(without_letters([text])):
+    if len(words) < MIN_WORDS or not has_letter(text):
         return False
     characters = count_unspaced(text)
     return Fraction(len(words) - characters, MIN_WORDS) + Fraction(characters, MIN_UNSPACED_CHARACTERS) >= 1

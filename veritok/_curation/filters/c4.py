@@ -72,7 +72,8 @@ class C4(EnglishRules):
     def _is_prose(self, line: str) -> bool:
         if self.end_punctuation and (not line.endswith((".", "?", "!", '"', "'")) or line.endswith("...")):
             return False
-        if len(line) > self.max_word_length and max(map(len, ["", *_UNSPACED.findall(line)])) > self.max_word_length:
+        longest = self.max_word_length
+        if len(line) > longest and any(len(word) > longest for word in _UNSPACED.findall(line)):
             return False
         return len([*islice(_UNSPACED.finditer(line), self.min_line_words)]) == self.min_line_words
 

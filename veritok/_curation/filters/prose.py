@@ -1,8 +1,7 @@
 """Text as the quality rules see it: its characters, lines and sentences, without Markdown's marks."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import filterfalse
+from collections.abc import Sequence
 
 from veritok._curation.words import separators
 
@@ -31,9 +30,9 @@ _LINE_MARKS = re.compile(r"^(?: *+(?:#{1,6} |[-*+] |[0-9]{1,9}[.)] |> ?))++", re
 _INLINE_MARKS = re.compile(r"!?\[([^\[\]\n]*+)\]\([^()\n]*+\)|\*+|__+|`+|\\(?=[!-/:-@\[-`{-~])")
 
 
-def without_letters(words: Iterable[str]) -> Iterator[str]:
-    """Those of the words that have no letter in them."""
-    return filterfalse(_HAS_LETTER.search, words)
+def has_letter(text: str) -> bool:
+    """Whether it is more than digits, marks and spaces."""
+    return _HAS_LETTER.search(text) is not None
 
 
 def lines(text: str) -> list[str]:
