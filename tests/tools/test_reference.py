@@ -7,7 +7,7 @@ import pytest
 from jsonschema import Draft7Validator
 
 from tests import support
-from tests.test_docs import PAGES, blocks
+from tests.docs.pages import PAGES, blocks
 from tools import write_reference
 from veritok.configs.loading import SCHEMA, SHIPPED, load_recipe
 from veritok.errors import InputError
@@ -32,7 +32,7 @@ def test_the_command_prints_a_valid_schema():
 
 def test_every_shipped_and_documented_recipe_fits():
     texts = [path.read_text(encoding="utf-8") for path in SHIPPED.glob("*.toml")]
-    texts += [code for page in PAGES for _, code in blocks(page, "toml")]
+    texts += [block.code for page in PAGES for block in blocks(page, "toml")]
     assert len(texts) > 10
     for text in texts:
         tables = tomllib.loads(text)

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 import veritok
+from tests.docs.pages import BLOCK, ROOT
 from tests.servers import free_port
 from tests.support import prose, run, write
-from tests.test_docs import BLOCK, ROOT
 from tests.tokenizer_kit import CHAT_TOKENIZER
 from tests.veritok.trainers.kit import ancestry, claimed, epochs
 
