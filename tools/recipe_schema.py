@@ -80,7 +80,7 @@ class _AsWritten(GenerateJsonSchema):
             "_known_format": {"enum": list(FORMATS)},
             "_known_edition": {"enum": list(range(editions.FIRST, editions.NEWEST + 1))},
             "_is_date": {"pattern": f"^{_DATE}$"},
-            "_has_input": _one_of_keys("wiki", "files", "corpus"),
+            "_has_input": _one_of_keys("wiki", "crawl", "files", "corpus"),
             "_has_a_rule": _one_of_keys("min", "max", "one_of", "matches"),
             "_lists_sites": _one_of_keys("block", "block_files", "allow"),
         }.get(function.__name__, {"pattern": f"^{pattern}$"} if pattern else {})
