@@ -28,17 +28,23 @@ def web_filters(texts: Sequence[str]) -> Iterator[str]:
     """The lines of the array `filters`."""
     if not CAN_DETECT:
         yield "# Without pycld2, no filters could be chosen for the text's language."
+    if not texts:
+        yield "# No page was read, so no language was chosen. To keep English prose, uncomment these lines."
+        yield from (f"# {_inline(table)}," for table, _ in _candidates({ENGLISH: 1.0}))
     left, whole = [TextDocument("", "", "", text) for text in texts], sum(map(len, texts))
     for table, purpose in _candidates(languages_in(texts)):
-        line = ", ".join(f"{key} = {json.dumps(value)}" for key, value in table.items())
         judge = filter_class(table["use"]).model_validate(table).judge
         kept = [document for document in left if isinstance(judge(document), str)]
         if (share := sum(len(document.text) for document in kept) / whole) >= _LEAST_LEFT:
             left = kept
-            yield f"{{ {line} }},  # {purpose}"
+            yield f"{_inline(table)},  # {purpose}"
         else:
-            yield f"# {{ {line} }},  # {purpose}, but left only {share:.0%} of a sample's text"
+            yield f"# {_inline(table)},  # {purpose}, but left only {share:.0%} of a sample's text"
     yield '{ use = "pii" },  # masks e-mail and IP addresses'
+
+
+def _inline(table: dict[str, Any]) -> str:
+    return "{ " + ", ".join(f"{key} = {json.dumps(value)}" for key, value in table.items()) + " }"
 
 
 def _candidates(shares: dict[str, float]) -> Iterator[tuple[dict[str, Any], str]]:

@@ -1,6 +1,7 @@
 """`veritok init` on crawls and fetched folders, and with a preset."""
 
 import shutil
+import tomllib
 from collections import Counter
 from pathlib import Path
 
@@ -170,3 +171,16 @@ def test_a_fetched_folder_without_text_says_to_fetch_the_corpus(parent, kind):
     message = refusal("got")
     assert f"got is a fetched {kind}, which holds no text: fetch the corpus" in message
     assert (parent.corpus in message) == (kind == "dataset")
+
+
+def test_a_snapshot_that_is_not_read_is_offered_the_filters_for_english():
+    assert [each["use"] for each in init("CC-MAIN-2024-10")["source"]["filters"]] == ["pii"]
+    source = tomllib.loads(Path("recipe.toml").read_text().replace("# { use", "{ use"))["source"]
+    assert source["filters"] == init("builtin://demo-web.warc", "--force")["source"]["filters"]
+
+
+def test_the_shipped_crawl_loses_one_page_to_each_step():
+    init("builtin://demo-web.warc")
+    built = builds.build("recipe.toml", "store", until="corpus")
+    reasons = "gopher_quality", "gopher_repetition", "language", "near_duplicate", "no_text"
+    assert (built.documents, built.dropped) == (7, dict.fromkeys(reasons, 1))
