@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from veritok import storage
 from veritok.configs.loading import RecipeLike
@@ -59,6 +59,14 @@ class BuildResult:
     tokens_by_source: dict[str, int] | None = None
     previous_tokenizer: str | None = None
     """The tokenizer that the name had, if this build gave it another. `tokenizer.from` can keep that one's ids."""
+
+    store: ClassVar[str | None] = None
+    """The URL of the store that has it. That is no field, as `build --json` doesn't print it."""
+
+    @property
+    def digest(self) -> str:
+        """That of the dataset, or of the last artifact that `until` let the build make."""
+        return self.dataset or self.tokenizer or self.corpus
 
     @classmethod
     def of(cls, built: Built, name: str, store: Store) -> Self:
@@ -195,7 +203,9 @@ def run_build(request: BuildRequest, runner: Runner, dated: Recipe | None = None
             f"{request.name} has another tokenizer now, so token ids differ from those of its last build. "
             f'To keep the old ids, make from = "{previous}" the only key under [tokenizer], and build again'
         )
-    return replace(result, **_work_of(scheduler), previous_tokenizer=previous), moved
+    result = replace(result, **_work_of(scheduler), previous_tokenizer=previous)
+    vars(result)["store"] = store.backend.url
+    return result, moved
 
 
 def _other_tokenizer(store: Store, name: str, built: Built) -> str | None:

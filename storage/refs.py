@@ -2,17 +2,18 @@
 
 import difflib
 import hashlib
+import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Literal
+from typing import Literal, Protocol, TypeVar, overload, runtime_checkable
 
 from veritok.errors import InputError, IntegrityError, NotFoundError, VeritokError
 from veritok.storage.backends.folder import FolderBackend
 from veritok.storage.digests import PREFIX, Digest, Hash, parse_digest
 from veritok.storage.journal import Journal, now
 from veritok.storage.records import Count, Record
-from veritok.storage.store import OBJECTS, Store
+from veritok.storage.store import OBJECTS, Store, StoreLike
 
 REFS = "refs"
 
@@ -20,6 +21,19 @@ REFS = "refs"
 _NAME = re.compile(r"(?![0-9a-fA-F]{12,}$)[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
 _ENTRY = re.compile(r"(.+)@([0-9]{1,8})")
 _DIGEST_PREFIX = re.compile(r"(?:sha256:)?([0-9a-f]{4,63})")
+
+
+@runtime_checkable
+class Result(Protocol):
+    """What a public function returned for an artifact, such as a `BuildResult` or a `Checkpoint`."""
+
+    @property
+    def digest(self) -> str: ...
+
+
+Ref = str | Result
+RefOrFolder = Ref | os.PathLike[str]
+PathT = TypeVar("PathT", bound=os.PathLike[str])
 
 
 class RefEntry(Record):
@@ -100,11 +114,26 @@ def name_in(ref: str) -> str | None:
     return name if is_name(name) else None
 
 
-def name_asked(ref: str, digest: str) -> str | None:
-    """The name by which a REF led to `digest`; None if the REF is that digest or the start of it.
+@overload
+def unpack(ref: Ref, store: StoreLike = None) -> tuple[str, StoreLike]: ...
+@overload
+def unpack(ref: PathT, store: StoreLike = None) -> tuple[PathT, StoreLike]: ...
+def unpack(ref: RefOrFolder, store: StoreLike = None) -> tuple[str | os.PathLike[str], StoreLike]:
+    """A result stands for its digest, as its name may have moved, and brings its store if none is given."""
+    if isinstance(ref, str | os.PathLike):
+        return ref, store
+    if not isinstance(digest := getattr(ref, "digest", None), str):
+        raise InputError(f"an artifact is given by its name, its digest, or a result that has one, not {ref!r:.100}")
+    return digest, store or getattr(ref, "store", None)
+
+
+def name_asked(ref: Ref, digest: str) -> str | None:
+    """The name by which a REF led to `digest`, or that a result got. None for that digest itself, or the start of it.
 
     The store is not asked again: by denying the name now, it could evade the demand for a signature of that name.
     """
+    if not isinstance(ref, str):
+        return getattr(ref, "name", None)
     is_prefix = _DIGEST_PREFIX.fullmatch(ref) and digest.startswith(PREFIX + ref)
     return None if is_prefix else name_in(ref)
 

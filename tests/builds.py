@@ -2,7 +2,7 @@
 
 import itertools
 import shutil
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -77,7 +77,7 @@ def recipe(*files, source=None, **sections):
 
 def build(recipe, store, **options):
     """Build in this process, which is quickest for small inputs."""
-    return Built(**vars(veritok.build(recipe, store, **{"workers": 1, **options})), store=store, recipe=recipe)
+    return Built(**asdict(veritok.build(recipe, store, **{"workers": 1, **options})), store=store, recipe=recipe)
 
 
 class Project:

@@ -19,6 +19,7 @@ from veritok.flows.requests import check_recipe
 from veritok.storage import refs
 from veritok.storage.artifacts import Artifact
 from veritok.storage.leases import shared_lease
+from veritok.storage.refs import Ref, unpack
 from veritok.storage.signing import KeyLike, load_private_key, sign_artifact
 from veritok.storage.store import Store, StoreLike
 from veritok.tasks.download.parents import with_parents
@@ -70,7 +71,7 @@ def preprocess(
 
 @flow("veritok-train", validate_parameters=False)
 def train(
-    corpus: str,
+    corpus: Ref,
     settings: Mapping[str, Any] | None = None,
     store: StoreLike = None,
     *,
@@ -84,6 +85,7 @@ def train(
         corpus: The result of `preprocess`, or a REF.
         settings: Keys of a recipe's `[tokenizer]` section. They replace those in the recipe that `preprocess` got.
     """
+    corpus, store = unpack(corpus, store)
     opened = Store.open(store)
     source = _corpus(opened, corpus)
     recipe = load_recipe(source.recipe, {"tokenizer": settings or {}})
@@ -98,8 +100,8 @@ def train(
 
 @flow("veritok-tokenize", validate_parameters=False)
 def tokenize(
-    corpus: str,
-    tokenizer: str,
+    corpus: Ref,
+    tokenizer: Ref,
     store: StoreLike = None,
     *,
     shards: Mapping[str, Any] | None = None,
@@ -115,6 +117,7 @@ def tokenize(
             `train` on this corpus, the dataset records it as imported.
         shards: Keys of a recipe's `[shards]` section, other than `size`.
     """
+    (corpus, store), (tokenizer, _) = unpack(corpus, store), unpack(tokenizer)
     opened = Store.open(store)
     source = _corpus(opened, corpus)
     if "size" in (shards or {}):
@@ -133,11 +136,12 @@ def tokenize(
 
 
 @flow("veritok-publish", validate_parameters=False)
-def publish(artifact: str, name: str, store: StoreLike = None, *, key: KeyLike | None = None) -> str:
+def publish(artifact: Ref, name: str, store: StoreLike = None, *, key: KeyLike | None = None) -> str:
     """Point the ref `name` at a stage's result or a REF, and return its digest.
 
     With a `key`, it is verified and signed first.
     """
+    artifact, store = unpack(artifact, store)
     opened, secret = Store.open(store), None if key is None else load_private_key(key)
     digest = refs.find(opened, str(artifact))
     with shared_lease(opened, f"publishing {refs.check_name(name)}") as lease:

@@ -128,6 +128,7 @@ def test_a_recipe_comes_by_url_and_a_unit_is_retried_when_the_store_was_down(api
 STAGES = """
 import sys
 from prefect import flow
+from veritok import show
 from veritok.flows import preprocess, publish, tokenize, train
 
 @flow
@@ -135,7 +136,7 @@ def mine(recipe, store):
     corpus = preprocess(recipe, store=store, workers=1)
     tokenizer = train(corpus, {"vocab_size": 333}, store=store, workers=1)
     publish(tokenize(corpus, tokenizer, store=store, workers=1), "mine", store=store)
-    publish(tokenize("mine", "mine", store=store, workers=1), "by-ref", store=store)
+    publish(tokenize("mine", show("mine", store), store=store, workers=1), "by-ref", store=store)
 
 mine(*sys.argv[1:])
 """

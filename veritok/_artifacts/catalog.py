@@ -11,6 +11,7 @@ from veritok.storage.gc import make_room
 from veritok.storage.holdings import lacking_parts
 from veritok.storage.leases import shared_lease
 from veritok.storage.manifests import CorpusManifest, DatasetManifest, read_manifest
+from veritok.storage.refs import Ref, unpack
 from veritok.storage.store import Store, StoreLike
 
 
@@ -77,8 +78,9 @@ def log(name: str, store: StoreLike = None, *, seen: str | None = None) -> list[
     return entries
 
 
-def set_ref(name: str, ref: str, store: StoreLike = None) -> RefMove:
+def set_ref(name: str, ref: Ref, store: StoreLike = None) -> RefMove:
     """Point `name` at what `ref` names, such as `simplewiki@3` to roll back. The store must hold all of it."""
+    ref, store = unpack(ref, store)
     opened = Store.open(store)
     refs.check_name(name)
     digest = refs.find(opened, ref)

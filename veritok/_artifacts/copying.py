@@ -21,6 +21,7 @@ from veritok.storage.journal import Journal
 from veritok.storage.leases import shared_lease
 from veritok.storage.manifests import Category, CorpusManifest, RawFile, StoredObject
 from veritok.storage.packs import find_packed, object_of
+from veritok.storage.refs import Ref, unpack
 from veritok.storage.runs import RunRecord, read_runs, run_journal, signature_journal
 from veritok.storage.store import Store, StoreLike
 
@@ -77,7 +78,7 @@ class _Held:
 
 
 def copy(
-    ref: str,
+    ref: Ref,
     target: StoreLike,
     store: StoreLike = None,
     *,
@@ -98,16 +99,17 @@ def copy(
         include: `["raw"]` for a backup, which takes the raw files whatever they hold, and a tokenizer's original files.
         without: Parts to leave out: `"raw"` for the raw files, `"text"` for the corpus shards.
     """
+    asked, store = unpack(ref, store)
     source, mirror = _open(store, target)
     _check_parts(include, without)
-    digest = refs.find(source, ref)
+    digest = refs.find(source, asked)
     artifact = Artifact.read(source, digest)
     name = refs.check_name(name or refs.name_asked(ref, digest) or f"{artifact.kind}-{short(digest)}")
     ancestors = artifact.held_ancestors()
     taken = [artifact] if "raw" in without else [*ancestors, artifact]  # a parent is its child's raw data
     lineage = [_Held.read(*each) for one in taken for each in one.contents()]
     if not include:
-        _refuse_to_leak(lineage, ancestors, ref, takes_raw="raw" not in without)
+        _refuse_to_leak(lineage, ancestors, asked, takes_raw="raw" not in without)
     objects = {one.digest for held in lineage for one in held.objects if one.category not in {*without, *held.lacking}}
     imported = _imported_files(lineage)
     if include:

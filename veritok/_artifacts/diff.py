@@ -35,6 +35,7 @@ from veritok.storage.manifests import (
 )
 from veritok.storage.opening import locate
 from veritok.storage.parquet.tables import INDEX, LEDGER, TableFile, as_bytes
+from veritok.storage.refs import RefOrFolder, unpack
 from veritok.storage.store import Store, StoreLike
 
 _KEY = np.dtype("S16")
@@ -251,12 +252,10 @@ class _Build:
         return facts
 
 
-def diff_builds(
-    a: str | os.PathLike[str], b: str | os.PathLike[str], store: StoreLike = None, *, examples: int = 10
-) -> BuildDiff:
+def diff_builds(a: RefOrFolder, b: RefOrFolder, store: StoreLike = None, *, examples: int = 10) -> BuildDiff:
     """Compare two datasets or corpora, each a REF or a fetched folder, and name some `examples` of each change."""
     examples = whole_number("examples", examples, 0)
-    old, new = _Build.open(a, store), _Build.open(b, store)
+    old, new = _Build.open(*unpack(a, store)), _Build.open(*unpack(b, store))
     with_tokens = bool(old.dataset and new.dataset)
     ours, theirs = old.facts(with_tokens), new.facts(with_tokens)
     recipe, versions, counts = (tuple(_changes(ours[part], theirs[part])) for part in ("recipe", "versions", "counts"))

@@ -32,6 +32,7 @@ from veritok.storage.opening import (
     shard_files,
 )
 from veritok.storage.records import MAX_JSON_BYTES
+from veritok.storage.refs import Ref, unpack
 from veritok.storage.store import Store, StoreLike
 
 _FETCHED = FolderKind("fetch", HIDDEN, written_last=MANIFEST, owns=OWN_NAME.fullmatch, is_marker=Path.is_dir)
@@ -52,7 +53,7 @@ class Fetched:
 
 
 def fetch(
-    ref: str, folder: str | os.PathLike[str], store: StoreLike = None, *, corpus: bool = False, ledger: bool = False
+    ref: Ref, folder: str | os.PathLike[str], store: StoreLike = None, *, corpus: bool = False, ledger: bool = False
 ) -> Fetched:
     """Write the tokenizer, corpus or dataset that `ref` names into `folder`, or a checkpoint's stored files.
 
@@ -61,6 +62,7 @@ def fetch(
 
     `corpus` takes a dataset's corpus, which has the text, in its place. `ledger` adds the ledger, in `ledger/`.
     """
+    ref, store = unpack(ref, store)
     target = output_path(folder).resolve()
     source, digest = locate(ref, store)
     artifact = _chosen(Artifact.read(source, digest), corpus, ledger)

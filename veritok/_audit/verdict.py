@@ -25,6 +25,7 @@ from veritok.flows.requests import unasked_code
 from veritok.storage.artifacts import Artifact, held_corpus
 from veritok.storage.manifests import CheckpointManifest, CorpusManifest, read_manifest
 from veritok.storage.opening import locate_in_store
+from veritok.storage.refs import Ref, unpack
 from veritok.storage.shared_table import SharedTable
 from veritok.storage.store import Store, StoreLike
 from veritok.tasks.progress import Progress
@@ -48,7 +49,7 @@ class _Request:
 
 
 def audit(
-    ref: str,
+    ref: Ref,
     store: StoreLike = None,
     *,
     sample: int | None = None,
@@ -92,6 +93,7 @@ def audit(
         run_code: Run the builder's python filters, with all your rights. Without it, they make the audit stop.
         progress: Is told how far the audit has come.
     """
+    ref, store = unpack(ref, store)
     _check_arguments(sample, all, seed, bool(dask or slurm), scratch)
     published, digest = locate_in_store(ref, store, "raw files", may_be_absent=True)
     upstream = upstream or bool(mirror)

@@ -16,6 +16,7 @@ from veritok.storage.artifacts import Artifact
 from veritok.storage.manifests import CheckpointManifest
 from veritok.storage.manifests.receipts import ReceiptRecord
 from veritok.storage.opening import locate_in_store
+from veritok.storage.refs import Ref, unpack
 from veritok.storage.store import Store, StoreLike
 
 _LARGEST_BATCH = 1024
@@ -41,10 +42,8 @@ class Replayer:
         self._last: tuple[tuple[Any, ...], Epoch] | None = None
 
     @classmethod
-    def open(cls, checkpoint: Checkpoint | str, store: StoreLike) -> "Replayer":
-        if isinstance(checkpoint, Checkpoint):
-            store, checkpoint = store or checkpoint.store, checkpoint.digest
-        return cls(Artifact.read(*locate_in_store(checkpoint, store, "checkpoint")))
+    def open(cls, checkpoint: Ref, store: StoreLike) -> "Replayer":
+        return cls(Artifact.read(*locate_in_store(*unpack(checkpoint, store), "checkpoint")))
 
     def dataset(self, digest: str) -> Dataset:
         if digest not in self._datasets:
@@ -101,7 +100,7 @@ class Replayer:
 
 
 def replay(
-    checkpoint: Checkpoint | str, store: StoreLike = None, *, rank: int | None = None, boundaries: bool = False
+    checkpoint: Ref, store: StoreLike = None, *, rank: int | None = None, boundaries: bool = False
 ) -> Iterator[Any]:
     """The sequences that were read since the checkpoint's parent, one receipt after another, as the reader gave them.
 

@@ -28,6 +28,7 @@ from veritok.storage.leases import shared_lease
 from veritok.storage.manifests import CheckpointManifest, SealedFile, read_manifest
 from veritok.storage.manifests.receipts import ReceiptRecord, checkpoint_format
 from veritok.storage.records import canonical_json
+from veritok.storage.refs import Ref, unpack
 from veritok.storage.store import Store, StoreLike
 
 log = logging.getLogger(__name__)
@@ -40,7 +41,7 @@ def seal(
     receipts: Iterable[Any] | Receipt,
     *,
     name: str | None = None,
-    parent: Checkpoint | str | None = None,
+    parent: Ref | None = None,
     store: StoreLike = None,
     notes: Mapping[str, Any] | None = None,
     store_files: bool = False,
@@ -61,8 +62,8 @@ def seal(
             receipts that overlap each other or an ancestor's are refused.
         new_tokenizer: The change of tokenizer, from the parent or between the receipts, is meant.
     """
-    if isinstance(parent, Checkpoint):
-        store = store or parent.store
+    if parent is not None:
+        parent, store = unpack(parent, store)
     opened = Store.open(store)
     fields, paths = checked_fields(opened, receipts, name, parent, notes, reread), files_to_seal(path, opened)
     manifest = draft_checkpoint(opened, fields | {"files": hash_files(paths)}, reread, new_tokenizer)
@@ -81,7 +82,7 @@ def checked_fields(
     store: Store,
     receipts: Any,
     name: str | None,
-    parent: Checkpoint | str | None,
+    parent: Ref | None,
     notes: Mapping[str, Any] | None,
     reread: bool,
 ) -> dict[str, Any]:
@@ -163,11 +164,10 @@ def plain_notes(notes: Mapping[str, Any]) -> dict[str, Any]:
     return plain
 
 
-def _parent(store: Store, parent: Checkpoint | str | None) -> str | None:
+def _parent(store: Store, parent: Ref | None) -> str | None:
     if parent is None:
         return None
-    parent = parent.digest if isinstance(parent, Checkpoint) else parent
-    if not isinstance(parent, str):
+    if not isinstance(parent := unpack(parent)[0], str):
         raise InputError(f"the parent is what `seal` returned for it, or its name or digest, not {parent!r:.100}")
     digest = refs.find(store, parent)
     if (kind := read_manifest(store, digest).kind) != "checkpoint":

@@ -10,7 +10,7 @@ from typing import Any, overload
 import numpy as np
 
 from veritok._checkpoints.history import Segment
-from veritok._checkpoints.replay import Checkpoint, Replayer
+from veritok._checkpoints.replay import Replayer
 from veritok._reader.dataset import Dataset
 from veritok._reader.epoch import Epoch
 from veritok._reader.shards import open_table
@@ -21,6 +21,7 @@ from veritok._util.text import first_few
 from veritok.errors import InputError, IntegrityError, MissingObjectError, NotFoundError, UnsupportedError
 from veritok.storage.manifests import corpus_shards
 from veritok.storage.parquet.tables import INDEX, fates_of, is_named
+from veritok.storage.refs import Ref, unpack
 from veritok.storage.store import StoreLike
 
 _IDS_SHOWN = 20
@@ -92,24 +93,24 @@ class DocumentTrace:
 
 
 @overload
-def trace(checkpoint: Checkpoint | str, store: StoreLike = None, *, id: str) -> DocumentTrace: ...
+def trace(checkpoint: Ref, store: StoreLike = None, *, id: str) -> DocumentTrace: ...
 
 
 @overload
 def trace(
-    checkpoint: Checkpoint | str,
+    checkpoint: Ref,
     store: StoreLike = None,
     *,
     position: int,
     rank: int | None = None,
     worker: int | None = None,
     epoch: int | None = None,
-    dataset: str | None = None,
+    dataset: Ref | None = None,
 ) -> SequenceTrace: ...
 
 
 def trace(
-    checkpoint: Checkpoint | str,
+    checkpoint: Ref,
     store: StoreLike = None,
     *,
     id: str | None = None,
@@ -117,7 +118,7 @@ def trace(
     rank: int | None = None,
     worker: int | None = None,
     epoch: int | None = None,
-    dataset: str | None = None,
+    dataset: Ref | None = None,
 ) -> DocumentTrace | SequenceTrace:
     """Where a document was read, or which documents a sequence held, by the receipts of a checkpoint and its parents.
 
@@ -129,7 +130,7 @@ def trace(
     """
     numbers = {"rank": rank, "worker": worker, "epoch": epoch}
     wanted: dict[str, Any] = {key: whole_number(key, value, 0) for key, value in numbers.items() if value is not None}
-    wanted |= {} if dataset is None else {"dataset": dataset}
+    wanted |= {} if dataset is None else {"dataset": unpack(dataset)[0]}
     if not isinstance(id, str | None):
         raise InputError(f'an id is text, with its source before it, as in "wiki:12", not {id!r:.100}')
     if id is not None and position is None and not wanted:

@@ -40,6 +40,7 @@ from veritok.storage.manifests import (
 from veritok.storage.manifests.receipts import ReceiptRecord, SequenceSpec, TooLong
 from veritok.storage.opening import locate
 from veritok.storage.parquet.tables import INDEX, as_bytes
+from veritok.storage.refs import RefOrFolder, unpack
 from veritok.storage.store import Store, StoreLike
 
 CACHE_BYTES = 8 * 2**30
@@ -73,7 +74,7 @@ class _SequenceOptions(TypedDict, total=False):
 
 
 def open_dataset(
-    ref: str | os.PathLike[str],
+    ref: RefOrFolder,
     store: StoreLike = None,
     *,
     cache: str | os.PathLike[str] | None = None,
@@ -84,6 +85,7 @@ def open_dataset(
     Each shard is checked against its digest before any of it is used. What comes from S3 or the web is kept below the
     folder `cache` (by default `VERITOK_CACHE`, or else `~/.cache/veritok`), up to `cache_bytes`; 0 keeps nothing.
     """
+    ref, store = unpack(ref, store)
     limit = whole_number("cache_bytes", cache_bytes, 0)
     source, digest = locate(ref, store, may_be_absent=True)
     if scheme_of(source.backend.url):

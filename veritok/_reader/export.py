@@ -36,6 +36,7 @@ from veritok.storage.manifests import Split
 from veritok.storage.manifests.receipts import Positive, Weight
 from veritok.storage.opening import TOKENIZER_FILE, locate
 from veritok.storage.records import MAX_JSON_BYTES, Count, Record, parse_json
+from veritok.storage.refs import RefOrFolder, unpack
 from veritok.storage.store import StoreLike
 
 log = logging.getLogger(__name__)
@@ -100,7 +101,7 @@ class _BinFile:
 
 
 def export_dataset(
-    ref: str | os.PathLike[str],
+    ref: RefOrFolder,
     folder: str | os.PathLike[str],
     store: StoreLike = None,
     *,
@@ -117,6 +118,7 @@ def export_dataset(
     `mix` and `tokens` are those of `Dataset.sequences`, in whole documents. `tokens` is for the train split alone.
     Neither format has masks, so conversations are refused unless you ask for their `bare_ids`.
     """
+    ref, store = unpack(ref, store)
     if format not in get_args(ExportFormat):
         raise InputError(f"the formats are {' and '.join(get_args(ExportFormat))}, not {format!r}")
     order = ReadingOrder(None if seed is None else whole_number("seed", seed, 0, 2**64))

@@ -15,6 +15,7 @@ from veritok.storage.artifacts import Artifact
 from veritok.storage.digests import parse_digest
 from veritok.storage.manifests import Manifest
 from veritok.storage.opening import locate
+from veritok.storage.refs import Ref, unpack
 from veritok.storage.runs import RunRecord, read_runs, signature_journal
 from veritok.storage.store import StoreLike
 
@@ -42,8 +43,9 @@ class Description:
     """None for anything but a dataset, and if a shard that it takes can't be read."""
 
 
-def show(ref: str, store: StoreLike = None) -> Description:
+def show(ref: Ref, store: StoreLike = None) -> Description:
     """An artifact's lineage and run records."""
+    ref, store = unpack(ref, store)
     source, digest = locate(ref, store)
     artifact = Artifact.read(source, digest)
     shown, training = [artifact], None

@@ -31,6 +31,7 @@ from veritok.storage.digests import short
 from veritok.storage.manifests import CorpusManifest, TemplateCounts, corpus_shards, ledger_shards
 from veritok.storage.opening import locate
 from veritok.storage.parquet.tables import INDEX, LEDGER, TableFile, tokens_by_source
+from veritok.storage.refs import RefOrFolder, unpack
 from veritok.storage.store import Store, StoreLike
 from veritok.tasks.curate.verdicts import EXCLUDED
 
@@ -49,9 +50,10 @@ class WrittenReport:
 
 
 def write_report(
-    ref: str | os.PathLike[str], output: str | os.PathLike[str] | None = None, store: StoreLike = None
+    ref: RefOrFolder, output: str | os.PathLike[str] | None = None, store: StoreLike = None
 ) -> WrittenReport:
     """Write the page about an artifact to `output`, by default `report-<start of the digest>.html`."""
+    ref, store = unpack(ref, store)
     source, digest = locate(ref, store)
     path = output_path(f"report-{short(digest)}.html" if output is None else output)
     if path.is_dir():

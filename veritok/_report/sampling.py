@@ -1,6 +1,5 @@
 """A look at the data: random documents that were kept, or that one step dropped or cut."""
 
-import os
 import secrets
 from dataclasses import dataclass, replace
 from random import Random
@@ -14,6 +13,7 @@ from veritok.storage.artifacts import Artifact, manifests_of
 from veritok.storage.leaves import REPEATS
 from veritok.storage.manifests import CorpusManifest
 from veritok.storage.opening import locate
+from veritok.storage.refs import RefOrFolder, unpack
 from veritok.storage.store import StoreLike
 
 MAX_DOCUMENTS = 10_000
@@ -37,7 +37,7 @@ class Sample:
 
 
 def sample(
-    ref: str | os.PathLike[str],
+    ref: RefOrFolder,
     store: StoreLike = None,
     *,
     n: int = 5,
@@ -58,6 +58,7 @@ def sample(
         seed: Repeats an earlier draw.
         run_code: Run the recipe's python filters where the text depends on them, with all your rights.
     """
+    ref, store = unpack(ref, store)
     n = whole_number("n", n, 1, MAX_DOCUMENTS + 1)
     seed = secrets.randbelow(10**6) if seed is None else whole_number("seed", seed, 0)
     artifact = Artifact.read(*locate(ref, store))

@@ -11,7 +11,7 @@ from veritok._tokenizer.engines.base import ROLES, Engine, Vocabulary
 from veritok._tokenizer.templates import as_setting
 from veritok.errors import InputError, IntegrityError
 from veritok.storage.digests import digest_of
-from veritok.storage.manifests import DatasetManifest, TokenizerManifest, parse_manifest
+from veritok.storage.manifests import CheckpointManifest, DatasetManifest, TokenizerManifest, parse_manifest
 from veritok.storage.records import MAX_JSON_BYTES, Count, Record
 
 if TYPE_CHECKING:  # a reader needs no recipe, which would bring the filters with it
@@ -70,8 +70,11 @@ class TokenizerBundle:
 
     @classmethod
     def load(cls, store: ObjectSource, digest: str) -> Self:
-        """The tokenizer with this digest, or the one that made the dataset with this digest."""
+        """The tokenizer with this digest, or that of the dataset, or of what the checkpoint read last."""
         manifest = parse_manifest(store.get(digest, MAX_JSON_BYTES), digest)
+        if isinstance(manifest, CheckpointManifest) and manifest.receipts:
+            digest = manifest.receipts[-1].dataset
+            manifest = parse_manifest(store.get(digest, MAX_JSON_BYTES), digest)
         if isinstance(manifest, DatasetManifest):
             digest = manifest.tokenizer
             manifest = parse_manifest(store.get(digest, MAX_JSON_BYTES), digest)

@@ -18,6 +18,7 @@ from veritok._util.urls import scheme_of
 from veritok.errors import InputError
 from veritok.storage.backends.folder import FolderBackend
 from veritok.storage.manifests import CheckpointManifest
+from veritok.storage.refs import Ref
 from veritok.storage.store import Store, StoreLike
 
 _ATTRIBUTE = "_veritok_lineage"
@@ -28,7 +29,7 @@ class SealOptions(TypedDict, total=False):
 
     name: str | None
     store: StoreLike
-    parent: Checkpoint | str | None
+    parent: Ref | None
     store_files: bool
     reread: bool
     new_tokenizer: bool

@@ -23,6 +23,7 @@ from veritok.storage.digests import PREFIX, Hash, digest_of, parse_digest
 from veritok.storage.leaves import LEDGER_COLUMNS, TEXT_COLUMNS, ledger_leaf, text_leaf, token_leaf
 from veritok.storage.manifests import DatasetManifest, Manifest, Split, Tree, chain_root
 from veritok.storage.records import MAX_JSON_BYTES, Count, Record, canonical_json, check_format, parse_json
+from veritok.storage.refs import Ref, unpack
 
 
 class ProvenDocument(Record):
@@ -104,13 +105,13 @@ class DropProof(_Proof):
 Proof = DocumentProof | DropProof
 
 
-def check_proof(proof: Proof | str | bytes, dataset: str, *, dropped: bool = False) -> Proof:
+def check_proof(proof: Proof | str | bytes, dataset: Ref, *, dropped: bool = False) -> Proof:
     """Check a proof, or its JSON, against a dataset's digest, and return it. This needs no store.
 
     Raises `IntegrityError` unless it shows that its document is in the dataset; with `dropped`, that it was dropped,
     and not for another record that has its text.
     """
-    proof = check_paths(proof, dataset)
+    proof = check_paths(proof, unpack(dataset)[0])
     if isinstance(proof, DocumentProof):
         if dropped:
             raise IntegrityError(f"the proof shows that {proof.document.id} is in the dataset, not that it was dropped")

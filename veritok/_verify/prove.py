@@ -39,6 +39,7 @@ from veritok.storage.parquet.tables import (
     token_schema,
     weight_of,
 )
+from veritok.storage.refs import Ref, unpack
 from veritok.storage.store import Store, StoreLike
 
 
@@ -56,8 +57,9 @@ class _Hit(Generic[S]):
         return self.start + self.row
 
 
-def prove(ref: str, store: StoreLike = None, *, id: str | None = None, title: str | None = None) -> Proof:
+def prove(ref: Ref, store: StoreLike = None, *, id: str | None = None, title: str | None = None) -> Proof:
     """A proof that the document with this id or title is in a dataset, or else that its ledger lists it as dropped."""
+    ref, store = unpack(ref, store)
     if (id is None) == (title is None):
         raise InputError("say which document to prove, by either its id or its title")
     column, value = ("id", id) if id is not None else ("title", str(title))

@@ -1,6 +1,5 @@
 """Is this text in the dataset? Every shard is checked against its digest, and read to its end."""
 
-import os
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -34,6 +33,7 @@ from veritok.storage.manifests import (
 )
 from veritok.storage.opening import is_fetched_store, lacks_ledger, locate
 from veritok.storage.parquet.tables import CORPUS, INDEX, LEDGER, TableFile, token_schema, with_column
+from veritok.storage.refs import RefOrFolder, unpack
 from veritok.storage.store import Store, StoreLike
 
 _BEFORE, _AFTER = 60, 180
@@ -71,7 +71,7 @@ class SearchResult:
 
 
 def search(
-    ref: str | os.PathLike[str],
+    ref: RefOrFolder,
     text: str | None = None,
     store: StoreLike = None,
     *,
@@ -82,6 +82,7 @@ def search(
 
     Words are compared without case or punctuation. Of a text with more than 13 words, any 13 in a row are a match.
     """
+    ref, store = unpack(ref, store)
     if (text is None) == (url is None):
         raise InputError("say what to search for, by either a text or a URL")
     if limit < 0:

@@ -28,6 +28,7 @@ from veritok.storage.artifacts import Artifact
 from veritok.storage.digests import expected_digest, parse_digest
 from veritok.storage.manifests import read_manifest
 from veritok.storage.opening import is_fetched_store, locate, locate_in_store
+from veritok.storage.refs import Ref, RefOrFolder, unpack
 from veritok.storage.runs import signature_journal
 from veritok.storage.signing import KeyLike, check_envelopes, key_id, load_private_key, load_public_key, sign_artifact
 from veritok.storage.store import OBJECTS, Store, StoreLike, object_key
@@ -93,11 +94,11 @@ class UncheckedError(UnsupportedError):
 
 
 def verify(
-    ref: str | os.PathLike[str],
+    ref: RefOrFolder,
     store: StoreLike = None,
     *,
     key: KeyLike | None = None,
-    expect: str | None = None,
+    expect: Ref | None = None,
     complete: bool = False,
     repair: bool = False,
     files: str | os.PathLike[str] | None = None,
@@ -112,8 +113,9 @@ def verify(
     missing. `repair` moves the store's damaged objects aside, for the next build to make again. Of a checkpoint, its
     parents and datasets are verified too, and `files` is a folder of weights to hold to it.
     """
+    ref, store = unpack(ref, store)
     public_key = None if key is None else load_public_key(key)
-    expected = None if expect is None else expected_digest(expect)
+    expected = None if expect is None else expected_digest(unpack(expect)[0])
     if _names_export(ref, store):
         if public_key or repair or complete or files is not None:
             raise InputError("an export holds no signatures or sources, and can't be repaired: give only --expect")
@@ -149,14 +151,16 @@ def verify_complete(store: Store, digest: str, runner: Runner) -> Verification:
     return _judged(_inspect(store, digest, complete=True, runner=runner))
 
 
-def sign(ref: str, store: StoreLike = None, *, key: KeyLike, files: str | os.PathLike[str] | None = None) -> Signature:
-    """Attach signed provenance to an artifact, whose digest stays as it is. Given a name, this signs the name too.
+def sign(ref: Ref, store: StoreLike = None, *, key: KeyLike, files: str | os.PathLike[str] | None = None) -> Signature:
+    """Attach signed provenance to an artifact, whose digest stays as it is.
+
+    Given a name, or a result that has one, this signs the name too.
 
     `key` is the path of a private key from `keygen`, or the bytes of that file. The artifact is verified first, and
     nothing is signed unless it passes. So a checkpoint whose weights the store doesn't hold needs them as `files`.
     """
     secret = load_private_key(key)
-    opened, digest = locate_in_store(ref, store, "signatures")
+    opened, digest = locate_in_store(*unpack(ref, store), "signatures")
     verify(ref, opened, expect=digest, files=files)
     name = refs.name_asked(ref, digest)
     return Signature(digest, name, key_id(secret.public_key()), sign_artifact(opened, digest, name, secret))

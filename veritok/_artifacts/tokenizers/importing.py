@@ -25,6 +25,7 @@ from veritok.storage.digests import expected_digest, parse_digest, short
 from veritok.storage.leases import shared_lease
 from veritok.storage.manifests import TokenizerManifest, read_manifest
 from veritok.storage.opening import locate
+from veritok.storage.refs import Ref, RefOrFolder, unpack
 from veritok.storage.store import Store, StoreLike
 from veritok.tasks.train import find_files, import_files, import_ref
 
@@ -49,12 +50,13 @@ class TokenizerSummary:
 
 
 def import_tokenizer(
-    source: str | os.PathLike[str], store: StoreLike = None, *, name: str | None = None, **options: Any
+    source: RefOrFolder, store: StoreLike = None, *, name: str | None = None, **options: Any
 ) -> TokenizerSummary:
     """Store a tokenizer from a path, `hf:org/name[/subfolder][@revision]` or a REF, and point a ref at it.
 
     `options` are the keys that a recipe's `[tokenizer]` section may have beside `from`.
     """
+    source, store = unpack(source, store)
     settings = settings_from(ImportSettings, {"from": os.fspath(source)} | options)
     name = refs.check_name(name or _default_name(settings.source))
     target = Store.open(store)
@@ -65,12 +67,12 @@ def import_tokenizer(
     return summarize(bundle, found, name)
 
 
-def hash_tokenizer(source: str | os.PathLike[str], *, expect: str | None = None, **options: Any) -> TokenizerSummary:
+def hash_tokenizer(source: str | os.PathLike[str], *, expect: Ref | None = None, **options: Any) -> TokenizerSummary:
     """What `import_tokenizer` would give for a folder, a file or a model on the hub, without storing anything.
 
     With `expect`, raises `IntegrityError` unless that is the digest, and all the folder's files agree with it.
     """
-    expected = None if expect is None else expected_digest(expect)
+    expected = None if expect is None else expected_digest(unpack(expect)[0])
     settings = settings_from(ImportSettings, {"from": os.fspath(source)} | options)
     found = (
         read_hub(settings.source) if settings.source.startswith(HUB_PREFIX) else read_path(Path(source).expanduser())

@@ -16,6 +16,7 @@ from veritok.errors import InputError
 from veritok.storage import refs
 from veritok.storage.digests import parse_digest
 from veritok.storage.opening import is_fetched, locate
+from veritok.storage.refs import RefOrFolder, unpack
 from veritok.storage.store import StoreLike
 
 Ids = Iterable[SupportsIndex] | SupportsIndex
@@ -26,14 +27,15 @@ Rows = list[list[int]]
 
 
 def load_tokenizer(
-    ref: str | os.PathLike[str], store: StoreLike = None, *, cache: str | os.PathLike[str] | None = None
+    ref: RefOrFolder, store: StoreLike = None, *, cache: str | os.PathLike[str] | None = None
 ) -> "Tokenizer":
-    """The tokenizer that a REF or a fetched folder names, or the one that made the dataset that it names.
+    """The tokenizer that a REF or a fetched folder names, or that of the dataset or checkpoint that it names.
 
     Every byte is checked against the digest. `store` is a folder or an s3://, http:// or https:// URL. What is read
     is kept in the folder `cache` (by default `VERITOK_CACHE`, or else `~/.cache/veritok`), so a full digest loads
     offline from then on. A name is looked up every time, because it may have moved.
     """
+    ref, store = unpack(ref, store)
     if _names_loose_files(ref):
         raise InputError(
             f"{ref} has no manifest to be checked against: give a REF or the top of a fetched folder, "

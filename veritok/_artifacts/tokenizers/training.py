@@ -32,6 +32,7 @@ from veritok.storage import refs
 from veritok.storage.manifests import CorpusManifest, CorpusShard, DatasetManifest, corpus_shards, read_manifest
 from veritok.storage.opening import is_fetched, is_fetched_store, locate
 from veritok.storage.parquet.tables import CORPUS, TableFile
+from veritok.storage.refs import Result, unpack
 from veritok.storage.runs import RunRecord, add_run
 from veritok.storage.store import Store, StoreLike
 from veritok.tasks.sample import Sample
@@ -60,12 +61,19 @@ class StoredText(NamedTuple):
 
 
 def train_tokenizer(
-    text: TextSource, store: StoreLike = None, *, name: str | None = None, workers: int | None = None, **options: Any
+    text: TextSource | Result,
+    store: StoreLike = None,
+    *,
+    name: str | None = None,
+    workers: int | None = None,
+    **options: Any,
 ) -> Tokenizer:
     """Train on UTF-8 text files or on a stored corpus, store the tokenizer, and point a ref at it.
 
     `options` are the keys of a recipe's `[tokenizer]` section. On a corpus, the result is the one that a build gives.
     """
+    if isinstance(text, Result):
+        text, store = unpack(text, store)
     target = Store.open(store)
     [summary] = train_tokenizers(text, target, options, name=name, workers=workers)
     return Tokenizer(TokenizerBundle.load(target, summary.digest))
