@@ -9,11 +9,12 @@ import sentencepiece
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
-from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
 
 from tests import support
 from tests.tokenizer_kit import HARD_TEXTS, TYPES, corpus, document_ids, trained
 from veritok._tokenizer import check_settings, train, training_libraries, warn_if_smaller
+from veritok._tokenizer.pretokenizers import LOSSLESS_PRESETS, PATTERNS
 from veritok._tokenizer.trainers import TRAINERS
 from veritok._tokenizer.trainers.base import training_lines
 from veritok.configs.tokenizer import ImportSettings, TokenizerSettings, TrainSettings
@@ -85,6 +86,20 @@ def test_only_a_long_run_is_broken_for_training(edition, length):
     lines = list(training_lines([f"a {limit * 2}y" + " " * (length + 1)], edition))
     assert lines == [f"a {limit}\n", f"{limit}\n", "y" + " " * length + "\n", " \n"]
     assert list(training_lines((line[:-1] for line in lines), edition)) == lines
+
+
+@pytest.mark.parametrize("preset", LOSSLESS_PRESETS)
+def test_no_mixture_of_white_space_makes_a_long_word(preset):
+    every = "".join(map(chr, range(0x3100)))
+    kept = pre_tokenizers.Split(Regex(r"\s"), "removed").pre_tokenize_str(every)
+    blanks = "".join(sorted(set(every) - set("".join(piece for piece, _ in kept)) - {"\n"}))
+    texts = ["a " + (blank + other) * 600 + "b" for blank in blanks for other in " \t"] + [blanks * 50]
+    splits = [pre_tokenizers.Split(Regex(pattern), "isolated") for pattern in PATTERNS[preset]]
+    words = [
+        word for line in training_lines(texts) for word, _ in pre_tokenizers.Sequence(splits).pre_tokenize_str(line)
+    ]
+    assert max(map(len, words)) in (1024, 1025)
+    assert list(training_lines([" \xa0" * 9000], 2)) == [" \xa0" * 9000 + "\n"]
 
 
 @pytest.mark.parametrize(("edition", "letters"), [(2, {"x", "y"}), (3, {"x"})])

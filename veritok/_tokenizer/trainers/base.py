@@ -31,6 +31,8 @@ _USUAL_SPELLINGS = {
 
 # Merging takes time that grows with the square of a word's length: a word of a megabyte would take many minutes.
 _MAX_RUN, _FIRST_MAX_RUN = 2**10, 2**14
+# What `\s` matches in a pre-tokenizer's pattern, but for the newline. Any mixture of these is one word.
+_BLANKS, _FIRST_BLANKS = " \t\v\f\r\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000", " \t"
 
 
 @dataclass(frozen=True)
@@ -71,13 +73,18 @@ def training_lines(texts: Iterable[str], edition: int = NEWEST) -> Iterator[str]
 
 def with_short_runs(text: str, edition: int) -> str:
     """A document with the line breaks that `training_lines` adds."""
-    limit = _MAX_RUN if edition >= SHORT_RUNS else _FIRST_MAX_RUN
+    limit, blanks = (_MAX_RUN, _BLANKS) if edition >= SHORT_RUNS else (_FIRST_MAX_RUN, _FIRST_BLANKS)
     # A longer run would fill one of these windows, so most documents need no closer look.
-    windows = (text[start : start + limit // 2] for start in range(0, len(text) - limit // 2, limit // 2))
-    if all(" " in window and window.lstrip(" \t") for window in windows):
-        return text
+    windows = [text[start : start + limit // 2] for start in range(0, len(text) - limit // 2, limit // 2)]
+    if any(map(str.isspace, windows)):
+        text = _with_breaks(text, f"[{blanks}]", limit)
+    return text if all(" " in window for window in windows) else _with_breaks(text, "[^ \t\n]", limit)
+
+
+def _with_breaks(text: str, kind: str, limit: int) -> str:
+    """A line break after every `limit` characters in each run of this kind of character."""
     return re.sub(
-        f"(?<![^ \t\n])[^ \t\n]{{{limit + 1},}}|(?<![ \t])[ \t]{{{limit + 1},}}",
+        f"{kind}(?<!{kind}{kind}){kind}{{{limit},}}",
         lambda run: "\n".join(run[0][start : start + limit] for start in range(0, len(run[0]), limit)),
         text,
     )
