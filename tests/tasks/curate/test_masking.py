@@ -27,6 +27,9 @@ def masked(text):
         "scp log deploy@host.harbour.org:/srv/logs",
         "npm i react@18.2.0 left-pad@latest, and logo@2x.png",
         "@app.route('/') and @harbour.org",
+        """hosts = ["a","@harbour.org", 'b', '@harbour.org']; "a"+name+"@harbour.org"; "to " + r"@harbour.org";""",
+        'x == "a" or x.endswith("@harbour.org") or f"{name}@harbour.org" or ssh "$USER"@harbour.org',
+        "GRANT ALL TO 'mira'@'db.harbour.org'; W@[1.5] and " + r'"one\n@harbour.org"',
     ],
 )
 def test_code_is_left_alone(code):
@@ -50,13 +53,46 @@ def test_code_is_left_alone(code):
         "[ann@self.de], [bob@this.org], [bob@3x.com], [git@harbour.org] and [ann@self.co.uk].",
         "[ann@harbour.org]:pass/word, [mira@harbour.net](Mira) and [m@harbour.org](Mira)",
         "[mira%40harbour.org],deploy@host.harbour.org:/srv",
+        "[93.184.216.34@harbour.org] and [mira@93.184.216.34.harbour.org]",
         "mailto:[mira%40harbour.org]?subject=x",
         "[12345@qq.com]:hunter2 and [mira@gmail.con] and [mira@harbour.example]",
+        'Ask "Mira" at ["mira k"@harbour.org], <["mira..k@home (1)"@harbour.org]> or ["мира к"@причал.рф].',
+        r'["mira \"the oar\" k"@harbour.org]',
+        "[\u201cmira k\u201d@harbour.org], ['mira k'@harbour.org] and [o\u2019neil@harbour.org]",
+        'to="[mira@harbour.org]", \u201c[mira@harbour.org]\u201d, `[mira@harbour.org]` and "["m k"@harbour.org]"',
+        r"[{ann, bob.k,cy}@harbour.org], [{ann|bob}@harbour.org] and [\{ann,bob\}@harbour.org]",
+        r"[mira\_k\@harbour\.org] and [mira\x40harbour.org]",
+        "&lt;[mira&#64;harbour&#46;org]&gt; [&#109;&#x69;ra&commat;harbour.org] [&quot;m k&quot;&amp;#64;harbour.org]",
+        "?body=Dear%20[jos%C3%A9%40harbour%2Eorg]%2C&to=[%22m%20k%22%40harbour.org]&next=%253D[mira%2540harbour.org]",
     ],
 )
 def test_an_address_is_masked_and_nothing_around_it(text):
     pieces = text.replace("]", "[").split("[")
     assert masked("".join(pieces)) == MASK.join(pieces[::2])
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3])
+@pytest.mark.parametrize(
+    "address", ["mira@harbour.org", '"mira k"@harbour.org', "josé@bücher.de", "мира@причал.рф", "mira@[93.184.216.34]"]
+)
+def test_json_in_a_text_is_masked_and_is_still_json(address, depth):
+    def escaped(*addresses):
+        text = 'Dear\n{0},\t<{0}>\n{1}\n{2}\t"{1}"'.format(*addresses)
+        for _ in range(depth):
+            text = json.dumps({"text": text}).replace("<", r"\u003c").replace("@", r"\u0040" if depth == 2 else "@")
+        return text
+
+    def plain(text):
+        for _ in range(depth):
+            text = json.loads(text)["text"]
+        return text
+
+    found = masked(escaped(address, "93.184.216.34", "2606:4700::1111"))
+    assert plain(found) == plain(escaped(MASK, "192.0.2.1", "2001:db8::1"))
+
+
+def test_an_address_within_another_gets_no_mask_of_its_own():
+    assert masked("at 2606:4700::93.184.216.34.") == "at 2001:db8::1."
 
 
 def test_an_address_that_is_joined_to_a_files_name_is_masked():
@@ -93,6 +129,7 @@ def test_a_path_that_holds_an_address_is_hidden_and_can_still_be_listed(project)
 
 
 def test_an_old_edition_masks_as_it_did(project):
-    project.write("data/a.jsonl", [{"title": "ann@harbour.org", "text": "W@x.data мира@причал.рф"}])
+    missed = r'мира@причал.рф "mira k"@harbour.org mira&#64;harbour.org \n93.184.216.34'
+    project.write("data/a.jsonl", [{"title": "ann@harbour.org", "text": f"W@x.data {missed}"}])
     (row,) = project.build(filters=["pii"], edition=2).rows
-    assert (row["title"], row["text"]) == ("ann@harbour.org", f"{MASK} мира@причал.рф")
+    assert (row["title"], row["text"]) == ("ann@harbour.org", f"{MASK} {missed}")

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from ipaddress import IPv4Address, IPv6Address, ip_network
 from pathlib import Path
-from urllib.parse import unquote
 
 from veritok._curation.filters import Drop, Filter, TextDocument
+from veritok._curation.filters.escapes import ESCAPED_QUOTE, Unescaped
 from veritok._curation.filters.prose import MARKS
 from veritok._curation.words import unspaced
 
@@ -18,12 +18,23 @@ _SIGN = "[0-9._%+-]"
 _MAX_NAME_CHARS = 64
 _LOOK_AHEAD_CHARS = 16
 
-_AT = re.compile("@|＠|%40")
+_AT = re.compile("@")
 # Read backwards from the @. Where no space says where a name starts, a change of script does.
 _NAME = re.compile(
-    rf"{_SIGN}*+[{_LATIN}](?:[{_LATIN}]|{_SIGN}|'(?=[{_LATIN}]))*+"
+    rf"{_SIGN}*+[{_LATIN}](?:[{_LATIN}]|{_SIGN}|['\u2019](?=[{_LATIN}]))*+"
     rf"|{_SIGN}*+{_SPACED}(?:{_SPACED}|{_SIGN})*+|{_SIGN}++|[{_UNSPACED}]{{1,16}}"
 )
+_QUOTES = {'"': '"', "'": "'", "\u201c": "\u201d", "\u2018": "\u2019", "«": "»", ESCAPED_QUOTE: ESCAPED_QUOTE}
+# Backwards too: a name in quotes, or the `{ann, bob}` of a paper's authors. In `"a" + b + "@harbour.org"`, the last two
+# quotes enclose code, which starts with no letter.
+_ENCLOSED_NAME = re.compile(
+    "|".join(
+        rf"{last}(?![ (\[,:=+])[^{first}{last}\n${{]*(?<=[^{MARKS}]){first}(?![^{MARKS}])"
+        for first, last in _QUOTES.items()
+    )
+    + rf"|\}} ?(?:(?:[^{MARKS}]|{_SIGN})++ ?[,|;] ?)++(?:[^{MARKS}]|{_SIGN})++ ?\{{"
+)
+_NUMERIC_HOST = re.compile(r"\[(?:[0-9]{1,3}(?:\.[0-9]{1,3}){3}|IPv6:[0-9A-Fa-f:.]{2,45})\]")
 _HOST = re.compile(rf"(?:[^{MARKS}]|-){{1,63}}+(?:\.(?:[^{MARKS}]|-){{1,63}}+){{1,8}}")
 # A word in another script, or with a capital, may follow an address without a space.
 _ENDING = re.compile(rf"xn--[a-z0-9-]++|[A-Z]?[a-z]++|[A-Z]++|{_SPACED}++")
@@ -114,34 +125,29 @@ class Pii(Filter):
         return self._mask
 
     def mask_label(self, label: str) -> str:
-        """A title, a URL or a field without addresses. One may be spelt in percent signs, or joined on by `_`."""
+        """A title, a URL or a field without addresses. One may be joined on by `_`."""
         masked = self._mask(label)
-        if "_" in masked:
-            masked = "_".join(map(self._mask, masked.split("_")))
-        if (plain := unquote(masked)) != masked and (masked_too := self._mask(plain)) != plain:
-            return masked_too
-        return masked
-
-    def _find_emails(self, text: str) -> Iterator[tuple[int, int]]:
-        return _emails(text)
+        return "_".join(map(self._mask, masked.split("_"))) if "_" in masked else masked
 
     def _mask(self, text: str) -> str:
-        # Each pattern is tried only where a much quicker search says that it could match.
-        if "@" in text or "＠" in text or "%40" in text:
-            cuts = [0, *(place for span in self._find_emails(text) for place in span), len(text)]
-            text = self.email.join(text[start:stop] for start, stop in zip(cuts[::2], cuts[1::2], strict=True))
-        if _DOTTED.search(text):
-            text = _IPV4.sub(lambda match: self.ipv4 if _is_ipv4(match) else match[0], text)
-        if _COLONS.search(text):
-            text = _IPV6.sub(lambda match: self.ipv6 if _is_public(IPv6Address, match[0]) else match[0], text)
-        return text
+        """Addresses are looked for behind escapes too. The escapes around them stay, so JSON is still JSON."""
+        plain = Unescaped(text)
+        kinds = (_emails, self.email), (_public_ipv4, self.ipv4), (_public_ipv6, self.ipv6)
+        pieces, done = list[str](), 0
+        spans = [(*span, mask) for find, mask in kinds for span in find(plain.text)]
+        for start, stop, mask in sorted(spans, key=lambda span: span[0]):
+            if plain.place(start) >= done:  # one address may hold another
+                pieces += text[done : plain.place(start)], mask
+            done = max(done, plain.place(stop))
+        return "".join([*pieces, text[done:]])
 
 
 def _emails(text: str) -> Iterator[tuple[int, int]]:
     """Where each address starts and stops. In code, `@` multiplies or names a host."""
-    done = 0
-    for at in _AT.finditer(text):
-        name = _NAME.match(text[max(at.start() - _MAX_NAME_CHARS, done) : at.start()][::-1])
+    text, done = text.replace("＠", "@"), 0
+    for at in _AT.finditer(text) if "@" in text else ():
+        backwards = text[max(at.start() - _MAX_NAME_CHARS, done) : at.start()][::-1]
+        name = _NAME.match(backwards) or _ENCLOSED_NAME.match(backwards)
         if name and (stop := _end_of_host(text, at.end())):
             start = at.start() - len(name[0].rstrip("."))
             if start < at.start() and not _CODE.match(text, start, stop + _LOOK_AHEAD_CHARS):
@@ -157,7 +163,7 @@ def _end_of_host(text: str, start: int) -> int | None:
         for ending in endings:
             if ending in _domains() or ending.startswith("xn--"):
                 return start + len(host) + 1 + len(ending)
-    return misspelt.end() if (misspelt := _FREE_MAIL.match(text, start)) else None
+    return other.end() if (other := _FREE_MAIL.match(text, start) or _NUMERIC_HOST.match(text, start)) else None
 
 
 @cache
@@ -166,6 +172,25 @@ def _domains() -> frozenset[str]:
     lines = Path(__file__).with_name("domains.txt").read_text("utf-8").splitlines()
     names = [name for line in lines if not line.startswith("#") for name in line.split()]
     return frozenset(spelt for name in names for spelt in (name, name.upper(), name.capitalize()))
+
+
+def _public_ipv4(text: str) -> Iterator[tuple[int, int]]:
+    return (match.span() for match in _matches(_IPV4, _DOTTED, text) if _is_ipv4(match))
+
+
+def _public_ipv6(text: str) -> Iterator[tuple[int, int]]:
+    return (match.span() for match in _matches(_IPV6, _COLONS, text) if _is_public(IPv6Address, match[0]))
+
+
+def _matches(pattern: re.Pattern[str], hint: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    """The pattern is tried only where a much quicker search has found what follows an address's first number."""
+    done = 0
+    while found := hint.search(text, done):
+        starts = range(max(found.start() - 4, done), found.start())
+        match = next(filter(None, (pattern.match(text, start) for start in starts)), None)
+        if match:
+            yield match
+        done = match.end() if match else found.start() + 1
 
 
 def _is_ipv4(match: re.Match[str]) -> bool:
@@ -194,10 +219,16 @@ class _FirstPii(Pii):
     def label_mask(self) -> None:
         return None
 
-    def _find_emails(self, text: str) -> Iterator[tuple[int, int]]:
+    def _mask(self, text: str) -> str:
         name = "A-Za-z0-9\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f"
-        pattern = (
+        email = (
             rf"(?<![{name}._%+-])[{name}._%+-]{{1,64}}+(?:'[{name}._%+-]{{1,64}}+)?@(?:[{name}-]{{1,63}}+\.){{1,8}}"
             r"(?!(?:png|jpe?g|gif|svg|webp)\b)[A-Za-z]{2,24}(?![A-Za-z0-9])"
         )
-        return (match.span() for match in re.finditer(pattern, text, re.ASCII))
+        if "@" in text:
+            text = re.sub(email, lambda _: self.email, text, flags=re.ASCII)
+        if _DOTTED.search(text):
+            text = _IPV4.sub(lambda match: self.ipv4 if _is_ipv4(match) else match[0], text)
+        if _COLONS.search(text):
+            text = _IPV6.sub(lambda match: self.ipv6 if _is_public(IPv6Address, match[0]) else match[0], text)
+        return text
