@@ -12,7 +12,7 @@ from veritok._curation.filters.url import route_of
 from veritok._curation.words import words_of
 from veritok.errors import InputError
 
-UNITS = [*string.punctuation, *" \t\n\0aA1。", " \n", "`\n", '."', "a.", "1.", "a@", 'a"@', "%40", "[a](", "> "]
+UNITS = [*string.punctuation, *" \t\n\0aA1。", " \n", "`\n", '."', "a.", "1.", "a@", 'b"@', "%40", "[a](", "> "]
 # So lenient that no rule ends the work before the next has seen the text.
 FILTERS = {
     "c4": {"end_punctuation": False, "max_word_length": 10**9, "min_line_words": 0},
