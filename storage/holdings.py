@@ -55,6 +55,12 @@ def lacking_parts(artifact: Artifact) -> set[Bulk]:
     }
 
 
+def require_text(artifact: Artifact) -> None:
+    """Text that a copy left out on purpose is no damage, and must not be reported as a missing object."""
+    if "text" in lacking_parts(artifact):
+        raise InputError(f"{artifact.store} is a copy that leaves out the text: give a store that has it")
+
+
 def set_omitted_parts(store: Store, corpus: str, parts: Iterable[Bulk]) -> None:
     """Write the note, or with no parts, withdraw it."""
     if listed := tuple(sorted(set(parts))):

@@ -16,7 +16,7 @@ from veritok._util.files import write_file
 from veritok.errors import InputError, IntegrityError
 from veritok.storage.artifacts import Artifact
 from veritok.storage.digests import digest_of, expected_digest, hex_of
-from veritok.storage.holdings import keeps_weights
+from veritok.storage.holdings import keeps_weights, require_text
 from veritok.storage.manifests import CheckpointManifest
 from veritok.storage.opening import (
     CARD,
@@ -66,6 +66,8 @@ def fetch(
     target = output_path(folder).resolve()
     source, digest = locate(ref, store)
     artifact = _chosen(Artifact.read(source, digest), corpus, ledger)
+    if artifact.kind == "corpus":
+        require_text(artifact)
     objects, derived, kind = _layout(artifact, ledger)
     with staged_folder(target, kind) as staging, ThreadPoolExecutor(_DOWNLOADS) as pool:
         if kind is _FETCHED:  # first, as it shows whose folder this is if the fetch is killed

@@ -13,6 +13,8 @@ from veritok._verify.proofs import DocumentProof, Dropped, DropProof, Proof, Pro
 from veritok.configs.editions import HIDDEN_TAKEDOWNS
 from veritok.errors import InputError, IntegrityError, NotFoundError
 from veritok.storage import merkle
+from veritok.storage.artifacts import Artifact
+from veritok.storage.holdings import require_text
 from veritok.storage.leaves import split_hashes
 from veritok.storage.manifests import (
     CorpusManifest,
@@ -71,6 +73,7 @@ def prove(ref: Ref, store: StoreLike = None, *, id: str | None = None, title: st
 
     shards = corpus_shards(opened, corpus)
     if kept := _one_record(_hits(shards, lambda shard: TableFile(opened, shard.index, INDEX), column, value), value):
+        require_text(Artifact(opened, digest, dataset))
         return check_paths(_document_proof(opened, dataset, shards, kept[0]), digest)
     ledger = ledger_shards(opened, corpus)
     if dropped := _one_record(_hits(ledger, lambda shard: TableFile(opened, shard.data, LEDGER), column, value), value):

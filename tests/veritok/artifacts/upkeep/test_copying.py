@@ -56,6 +56,12 @@ def test_a_light_copy_says_what_it_lacks_and_can_be_copied_named_and_filled_in(s
     assert not any(map(light.has, digests(store, "raw") + digests(store, "text")))
     checked = support.run("verify", "test", "--store", light)
     assert (checked.code, "not checked" in (checked.out + checked.err).lower()) == (0, True)
+    for words in (
+        ("prove", "test", "--id", veritok.open_dataset("test", store)[0].id),
+        ("fetch", "test", tmp_path / "text", "--corpus"),
+    ):
+        refused = support.run(*words, "--store", light)
+        assert (refused.code, "leaves out the text" in refused.err) == (2, True)
     assert veritok.copy("test", tmp_path / "lighter", light).omitted == ("raw", "text")
     assert veritok.set_ref("live", "test", light).moved
     assert veritok.gc(light, delete=True).objects == 0
