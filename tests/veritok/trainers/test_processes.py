@@ -5,19 +5,20 @@ import os
 import shlex
 import subprocess
 import sys
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
 
 import veritok
-from tests.docs.pages import BLOCK, ROOT
+from tests.docs.pages import ROOT, blocks, example
 from tests.servers import free_port
-from tests.support import prose, run, write
-from tests.tokenizer_kit import CHAT_TOKENIZER
+from tests.support import run, write
 from tests.veritok.trainers.kit import ancestry, claimed, epochs
 
 pytestmark = pytest.mark.slow
 
+PAGE = "docs/how-to/train-with-transformers.md"
 KILLING = """
 import os, runpy, signal, sys, transformers
 def on_step_begin(self, args, state, control, **_):
@@ -37,41 +38,51 @@ def launch(processes, folder, *words):
     return subprocess.run(list(map(str, command)), cwd=folder, env=environment, capture_output=True, text=True)
 
 
+def shell(words):
+    """Run the page's block that has these words, and give the last command's outcome."""
+    for line in example(PAGE, words).splitlines():
+        program, *arguments = shlex.split(line, comments=True)
+        if program == "veritok":
+            done = run(*arguments)
+            assert done.code == 0, done.err
+        else:
+            done = launch(1, Path.cwd(), *takewhile(">".__ne__, arguments))
+            assert done.returncode == 0, done.stderr
+            if ">" in arguments:
+                Path(arguments[-1]).write_text(done.stdout)
+    return done
+
+
 def test_the_how_to_goes_from_raw_bytes_to_a_fine_tuned_model_across_a_kill(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    page = (ROOT / "docs" / "how-to" / "train-with-transformers.md").read_text(encoding="utf-8")
-    script, shell = (code for _, _, code in BLOCK.findall(page)[:2])
-    assert len((script + shell).splitlines()) < 30
-    write(tmp_path / "train.py", script.encode())
+    for block in blocks(PAGE):
+        if block.file_name:
+            write(tmp_path / block.file_name, block.code.encode())
     write(tmp_path / "killing.py", KILLING.encode())
-    write(tmp_path / "text.jsonl", [{"text": prose(seed)} for seed in range(250)])
-    turns = [[("user", prose(seed, 8)), ("assistant", prose(-seed, 12))] for seed in range(1, 200)]
-    write(tmp_path / "sft.jsonl", [{"messages": [{"role": r, "content": c} for r, c in one]} for one in turns])
-    veritok.build({"name": "own", "source": {"files": ["text.jsonl"]}, "tokenizer": CHAT_TOKENIZER})
-    first, second, *_, verify, audit = shell.replace("hf:HuggingFaceTB/SmolLM2-135M-Instruct", "own").splitlines()
-    assert [run(*shlex.split(line)[1:]).code for line in (first, second)] == [0, 0]
+    shell("veritok build text.toml")
 
-    assert "SIGKILL" in launch(2, tmp_path, "killing.py", "train.py", "text").stderr
-    assert [path.name for path in Path("runs/text").iterdir()] == ["checkpoint-10"]
-    for words in ["text"], ["sft", "models/text"]:
-        done = launch(1, tmp_path, "train.py", *words)
-        assert done.returncode == 0, done.stderr
+    assert "SIGKILL" in launch(2, tmp_path, "killing.py", "pretrain.py").stderr
+    assert [path.name for path in Path("runs/base").iterdir()] == ["checkpoint-10"]
+    shell("python pretrain.py")
+    audited = shell("python finetune.py models/base").out
+    assert (audited.count("PASSED: dataset"), "Not checked" in audited) == (2, False)
 
-    assert run(*shlex.split(verify)[1:]).code == 0
-    audited = run(*shlex.split(audit)[1:], "--workers", 1, "--json")
-    assert (audited.code, audited.json["unchecked"]) == (0, [])
-    assert [(one["mode"], one["verdict"]) for one in audited.json["datasets"]] == [("all", "passed")] * 2
-    manifests = [veritok.show(digest).manifests["checkpoint"] for digest in ancestry(None, "model")]
-    assert [len(manifests[n].receipts) for n in (0, 1)] == [2, 1]
-    read = [item for digest in ancestry(None, "model") for item in veritok.replay(digest)]
-    text, sft = veritok.open_dataset("text"), veritok.open_dataset("sft")
-    expected = [ids.tolist() for epoch in (0, 1) for ids in text.sequences(256, seed=42, epoch=epoch)]
-    assert sorted(ids.tolist() for ids in read[: len(expected)]) == sorted(expected)
-    packed = [item for epoch in (0, 1) for item in sft.sequences(256, seed=42, epoch=epoch, pack=True)]
-    assert [item["labels"].tolist() for item in read[len(expected) :]] == [item["labels"].tolist() for item in packed]
-    log = json.loads(max(Path("runs/sft").glob("*/trainer_state.json"), key=os.path.getmtime).read_text())
+    first = veritok.show(ancestry(None, "chat")[0]).manifests["checkpoint"]
+    assert {receipt.rank for receipt in first.receipts} == {0, 1}
+    read, text, chats = claimed(None, "base"), veritok.open_dataset("text"), veritok.open_dataset("chats")
+    expected = [ids.tolist() for epoch in range(3) for ids in text.sequences(128, seed=42, epoch=epoch)]
+    del expected[len(text.sequences(128)) // 2 * 2 : len(text.sequences(128))]  # two ranks leave an odd one over
+    assert sorted(read) == sorted(expected)
+    assert ancestry(None, "chat")[:-1] == ancestry(None, "base")
+    packed = [item for epoch in range(3) for item in chats.sequences(128, seed=42, epoch=epoch, pack=True)]
+    assert [item["labels"].tolist() for item in veritok.replay("chat")] == [item["labels"].tolist() for item in packed]
+    log = json.loads(next(Path("runs/chat").glob("*/trainer_state.json")).read_text())
     losses = [entry["eval_loss"] for entry in log["log_history"] if "eval_loss" in entry]
-    assert losses[0] < 5.5  # a model that guesses has ln 400 = 6
+    assert losses[-1] < losses[0] < 6.6  # a model that guesses has ln 1000 = 6.9
+
+    exec(example(PAGE, "Accelerator("), {})
+    longer = [ids.tolist() for epoch in range(2) for ids in text.sequences(128, seed=1, epoch=epoch)]
+    assert claimed(None, "longer") == read + longer
 
 
 def test_an_accelerate_loop_goes_on_with_other_numbers_of_processes(dataset, store, tmp_path, monkeypatch):
