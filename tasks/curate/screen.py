@@ -64,7 +64,9 @@ class Screen(Record):
     def judge(self, store: Store, extracted: pa.Table, records: pa.Table, held_out: bool | None) -> pa.Table:
         """`VERDICTS` for `RECORDS`, given before and after the filters, and their split if a parent has decided it."""
         names, texts = as_bytes(records["id"]), as_bytes(records["text"])
-        reasons, details = self._filter(records, names)
+        # A parent's tags and numbers depend on its other records, which must not move a document.
+        untagged = [ids.split(name.decode())[0].encode() for name in names] if self.generation else names
+        reasons, details = self._filter(records, untagged)
         signatures = pa.nulls(len(names))
         if self.evaluations or self.exclusions or self.settings.dedup == "near":
             reasons, details, signatures = reasons.to_pylist(), details.to_pylist(), [None] * len(names)
@@ -84,7 +86,7 @@ class Screen(Record):
                 reasons[row], details[row] = EXCLUDED, detail
             if self.edition >= HIDDEN_TAKEDOWNS:
                 labels = _hidden_labels(records, reasons)
-        is_validation = are_chosen("validation", names, self.settings.validation if held_out is None else held_out)
+        is_validation = are_chosen("validation", untagged, self.settings.validation if held_out is None else held_out)
         sizes = pc.binary_length(records["text"])
         is_plain = records["conversation"].null_count == len(records)
         contents = texts if is_plain else as_bytes(pc.coalesce(records["conversation"], records["text"]))

@@ -152,6 +152,18 @@ def test_validation_splits_only_a_parent_that_has_no_split(parent, project):
     assert documents(child) == documents(project.build(texts, {"validation": 0.5}))
 
 
+@pytest.mark.slow
+def test_a_namesake_in_the_parent_moves_no_document_to_another_split_or_share(project):
+    def sides(records):
+        project.build(support.jsonl(records))
+        child = derive(project.store, "test", share=0.7, sections={"corpus": {"validation": 0.5}})
+        return {row["text"]: row["is_train"] for row in documents(child) if row["text"].startswith("First")}
+
+    first, second = ([{"id": n, "text": f"{word} {n}"} for n in range(40)] for word in ("First", "Second"))
+    assert set(sides(first).values()) == {True, False}
+    assert sides(first) == sides(first + second)
+
+
 def test_source_files_stay_whole_in_a_child(project):
     files = {f"{name}.py": f'"""\n{support.prose(0, 30)}\n"""\n{name} = 1\n' for name in "ab"}
     project.build(files, format="code")
