@@ -1,5 +1,5 @@
 # One image for the driver, the Dask workers and Prefect, so that their versions can't differ.
-# From the repository's root: docker build -f deploy/Dockerfile -t veritok:0.2.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t veritok:0.3.0 .
 FROM python:3.11-slim-bookworm AS build
 WORKDIR /source
 COPY . .

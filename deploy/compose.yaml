@@ -14,7 +14,7 @@ x-environment: &environment
   VERITOK_CONTACT: ${VERITOK_CONTACT:-}
 
 x-veritok: &veritok
-  image: veritok:0.2.0
+  image: veritok:0.3.0
   pull_policy: never
   init: true
   restart: unless-stopped

@@ -26,7 +26,7 @@ spec:
       enableServiceLinks: false
       containers:
         - name: scheduler
-          image: veritok:0.2.0
+          image: veritok:0.3.0
           args: [dask, scheduler, --no-dashboard]
           readinessProbe:
             tcpSocket: {port: 8786}
@@ -51,7 +51,7 @@ spec:
       securityContext: {runAsNonRoot: true, fsGroup: 1000}
       containers:
         - name: worker
-          image: veritok:0.2.0
+          image: veritok:0.3.0
           # A process a core. They share the pod's memory, most of which only the one that trains will want.
           args: [dask, worker, "tcp://dask-scheduler:8786", --nworkers, "4", --nthreads, "1", --memory-limit, "0", --no-dashboard]
           envFrom:
