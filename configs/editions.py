@@ -3,6 +3,9 @@
 A manifest records no edition. It gives each step that ran a *version*: the last edition that corrected what the step
 does for this build. So a build that no correction touches has one digest in every edition.
 
+Editions 1, 2 and 3 are released, and so frozen: their rows, rule files and output never change. The next correction
+opens edition 4. Raise `NEWEST`, add a row, and put the new behaviour behind that row's name.
+
 All that an edition changes is a row of the table below. Code asks about a row by its name: `edition >= IDS_BY_TEXT`.
 """
 

@@ -98,7 +98,10 @@ def test_an_edition_trains_on_a_long_word_as_it_always_did(edition, learns_from_
 def test_the_released_versions_of_the_steps_never_change():
     steps = {step for change in CHANGES for step in change.steps}
     assert {step for step in steps if version_in(2, step) == 2} == {"extract.mediawiki", "extract.text"}
-    assert {step for step in steps if version_in(3, step) == 3} >= {"extract", "curate", "filter.pii", "train"}
+    assert {step for step in steps if version_in(3, step) == 3} == {
+        *("extract", "curate", "train", "filter.pii", "filter.url"),
+        *("filter.fineweb", "filter.gopher_quality", "filter.gopher_repetition"),
+    }
 
 
 def test_the_table_runs_in_order_from_the_first_edition_to_the_newest():

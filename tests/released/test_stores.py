@@ -16,13 +16,14 @@ import pyarrow
 import pytest
 
 import veritok
-from tests.fixtures.make_store import MAIN, TRIAL, hash_ids
+from tests.fixtures.make_store import MAIN, PROOFS, TRIAL, hash_ids, hash_packed
 from tests.support import run
 from veritok.errors import IntegrityError
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = sorted(ROOT.glob("tests/fixtures/edition-*"))
 MORE_THAN_ANY_HAS = 10_000
+PARENTS = {"web-scored": "web"}
 
 DEMO = {
     "pyarrow": "27.0.0",
@@ -57,15 +58,29 @@ def assert_same_build(result, expected, pyarrow_version):
     assert {key: getattr(result, key) for key in keys} == {key: expected[key] for key in keys}
 
 
-every_fixture = pytest.mark.parametrize("folder", FIXTURES, ids=lambda folder: folder.name)
-every_build = pytest.mark.parametrize(
-    ("folder", "name"),
-    [
+def fixtures(slow=(), first=1):
+    cases = [pytest.param(folder, id=folder.name) for folder in FIXTURES[first - 1 :]]
+    return pytest.mark.parametrize("folder", marked(cases, slow))
+
+
+def builds(slow=()):
+    cases = [
         pytest.param(folder, recipe.stem, id=f"{folder.name}-{recipe.stem}")
         for folder in FIXTURES
         for recipe in sorted(folder.glob("recipes/*.toml"))
-    ],
-)
+    ]
+    return pytest.mark.parametrize(("folder", "name"), marked(cases, slow))
+
+
+def marked(cases, slow):
+    """The cases whose ids start with `slow` are slow."""
+    return [
+        pytest.param(*case.values, id=case.id, marks=[pytest.mark.slow] * case.id.startswith(slow)) for case in cases
+    ]
+
+
+# The quick suite builds edition 3's recipes again, which shows any change to its output. It leaves out the rest.
+every_fixture, every_build = fixtures(slow="edition-3"), builds(slow="edition-3")
 
 
 @pytest.fixture(autouse=True)
@@ -90,13 +105,13 @@ def heads(expected):
 
 
 def test_each_edition_has_its_fixture():
-    assert [folder.name for folder in FIXTURES] == ["edition-1", "edition-2"]
+    assert [folder.name for folder in FIXTURES] == ["edition-1", "edition-2", "edition-3"]
 
 
 @every_fixture
 def test_every_artifact_verifies(folder, store, expected, heads):
     for name, digest in heads.items():
-        weights = folder / "weights" if name == "model" else None
+        weights = folder / "weights" if name.endswith("model") else None
         report = veritok.verify(name, store, expect=digest, complete=True, files=weights)
         assert (report.ok, report.history, list(report.unchecked)) == (True, len(expected["refs"][name]), [])
     for build in expected["builds"].values():
@@ -130,10 +145,12 @@ def test_a_corpus_passes_both_audits(store, expected):
     assert veritok.audit(corpus, store, sample=MORE_THAN_ANY_HAS, workers=1).ok
 
 
-@every_build
+@builds(slow="edition-3-cards")
 def test_a_written_recipe_gives_the_same_in_an_empty_store(folder, name, expected, tmp_path):
     recipe = folder / f"recipes/{name}.toml"
     edition = tomllib.loads(recipe.read_text("utf-8")).get("edition", int(folder.name.removeprefix("edition-")))
+    if parent := PARENTS.get(name):
+        veritok.copy(parent, tmp_path / "empty", folder / "store", include=["raw"])
     result = veritok.build(recipe, tmp_path / "empty", edition=edition, workers=1, prefect=False)
     assert result.name == name
     assert_same_build(result, expected["builds"][name], expected["pyarrow"])
@@ -159,6 +176,14 @@ def test_a_proof_checks_and_is_made_again(folder, store, heads):
         assert json.loads(veritok.prove(MAIN, store, id=load(path)[row]["id"]).to_json()) == load(path)
 
 
+@fixtures(first=3)
+@pytest.mark.parametrize("kind", ["conversation", "takedown"])
+def test_a_proof_of_format_3_checks_and_is_made_again(folder, kind, store, heads):
+    path, (name, which) = folder / f"{kind}-proof.json", PROOFS[kind]
+    assert veritok.check_proof(path.read_bytes(), heads[name], dropped=kind == "takedown").format == 3
+    assert json.loads(veritok.prove(name, store, **which).to_json()) == load(path)
+
+
 @every_fixture
 def test_a_checkpoint_resumes_at_the_same_ids(folder, store, expected):
     record, reading = load(folder / "reading.json"), expected["reading"]
@@ -170,10 +195,16 @@ def test_a_checkpoint_resumes_at_the_same_ids(folder, store, expected):
     assert hash_ids(dataset.resume(record, rank=reading["arguments"]["rank"])) == reading["after"]
 
 
-@pytest.mark.parametrize("folder", FIXTURES[1:], ids=lambda folder: folder.name)
+@fixtures(first=2)
 def test_a_sealed_model_passes_its_audit_and_replays_the_same_ids(store, expected):
     assert veritok.audit("model", store).ok
     assert hash_ids(veritok.replay("model", store)) == expected["replayed"] != hash_ids([])
+
+
+@fixtures(first=3)
+def test_a_model_of_packed_conversations_passes_its_audit_and_replays_the_same_labels(store, expected):
+    assert veritok.audit("chat-model", store).ok
+    assert hash_packed(veritok.replay("chat-model", store)) == expected["packed"] != hash_ids([])
 
 
 @every_fixture

@@ -72,7 +72,7 @@ def test_the_rule_files_of_edition_1_are_frozen():
     changed = sorted({name for name, _ in found.items() ^ FROZEN_FILES.items()})
     assert not changed, (
         f"{', '.join(changed)}: edition 1 is released, and every byte of its rule files, comments included, is in the "
-        "digests of published datasets. Undo the change, and make it in the newest edition's folder."
+        "digests of published datasets. Undo the change, and make it in the next edition's folder."
     )
 
 
@@ -81,9 +81,9 @@ def test_edition_1_keeps_its_digests(language):
     assert rules_digest(language) == rules_digest(language, 1) == RELEASED_DIGESTS[language]
 
 
-def text_digest():
+def text_digest(edition=1):
     chance = random.Random(1)
-    cleaners = [Cleaner(language, {}, {}) for language in ("en", "fr", "zh", "pt")]
+    cleaners = [Cleaner(language, {}, {}, edition) for language in ("en", "fr", "zh", "pt")]
     # Only `random()` is promised to give the same numbers in every Python.
     pages = ["".join(MARKUP[int(chance.random() * len(MARKUP))] for _ in range(20)) for _ in range(1500)]
     texts = [cleaner.clean(page, "T") for cleaner in cleaners for page in pages]
