@@ -26,7 +26,7 @@ from veritok.tasks.download.parents import with_parents
 from veritok.tasks.scheduler import Runner
 
 if TYPE_CHECKING:
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+    from nacl.signing import SigningKey
 
     from veritok.storage.signing import KeyLike
 
@@ -45,7 +45,7 @@ class BuildRequest:
     store: Store
     name: str
     until: Until
-    key: "Ed25519PrivateKey | None"
+    key: "SigningKey | None"
     max_shrink: float | None
     """The largest share of a source's documents that may be gone since the ref's last entry. None allows any."""
 

@@ -11,6 +11,7 @@ They name an artifact's digest, and are no part of it. When one counts:
 import base64
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,10 +19,8 @@ from pathlib import Path
 from typing import Any
 
 import rfc8785
-from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
+from nacl.exceptions import BadSignatureError
+from nacl.signing import SigningKey, VerifyKey
 
 from veritok.errors import InputError, IntegrityError
 from veritok.storage.artifacts import Artifact
@@ -41,6 +40,11 @@ KeyLike = str | os.PathLike[str] | bytes
 """The path of a PEM file, or the bytes of one."""
 
 _MAX_KEY_BYTES = 2**14
+_DER = {
+    b"PRIVATE": bytes.fromhex("302e020100300506032b657004220420"),
+    b"PUBLIC": bytes.fromhex("302a300506032b6570032100"),
+}
+"""What stands before a key's 32 bytes in its file, by RFC 8410. `cryptography` would make the client 12 MB larger."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ class KeyPair:
     key_id: str
 
 
-def sign_artifact(store: Store, digest: str, name: str | None, key: Ed25519PrivateKey) -> bool:
+def sign_artifact(store: Store, digest: str, name: str | None, key: SigningKey) -> bool:
     """Vouch that `digest` goes by `name`. Returns False if the store had this very signature already."""
     if is_signed(store, digest, name, key):
         return False
@@ -60,21 +64,21 @@ def sign_artifact(store: Store, digest: str, name: str | None, key: Ed25519Priva
     return True
 
 
-def is_signed(store: Store, digest: str, name: str | None, key: Ed25519PrivateKey) -> bool:
+def is_signed(store: Store, digest: str, name: str | None, key: SigningKey) -> bool:
     """Ed25519 is deterministic and the statement holds no time, so signing again would give the same bytes."""
     return _envelope(store, digest, name, key) in signature_journal(store, digest).read_all()
 
 
-def _envelope(store: Store, digest: str, name: str | None, key: Ed25519PrivateKey) -> bytes:
-    signer = key_id(key.public_key())
+def _envelope(store: Store, digest: str, name: str | None, key: SigningKey) -> bytes:
+    signer = key_id(key.verify_key)
     payload = rfc8785.dumps(_statement(store, digest, name, signer))
-    signature = {"keyid": signer, "sig": base64.b64encode(key.sign(signed_bytes(payload))).decode()}
+    signature = {"keyid": signer, "sig": base64.b64encode(key.sign(signed_bytes(payload)).signature).decode()}
     return rfc8785.dumps(
         {"payloadType": PAYLOAD_TYPE, "payload": base64.b64encode(payload).decode(), "signatures": [signature]}
     )
 
 
-def check_envelopes(envelopes: Iterable[bytes], key: Ed25519PublicKey, digest: str, name: str | None) -> None:
+def check_envelopes(envelopes: Iterable[bytes], key: VerifyKey, digest: str, name: str | None) -> None:
     """Raise `IntegrityError` unless one envelope is `key`'s word for this digest and name."""
     names: list[str] = []
     count = 0
@@ -93,7 +97,7 @@ def check_envelopes(envelopes: Iterable[bytes], key: Ed25519PublicKey, digest: s
     raise IntegrityError(f"{digest} has no signature")
 
 
-def _names_signed(envelope: dict[str, Any], key: Ed25519PublicKey, digest: str) -> Iterator[str]:
+def _names_signed(envelope: dict[str, Any], key: VerifyKey, digest: str) -> Iterator[str]:
     payload = _decode(envelope["payload"])
     signatures = [_decode(signature["sig"]) for signature in envelope["signatures"][:16]]
     if envelope["payloadType"] != PAYLOAD_TYPE or not any(_is_valid(key, one, payload) for one in signatures):
@@ -105,10 +109,10 @@ def _names_signed(envelope: dict[str, Any], key: Ed25519PublicKey, digest: str) 
                 yield str(subject["name"])
 
 
-def _is_valid(key: Ed25519PublicKey, signature: bytes, payload: bytes) -> bool:
+def _is_valid(key: VerifyKey, signature: bytes, payload: bytes) -> bool:
     try:
-        key.verify(signature, signed_bytes(payload))
-    except InvalidSignature:
+        key.verify(signed_bytes(payload), signature)
+    except (BadSignatureError, ValueError):  # the latter: not 64 bytes
         return False
     return True
 
@@ -122,9 +126,9 @@ def signed_bytes(payload: bytes) -> bytes:
     return b"DSSEv1 %d %s %d %s" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE.encode(), len(payload), payload)
 
 
-def key_id(key: Ed25519PublicKey) -> str:
+def key_id(key: VerifyKey) -> str:
     """The SHA-256 of the key's 32 bytes, in hex."""
-    return hashlib.sha256(key.public_bytes_raw()).hexdigest()
+    return hashlib.sha256(bytes(key)).hexdigest()
 
 
 def keygen(path: str | os.PathLike[str]) -> KeyPair:
@@ -134,40 +138,44 @@ def keygen(path: str | os.PathLike[str]) -> KeyPair:
     for file in private, public:
         if os.path.lexists(file):
             raise InputError(f"{file} exists already, and a key is never overwritten: choose another path")
-    key = Ed25519PrivateKey.generate()
+    key = SigningKey.generate()
     private.parent.mkdir(parents=True, exist_ok=True)
     with open(private, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as secret:
-        secret.write(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
-    public.write_bytes(key.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo))
-    return KeyPair(private, public, key_id(key.public_key()))
+        secret.write(_to_pem(b"PRIVATE", bytes(key)))
+    public.write_bytes(_to_pem(b"PUBLIC", bytes(key.verify_key)))
+    return KeyPair(private, public, key_id(key.verify_key))
 
 
-def load_private_key(source: KeyLike) -> Ed25519PrivateKey:
+def load_private_key(source: KeyLike) -> SigningKey:
     """The Ed25519 key in an unencrypted PEM file."""
     data, where = _read_key(source)
     if b"PUBLIC KEY" in data:
         raise InputError(f"{where} is a public key: signing takes the private one, the file without .pub")
-    try:
-        key = serialization.load_pem_private_key(data, password=None)
-    except (ValueError, TypeError, UnsupportedAlgorithm):
-        key = None
-    if not isinstance(key, Ed25519PrivateKey):
+    if not (key := _from_pem(b"PRIVATE", data)):
         raise InputError(f"{where} is not an unencrypted Ed25519 private key in PEM form; `veritok keygen` makes one")
-    return key
+    return SigningKey(key)
 
 
-def load_public_key(source: KeyLike) -> Ed25519PublicKey:
+def load_public_key(source: KeyLike) -> VerifyKey:
     """The Ed25519 public key in a PEM file. A private one is refused."""
     data, where = _read_key(source)
     if b"PRIVATE KEY" in data:
         raise InputError(f"{where} is a private key: checking takes the public one, the file that ends in .pub")
-    try:
-        key = serialization.load_pem_public_key(data)
-    except (ValueError, UnsupportedAlgorithm):
-        key = None
-    if not isinstance(key, Ed25519PublicKey):
+    if not (key := _from_pem(b"PUBLIC", data)):
         raise InputError(f"{where} is not an Ed25519 public key in PEM form")
-    return key
+    return VerifyKey(key)
+
+
+def _to_pem(kind: bytes, key: bytes) -> bytes:
+    return b"-----BEGIN %s KEY-----\n%s\n-----END %s KEY-----\n" % (kind, base64.b64encode(_DER[kind] + key), kind)
+
+
+def _from_pem(kind: bytes, data: bytes) -> bytes | None:
+    with suppress(ValueError):
+        if found := re.search(rb"-----BEGIN %s KEY-----([^-]*)-----END" % kind, data):
+            der = base64.b64decode(b"".join(found[1].split()), validate=True)
+            return der[-32:] if der[:-32] == _DER[kind] else None
+    return None
 
 
 def _read_key(source: KeyLike) -> tuple[bytes, str]:

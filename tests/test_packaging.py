@@ -129,7 +129,8 @@ def test_the_client_does_its_jobs_with_the_same_ids(
 ):
     lowest = ["--resolution", "lowest-direct", "-r", repository / "client/pyproject.toml", "--extra", "s3"]
     others = lowest if beside == "lowest" else [beside] if beside else []
-    python = install(tmp_path / "env", *others, package(way, repository, "client"))
+    measured = [] if beside else ["--compile-bytecode", "pip", "setuptools"]  # as `venv` and pip would leave it
+    python = install(tmp_path / "env", *others, *measured, package(way, repository, "client"))
     shutil.rmtree(repository)
     web = serve_folder(published)
 
@@ -143,6 +144,10 @@ def test_the_client_does_its_jobs_with_the_same_ids(
     for name in "demo", "sentencepiece-bpe":
         command("fetch", name, name, "--store", web)
         command("verify", f"./{name}")
+    for words in "diff demo bpe", "sample demo", "search demo ferry", "export demo bin --format bin", "keygen key":
+        command(*words.split(), *["--store", web] * (words != "keygen key"))
+    command("sign", "demo", "--key", "key", "--store", "store")
+    assert veritok.verify("demo", tmp_path / "store", key=tmp_path / "key.pub").signed_by
     as_if_large = "from veritok._verify import inspection; inspection.ROWS_FOR_PROCESSES = 1; import veritok"
     assert output(python, "-c", f"{as_if_large}; print(veritok.verify('demo', 'store').ok)").strip() == "True"
     (tmp_path / "proof.json").write_text(command("prove", "demo", "--title", "Skerrin", "--store", web))

@@ -5,18 +5,26 @@ can of levels that describe no list, each in its own way.
 """
 
 import struct
+import sys
 
 import numpy as np
 import pyarrow as pa
-import zstandard
 
 from veritok.errors import IntegrityError
 from veritok.storage.parquet.layout import Chunk, Column, Page, require_stated
 from veritok.storage.parquet.thrift import read_varint
 
+# The builder's `zstandard` is over ten times the size, and the client needs only this check.
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 MAX_WINDOW_BYTES = 8 * 2**20
 """What RFC 8878 recommends that every zstd decoder support."""
 
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_HAS_CHECKSUM, _IS_ONE_SEGMENT = 0x04, 0x20  # bits of the byte after it
 _LENGTH = struct.Struct("<I")
 _SHORT_STRING_BYTES = 200
 _ELEMENT, _LIST_VALUE = 2, 3  # definition levels: the list has an element here; and it isn't null
@@ -93,18 +101,24 @@ def _prefixed(data: memoryview) -> tuple[memoryview, memoryview]:
 
 def _unpack(frame: memoryview, size: int) -> memoryview:
     try:
-        stated = zstandard.get_frame_parameters(frame)
-        if frame[:4] != zstandard.FRAME_HEADER or not 0 < size == stated.content_size:
+        stated = zstd.get_frame_info(frame)
+        if frame[:4] != _ZSTD_MAGIC or not 0 < size == stated.decompressed_size:
             raise IntegrityError("a page is not a zstd frame of the size that its header gives")
-        if stated.dict_id or stated.has_checksum or stated.window_size > MAX_WINDOW_BYTES:
+        flags, exponent, eighths = frame[4], *divmod(frame[5], 8)
+        window = size if flags & _IS_ONE_SEGMENT else (8 + eighths) << (7 + exponent)
+        if stated.dictionary_id or flags & _HAS_CHECKSUM or window > MAX_WINDOW_BYTES:
             raise IntegrityError("a page's zstd frame has a dictionary, a checksum or too large a window")
-        decoder = zstandard.ZstdDecompressor()
-        data = decoder.decompress(frame, allow_extra_data=False)
-        # A frame can copy from further back than its window. That works in one pass, but not in a streaming reader.
-        if size > stated.window_size and decoder.decompressobj(stated.window_size).decompress(frame) != data:
+        # A frame can copy from further back than its window. That works in one pass, but not in a streaming reader,
+        # which is what the library becomes when it gets the frame in parts.
+        decoder = zstd.ZstdDecompressor()
+        decoder.decompress(frame[:1])
+        data = decoder.decompress(frame[1:], size + 1)
+        if len(data) != size or not decoder.eof or decoder.unused_data:
+            raise zstd.ZstdError("it ends before or after the page does")
+        if size > window and data != pa.decompress(frame, size, "zstd", asbytes=True):
             raise IntegrityError("a page's zstd frame reaches back past its window")
         return memoryview(data)
-    except zstandard.ZstdError as error:
+    except (zstd.ZstdError, OSError) as error:
         raise IntegrityError(f"a page is not exactly one valid zstd frame: {error}") from None
 
 

@@ -11,12 +11,12 @@ from typing import Any
 
 from veritok._curation.filters import StoredFile
 from veritok._curation.filters.field import number_in
-from veritok._formats.base import ReadOptions, SniffOptions
+from veritok._formats.base import File, ReadOptions, SniffOptions
 from veritok._formats.faults import FileFault, RecordFault, naming
 from veritok._formats.fields import MAX_ID_CHARS, FieldFormat
 from veritok._formats.records import FileReader
 from veritok._formats.sniffing import sniff
-from veritok._formats.streams import File, blocks_of
+from veritok._formats.streams import blocks_of
 from veritok._util.files import cache_folder, locked, writing
 from veritok.errors import InputError, UnreachableError
 from veritok.storage.digests import Digest, digest_of_file

@@ -13,12 +13,12 @@ from typing import Self
 import zstandard
 
 from veritok._formats import bz2_blocks
-from veritok._formats.base import Counted, FileSlice, FileType, Format, RawRecord, ReadOptions, SniffOptions
+from veritok._formats.base import Counted, File, FileSlice, FileType, Format, RawRecord, ReadOptions, SniffOptions
 from veritok._formats.faults import MAX_RECORD_BYTES
 from veritok._formats.records import FileReader, as_line, stored_records
 from veritok._formats.segments import UnitBlock, without_zeros
 from veritok._formats.sniffing import whole_file
-from veritok._formats.streams import File, meter_for, meter_of, unpack_limit
+from veritok._formats.streams import meter_for, meter_of, unpack_limit
 from veritok.configs.formats import FORMATS
 from veritok.configs.recipe import Recipe, SourceSettings
 from veritok.storage.digests import Digest

@@ -3,7 +3,17 @@ import json
 import shutil
 
 import pytest
-from cryptography.hazmat.primitives.serialization import load_pem_private_key, load_pem_public_key
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+from cryptography.hazmat.primitives.serialization import (
+    BestAvailableEncryption,
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    PublicFormat,
+    load_pem_private_key,
+    load_pem_public_key,
+)
 from securesystemslib.dsse import Envelope
 from securesystemslib.exceptions import VerificationError as EnvelopeError
 from securesystemslib.signer import CryptoSigner, SSlibKey
@@ -19,6 +29,13 @@ from veritok.storage.digests import digest_of, hex_of
 from veritok.storage.holdings import set_omitted_parts
 from veritok.storage.runs import signature_journal
 from veritok.storage.store import Store
+
+
+def pem(key, encryption=None):
+    return (
+        key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, encryption or NoEncryption()),
+        key.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo),
+    )
 
 
 @pytest.fixture
@@ -60,6 +77,24 @@ def test_the_wrong_kind_of_key_is_explained(keys, store):
         veritok.verify("tiny", store, key=b"")
     with pytest.raises(InputError, match="can't read the key"):
         veritok.verify("tiny", store, key="")
+
+
+def test_keys_are_the_files_that_openssl_writes(keys, store):
+    ours = load_pem_private_key(keys.private_key.read_bytes(), None)
+    assert pem(ours) == (keys.private_key.read_bytes(), keys.public_key.read_bytes())
+    private, public = pem(Ed25519PrivateKey.generate())
+    veritok.sign("tiny", store, key=b"A note above it\n" + private.replace(b"\n", b"\r\n"))
+    assert veritok.verify("tiny", store, key=public).signed_by
+
+
+def test_a_key_of_another_algorithm_or_under_a_password_is_refused(store):
+    other, public = pem(X25519PrivateKey.generate())  # of the same length
+    locked = pem(Ed25519PrivateKey.generate(), BestAvailableEncryption(b"secret"))[0]
+    for private in other, locked, other.replace(b"MC4", b"M!4"):
+        with pytest.raises(InputError, match="not an unencrypted Ed25519 private key"):
+            veritok.sign("tiny", store, key=private)
+    with pytest.raises(InputError, match="not an Ed25519 public key"):
+        veritok.verify("tiny", store, key=public)
 
 
 def test_an_independent_library_accepts_the_envelope(envelope, keys, honest):

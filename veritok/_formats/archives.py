@@ -11,13 +11,11 @@ from functools import partial
 from typing import IO, Any, Literal, cast
 
 from veritok._formats import choosing, repositories
-from veritok._formats.base import Archive, SniffOptions
+from veritok._formats.base import Archive, Compression, File, SniffOptions
 from veritok._formats.faults import FileFault, OverLimit
 from veritok._formats.streams import (
     BLOCK_BYTES,
     LIMIT_VARIABLE,
-    Compression,
-    File,
     Meter,
     SeekableStream,
     as_stream,

@@ -1,5 +1,6 @@
 """The interface of a source format: what a reader is told, and what it gives back."""
 
+import io
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -7,19 +8,21 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import IO, Any, ClassVar, Literal, NamedTuple
 
 import rfc8785
 
 from veritok._formats.faults import MAX_RECORD_BYTES, FileFault, RecordFault
 from veritok._formats.segments import UnitBlock
-from veritok._formats.streams import Compression, File
 from veritok._util import ids
 from veritok.configs.editions import IDS_BY_TEXT, NEWEST
 from veritok.configs.formats import entry_in
 from veritok.storage.digests import Hash
 from veritok.storage.manifests import Unit
 from veritok.storage.records import Count, Record
+
+File = IO[bytes] | io.RawIOBase
+Compression = Literal["none", "bz2", "gzip", "xz", "zstd"]
 
 
 class ReadOptions(Record):

@@ -12,11 +12,11 @@ from dataclasses import replace
 from typing import Any
 
 from veritok._formats import archives, choosing
-from veritok._formats.base import Archive, FileSlice, FileType, RawRecord, ReadOptions, Row, SniffOptions
+from veritok._formats.base import Archive, File, FileSlice, FileType, RawRecord, ReadOptions, Row, SniffOptions
 from veritok._formats.faults import FileFault, RecordFault, inside
 from veritok._formats.segments import UnitBlock, filled_lines
 from veritok._formats.sniffing import sniff, sniff_member, whole_file
-from veritok._formats.streams import File, Meter, meter_of
+from veritok._formats.streams import Meter, meter_of
 
 _ESCAPE, _ESCAPED_ESCAPE, _ESCAPED_NEWLINE = b"\x10", b"\x10\x11", b"\x10\x12"
 

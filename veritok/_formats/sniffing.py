@@ -7,10 +7,10 @@ from contextlib import closing
 from itertools import tee
 
 from veritok._formats import archives, choosing, repositories
-from veritok._formats.base import Archive, FileSlice, FileType, SniffOptions
+from veritok._formats.base import Archive, Compression, File, FileSlice, FileType, SniffOptions
 from veritok._formats.faults import FileFault, empty, inside
 from veritok._formats.segments import UnitBlock, without_zeros
-from veritok._formats.streams import Compression, File, blocks_of, decompress, detect, peek
+from veritok._formats.streams import blocks_of, decompress, detect, peek
 from veritok._util.text import encoding_of
 from veritok.configs.editions import BROWSER_PAGES
 from veritok.configs.formats import FORMATS, HTML_START

@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import chain
 from tempfile import SpooledTemporaryFile
-from typing import IO, TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import zstandard
 from pydantic import TypeAdapter, ValidationError
 
+from veritok._formats.base import Compression, File
 from veritok._formats.faults import ZEROS, FileFault, OverLimit, zeroed
 from veritok._util.models import ByteSize
 from veritok._util.ranged import RangedFile
@@ -22,14 +23,11 @@ from veritok.errors import InputError
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-File = IO[bytes] | io.RawIOBase
-
 BLOCK_BYTES = 2**16
 """Files are read in these steps. A trial's prefix is a multiple of it, however a network cut the file up."""
 
 _MEMORY_BYTES = 2**24
 
-Compression = Literal["none", "bz2", "gzip", "xz", "zstd"]
 Meter = Callable[[Iterable[bytes]], Iterator[bytes]]
 """Passes blocks on, and raises once too many bytes have gone through it."""
 

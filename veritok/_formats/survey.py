@@ -8,13 +8,12 @@ from itertools import islice
 from statistics import fmean
 from typing import Any
 
-from veritok._formats.base import FileType, ReadOptions
+from veritok._formats.base import File, FileType, ReadOptions
 from veritok._formats.conversations import USUAL_FIELDS, holds_messages
 from veritok._formats.faults import FileFault, RecordFault, not_utf8
 from veritok._formats.fields import MAX_ID_CHARS, FieldFormat
 from veritok._formats.records import FileReader
 from veritok._formats.sniffing import whole_file
-from veritok._formats.streams import File
 
 MAX_RECORDS = 1000
 MAX_FIELDS = 500

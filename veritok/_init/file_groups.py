@@ -12,12 +12,11 @@ from itertools import takewhile
 from pathlib import Path
 
 from veritok._formats import archives, choosing
-from veritok._formats.base import Archive, FileType, SniffOptions
+from veritok._formats.base import Archive, Compression, File, FileType, SniffOptions
 from veritok._formats.choosing import Splits, split_of
 from veritok._formats.faults import inside, naming
 from veritok._formats.repositories import Contents
 from veritok._formats.sniffing import archive_of, sniff, sniff_member
-from veritok._formats.streams import Compression, File
 from veritok._formats.survey import Survey, survey
 from veritok._init.fetched import fetched_corpora, refuse_fetched
 from veritok._util.urls import redact, scheme_of

@@ -163,7 +163,7 @@ def sign(ref: Ref, store: StoreLike = None, *, key: KeyLike, files: str | os.Pat
     opened, digest = locate_in_store(*unpack(ref, store), "signatures")
     verify(ref, opened, expect=digest, files=files)
     name = refs.name_asked(ref, digest)
-    return Signature(digest, name, key_id(secret.public_key()), sign_artifact(opened, digest, name, secret))
+    return Signature(digest, name, key_id(secret.verify_key), sign_artifact(opened, digest, name, secret))
 
 
 def _judged(report: Verification) -> Verification:
