@@ -3,8 +3,9 @@
     python check_dataset.py STORE_FOLDER DATASET_DIGEST     rehash every object and recompute the five roots
     python check_dataset.py PROOF_FILE DATASET_DIGEST       check a proof
 
-It favours brevity: each object is read whole, all leaves are kept, and the Parquet layout is not checked, so it
-shows what pyarrow reads and not that every library reads the same.
+It favours brevity, and so makes only some of the format's checks. It shows that every object is there, and that the
+rows which pyarrow reads give the roots. It doesn't check the Parquet layout, the counts, the units or the vocabulary.
+Each object is read whole, and all leaves are kept in memory.
 """
 
 import hashlib
@@ -21,6 +22,8 @@ import pyarrow.parquet as pq
 CHUNK = 2**20
 TEXT_COLUMNS = ("id", "source", "title", "url", "revision", "timestamp", "text")
 LEDGER_COLUMNS = ("id", "source", "title", "reason", "detail")
+LABELS = {"", "type", "function", "name", "arguments", "id", "description", "parameters", "properties", "required"}
+LABELS |= {"object", "string"}
 
 
 def require(holds, complaint):
@@ -47,7 +50,50 @@ def raw_leaf(file, chunk, chunk_hash):
     return leaf("veritok.raw.v1", file, chunk, chunk_hash)
 
 
+def unescaped(text, levels=4):
+    def plain(match):
+        try:
+            return f'"{unescaped(json.loads(match[0]), levels - 1)}"'
+        except ValueError:
+            return match[0]
+
+    if levels and re.match(r'[ \t\r\n]*"?[{[]', text):
+        text = re.sub(r'(?s)"([^"\\]|\\.)*"?', plain, text)
+    return text.encode(errors="backslashreplace").decode()
+
+
+def words(value):
+    if isinstance(value, dict):
+        return words([list(pair) for pair in value.items()])
+    if isinstance(value, list):
+        return [word for item in value for word in words(item)]
+    if isinstance(value, str):
+        return [] if value in LABELS else [unescaped(value)]
+    return [] if value is None else [json.dumps(value)]
+
+
+def text_of(conversation):
+    contents, others = [], []
+    for message in conversation["messages"]:
+        for key, value in message.items():
+            if key == "content" and isinstance(value, str):
+                contents.append(unescaped(value) if message.get("role") == "tool" else value)
+            elif key != "role":
+                others.append(value)
+    lines = [" ".join(words(value)) for value in others + conversation.get("tools", [])]
+    return "\n\n".join(filter(None, contents + lines))
+
+
+def hidden(id_):
+    source, _, own = id_.partition(":")
+    if re.fullmatch("#?[0-9]+|~[0-9a-f]{20}|~[0-9a-f]{32}", own):
+        return id_
+    return f"{source}:~{sha256(f'veritok.id.v1:{id_}'.encode()).hex()[:32]}"
+
+
 def text_leaf(split, row):
+    if row.get("conversation") is not None:
+        require(text_of(parse(row["conversation"].encode())) == row["text"], f"{row['id']!r} has a false text")
     rest = [row.get("metadata"), row.get("conversation")]
     while rest and rest[-1] is None:
         rest.pop()
@@ -160,7 +206,13 @@ def check_store(store, digest):
     store.get(store.record(dataset["tokenizer"], "tokenizer")["model"])
     store.items(store.record(corpus["units"], "units")["units"])
     store.record(corpus["templates"], "templates")
-    for file in corpus["evaluation"] + corpus.get("inputs", []):
+    for source in corpus["recipe"]["source"]:
+        store.items(source.get("files", []))
+    if "excluded" in corpus:
+        store.get(corpus["excluded"])
+    parents = [source["parent"] for source in corpus["sources"] if "parent" in source]
+    of_parents = [file for one in parents for file in (one["manifest"], one["shards"], *one.get("pages", []))]
+    for file in corpus["evaluation"] + corpus.get("inputs", []) + of_parents:
         store.chunk_hashes(file)
 
     files = [store.chunk_hashes(file) for source in corpus["sources"] for file in store.items(source["files"])]
@@ -188,7 +240,11 @@ def check_proof(proof, digest):
     require(f"sha256:{sha256(canonical(dataset).encode()).hex()}" == digest, "the proof is of another dataset")
     if proof["kind"] == "drop-proof":
         leaves = {"ledger": ledger_leaf(proof["dropped"])}
-        verdict = f"{proof['dropped']['id']!r} was dropped: {proof['dropped']['reason']!r}"
+        id_ = proof.get("id", proof["dropped"]["id"])
+        if "id" in proof:
+            own, tag = re.fullmatch("(?s)(.*?)(~[0-9a-f]{16})?", id_).groups("")
+            require(proof["dropped"]["id"] in (hidden(id_), hidden(own) + tag), f"the row is not that of {id_!r}")
+        verdict = f"{id_!r} was dropped: {proof['dropped']['reason']!r}"
     else:
         text = text_leaf(proof["split"], proof["document"])
         leaves = {"text": text, "tokens": token_leaf(text, proof["input_ids"], proof.get("assistant_masks"))}

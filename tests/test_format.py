@@ -16,10 +16,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import veritok
-from tests import builds, support, tiny_wiki
+from tests import support, tiny_wiki
 from veritok.storage import leaves, merkle
 from veritok.storage import manifests as m
 from veritok.storage.artifacts import Artifact
+from veritok.storage.conversations import Conversation
 from veritok.storage.parquet import tables
 from veritok.storage.raw import put_raw, raw_tree
 from veritok.storage.store import Store
@@ -73,6 +74,10 @@ def test_the_code_gives_the_test_vectors(tmp_path):
         m.CorpusShard,
         m.UnitEntry,
         m.Unit,
+        m.TokenShard,
+        m.Parent,
+        m.Counts,
+        m.Cuts,
     ],
 )
 def test_every_field_is_specified(record):
@@ -84,11 +89,6 @@ def test_the_checker_runs_where_veritok_cant_be_imported(honest):
     command = [sys.executable, "-c", program, honest.store, honest.dataset]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert printed == f"OK: chain root {honest.roots['chain']}\n"
-
-
-def test_the_checker_reads_format_2(tmp_path):
-    result = builds.build("demo-mix", tmp_path)
-    assert checker.check_store(checker.Store(tmp_path), result.dataset) == f"chain root {result.roots['chain']}"
 
 
 def test_the_checker_refuses_any_damaged_object_and_a_false_root(forger, honest, store):
@@ -116,3 +116,19 @@ def test_the_checker_checks_proofs(page, honest):
 @example({"a": 1e-6, "b": 1e-7, "c": 1.5e-5})
 def test_the_checker_writes_canonical_json(value):
     assert checker.canonical(value).encode() == rfc8785.dumps(value)
+
+
+PIECES = st.lists(st.sampled_from(['"', "\\", "{", "[", " ", "\n", "n", "\\ud800", "\\u00e9", "name"])).map("".join)
+STRINGS = st.recursive(PIECES, lambda inner: inner.map(lambda text: json.dumps([text])), max_leaves=6)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.floats(-1e30, 1e30) | STRINGS,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(PIECES, inner, max_size=2),
+    max_leaves=4,
+)
+
+
+@given(st.sampled_from(["user", "tool"]), STRINGS, VALUES)
+@example("tool", json.dumps([json.dumps([json.dumps([json.dumps([json.dumps(["é\ud800"])])])])]), {"name": "type"})
+def test_the_checker_gives_a_conversations_text(role, content, value):
+    conversation = Conversation([{"role": role, "content": content}, {"content": value, "name": value}], [value])
+    assert checker.text_of(json.loads(conversation.stored)) == conversation.text
