@@ -1,13 +1,14 @@
 """What is generated from the code is current, and the schema takes the recipes that veritok takes."""
 
 import json
+import re
 import tomllib
 
 import pytest
 from jsonschema import Draft7Validator
 
 from tests import support
-from tests.docs.pages import PAGES, blocks
+from tests.docs.pages import PAGES, ROOT, blocks, read
 from tools import write_reference
 from veritok.configs.loading import SCHEMA, SHIPPED, load_recipe
 from veritok.errors import InputError
@@ -23,6 +24,13 @@ def complaints(tables):
 def test_the_generated_files_are_current():
     stale = [path.name for path, text in write_reference.files().items() if path.read_text(encoding="utf-8") != text]
     assert not stale, "run: python -m tools.write_reference"
+
+
+def test_the_table_of_variables_has_all_that_the_code_reads():
+    folders = "veritok", "flows", "tasks", "storage", "configs"
+    source = "".join(path.read_text("utf-8") for folder in folders for path in (ROOT / folder).rglob("*.py"))
+    listed = re.findall(r"^\| `(VERITOK_\w+)", read("docs/command-line.md"), re.MULTILINE)
+    assert set(listed) == set(re.findall(r'"(VERITOK_\w+)"', source))
 
 
 def test_the_command_prints_a_valid_schema():

@@ -86,7 +86,7 @@ def copy(
     include: Collection[Literal["raw"]] = (),
     without: Collection[Bulk] = (),
 ) -> Copy:
-    """Mirror an artifact with its signatures and run records. Each object is checked, and a rerun sends only the rest.
+    """Copy an artifact with its signatures and run records. Each object is checked, and a rerun sends only the rest.
 
     The raw files go unasked only if all are public, and nothing in them was excluded or masked. Otherwise this writes
     nothing and raises `InputError`, until `"raw"` is in `include` or in `without`.

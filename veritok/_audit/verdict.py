@@ -70,8 +70,8 @@ def audit(
 
     Of a checkpoint, every receipt is derived again, and then, with `sample` or `all`, each dataset is audited.
 
-    Raises `AuditError` on a mismatch, and `NotVerifiedError` if this installation or this copy can't tell. Both carry
-    the report.
+    Raises `IntegrityError` on a mismatch, and `UnsupportedError` if this installation or this copy can't tell. Both
+    carry the report.
 
     Args:
         ref: A name, a digest or a unique digest prefix.

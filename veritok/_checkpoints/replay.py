@@ -25,7 +25,7 @@ _LARGEST_BATCH = 1024
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """What `seal` made."""
+    """What `seal` made: its `digest`, and the `name` that points at it."""
 
     digest: str
     name: str

@@ -45,7 +45,7 @@ def init(
     preset
         Write out the recipe of a well-known corpus: fineweb, fineweb-2 or dclm.
     language
-        The language that fineweb-2 keeps, such as el or ell_Grek. By default, that of most of the text.
+        The language that the preset keeps, such as el or ell_Grek. By default, that of most of the text.
     format
         The files' format, where neither their start nor their suffix tells it.
     encoding
@@ -77,6 +77,9 @@ def plan(
     as_json: JsonOption = False,
 ) -> None:
     """Say what a build would download and reuse, and estimate from a sample what it would make. Nothing is stored.
+
+    The sample is about 12 MB of each source, so it misses most duplicates. Of a file that can only be read from its
+    start, such as a .gz, the sample is that start.
 
     Example: veritok plan simplewiki --set source.markup=markdown
 

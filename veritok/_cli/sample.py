@@ -21,7 +21,7 @@ def sample(
     ref: str,
     /,
     *,
-    n: Annotated[int, Parameter(name=("--number", "-n"))] = 5,
+    n: Annotated[int, Parameter(name="-n")] = 5,
     source: str | None = None,
     dropped: str | None = None,
     seed: int | None = None,

@@ -61,7 +61,7 @@ def copy(
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Mirror an artifact into another store, with its signatures and run records. Run it again to resume.
+    """Copy an artifact into another store, with its signatures and run records. Run it again to resume.
 
     The raw files go unasked only if all are public, and nothing in them was excluded or masked.
 

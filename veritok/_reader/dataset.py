@@ -150,7 +150,7 @@ class Dataset:
     def documents(
         self, split: Split | None = None, *, worker: int | None = None, num_workers: int = 1
     ) -> Iterator[Document]:
-        """The documents of one split, or of all, in source order. `worker` of `num_workers` takes every so manyth."""
+        """The documents of one split, or of all, in source order. Each `worker` of `num_workers` gets a share."""
         worker = _one_of("worker", worker, whole_number("num_workers", num_workers, 1))
         shards = self._shards if split is None else self._planner.shards_of(split)
         return islice(self._documents(shards, worker, num_workers), worker, None, num_workers)

@@ -105,7 +105,7 @@ def verify(
 ) -> Verification:
     """Rehash every object of an artifact or a fetched folder, and recompute its roots and counts from the rows.
 
-    Raises `VerificationError` if anything is amiss, and otherwise `UnsupportedError` if some of the artifact's own rows
+    Raises `IntegrityError` if anything is amiss, and otherwise `UnsupportedError` if some of the artifact's own rows
     or files couldn't be checked. Both carry the report.
 
     `key` demands a signature by that public key, and `expect` demands that digest. A copy may say that it left out the
