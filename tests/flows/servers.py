@@ -1,10 +1,12 @@
 """A test's view of a Prefect server, and a Dask cluster of its own."""
 
 import json
+import shlex
 from datetime import UTC, datetime
 
 import httpx
 
+from tests.docs.pages import example
 from tests.servers import free_port, program, running, wait_until
 
 OVER = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
@@ -67,19 +69,27 @@ class Api:
 
 
 class Cluster:
-    """A Dask scheduler, and workers that each have a folder of their own and no nanny to restart them."""
+    """A Dask scheduler, and workers that each have a folder of their own and no nanny to restart them.
+
+    The commands are the manual's, on loopback and with one worker a machine.
+    """
 
     def __init__(self, stack, folder):
         self._stack, self._folder, port = stack, folder, free_port()
         self.address = f"tcp://127.0.0.1:{port}"
         self.workers = []
-        self.scheduler = self._run("scheduler", ["scheduler", "--port", str(port)], "Scheduler at")
+        block = example("docs/how-to/run-on-a-cluster.md", "dask scheduler")
+        block = block.replace("tcp://scheduler:8786", self.address).replace("--nworkers 8", "--nworkers 1")
+        scheduler, self._worker, self._build = (shlex.split(line, comments=True)[1:] for line in block.splitlines())
+        self.scheduler = self._run("scheduler", [*scheduler, "--port", str(port)], "Scheduler at")
+
+    def build(self, recipe):
+        """The arguments of `veritok` that build a recipe here."""
+        return [recipe if word == "crawl.toml" else word for word in self._build]
 
     def add_worker(self, **env):
         name = f"worker-{len(self.workers)}"
-        self.workers.append(
-            self._run(name, ["worker", self.address, "--nthreads", "1", "--no-nanny"], "Registered", env)
-        )
+        self.workers.append(self._run(name, [*self._worker, "--no-nanny"], "Registered", env))
 
     def _run(self, name, arguments, ready, env=None):
         folder = self._folder / name

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -16,6 +17,7 @@ from distributed import Client
 
 import veritok
 from tests import builds, processes, support
+from tests.docs.pages import example
 from tests.flows.servers import Api, Cluster
 from tests.processes import finish, result_of, start
 from tests.servers import ACCESS_KEY, SECRET_KEY, free_port, program, running, wait_until
@@ -29,6 +31,7 @@ from veritok.storage.store import Store
 pytestmark = pytest.mark.slow
 
 REPOSITORY = Path(__file__).parents[2]
+SCHEDULE = "docs/how-to/run-on-a-schedule.md"
 
 
 @pytest.fixture
@@ -125,30 +128,15 @@ def test_a_recipe_comes_by_url_and_a_unit_is_retried_when_the_store_was_down(api
     wait_until(lambda: [task for task in api.of_run("task_runs", run) if task["run_count"] == 2], "the second attempt")
 
 
-STAGES = """
-import sys
-from prefect import flow
-from veritok import show
-from veritok.flows import preprocess, publish, tokenize, train
-
-@flow
-def mine(recipe, store):
-    corpus = preprocess(recipe, store=store, workers=1)
-    tokenizer = train(corpus, {"vocab_size": 333}, store=store, workers=1)
-    publish(tokenize(corpus, tokenizer, store=store, workers=1), "mine", store=store)
-    publish(tokenize("mine", show("mine", store), store=store, workers=1), "by-ref", store=store)
-
-mine(*sys.argv[1:])
-"""
-
-
-def test_the_stages_in_a_users_flow_give_the_digest_of_a_build(api, recipe, tmp_path):
-    store, script = tmp_path / "store", support.write(tmp_path / "mine.py", STAGES)
-    with running([sys.executable, str(script), str(recipe), str(store)], tmp_path / "run", api.env) as process:
+def test_the_stages_in_a_users_flow_give_the_digest_of_a_build(api, tmp_path):
+    script = example("docs/how-to/use-the-stages.md", "@flow") + 'publish(tokenize("mine", "mine"), "by-ref")'
+    with running([sys.executable, "-c", script], tmp_path / "run", api.env) as process:
         assert process.wait() == 0, (tmp_path / "run/log").read_text()
-    built = builds.build(recipe, tmp_path / "local", overrides={"tokenizer.vocab_size": 333})
-    imported = builds.build(recipe, tmp_path / "local", overrides={"tokenizer.from": built.tokenizer})
-    assert [refs.resolve(Store.open(store), name) for name in ("mine", "by-ref")] == [built.dataset, imported.dataset]
+    store, local = Store.open(tmp_path / "run/veritok-store"), tmp_path / "local"
+    mine, by_ref = (refs.resolve(store, name) for name in ("mine", "by-ref"))
+    built = [builds.build("demo", local, overrides={"tokenizer.pre_tokenizer": name}) for name in ("gpt2", "llama3")]
+    [chosen] = [one for one in built if one.dataset == mine]
+    assert by_ref == builds.build("demo", local, overrides={"tokenizer.from": chosen.tokenizer}).dataset
     assert {"veritok-preprocess", "veritok-train", "veritok-publish"} < {flow["name"] for flow in api.find("flows")}
 
 
@@ -214,7 +202,7 @@ def test_a_lost_dask_scheduler_is_reported_in_one_line(cluster, mirror, recipe, 
 
 def test_dask_needs_no_prefect_server_and_refuses_a_worker_with_other_versions(cluster, recipe, s3_store, tmp_path):
     cluster.add_worker()
-    result = result_of(start("build", recipe, "--store", s3_store, "--dask", cluster.address, "--json"))
+    result = result_of(start(*cluster.build(recipe), "--store", s3_store, "--json"))  # as in run-on-a-cluster.md
     assert result["dataset"] == builds.build(recipe, tmp_path / "local").dataset
     with Client(cluster.address, set_as_default=False) as client:
         is_profiled = client.run(lambda dask_worker: dask_worker.periodic_callbacks["profile"].is_running())
@@ -263,9 +251,11 @@ def test_serve_refreshes_on_one_machine(api, recipe, tmp_path):
 @pytest.mark.timeout(900)
 def test_a_schedule_runs_one_at_a_time_and_outlives_a_reboot(mirror, recipe, tmp_path):
     port, name = free_port(), "veritok-refresh/monthly"
-    api = Api(f"http://127.0.0.1:{port}/api", tmp_path / "home")
-    server = [program("prefect"), "server", "start", "--host", "127.0.0.1", "--port", str(port), "--analytics-off"]
-    serve = [sys.executable, "-m", "veritok", "serve", str(recipe), "--cron", "0 0 29 2 *", "--workers", "1"]
+    block = example(SCHEDULE, "veritok serve").replace("4200", str(port)).replace("0 6 * * *", "0 0 29 2 *")
+    server, export, serve = map(shlex.split, block.replace("monthly.toml", str(recipe)).replace(" &", "").splitlines())
+    api = Api(export[1].removeprefix("PREFECT_API_URL="), tmp_path / "home")
+    server = [program(server[0]), *server[1:], "--host", "127.0.0.1", "--port", str(port), "--analytics-off"]
+    serve = [sys.executable, "-m", *serve, "--workers", "1"]
     env = api.env | {
         "PREFECT_RUNNER_POLL_FREQUENCY": "1",
         "PREFECT_SERVER_UI_ENABLED": "false",
@@ -295,19 +285,14 @@ def test_a_scheduled_build_on_a_cluster_outlives_a_worker(api, cluster, mirror, 
     secret_key = pair.private_key.read_text()
     api.save_secret("s3", json.dumps({"aws_access_key_id": ACCESS_KEY, "aws_secret_access_key": SECRET_KEY}))
     api.save_secret("signing", secret_key)
-    deploy(
-        api,
-        tmp_path / "author",
-        VERITOK_RECIPE=recipe.read_text(),
-        VERITOK_STORE=s3_store,
-        VERITOK_DASK=cluster.address,
-    )
+    *deploying, worker = example(SCHEDULE, "work-pool create").replace("DASK=", f"DASK={cluster.address}").splitlines()
+    deploy(api, tmp_path / "author", "\n".join(deploying), recipe, s3_store)
     for _ in range(2):
         cluster.add_worker()
 
     # The worker's own keys are wrong: the right ones come from the block.
     env = {**api.env, "AWS_SECRET_ACCESS_KEY": "not-the-secret", "PREFECT_WORKER_QUERY_SECONDS": "1"}
-    with running([program("prefect"), "worker", "start", "--pool", "veritok"], tmp_path / "worker", env):
+    with running([program("prefect"), *worker.split()[1:]], tmp_path / "worker", env):
         run = api.next_scheduled_run("veritok-refresh/daily")
         wait_until(lambda: len(list(store.backend.list("cache"))) >= 8, "the build to be under way", 300)
         os.kill(cluster.workers[0].pid, signal.SIGKILL)
@@ -335,14 +320,13 @@ def test_a_scheduled_build_on_a_cluster_outlives_a_worker(api, cluster, mirror, 
     assert not [secret for secret in (ACCESS_KEY, SECRET_KEY, secret_key.splitlines()[1]) if secret in shown]
 
 
-def deploy(api, folder, **variables):
+def deploy(api, folder, commands, recipe, store):
     """Deploy the repository's prefect.yaml with its blocks turned on, from a folder that is gone afterwards."""
     text = (REPOSITORY / "prefect.yaml").read_text()
     text = text.replace("# credentials: secret/veritok-s3", "credentials: secret/s3")
     support.write(folder / "prefect.yaml", text.replace("# key: secret/veritok-signing-key", "key: secret/signing"))
-    for arguments in ["work-pool", "create", "veritok", "--type", "process"], ["--no-prompt", "deploy", "--all"]:
-        with running(
-            [program("prefect"), *arguments], folder, {**api.env, **variables, "VERITOK_POOL": "veritok"}
-        ) as cli:
-            assert cli.wait() == 0, (folder / "log").read_text()
+    shutil.copy(recipe, folder)
+    path = os.pathsep.join([str(Path(program("prefect")).parent), os.environ["PATH"]])
+    with running(["bash", "-ec", commands], folder, {**api.env, "PATH": path, "VERITOK_STORE": store}) as shell:
+        assert shell.wait() == 0, (folder / "log").read_text()
     shutil.rmtree(folder)

@@ -17,8 +17,10 @@ import dask.config
 import httpx
 import psutil
 import pytest
+import yaml
 
 from tests import builds, support
+from tests.docs.pages import example
 from tests.processes import finish, result_of, start
 from tests.servers import free_port, running, wait_until
 from veritok.errors import InputError, UnreachableError
@@ -36,6 +38,7 @@ pytestmark = [
     ),
 ]
 
+PAGE = "docs/how-to/run-on-a-cluster.md"
 CONFIG = """
 ClusterName=test
 SlurmctldHost={host}(127.0.0.1)
@@ -103,7 +106,9 @@ def site(tmp_path, monkeypatch):
     with ExitStack() as stack:
 
         def configure(**settings):
-            given = {"cores": 1, "memory": "2GB", "interface": "lo", "local-directory": str(tmp_path), **settings}
+            given = yaml.safe_load(example(PAGE, "jobqueue:"))["jobqueue"]["slurm"]
+            given |= {"cores": 1, "memory": "2GB", "queue": None, "interface": "lo", "local-directory": str(tmp_path)}
+            given |= settings
             support.write(tmp_path / "dask/site.json", json.dumps({"jobqueue": {"slurm": given}}))
             stack.enter_context(dask.config.set({f"jobqueue.slurm.{key}": value for key, value in given.items()}))
 
@@ -115,8 +120,8 @@ def site(tmp_path, monkeypatch):
 def test_a_build_gives_the_digest_of_the_pool_and_a_cached_one_submits_nothing(site, tmp_path):
     folders = {"shared-temp-directory": str(tmp_path / "it's $shared"), "local-directory": str(tmp_path / "a b")}
     site(**folders, **{"log-directory": "~/my logs", "job-extra-directives": "--comment=x", "name": "my, build"})
-    command = "build", "demo", "--store", tmp_path / "store", "--slurm", 2, "--json"
-    dataset = result_of(start(*command))["dataset"]
+    _, *words = example(PAGE, "--slurm").replace("crawl.toml", "demo").split()
+    dataset = result_of(start(*words, "--store", tmp_path / "store", "--json"))["dataset"]
     assert dataset == builds.build("demo", tmp_path / "local").dataset
     assert read_runs(Store.open(tmp_path / "store"), dataset)[0].runner == "slurm"
     assert (any((tmp_path / "my logs").iterdir()), Path("~").exists()) == (True, False)

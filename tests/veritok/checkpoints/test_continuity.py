@@ -157,6 +157,18 @@ def test_an_overlap_is_found_in_a_far_ancestor_and_within_a_checkpoint(trainer, 
         assert sequences_counted(trainer) == 5 + 3 * len(second)
 
 
+def test_ranks_that_all_read_everything_overlap(trainer):
+    with pytest.raises(InputError, match=WAYS_OUT):
+        trainer.seal([*trainer.receipts(5), *trainer.receipts(5)])
+
+
+def test_a_restart_with_another_seed_or_without_its_parent_is_a_new_reading(trainer, parent):
+    trainer.seal(trainer.receipts(15, 2, seed=1), parent=parent)
+    assert sequences_counted(trainer) == 20 + 30
+    trainer.seal(trainer.receipts(15, 2))
+    assert sequences_counted(trainer) == 30
+
+
 def test_ranks_that_take_over_from_an_older_position_overlap(trainer, parent):
     with pytest.raises(InputError, match=WAYS_OUT):
         trainer.seal(trainer.resumed(trainer.sequences(0, 2).provenance(7), 2, 3), parent=parent)

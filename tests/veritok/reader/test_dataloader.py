@@ -4,6 +4,7 @@ import sys
 import pytest
 
 import veritok
+from tests.docs.pages import example
 from veritok.errors import InputError
 from veritok.storage.artifacts import Artifact
 from veritok.storage.store import Store
@@ -30,6 +31,13 @@ def test_four_ranks_with_two_loader_workers_see_no_sequence_twice(torch, countin
         assert loaded == [ids.tolist() for ids in sequences]
         seen += [id_ for ids in loaded for id_ in ids]
     assert len(set(seen)) == len(seen) > counting.manifest.token_count - 4 * 32
+
+
+def test_the_manuals_loop_resumes_after_what_it_took(torch, counting, monkeypatch):
+    monkeypatch.setattr(veritok, "open_dataset", lambda _: counting)
+    exec(example("docs/training.md", "DataLoader(sequences"), names := {})
+    assert names["batch"].tolist() == [names["sequences"][place].tolist() for place in range(4)]
+    assert len(names["rest"]) == (len(counting.sequences(129)) - 2 * 4) // 3
 
 
 def test_a_run_resumes_with_another_batch_size_and_worker_count(torch, counting):
