@@ -1,4 +1,4 @@
-# Deployments for a work pool. docs/operating.md goes through them step by step.
+# Deployments for a work pool. docs/how-to/run-on-a-schedule.md goes through them step by step.
 #
 #   export VERITOK_STORE=s3://bucket/veritok VERITOK_RECIPE="$(cat my-recipe.toml)"
 #   export VERITOK_POOL=veritok VERITOK_DASK=tcp://dask-scheduler:8786    # or VERITOK_DASK= for none
