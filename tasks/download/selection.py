@@ -9,12 +9,14 @@ from pathlib import Path
 from veritok._formats import choosing, repositories
 from veritok._formats.choosing import Splits
 from veritok._formats.faults import naming
+from veritok._util.text import plural
 from veritok._util.urls import redact, split_query
 from veritok.configs.recipe import FileSettings, SourceSettings
 from veritok.errors import InputError
 from veritok.storage.digests import PREFIX
 from veritok.storage.opening import is_fetched
 from veritok.tasks.download.files import list_files
+from veritok.tasks.download.ignored import without_ignored
 from veritok.tasks.download.origins import Located, Origin
 
 Warn = Callable[[str], None]
@@ -89,7 +91,9 @@ def _is_unchosen(path: str, origins: list[Origin]) -> bool:
 
 
 def _code_in(folder: str, origins: list[Origin], members: tuple[str, ...] | None, warn: Warn) -> list[Origin]:
-    origins = [origin for origin in origins if not choosing.is_clutter(origin.name)]
+    found = [origin for origin in origins if not choosing.is_clutter(origin.name)]
+    if ignored := len(found) - len(origins := without_ignored(found)):
+        warn(f"{folder}: passed over {plural(ignored, 'file')} that .gitignore lists; name one in files to read it")
     if members:
         return _data_in(folder, origins, members, warn)
     # Archives are a repository's data, unless there is no code outside them.

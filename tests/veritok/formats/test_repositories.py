@@ -1,5 +1,7 @@
 """Code repositories, as a folder, a glob or an archive."""
 
+import shutil
+import subprocess
 import tomllib
 
 import pytest
@@ -175,3 +177,36 @@ def test_a_repository_turns_no_dataset_beside_it_into_code(project):
 def test_edition_2_reads_only_the_readme(project, path):
     lay_out(project, path, {"README.md": "About.\n", "a.py": "pass\n"})
     assert by_id(project.build(path, edition=2).rows) == {"README.md": "About."}
+
+
+WORKING_COPY = {
+    ".gitignore": "\ufeff# secrets\r\nsecret*.json\r\n/local.py\r\nbuild/\r\n*.sql\r\n!keep.sql\r\n",
+    "src/.gitignore": "!schema.sql\n!\n[z-a]\nmain\\\ngenerated\n",
+    "build/.gitignore": "!a.py\n",
+    **dict.fromkeys(["secret-key.json", "local.py", "build/a.py", "build/keep.sql", "dump.sql", "src/dump.sql"], "1"),
+    **dict.fromkeys(["src/generated/a.py", "src/deep/build/b.py", "src/deep/secrets.json"], "2"),
+}
+TRACKED = {name: name for name in ("main.py", "keep.sql", "src/local.py", "src/schema.sql", "generated/a.py")}
+
+
+@pytest.mark.parametrize(("path", "keys"), [("repo", {}), ("repo/**/*", {}), ("repo", {"members": ["*.py", "*.sql"]})])
+def test_what_a_working_copy_ignores_is_not_read(project, path, keys, caplog):
+    project.write(".gitignore", "repo\n*.py\n")  # above the folder, so it doesn't count
+    lay_out(project, "repo", WORKING_COPY | TRACKED)
+    assert by_id(project.build(path, format="code", **keys).rows) == TRACKED
+    assert "9 files that .gitignore lists" in caplog.text
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_git_ignores_the_same_files(tmp_path):
+    for name, text in (WORKING_COPY | TRACKED).items():
+        support.write(tmp_path / name, text)
+    subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
+    command = ["git", "ls-files", "--others", "--exclude-per-directory=.gitignore"]
+    listed = subprocess.check_output(command, cwd=tmp_path, text=True).split()
+    assert {name for name in listed if not name.endswith(".gitignore")} == TRACKED.keys()
+
+
+def test_an_ignored_file_is_read_if_it_is_named(project):
+    lay_out(project, "repo", WORKING_COPY | TRACKED)
+    assert project.build("repo/local.py", format="code").column("text") == ["1"]
