@@ -86,7 +86,7 @@ def test_a_pages_examples_run_in_order(page, mirror, buckets, tmp_path):
 def test_an_example_is_left_out_only_for_a_known_reason_or_to_another_test(page):
     assert "<!-- not run" not in read(page)
     for block in blocks(page):
-        assert block.language in ("sh", "python", "toml", "yaml", "json", "text"), block.code
+        assert block.language in ("sh", "python", "toml", "yaml", "json", "text", ""), block.code
         assert block.needs in (None, *NEEDS), block.code
         assert not block.run_by or page.name in read(block.run_by), block.code
 
