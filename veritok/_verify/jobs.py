@@ -144,6 +144,7 @@ def corpus_shard(
     number: int,
     start: int,
     shard: CorpusShard,
+    has_metadata: bool,
     chats: Sequence[str],
     tokens: Sequence[Tokens],
 ) -> tuple[rows.Tally | None, list[int | None]]:
@@ -163,7 +164,7 @@ def corpus_shard(
     with findings.reading(shard.data, f"corpus shard {number}", "text"):
         file = TableFile(store, shard.data, CORPUS)
         rows.check_size(shard, file.group_rows, file.unpacked_bytes("text"), shard.text_bytes)
-        rows.check_text(shard, start, file.checked_groups(), chats, index, leaves)
+        rows.check_text(shard, start, file.checked_groups(), has_metadata, chats, index, leaves)
         del file  # so that a job holds one file at a time
     return tally, [token_shard(store, findings, number, each, start, index, leaves) for each in tokens]
 

@@ -77,6 +77,7 @@ def check_text(
     shard: CorpusShard,
     start: int,
     groups: Iterable[pa.Table],
+    has_metadata: bool,
     chats: Sequence[str],
     index: pa.Table | None,
     stored: list[bytes] | None,
@@ -86,6 +87,7 @@ def check_text(
     for group in groups:
         _require_values(group, ("id", "source", "title", "url", "text"))
         require(group["source"].equals(_sources_of(group)), "an id doesn't start with its row's source")
+        require(("metadata" in group.column_names) == has_metadata, "its columns don't agree with has_metadata")
         _check_conversations(group, chats)
         if index is not None:
             own = (group["id"], group["title"], pc.binary_length(group["text"]).cast(pa.int64()))

@@ -43,6 +43,12 @@ def test_a_corpus_must_give_its_size(shards, forger):
         veritok.verify(forger.store.put_record(corpus), forger.store)
 
 
+def test_a_corpus_cant_claim_a_column_that_its_shards_lack(forger):
+    forger.corpus_fields["has_metadata"] = True
+    with pytest.raises(VerificationError, match="its columns don't agree with has_metadata"):
+        veritok.verify(forger.publish(), forger.store)
+
+
 def test_a_document_over_the_size_has_a_shard_of_its_own_and_passes(honest, store):
     built = builds.build(honest.recipe | {"shards": {"size": 100}}, store)
     opened = Store.open(store)
