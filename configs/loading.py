@@ -50,6 +50,7 @@ def load_recipe(recipe: RecipeLike, overrides: Mapping[str, Any] | None = None) 
     """Load a TOML file, a shipped recipe's name, a data file (built with defaults) or a recipe's tables.
 
     `overrides` maps dotted keys to values: `source.limit` sets the key in every source, `source.0.limit` in the first.
+    A filter is chosen by its number or its name, as in `source.filters.c4.min_sentences`.
     """
     if isinstance(recipe, Recipe):
         tables, where = recipe.model_dump(mode="json", exclude_unset=True), "the recipe"
@@ -61,7 +62,8 @@ def load_recipe(recipe: RecipeLike, overrides: Mapping[str, Any] | None = None) 
     for key, value in sorted(_by_key(overrides or {}), key=lambda item: item[0] != "tokenizer.from"):
         if key.count(".") >= MAX_KEY_PARTS:
             raise InputError(f"can't set {key[:80]}: no key of a recipe has more than {MAX_KEY_PARTS} parts")
-        _override(tables, key.split("."), value, key)
+        if not _override(tables, key.split("."), value, key):
+            raise InputError(f"can't set {key}: the recipe has no such source or filter")
     try:
         loaded = Recipe.model_validate(tables)
     except ValidationError as error:
@@ -149,23 +151,34 @@ def _by_key(overrides: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
             yield key, value
 
 
-def _override(node: Any, path: list[str], value: Any, key: str) -> None:
+def _override(node: Any, path: list[str], value: Any, key: str) -> int:
+    """Returns in how many tables the key was set."""
     step, *rest = path
     if isinstance(node, list) and not step.isdecimal():
-        for item in node:
-            _override(item, path, value, key)
-    elif step == "0" and rest and isinstance(node, dict):  # a lone [source] is also source 0
-        _override(node, rest, value, key)
-    elif isinstance(node, list) and int(step) < len(node) and rest:
-        _override(node[int(step)], rest, value, key)
-    elif not isinstance(node, dict):
+        return sum(_override(item, path, value, key) for item in node)
+    if step == "0" and rest and isinstance(node, dict):  # a lone [source] is also source 0
+        return _override(node, rest, value, key)
+    if isinstance(node, list) and int(step) < len(node) and rest:
+        return _override(node[int(step)], rest, value, key)
+    if not isinstance(node, dict):
         raise InputError(f"can't set {key}: the recipe has no table there")
-    elif rest:
-        _override(node.setdefault(step, {}), rest, value, key)
-    else:
-        if key == "tokenizer.from" and "from" not in node:
-            node.clear()  # the settings for training give way to the import
-        node[step] = value
+    if step == "filters" and len(rest) > 1 and not rest[0].isdecimal():
+        return _override(_filters_named(node, rest[0]), rest[1:], value, key)
+    if rest:
+        return _override(node.setdefault(step, {}), rest, value, key)
+    if key == "tokenizer.from" and "from" not in node:
+        node.clear()  # the settings for training give way to the import
+    node[step] = value
+    return 1
+
+
+def _filters_named(source: dict[str, Any], name: str) -> list[dict[str, Any]]:
+    """Those that are written as a bare name become tables, so that they can take a key."""
+    if not (given := source.get("filters")):
+        return []
+    listed = given if isinstance(given, list) else [given]
+    source["filters"] = [{"use": each} if isinstance(each, str) else each for each in listed]
+    return [each for each in source["filters"] if isinstance(each, dict) and each.get("use") == name]
 
 
 def explain(errors: list[ErrorDetails], tables: dict[str, Any]) -> str:

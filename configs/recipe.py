@@ -106,7 +106,7 @@ class SourceSettings(Settings):
     date: str = "latest"
     """The dump, as `"20240801"` or `"2024-08-01"`. `"latest"` is the newest finished one."""
     mirror: Annotated[str, FROM_PATH] = WIKIMEDIA
-    """A server, folder or bucket laid out like Wikimedia's, or for a `crawl` like Common Crawl's, its default."""
+    """A server, folder or bucket with a copy of Wikimedia's dumps. For a `crawl`, one with `crawl-data/` in it."""
     layout: Literal["auto", "classic", "content"] = "auto"
     """Multistream dumps (classic), Content File Exports (content), or either."""
     crawl: str | None = added(None)
@@ -121,7 +121,7 @@ class SourceSettings(Settings):
     """The folder or URL of the store that has `corpus`. By default, the build's own."""
 
     name: Name | None = None
-    """The prefix of its ids. By default, its wiki, its crawl or `data`. With `corpus`, the one of its sources."""
+    """The prefix of its ids. By default, its wiki, its crawl or `data`. With `corpus`, which of its sources to read."""
     license: str | None = Field(None, max_length=200)
     """Goes into the dataset card. A Wikimedia wiki has `CC-BY-SA-4.0`."""
     limit: Positive | None = None

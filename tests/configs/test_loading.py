@@ -153,3 +153,13 @@ def test_dots_in_strings_comments_and_numbers_are_no_key(quotes):
     dots = "a." * 40
     text = f'# {dots}\na = [{quotes}{dots}{quotes}, {"0.5, " * 40}]\nb = "\\"{dots}"'
     assert parse_toml(text, "mine") == {"a": [dots, *[0.5] * 40], "b": f'"{dots}'}
+
+
+@pytest.mark.parametrize("filters", ["c4", {"use": "c4"}, ["pii", "c4"], [{"use": "pii"}, {"use": "c4"}]])
+def test_an_override_finds_a_filter_by_its_name_in_each_source_that_has_it(filters):
+    tables = {"source": [{"name": "a", "files": "a.txt"}, {"name": "b", "files": "b.txt", "filters": filters}]}
+    first, second = load_recipe(tables, {"source.filters.c4.min_sentences": 2}).source
+    assert (list(first.filters), second.filters[-1].min_sentences) == ([], 2)
+    for key in "source.filters.fineweb.max_short_lines", "source.0.filters.c4.min_sentences":
+        with pytest.raises(InputError, match="has no such source or filter"):
+            load_recipe(tables, {key: 1})

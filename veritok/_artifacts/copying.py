@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import Literal, Self, get_args
 
 from veritok._curation.exclusions import hashes_in
+from veritok._util.arguments import one_or_more
 from veritok._util.text import plural
 from veritok._util.threads import map_ahead
 from veritok.configs.editions import HIDDEN_TAKEDOWNS, WHOLE_MASKS
@@ -24,6 +25,8 @@ from veritok.storage.packs import find_packed, object_of
 from veritok.storage.refs import Ref, unpack
 from veritok.storage.runs import RunRecord, read_runs, run_journal, signature_journal
 from veritok.storage.store import Store, StoreLike
+
+log = logging.getLogger(__name__)
 
 log = logging.getLogger(__name__)
 
@@ -91,6 +94,9 @@ def copy(
     The raw files go unasked only if all are public, and nothing in them was excluded or masked. Otherwise this writes
     nothing and raises `InputError`, until `"raw"` is in `include` or in `without`.
 
+    Nothing in the target is deleted. If it may still have what this version leaves out, that is logged as a warning,
+    and the result's `before_takedown` and `raw_held_by` list the entries and names there that `gc` must let go.
+
     Args:
         ref: A name, a digest or a unique digest prefix in `store`.
         target: The folder or s3:// URL to copy to.
@@ -101,6 +107,7 @@ def copy(
     """
     asked, store = unpack(ref, store)
     source, mirror = _open(store, target)
+    include, without = one_or_more(include), one_or_more(without)
     _check_parts(include, without)
     digest = refs.find(source, asked)
     artifact = Artifact.read(source, digest)
@@ -125,7 +132,11 @@ def copy(
     left = _present(mirror, [*_holders_of_raw(lineage, mirror), *imported]) if "raw" in without else ()
     counts = len(sent), sum(sent), len(sizes) - len(sent)
     leftovers = left, names_holding(mirror, left), _before_takedown(mirror, name, artifact)
-    return Copy(name, digest, str(mirror), *counts, tuple(sorted(omitted)), *leftovers)
+    done = Copy(name, digest, str(mirror), *counts, tuple(sorted(omitted)), *leftovers)
+    if done.before_takedown or done.raw_left:
+        held = ", ".join(done.before_takedown or done.raw_held_by or ["an earlier copy"])
+        log.warning(f"a copy deletes nothing, so in {mirror}, {held} may still have what this one leaves out")
+    return done
 
 
 def _open(store: StoreLike, target: StoreLike) -> tuple[Store, Store]:

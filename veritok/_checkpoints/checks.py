@@ -17,7 +17,7 @@ from veritok.storage.manifests import CheckpointManifest, DatasetManifest, Link
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_LINES = 10
-_GOING_ON = "that a receipt which has grown since a parent went on from there, and was not read again from its start"
+_GOING_ON = "that a resumed run went on from where its parent stopped, and did not read the same data again first"
 
 
 @dataclass(frozen=True)

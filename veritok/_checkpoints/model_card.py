@@ -49,6 +49,7 @@ def model_card(ref: str, store: StoreLike = None) -> list[str]:
     lines = ["## Training data", "", f"These weights are sealed as the veritok checkpoint `{digest}`."]
     if parent := training.manifest.parent:
         lines += [f"It goes on from `{parent}`, and has {plural(len(training.checkpoints) - 1, 'parent')} in all."]
+    lines += ["The record doesn't say what the weights were trained on before its first checkpoint, if anything."]
     if read := readings(training):
         lines += ["", "| Dataset | Split | Sources | Tokens read |", "|---|---|---|--:|"]
         lines += [f"| `{one.dataset}` | {one.split} | {one.sources} | {one.tokens:,} |" for one in read]

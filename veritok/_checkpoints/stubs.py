@@ -16,6 +16,7 @@ from veritok._util.text import first_few
 from veritok.errors import InputError
 from veritok.storage.digests import digest_of
 from veritok.storage.manifests import CheckpointManifest, SealedFile
+from veritok.storage.opening import CARD
 from veritok.storage.records import MAX_JSON_BYTES, parse_json
 from veritok.storage.store import Store
 
@@ -37,6 +38,7 @@ def seal_with_stub(
         for stale in stub, part:
             stale.unlink(missing_ok=True)
         paths = files_to_seal(folder, store)
+        paths.pop(CARD, None)  # a model card quotes the digest, and may be left from an earlier seal of this folder
         draft = checked_manifest(dict(draft) | {"files": hash_files(paths)})
         data = json.dumps(draft.model_dump(mode="json"), indent=1).encode()
         with staged_file(part, [data]):

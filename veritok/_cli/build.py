@@ -49,7 +49,7 @@ def build(
     recipe
         A TOML file, a shipped recipe (demo, demo-mix, simplewiki, enwiki), or just a data file.
     overrides
-        Change one key of the recipe, as key.path=value. May be repeated.
+        Change one key of the recipe, as in corpus.min_chars=200 or source.filters.c4.min_sentences=3. May be repeated.
     limit
         A trial on the first pages of each source: only what they need is downloaded.
     until

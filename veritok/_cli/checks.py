@@ -35,7 +35,7 @@ def verify(
     Parameters
     ----------
     ref
-        A name, a digest, a unique digest prefix, a fetched folder, or an export.
+        A name, a digest, a unique digest prefix, a fetched folder, an export, or a model that `Trainer` saved.
     key
         A public key. Fail unless it signed this artifact, and this name if REF is one.
     expect

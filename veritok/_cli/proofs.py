@@ -41,7 +41,7 @@ def search(
     file
         Take the text from this file.
     url
-        Find the documents that hold the text of this URL's page. Nothing is downloaded.
+        Find the document from this URL, or the copy that was kept in its place. Nothing is downloaded.
     limit
         How many matches to list. All are counted.
     """
@@ -59,6 +59,9 @@ def search(
             say(f"    It holds the text of that URL, whose record {match.instead_of} was dropped as a duplicate.")
         if match.to_exclude:
             say(f"    To take it down, list: {match.to_exclude}")
+    for record in found.dropped:
+        say(f"{record.id}  {record.title}", f"    It was dropped as {record.reason}, but the ledger shows its title.")
+        say(f"    To hide that, list: {record.id}")
     listed = f"; --limit lists more than these {len(found.matches):,}" * (found.total > len(found.matches))
     say(f"Found in {found.total:,} of {plural(found.documents, 'document')}{listed}")
 
@@ -121,7 +124,7 @@ def check_proof(
     dataset
         The dataset's full digest, from a source that you trust.
     dropped
-        Check that the page was dropped, and not just for another record that has its text.
+        Check that the page was dropped. A dropped duplicate doesn't pass, as its text is still in the dataset.
     """
     try:
         with sys.stdin.buffer if file == "-" else open(file, "rb") as opened:

@@ -79,6 +79,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             raise InputError("train_dataset is of the validation split: give that as eval_dataset")
         if self.get_tp_size() > 1:
             raise InputError(MODEL_PARALLEL)
+        _check_tokenizer(getattr(self.processing_class, "tokenizer", self.processing_class), sequences)
         if sequences._run.seed is None and args.train_sampling_strategy != "sequential":
             sequences = placed(sequences, 0, seed=args.seed if args.data_seed is None else args.data_seed)
         size = self._train_batch_size
@@ -179,6 +180,19 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             done = self._steps_done() if epoch == loader.epoch else 0
             steps = done + self._steps(len(loader) if epoch == loader.epoch else loader._batches(epoch))
             yield max(0, math.ceil(min(end - epoch, 1) * steps) - done)
+
+
+def _check_tokenizer(given: Any, sequences: Sequences[Any]) -> None:
+    """A few ids may differ, as people rename a vocabulary's reserved tokens."""
+    if not hasattr(given, "get_vocab"):
+        return
+    theirs, ours = given.get_vocab(), sequences._dataset.tokenizer
+    same = sum(ours.token_to_id(token) == number for token, number in theirs.items())
+    if same < 0.99 * ours.vocab_size:
+        raise InputError(
+            f"processing_class is another tokenizer than the dataset's: only {same:,} of {ours.vocab_size:,} ids mean "
+            "the same. Build the dataset with tokenizer.from set to the model's tokenizer"
+        )
 
 
 class _Counting(transformers.TrainerCallback):  # type: ignore[misc]

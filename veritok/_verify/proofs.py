@@ -108,8 +108,8 @@ Proof = DocumentProof | DropProof
 def check_proof(proof: Proof | str | bytes, dataset: Ref, *, dropped: bool = False) -> Proof:
     """Check a proof, or its JSON, against a dataset's digest, and return it. This needs no store.
 
-    Raises `IntegrityError` unless it shows that its document is in the dataset; with `dropped`, that it was dropped,
-    and not for another record that has its text.
+    Raises `IntegrityError` unless it shows that its document is in the dataset. With `dropped`, it must show that the
+    document was dropped. A dropped duplicate doesn't pass, as its text is still in the dataset.
     """
     proof = check_paths(proof, unpack(dataset)[0])
     if isinstance(proof, DocumentProof):

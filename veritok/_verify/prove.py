@@ -60,7 +60,10 @@ class _Hit(Generic[S]):
 
 
 def prove(ref: Ref, store: StoreLike = None, *, id: str | None = None, title: str | None = None) -> Proof:
-    """A proof that the document with this id or title is in a dataset, or else that its ledger lists it as dropped."""
+    """A proof that the document with this id or title is in a dataset, or else that its ledger lists it as dropped.
+
+    Its `to_json()` is the text to hand on.
+    """
     ref, store = unpack(ref, store)
     if (id is None) == (title is None):
         raise InputError("say which document to prove, by either its id or its title")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,15 @@ class Match:
 
 
 @dataclass(frozen=True)
+class Namesake:
+    """A dropped record whose title has the words, or is that of a match. The ledger publishes that title."""
+
+    id: str
+    title: str
+    reason: str
+
+
+@dataclass(frozen=True)
 class SearchResult:
     """The fields are the keys of `veritok search --json`."""
 
@@ -68,6 +78,8 @@ class SearchResult:
     total: int
     """How many match. `matches` holds the first `limit` of them."""
     matches: list[Match]
+    dropped: list[Namesake]
+    """The first `limit` of those that taking the matches down would leave in the ledger."""
 
 
 def search(
@@ -81,6 +93,7 @@ def search(
     """Find the documents of a dataset or corpus that hold `text`, or the text of the page at `url`.
 
     Words are compared without case or punctuation. Of a text with more than 13 words, any 13 in a row are a match.
+    The ledger's titles are searched too, as a record that a filter dropped may give the page away.
     """
     ref, store = unpack(ref, store)
     if (text is None) == (url is None):
@@ -122,7 +135,9 @@ def search(
         gaps.append("the ledger of a parent corpus is not here, so search for the page's text")
     if text is None and not total and (gap := next(filter(None, gaps), None)):
         raise UnsupportedError(f"no document has this URL, but a duplicate that was dropped may have: {gap}")
-    return SearchResult(digest, sum(shard.rows for shard in shards), total, _with_lines(matches, corpus, ledger))
+    dropped = list(islice(_namesakes(ledger, query, matches), limit))
+    documents = sum(shard.rows for shard in shards)
+    return SearchResult(digest, documents, total, _with_lines(matches, corpus, ledger), dropped)
 
 
 def _has_text(store: Store, dataset: DatasetManifest, shards: tuple[CorpusShard, ...]) -> bool:
@@ -202,11 +217,15 @@ class _Ledger:
         self._is_withheld = lacks_ledger(store)
 
     def rows(self, condition: pc.Expression) -> Iterator[dict[str, Any]]:
+        for group in self.groups(condition):
+            yield from group.to_pylist()
+
+    def groups(self, condition: pc.Expression) -> Iterator[pa.Table]:
         for shard in () if self._is_withheld else self._shards:
             file = TableFile(self._store, shard.data, LEDGER)
             check_size(shard, file.group_rows)
             for group in file.checked_groups():
-                yield from with_column(group, "url").filter(condition).to_pylist()
+                yield with_column(group, "url").filter(condition)
 
     def why_urls_are_unknown(self) -> str | None:
         if self._corpus.counts.dropped.keys().isdisjoint(REPEATS):
@@ -248,6 +267,18 @@ def _match(document: dict[str, str], split: str, place: int, query: _Phrase | _U
     line = None if url is None else digest_of(text.encode())  # tokens may not decode to the very text
     instead_of = query.kept_instead[document["id"]] if isinstance(query, _Url) and not query.is_of(str(url)) else None
     return Match(document["id"], split, document["title"], url, excerpt, line, instead_of)
+
+
+def _namesakes(ledger: _Ledger, query: _Phrase | _Url, matches: list[Match]) -> Iterator[Namesake]:
+    """A takedown itself hides the titles of a match's copies, and of a wiki's redirects and other namespaces."""
+    ids, titles = (pa.array({getattr(match, key) for match in matches}, pa.string()) for key in ("id", "title"))
+    is_hidden = pc.field("reason").isin(["excluded", "redirect", "namespace"]) | pc.field("detail").isin(ids)
+    for group in ledger.groups((pc.field("title") != "") & ~is_hidden):
+        rows = set(np.flatnonzero(pc.is_in(group["title"], titles)).tolist())
+        if isinstance(query, _Phrase):
+            rows.update(query.places(pa.table({"text": group["title"]})))
+        for row in group.take(pa.array(sorted(rows), pa.int64())).to_pylist():
+            yield Namesake(row["id"], row["title"], row["reason"])
 
 
 def _with_lines(matches: list[Match], corpus: CorpusManifest, ledger: _Ledger) -> list[Match]:

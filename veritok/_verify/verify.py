@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import compress
+from pathlib import Path
 
 from veritok._artifacts.fetching import check_folder
 from veritok._artifacts.folders import FolderCheck
+from veritok._checkpoints.stubs import STUB, read_stub
 from veritok._checkpoints.weights import check_weights
 from veritok._reader.export import check_export, is_export
 from veritok._util.threads import map_ahead
@@ -32,6 +34,8 @@ from veritok.storage.refs import Ref, RefOrFolder, unpack
 from veritok.storage.runs import signature_journal
 from veritok.storage.signing import KeyLike, check_envelopes, key_id, load_private_key, load_public_key, sign_artifact
 from veritok.storage.store import OBJECTS, Store, StoreLike, object_key
+
+_OWN_CLAIM = "whether this is the artifact that you meant: the digest is the folder's own claim (give --expect)"
 
 _NO_TEXT = "this copy leaves out the text, which is the corpus's own rows: verify it in a store that has them"
 
@@ -111,12 +115,16 @@ def verify(
     `key` demands a signature by that public key, and `expect` demands that digest. A copy may say that it left out the
     raw files or the text that a dataset was made from: they are then listed as `unchecked`, or with `complete`, as
     missing. `repair` moves the store's damaged objects aside, for the next build to make again. Of a checkpoint, its
-    parents and datasets are verified too, and `files` is a folder of weights to hold to it.
+    parents and datasets are verified too, and `files` is a folder of weights to hold to it. A folder that `Trainer` or
+    `Loader` sealed says which checkpoint it is, so it can be the `ref` itself.
     """
     ref, store = unpack(ref, store)
     public_key = None if key is None else load_public_key(key)
     expected = None if expect is None else expected_digest(unpack(expect)[0])
-    if _names_export(ref, store):
+    is_sealed = files is None and os.path.isfile(Path(os.path.expanduser(ref), STUB)) and _means_folder(ref, store)
+    if is_sealed:
+        ref, files = read_stub(Path(ref).expanduser()).digest(), ref
+    if os.path.isdir(os.path.expanduser(ref)) and is_export(ref) and _means_folder(ref, store):
         if public_key or repair or complete or files is not None:
             raise InputError("an export holds no signatures or sources, and can't be repaired: give only --expect")
         return _verify_export(ref, expected, store)
@@ -133,6 +141,8 @@ def verify(
     name = None if in_folder else refs.name_asked(os.fspath(ref), digest)
     if in_folder:
         report = _with_folder(report, source.backend.url, trusted=bool(expected or parse_digest(os.fspath(ref))))
+    if is_sealed and not (expected or public_key):
+        report = replace(report, unchecked=(*report.unchecked, _OWN_CLAIM))
     if name:
         report = _with_history(report, source, name)
     if public_key:
@@ -174,10 +184,8 @@ def _judged(report: Verification) -> Verification:
     return report
 
 
-def _names_export(ref: str | os.PathLike[str], store: StoreLike) -> bool:
+def _means_folder(ref: str | os.PathLike[str], store: StoreLike) -> bool:
     """As for a fetched folder, a word that is both a ref and a folder means the ref."""
-    if not (os.path.isdir(os.path.expanduser(ref)) and is_export(ref)):
-        return False
     if isinstance(ref, str) and refs.name_in(ref):
         with suppress(NotFoundError):
             refs.resolve(Store.open(store), ref)
@@ -229,8 +237,7 @@ def _with_history(report: Verification, store: Store, name: str) -> Verification
 
 def _with_folder(report: Verification, folder: str, trusted: bool) -> Verification:
     if not trusted:
-        note = "whether this is the artifact that you meant: the digest is the folder's own claim (give --expect)"
-        report = replace(report, unchecked=(*report.unchecked, note))
+        report = replace(report, unchecked=(*report.unchecked, _OWN_CLAIM))
     try:
         check = check_folder(folder, report.digest)
         found = list(_file_problems(check))

@@ -5,8 +5,9 @@ from copy import deepcopy
 import pytest
 
 import veritok
+from tests.support import flip_a_bit
 from tests.veritok.trainers.kit import LENGTH, ancestry, arguments, claimed, epochs, tiny_model, watch
-from veritok.errors import InputError
+from veritok.errors import InputError, IntegrityError
 
 
 def trainer_of(dataset, folder, model=None, sequences=None, seal=None, given=None, **options):
@@ -212,3 +213,41 @@ def test_a_collator_works_on_plain_text_after_the_receipt(dataset, store, tmp_pa
     trainer, seen = trainer_of(dataset, tmp_path / "run", given={"data_collator": reversing}, max_steps=1)
     trainer.train()
     assert [ids[::-1] for ids in seen] == claimed(store, "tiny") == epochs(dataset, 0)[:4]
+
+
+def test_a_tokenizer_that_is_not_the_datasets_is_refused(dataset, store, tmp_path):
+    from transformers import AutoTokenizer
+
+    veritok.build("demo", store, until="tokenizer", name="other", workers=1)
+    ours, other = (
+        AutoTokenizer.from_pretrained(veritok.fetch(ref, tmp_path / name, store).folder)
+        for name, ref in (("ours", dataset.tokenizer), ("other", "other"))
+    )
+    ours.add_tokens(["<new>"])
+    trainer_of(dataset, tmp_path / "run", given={"processing_class": ours}, max_steps=1)[0].train()
+    trainer, seen = trainer_of(dataset, tmp_path / "run", given={"processing_class": other}, max_steps=1)
+    with pytest.raises(InputError, match="another tokenizer than the dataset's"):
+        trainer.train()
+    assert seen == []
+
+
+def test_a_saved_model_is_verified_by_its_folder_and_keeps_its_digest_when_a_finished_run_is_repeated(
+    dataset, store, tmp_path
+):
+    folder, keys, digests = tmp_path / "model", veritok.keygen(tmp_path / "key"), set()
+    for resumes in False, True:
+        trainer = trainer_of(dataset, tmp_path / "run", max_steps=2)[0]
+        trainer.train(resumes)
+        trainer.save_model(folder)
+        digests.add(trainer.checkpoint.digest)
+        (folder / "README.md").write_text(f"This is {trainer.checkpoint.digest}.")
+    report = veritok.verify(folder, store)
+    assert digests == {report.digest}
+    assert "own claim" in report.unchecked[-1]
+    with pytest.raises(IntegrityError, match="has no signature"):
+        veritok.verify(folder, store, key=keys.public_key)
+    veritok.sign(trainer.checkpoint, key=keys.private_key, files=folder)
+    assert veritok.verify(str(folder), store, key=keys.public_key).signed_by
+    flip_a_bit(folder / "model.safetensors")
+    with pytest.raises(IntegrityError, match=r"model\.safetensors"):
+        veritok.verify(folder, store, key=keys.public_key)

@@ -86,3 +86,24 @@ def test_a_file_or_a_url_that_is_given_as_the_text_is_pointed_out(store):
     for text, option in (store.parent / "data.jsonl", "--file"), ("https://a.example/essay", "--url"):
         outcome = support.run("search", "test", text, "--store", store)
         assert (outcome.code, f"did you mean {option}?" in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize("query", [["Ann Quill"], ["blue flowerpot"], ["--url", "https://ann.example/diary"]])
+def test_a_dropped_record_that_gives_a_page_away_is_found_until_it_is_listed(project, query):
+    page = {"title": "The diary of Ann Quill", "text": "I hid the spare key under the blue flowerpot."}
+    rows = [
+        {**page, "id": "diary", "url": "https://ann.example/diary"},
+        {**page, "id": "amp", "text": "I hid"},
+        {"id": "stub", "title": "Another page", "text": "Soon"},
+        {"id": "other", "text": support.prose(1)},
+    ]
+    recipe = builds.recipe(project.write("data.jsonl", rows), corpus={"min_chars": 10})
+    builds.build(recipe, project.store)
+    words = "search", "test", *query, "--store", project.store
+    assert support.run(*words, "--json").json["dropped"] == [
+        {"id": "data:amp", "title": page["title"], "reason": "too_short"}
+    ]
+    assert "To hide that, list: data:amp" in support.run(*words).out
+    recipe["corpus"]["exclude"] = str(project.write("removed.txt", "data:diary\ndata:amp\n"))
+    assert "Ann" not in str(builds.build(recipe, project.store).ledger)
+    assert support.run(*words, "--json").json["dropped"] == []

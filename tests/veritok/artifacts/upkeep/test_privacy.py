@@ -155,6 +155,17 @@ def test_a_copy_after_a_takedown_or_masking_says_how_to_remove_the_text_from_bef
     assert support.run(*words, "--json").json["before_takedown"] == []
 
 
+def test_python_is_warned_too_and_takes_one_word_for_a_list(own, public, tmp_path, caplog):
+    earlier = build_file(own, tmp_path)
+    veritok.copy(earlier, public, without="raw")
+    assert "may still have" not in caplog.text
+    masked = builds.build(builds.recipe(tmp_path / "dump.xml.bz2", source={"filters": ["pii"]}), own)
+    veritok.copy(masked, public, without="raw")
+    assert "test@1 may still have" in caplog.text
+    veritok.gc(public, keep=1, names="test", delete=True)
+    assert not Store.open(public).has(earlier.corpus)
+
+
 def test_a_store_is_not_copied_into_itself(own, tmp_path):
     build_file(own, tmp_path)
     assert support.run("copy", "test", own, "--without", "raw", "--store", own).code == 2
