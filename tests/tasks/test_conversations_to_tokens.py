@@ -199,6 +199,7 @@ def test_a_proof_covers_the_conversation_and_the_mask(mixed, name):
             veritok.check_proof(json.dumps(forged), mixed.dataset)
 
 
+@pytest.mark.slow
 def test_a_copy_outlives_gc_and_other_libraries_read_its_fetched_shards(mixed, tmp_path):
     veritok.copy("test", tmp_path / "copy", mixed.store, without=["raw"])
     assert support.run("gc", "--store", tmp_path / "copy").code == 0

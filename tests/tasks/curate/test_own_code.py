@@ -38,6 +38,7 @@ def at_the_second(project, statement):
         ("re.fullmatch('(a*)*b', 'a' * 99)", "took over 2 seconds", "1"),
     ],
 )
+@pytest.mark.slow
 def test_a_function_that_exits_crashes_or_hangs_names_the_document(project, command, statement, fate, workers):
     at_the_second(project, statement)
     outcome = command("build", "test.toml", "--workers", workers, VERITOK_FILTER_SECONDS="2")

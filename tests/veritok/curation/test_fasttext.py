@@ -196,6 +196,7 @@ def test_any_damage_is_refused_or_still_gives_probabilities(kind):
 
 
 @pytest.mark.parametrize("separator", ["", " "])
+@pytest.mark.slow
 def test_a_huge_word_or_text_takes_little_memory(separator, monkeypatch):
     monkeypatch.setattr(features, "_CACHED_WORDS", 1000)
     score, text = (

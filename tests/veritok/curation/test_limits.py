@@ -44,6 +44,7 @@ def count_judged(name):
 
 
 @pytest.mark.parametrize("name", FILTERS)
+@pytest.mark.slow
 def test_a_filter_is_quick_on_a_run_of_anything(name):
     assert support.capped(count_judged, name) == TEXTS
 

@@ -152,6 +152,7 @@ HARD = {
 
 
 @pytest.mark.parametrize("name", HARD)
+@pytest.mark.slow
 def test_no_small_page_is_slow_or_large(name):
     outcome = support.capped(read_hard_page, name, seconds=20, memory=2**30)
     assert outcome == ("nested deeper than the limit of 500 levels" if name in TOO_DEEP else True)

@@ -95,12 +95,14 @@ def test_an_escape_is_named_though_the_next_quote_is_in_its_place(corpora, data)
     assert "escaped_csv" in corpora.refusal({"a.csv": data}, on_error="drop")
 
 
+@pytest.mark.slow
 def test_a_very_wide_first_line_is_looked_at_quickly(tmp_path):
     path = support.write(tmp_path / "a.csv", ",".join(f"c{n}" for n in range(100_000)) + "\n" + "1," * 100_000)
     outcome = support.run_capped("init", path, seconds=20)
     assert (outcome.code, "no field that holds text" in outcome.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_row_of_endless_values_gets_a_refusal(tmp_path):
     data = gzip.compress(b"id,text\n") + gzip.compress(b'"%b\n",' % (b"a" * 1000) * 1000) * 900
     outcome = support.run_capped(

@@ -72,6 +72,7 @@ COSTLY = {
 
 
 @pytest.mark.parametrize("kind", COSTLY)
+@pytest.mark.slow
 def test_a_costly_archive_gets_a_quick_refusal(tmp_path, kind):
     make, message = COSTLY[kind]
     path = support.write(tmp_path / "notes.tar.gz", make())

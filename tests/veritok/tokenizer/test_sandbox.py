@@ -117,6 +117,7 @@ def _survivors():
     return survivors
 
 
+@pytest.mark.slow
 def test_a_template_that_asks_for_too_much_is_stopped_within_little_time_and_memory():
     assert support.capped(_survivors, seconds=60) == []
 

@@ -114,6 +114,7 @@ def ids_of_one_word(kind, length):
 
 
 @pytest.mark.parametrize("kind", TYPES)
+@pytest.mark.slow
 def test_one_long_word_is_trained_on_and_encoded_in_little_time_and_memory(kind):
     length = 5_000_000 if kind == "wordpiece" else 200_000
     assert 0 < support.capped(ids_of_one_word, kind, length) < length

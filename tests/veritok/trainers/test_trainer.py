@@ -9,6 +9,8 @@ from tests.support import flip_a_bit
 from tests.veritok.trainers.kit import LENGTH, ancestry, arguments, claimed, epochs, tiny_model, watch
 from veritok.errors import InputError, IntegrityError
 
+pytestmark = pytest.mark.slow
+
 
 def trainer_of(dataset, folder, model=None, sequences=None, seal=None, given=None, **options):
     model = model or tiny_model(dataset)
