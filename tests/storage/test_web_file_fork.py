@@ -1,8 +1,6 @@
 import subprocess
 import sys
 
-import pytest
-
 from tests.support import write
 
 SCRIPT = """
@@ -18,7 +16,6 @@ assert os.wait()[1] == 0 and web._client() is parents and read() == b"content"
 """
 
 
-@pytest.mark.slow
 def test_a_forked_child_gets_connections_of_its_own(tmp_path, serve_folder):
     write(tmp_path / "file", "content")
     done = subprocess.run([sys.executable, "-c", SCRIPT, f"{serve_folder(tmp_path)}/file"], capture_output=True)
