@@ -7,6 +7,7 @@
 - A list is paged just if it is long, and a file is packed just if it is one of many tiny ones.
 - No shard is larger than a builder makes one.
 - A dataset repeats its corpus's roots, counts and `shards.size`, and its tokenizer's size.
+- A dataset whose recipe imports a tokenizer has that one.
 - A dataset has masks if its corpus has conversations, and then its tokenizer has a chat template.
 - A dataset gives a version for just the libraries that its tokenizer and recipe use.
 """
@@ -154,10 +155,12 @@ def of_units(corpus: CorpusManifest, units: Sequence[UnitEntry]) -> Iterator[str
 
 
 def of_dataset(dataset: DatasetManifest) -> Iterator[str]:
-    """The chain root follows from the other roots, and there is a token row for each document."""
+    """The chain root follows from the other roots, each document has a token row, and `from` is its tokenizer."""
     chain = chain_root(dataset.raw, dataset.text, dataset.tokenizer, dataset.tokens, dataset.ledger)
     yield from agree("the chain root", dataset.chain, chain)
     yield from agree("the size of the tokens tree", dataset.tokens.size, dataset.text.size)
+    if (imported := _setting(dataset, "tokenizer", "from")) is not None:
+        yield from agree("the tokenizer that its recipe imports", imported, dataset.tokenizer)
 
 
 def of_dataset_and_corpus(dataset: DatasetManifest, corpus: CorpusManifest) -> Iterator[str]:

@@ -118,11 +118,12 @@ def _check_conversations(group: pa.Table, chats: Sequence[str]) -> None:
 
 
 def check_ledger(shard: Shard, start: int, groups: Iterable[pa.Table]) -> Tally:
-    """A ledger shard's rows have ids, sources and reasons, and give its subtrees."""
+    """A ledger shard's rows have reasons and ids that start with their sources, and give its subtrees."""
     leaves: list[bytes] = []
     tally = Tally()
     for group in groups:
         _require_values(group, ("id", "source", "reason"))
+        require(group["source"].equals(_sources_of(group)), "an id doesn't start with its row's source")
         tally.runs += _runs(group["source"])
         tally.reasons.update(zip(group["source"].to_pylist(), group["reason"].to_pylist(), strict=True))
         leaves += ledger_leaves(group)

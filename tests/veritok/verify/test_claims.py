@@ -49,6 +49,22 @@ def test_a_corpus_cant_claim_a_column_that_its_shards_lack(forger):
         veritok.verify(forger.publish(), forger.store)
 
 
+def test_a_ledger_row_cant_have_the_id_of_another_source(forger):
+    next(row for unit in forger.units for row in unit.ledger)["id"] = "other:1"
+    with pytest.raises(VerificationError, match=r"ledger shard 0.*an id doesn't start with its row's source"):
+        veritok.verify(forger.publish(), forger.store)
+
+
+def test_a_recipe_cant_import_another_tokenizer_than_the_dataset_has(forger):
+    def importing(digest):
+        forger.dataset_fields["recipe"] = forger.dataset.recipe | {"tokenizer": {"from": digest}}
+        return forger.publish()
+
+    assert veritok.verify(importing(forger.dataset.tokenizer), forger.store).ok
+    with pytest.raises(VerificationError, match="the tokenizer that its recipe imports is given as sha256:1111"):
+        veritok.verify(importing("sha256:" + "1" * 64), forger.store)
+
+
 def test_a_document_over_the_size_has_a_shard_of_its_own_and_passes(honest, store):
     built = builds.build(honest.recipe | {"shards": {"size": 100}}, store)
     opened = Store.open(store)
