@@ -60,6 +60,9 @@ def test_the_code_gives_the_test_vectors(tmp_path):
     assert (
         both.hex() == checker.token_leaf(leaf, chat["input_ids"], chat["assistant_masks"]).hex() == chat["token_leaf"]
     )
+    stored, its_text = vectors["tool_call"]["conversation"], vectors["tool_call"]["text"]
+    assert Conversation.parse(stored).stored == stored
+    assert Conversation.parse(stored).text == checker.text_of(json.loads(stored)) == its_text
     assert list(merkle.subtree_spans(5, 16)) == [(5, 6), (6, 8), (8, 16)]
 
 

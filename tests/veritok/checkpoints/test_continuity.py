@@ -222,9 +222,11 @@ def test_a_stored_child_that_does_not_say_how_much_it_read_again_is_not_verified
     assert "The record is not whole" in trainer.run("show", "tiny", "--card").out
 
 
-def test_a_stored_child_with_a_receipt_of_its_own_is_counted_in_full(trainer, parent):
-    stored_unasked(trainer, parent, trainer.receipts(6, 3))
-    assert sequences_counted(trainer) == 20 + 18
+@pytest.mark.parametrize("kind", ["another start", "another number of ranks"])
+def test_a_stored_child_with_a_receipt_of_its_own_is_counted_in_full(trainer, parent, kind):
+    steps, ranks, start = OVERLAPS[kind]
+    stored_unasked(trainer, parent, trainer.receipts(steps, ranks, start=start))
+    assert sequences_counted(trainer) == 20 + steps * ranks
 
 
 def test_a_reread_cannot_hide_sequences_or_name_what_is_not_there(trainer):
