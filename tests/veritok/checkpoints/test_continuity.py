@@ -95,7 +95,7 @@ def test_the_shell_refuses_what_records_show_and_says_what_they_cannot(trainer, 
     done = shell(records, "--parent", parent.digest)
     if kind == "longer":
         assert "if the loader started again, seal with --reread" in done.out
-        assert "was not read again from its start" in trainer.run("audit", "tiny").out
+        assert "did not read the same data again first" in trainer.run("audit", "tiny").out
     else:
         assert (done.code, "--reread" in done.err) == (2, True)
     assert f"{steps * ranks * LENGTH:,} tokens since" in shell(records, "--parent", parent.digest, "--reread").out
