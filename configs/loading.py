@@ -162,7 +162,7 @@ def _override(node: Any, path: list[str], value: Any, key: str) -> int:
         return _override(node[int(step)], rest, value, key)
     if not isinstance(node, dict):
         raise InputError(f"can't set {key}: the recipe has no table there")
-    if step == "filters" and len(rest) > 1 and not rest[0].isdecimal():
+    if step == "filters" and len(rest) > 1:
         return _override(_filters_named(node, rest[0]), rest[1:], value, key)
     if rest:
         return _override(node.setdefault(step, {}), rest, value, key)
@@ -173,12 +173,13 @@ def _override(node: Any, path: list[str], value: Any, key: str) -> int:
 
 
 def _filters_named(source: dict[str, Any], name: str) -> list[dict[str, Any]]:
-    """Those that are written as a bare name become tables, so that they can take a key."""
+    """Those with this name or number. A filter that is written as a bare name becomes a table, to take a key."""
     if not (given := source.get("filters")):
         return []
     listed = given if isinstance(given, list) else [given]
     source["filters"] = [{"use": each} if isinstance(each, str) else each for each in listed]
-    return [each for each in source["filters"] if isinstance(each, dict) and each.get("use") == name]
+    tables = ((str(number), each) for number, each in enumerate(source["filters"]) if isinstance(each, dict))
+    return [each for number, each in tables if name in (number, each.get("use"))]
 
 
 def explain(errors: list[ErrorDetails], tables: dict[str, Any]) -> str:

@@ -41,6 +41,15 @@ class RefreshResult:
     """The dump that was chosen for each source whose date is `latest`."""
     build: BuildResult | None
 
+    @property
+    def digest(self) -> str | None:
+        """With `store`, this lets it stand for its build wherever a REF is taken."""
+        return self.build.digest if self.build else None
+
+    @property
+    def store(self) -> str | None:
+        return self.build.store if self.build else None
+
     def __str__(self) -> str:
         return _EXPLANATIONS[self.status].format(name=self.name)
 

@@ -160,6 +160,8 @@ def test_an_override_finds_a_filter_by_its_name_in_each_source_that_has_it(filte
     tables = {"source": [{"name": "a", "files": "a.txt"}, {"name": "b", "files": "b.txt", "filters": filters}]}
     first, second = load_recipe(tables, {"source.filters.c4.min_sentences": 2}).source
     assert (list(first.filters), second.filters[-1].min_sentences) == ([], 2)
+    number = len(second.filters) - 1
+    assert load_recipe(tables, {f"source.1.filters.{number}.min_sentences": 2}).source[1] == second
     for key in "source.filters.fineweb.max_short_lines", "source.0.filters.c4.min_sentences":
         with pytest.raises(InputError, match="has no such source or filter"):
             load_recipe(tables, {key: 1})

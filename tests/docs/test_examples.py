@@ -80,13 +80,15 @@ def test_a_pages_examples_run_in_order(page, mirror, buckets, tmp_path):
     script = support.write(tmp_path / "page.sh", "\n".join(as_shell(block, mirror) for block in examples(page)))
     with servers.running(["bash", "-exo", "pipefail", script], folder, settings) as shell:
         assert shell.wait() == 0, (folder / "log").read_text()[-6000:]
+    assert "error: unexpected" not in (folder / "log").read_text()  # a crash exits 1 too
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_an_example_is_left_out_only_for_a_known_reason_or_to_another_test(page):
-    assert "<!-- not run" not in read(page)
+    assert not re.search(r"(?m)<!-- not run|^ +```", read(page))  # neither would be seen
     for block in blocks(page):
         assert block.language in ("sh", "python", "toml", "yaml", "json", "text", ""), block.code
+        assert block.language != "sh" or "&&" not in block.code, "the shell would ignore a failure before &&"
         assert block.needs in (None, *NEEDS), block.code
         assert not block.run_by or page.name in read(block.run_by), block.code
 

@@ -11,6 +11,7 @@ import pytest
 import veritok
 from tests import builds, support
 from veritok.errors import InputError, NotFoundError
+from veritok.flows.refresh import RefreshResult
 
 
 @pytest.fixture(scope="module")
@@ -76,8 +77,15 @@ def test_tokenizers_come_from_results(made):
     result, trial, checkpoint = made
     assert veritok.load_tokenizer(result).digest == veritok.load_tokenizer(checkpoint).digest == result.tokenizer
     assert veritok.import_tokenizer(result).digest == result.tokenizer
+    assert veritok.hash_tokenizer(veritok.fetch(result, "files").folder / "tokenizer", expect=result)
     trained = veritok.train_tokenizer(trial, vocab_size=280, workers=1)
     assert veritok.show(trained, trial.store).kind == "tokenizer"
+
+
+def test_a_refresh_stands_for_its_build(made):
+    assert veritok.show(RefreshResult("mine", "moved", {}, made[0])).digest == made[0].dataset
+    with pytest.raises(InputError, match="a result that has one"):
+        veritok.show(RefreshResult("mine", "waiting", {}, None))
 
 
 def test_each_result_brings_its_own_store_unless_one_is_given(made):

@@ -28,8 +28,6 @@ from veritok.storage.store import Store, StoreLike
 
 log = logging.getLogger(__name__)
 
-log = logging.getLogger(__name__)
-
 _THREADS = 4
 
 

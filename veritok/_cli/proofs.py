@@ -61,7 +61,8 @@ def search(
             say(f"    To take it down, list: {match.to_exclude}")
     for record in found.dropped:
         say(f"{record.id}  {record.title}", f"    It was dropped as {record.reason}, but the ledger shows its title.")
-        say(f"    To hide that, list: {record.id}")
+    if found.dropped:
+        say("To hide such a title, list the record's URL or id too, and build in edition 3 or later.")
     listed = f"; --limit lists more than these {len(found.matches):,}" * (found.total > len(found.matches))
     say(f"Found in {found.total:,} of {plural(found.documents, 'document')}{listed}")
 

@@ -39,7 +39,7 @@ _MAX_TEXTS = 1000
 _MAX_OFFERED = 12
 _ESCAPES = {code: f"\\u{code:04x}" for code in UNPRINTABLE}
 
-_MARKDOWN = 'markup = "markdown"  # keeps headings, lists and tables; "plain" gives prose alone'
+_MARKDOWN = 'markup = "markdown"  # marks headings and lists, and keeps tables; the default is "plain"'
 _VALIDATION = "# validation = 0.01  # holds out this fraction of the documents"
 _TOKENIZER = 'vocab_size = 32000  # to import a tokenizer instead, write: from = "hf:org/name"'
 _CHAT_TOKENIZER = 'from = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"  # name the model that you will fine-tune'

@@ -17,7 +17,7 @@ from veritok._tokenizer import TokenizerBundle
 from veritok._tokenizer.templates import plain_markers
 from veritok._verify.inspection import THREADS
 from veritok._verify.rows import check_size
-from veritok.configs.editions import LEDGER_URLS
+from veritok.configs.editions import HIDDEN_TAKEDOWNS, LEDGER_URLS
 from veritok.configs.formats import WIKI_FORMATS
 from veritok.errors import InputError, UnsupportedError
 from veritok.storage.artifacts import Artifact, held_corpus
@@ -135,7 +135,7 @@ def search(
         gaps.append("the ledger of a parent corpus is not here, so search for the page's text")
     if text is None and not total and (gap := next(filter(None, gaps), None)):
         raise UnsupportedError(f"no document has this URL, but a duplicate that was dropped may have: {gap}")
-    dropped = list(islice(_namesakes(ledger, query, matches), limit))
+    dropped = list(islice(_namesakes(ledger, query, matches, corpus.edition >= HIDDEN_TAKEDOWNS), limit))
     documents = sum(shard.rows for shard in shards)
     return SearchResult(digest, documents, total, _with_lines(matches, corpus, ledger), dropped)
 
@@ -269,11 +269,12 @@ def _match(document: dict[str, str], split: str, place: int, query: _Phrase | _U
     return Match(document["id"], split, document["title"], url, excerpt, line, instead_of)
 
 
-def _namesakes(ledger: _Ledger, query: _Phrase | _Url, matches: list[Match]) -> Iterator[Namesake]:
-    """A takedown itself hides the titles of a match's copies, and of a wiki's redirects and other namespaces."""
+def _namesakes(ledger: _Ledger, query: _Phrase | _Url, matches: list[Match], hides: bool) -> Iterator[Namesake]:
+    """Where a takedown hides titles, it hides those of a match's copies, redirects and other namespaces too."""
     ids, titles = (pa.array({getattr(match, key) for match in matches}, pa.string()) for key in ("id", "title"))
     is_hidden = pc.field("reason").isin(["excluded", "redirect", "namespace"]) | pc.field("detail").isin(ids)
-    for group in ledger.groups((pc.field("title") != "") & ~is_hidden):
+    has_title = pc.field("title") != ""
+    for group in ledger.groups(has_title & ~is_hidden if hides else has_title):
         rows = set(np.flatnonzero(pc.is_in(group["title"], titles)).tolist())
         if isinstance(query, _Phrase):
             rows.update(query.places(pa.table({"text": group["title"]})))

@@ -121,9 +121,8 @@ def verify(
     ref, store = unpack(ref, store)
     public_key = None if key is None else load_public_key(key)
     expected = None if expect is None else expected_digest(unpack(expect)[0])
-    is_sealed = files is None and os.path.isfile(Path(os.path.expanduser(ref), STUB)) and _means_folder(ref, store)
-    if is_sealed:
-        ref, files = read_stub(Path(ref).expanduser()).digest(), ref
+    if is_sealed := _is_sealed_folder(ref, store, has_files=files is not None):
+        ref, files = read_stub(Path(ref).expanduser()).digest(), files or ref
     if os.path.isdir(os.path.expanduser(ref)) and is_export(ref) and _means_folder(ref, store):
         if public_key or repair or complete or files is not None:
             raise InputError("an export holds no signatures or sources, and can't be repaired: give only --expect")
@@ -185,12 +184,22 @@ def _judged(report: Verification) -> Verification:
 
 
 def _means_folder(ref: str | os.PathLike[str], store: StoreLike) -> bool:
-    """As for a fetched folder, a word that is both a ref and a folder means the ref."""
-    if isinstance(ref, str) and refs.name_in(ref):
-        with suppress(NotFoundError):
-            refs.resolve(Store.open(store), ref)
-            return False
-    return True
+    """As for a fetched folder, a word that is both a REF and a folder means the REF."""
+    if not isinstance(ref, str) or os.sep in ref:
+        return True
+    with suppress(NotFoundError):
+        refs.resolve(Store.open(store), ref)
+        return False
+    return not parse_digest(ref)
+
+
+def _is_sealed_folder(ref: str | os.PathLike[str], store: StoreLike, has_files: bool) -> bool:
+    """A checkpoint and its folder often share a name, and checking only the store's copy would pass for both."""
+    if not os.path.isfile(Path(os.path.expanduser(ref), STUB)):
+        return False
+    if not (is_folder := _means_folder(ref, store)) and not has_files:
+        raise InputError(f"{ref} is both a REF and a model's folder: give ./{ref}, or add --files {ref}")
+    return is_folder
 
 
 def _verify_export(folder: str | os.PathLike[str], expected: str | None, store: StoreLike) -> Verification:

@@ -27,6 +27,7 @@ def masked(text):
         "scp log deploy@host.harbour.org:/srv/logs",
         "npm i react@18.2.0 left-pad@latest, and logo@2x.png",
         "@app.route('/') and @harbour.org",
+        r"^[\w.]+@gmail\.com$ \w+@gmail\.com ^\\S+@corp\\.com$ [a-z0-9]+@harbour\.org .+@harbour.org",
         """hosts = ["a","@harbour.org", 'b', '@harbour.org']; "a"+name+"@harbour.org"; "to " + r"@harbour.org";""",
         'x == "a" or x.endswith("@harbour.org") or f"{name}@harbour.org" or ssh "$USER"@harbour.org',
         "GRANT ALL TO 'mira'@'db.harbour.org'; W@[1.5] and " + r'"one\n@harbour.org"',
@@ -89,6 +90,11 @@ def test_json_in_a_text_is_masked_and_is_still_json(address, depth):
 
     found = masked(escaped(address, "93.184.216.34", "2606:4700::1111"))
     assert plain(found) == plain(escaped(MASK, "192.0.2.1", "2001:db8::1"))
+
+
+@pytest.mark.parametrize("text", [r"{0}\_access", r"{0}\-log", "cpu=50%{0}", "to%20{0}%20and%20{1}", "%{1}"])
+def test_what_only_looks_like_an_escape_hides_no_ip_address(text):
+    assert masked(text.format("51.2.69.142", "2001:4860:4860::8888")) == text.format("192.0.2.1", "2001:db8::1")
 
 
 def test_an_address_within_another_gets_no_mask_of_its_own():

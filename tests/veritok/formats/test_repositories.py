@@ -1,8 +1,10 @@
 """Code repositories, as a folder, a glob or an archive."""
 
+import random
 import shutil
 import subprocess
 import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +12,8 @@ from tests import builds, support
 from tests.support import jsonl
 from tests.veritok.formats.samples import tarred, zipped
 from veritok.errors import InputError
+from veritok.tasks.download.ignored import without_ignored
+from veritok.tasks.download.origins import Origin
 
 SOURCES = {
     "LICENSE": "Use it freely.\n",
@@ -198,13 +202,26 @@ def test_what_a_working_copy_ignores_is_not_read(project, path, keys, caplog):
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
-def test_git_ignores_the_same_files(tmp_path):
-    for name, text in (WORKING_COPY | TRACKED).items():
-        support.write(tmp_path / name, text)
+def test_git_ignores_the_same_files_under_any_rules(tmp_path):
+    chance, names = random.Random(0), ["a", "b", "1 é", "[a]"]
+    globs = [*names, "*", "**", "?", "*é", "[ab]", "[^a]", "[!b]*", "[[:digit:]]*", r"\[a]", r"1\ *", "a ", "#", "a\\"]
+
+    def rule():
+        path = "/".join(chance.choices(globs, k=chance.choice([1, 1, 2, 3])))
+        return chance.choice(["", "", "!", "!", "/", "!/"]) + path + chance.choice(["", "", "/"])
+
+    files = set()
+    for copy in range(150):
+        for folder in (tmp_path / str(copy), tmp_path / str(copy) / "a"):
+            support.write(folder / ".gitignore", "\n".join(rule() for _ in range(4)))
+        paths = {"/".join([str(copy), *chance.choices(names, k=chance.randint(1, 4))]) for _ in range(8)}
+        folders = {f"{copy}/a", *(str(parent) for path in paths for parent in Path(path).parents)}
+        files |= {support.write(tmp_path / path, "x").relative_to(tmp_path).as_posix() for path in paths - folders}
     subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
-    command = ["git", "ls-files", "--others", "--exclude-per-directory=.gitignore"]
-    listed = subprocess.check_output(command, cwd=tmp_path, text=True).split()
-    assert {name for name in listed if not name.endswith(".gitignore")} == TRACKED.keys()
+    command = ["git", "-c", "core.ignoreCase=false", "ls-files", "-oz", "--exclude-per-directory=.gitignore"]
+    listed = files.intersection(subprocess.check_output(command, cwd=tmp_path).decode().split("\0"))
+    assert {each.name for each in without_ignored([Origin(str(tmp_path / name), name) for name in files])} == listed
+    assert 0.2 < len(listed) / len(files) < 0.8
 
 
 def test_an_ignored_file_is_read_if_it_is_named(project):

@@ -1,5 +1,6 @@
 import pickle
 import shutil
+from contextlib import chdir
 from copy import deepcopy
 
 import pytest
@@ -250,6 +251,12 @@ def test_a_saved_model_is_verified_by_its_folder_and_keeps_its_digest_when_a_fin
         veritok.verify(folder, store, key=keys.public_key)
     veritok.sign(trainer.checkpoint, key=keys.private_key, files=folder)
     assert veritok.verify(str(folder), store, key=keys.public_key).signed_by
+    with chdir(tmp_path):
+        for word in "tiny", dataset.digest:  # a folder never takes the place of a REF that is spelt like it
+            shutil.copytree(folder, word)
+            with pytest.raises(InputError, match="both a REF and a model's folder"):
+                veritok.verify(word, store)
+        assert veritok.verify("tiny", store, files="tiny").ok
     flip_a_bit(folder / "model.safetensors")
     with pytest.raises(IntegrityError, match=r"model\.safetensors"):
         veritok.verify(folder, store, key=keys.public_key)

@@ -103,7 +103,9 @@ def test_a_dropped_record_that_gives_a_page_away_is_found_until_it_is_listed(pro
     assert support.run(*words, "--json").json["dropped"] == [
         {"id": "data:amp", "title": page["title"], "reason": "too_short"}
     ]
-    assert "To hide that, list: data:amp" in support.run(*words).out
+    assert "data:amp  The diary of Ann Quill" in support.run(*words).out
     recipe["corpus"]["exclude"] = str(project.write("removed.txt", "data:diary\ndata:amp\n"))
     assert "Ann" not in str(builds.build(recipe, project.store).ledger)
     assert support.run(*words, "--json").json["dropped"] == []
+    old = builds.build(recipe, project.store, edition=2)  # whose ledger hides nothing
+    assert [each.id for each in veritok.search(old, "Ann Quill").dropped] == ["data:diary", "data:amp"]

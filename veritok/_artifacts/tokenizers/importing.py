@@ -72,7 +72,7 @@ def hash_tokenizer(source: str | os.PathLike[str], *, expect: Ref | None = None,
 
     With `expect`, raises `IntegrityError` unless that is the digest, and all the folder's files agree with it.
     """
-    expected = None if expect is None else expected_digest(unpack(expect)[0])
+    expected = None if expect is None else expected_digest(unpack(getattr(expect, "tokenizer", None) or expect)[0])
     settings = settings_from(ImportSettings, {"from": os.fspath(source)} | options)
     found = (
         read_hub(settings.source) if settings.source.startswith(HUB_PREFIX) else read_path(Path(source).expanduser())

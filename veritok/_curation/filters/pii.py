@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from ipaddress import IPv4Address, IPv6Address, ip_network
+from itertools import chain
 from pathlib import Path
 
 from veritok._curation.filters import Drop, Filter, TextDocument
@@ -18,7 +19,6 @@ _SIGN = "[0-9._%+-]"
 _MAX_NAME_CHARS = 64
 _LOOK_AHEAD_CHARS = 16
 
-_AT = re.compile("@")
 # Read backwards from the @. Where no space says where a name starts, a change of script does.
 _NAME = re.compile(
     rf"{_SIGN}*+[{_LATIN}](?:[{_LATIN}]|{_SIGN}|['\u2019](?=[{_LATIN}]))*+"
@@ -44,6 +44,7 @@ _CODE = re.compile(
     r"""
       (?:git|hg)@(?:git(?:hub|lab)\.com|bitbucket\.org|[\w.-]++[:/]\S)      # a repository
     | [\w.+-]++@[\w.-]++:(?:~|[0-9]*/)                                      # a path on a host
+    | [wWsSd]?\+@                                                           # a regular expression
     | (?![\w.+-]++@[\w.-]+\.(?:com|org|edu)\b)(?:
           (?:\w@[\w.]++|[\w.+-]++@\w\.[\w.]++)[(\[]                         # a call, with a name of one letter
         | [\w.+-]++@[\w.]+\.(?:to|int|run|show)\(
@@ -139,13 +140,21 @@ class Pii(Filter):
             if plain.place(start) >= done:  # one address may hold another
                 pieces += text[done : plain.place(start)], mask
             done = max(done, plain.place(stop))
-        return "".join([*pieces, text[done:]])
+        masked = "".join([*pieces, text[done:]])
+        return masked if len(plain.text) == len(text) else self._mask_as_written(masked)
+
+    def _mask_as_written(self, text: str) -> str:
+        """What only looks like an escape, as in `50%81.2.69.142`, must not hide an IP address."""
+        for find, mask in (_public_ipv4, self.ipv4), (_public_ipv6, self.ipv6):
+            edges = [0, *chain.from_iterable(find(text)), len(text)]
+            text = mask.join(text[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True))
+        return text
 
 
 def _emails(text: str) -> Iterator[tuple[int, int]]:
     """Where each address starts and stops. In code, `@` multiplies or names a host."""
     text, done = text.replace("＠", "@"), 0
-    for at in _AT.finditer(text) if "@" in text else ():
+    for at in re.finditer("@", text):
         backwards = text[max(at.start() - _MAX_NAME_CHARS, done) : at.start()][::-1]
         name = _NAME.match(backwards) or _ENCLOSED_NAME.match(backwards)
         if name and (stop := _end_of_host(text, at.end())):
