@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from veritok._util.arguments import one_or_more
+from veritok._util.models import one_or_many
 from veritok.flows import orchestration
 from veritok.flows.compute import Compute
 from veritok.storage.gc import Garbage, check_retention, collect
@@ -18,7 +18,7 @@ def gc(store: StoreLike = None, *, keep: int | None = None, names: Sequence[str]
         names: Apply `keep` to these refs only.
         delete: Really delete. Nothing is deleted while a build is live, or if a needed manifest can't be read.
     """
-    opened, names = Store.open(store), one_or_more(names)
+    opened, names = Store.open(store), list(one_or_many(names))
     check_retention(keep)
     if Compute().is_flow_if_reachable():  # a full disk stops the server too
         return orchestration.deployed.gc(opened.backend.url, keep=keep, names=names, delete=delete)

@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import Literal, Self, get_args
 
 from veritok._curation.exclusions import hashes_in
-from veritok._util.arguments import one_or_more
+from veritok._util.models import one_or_many
 from veritok._util.text import plural
 from veritok._util.threads import map_ahead
 from veritok.configs.editions import HIDDEN_TAKEDOWNS, WHOLE_MASKS
@@ -105,7 +105,7 @@ def copy(
     """
     asked, store = unpack(ref, store)
     source, mirror = _open(store, target)
-    include, without = one_or_more(include), one_or_more(without)
+    include, without = one_or_many(include), one_or_many(without)
     _check_parts(include, without)
     digest = refs.find(source, asked)
     artifact = Artifact.read(source, digest)

@@ -2,14 +2,11 @@
 
 import operator
 import os
-from collections.abc import Collection
 from pathlib import Path
-from typing import SupportsIndex, TypeVar, cast
+from typing import SupportsIndex
 
 from veritok._util.urls import redact, scheme_of
 from veritok.errors import InputError
-
-T = TypeVar("T")
 
 
 def whole_number(name: str, value: SupportsIndex, least: int, beyond: int = 2**53) -> int:
@@ -19,11 +16,6 @@ def whole_number(name: str, value: SupportsIndex, least: int, beyond: int = 2**5
         bounds = f"of at least {least}" if beyond == 2**53 else f"from {least} to {beyond - 1}"
         raise InputError(f"{name} must be a whole number {bounds}, not {value!r}")
     return number
-
-
-def one_or_more(items: Collection[T]) -> list[T]:
-    """A list, where a single word is one item and not its letters."""
-    return [cast("T", items)] if isinstance(items, str) else list(items)
 
 
 def output_path(path: str | os.PathLike[str]) -> Path:

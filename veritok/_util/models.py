@@ -59,11 +59,12 @@ def path_without_escapes(path: str) -> str:
     return path
 
 
-def _one_or_many(value: object) -> object:
+def one_or_many(value: Any) -> Any:
+    """A lone word, table or path becomes a list of one. Anything else stays as it is."""
     return [value] if isinstance(value, str | dict | os.PathLike) else value
 
 
-LISTED = BeforeValidator(_one_or_many)
+LISTED = BeforeValidator(one_or_many)
 """For a list that may be written as its only item."""
 
 

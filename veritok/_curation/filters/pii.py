@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from ipaddress import IPv4Address, IPv6Address, ip_network
-from itertools import chain
 from pathlib import Path
 
 from veritok._curation.filters import Drop, Filter, TextDocument
@@ -134,21 +133,23 @@ class Pii(Filter):
         """Addresses are looked for behind escapes too. The escapes around them stay, so JSON is still JSON."""
         plain = Unescaped(text)
         kinds = (_emails, self.email), (_public_ipv4, self.ipv4), (_public_ipv6, self.ipv6)
-        pieces, done = list[str](), 0
-        spans = [(*span, mask) for find, mask in kinds for span in find(plain.text)]
-        for start, stop, mask in sorted(spans, key=lambda span: span[0]):
-            if plain.place(start) >= done:  # one address may hold another
-                pieces += text[done : plain.place(start)], mask
-            done = max(done, plain.place(stop))
-        masked = "".join([*pieces, text[done:]])
-        return masked if len(plain.text) == len(text) else self._mask_as_written(masked)
+        spans = ((*span, mask) for find, mask in kinds for span in find(plain.text))
+        masked = _replaced(text, [(plain.place(start), plain.place(stop), mask) for start, stop, mask in spans])
+        # What only looks like an escape, as in `50%81.2.69.142`, must not hide an IP address.
+        if len(plain.text) < len(text):
+            for find, mask in kinds[1:]:
+                masked = _replaced(masked, [(*span, mask) for span in find(masked)])
+        return masked
 
-    def _mask_as_written(self, text: str) -> str:
-        """What only looks like an escape, as in `50%81.2.69.142`, must not hide an IP address."""
-        for find, mask in (_public_ipv4, self.ipv4), (_public_ipv6, self.ipv6):
-            edges = [0, *chain.from_iterable(find(text)), len(text)]
-            text = mask.join(text[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True))
-        return text
+
+def _replaced(text: str, spans: list[tuple[int, int, str]]) -> str:
+    """The text with a mask in place of each span. One that starts inside another only lengthens that one."""
+    pieces, done = list[str](), 0
+    for start, stop, mask in sorted(spans, key=lambda span: span[0]):
+        if start >= done:
+            pieces += text[done:start], mask
+        done = max(done, stop)
+    return "".join([*pieces, text[done:]])
 
 
 def _emails(text: str) -> Iterator[tuple[int, int]]:
